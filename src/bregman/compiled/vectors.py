@@ -1,0 +1,162 @@
+"""Vector arithmetic for compiled code, on contiguous float64 arrays."""
+
+import math
+
+import numpy as np
+
+from bregman.checks import Array
+from bregman.compiled.jit import jitable
+from bregman.compiled.lanes import (
+    WIDTH,
+    Lanes,
+    load,
+    load_or,
+    max_of,
+    maximum,
+    min_of,
+    minimum,
+    power_of_two,
+    splat,
+    store,
+    sum_of,
+    where,
+)
+
+_LOG2_E = 1 / math.log(2)
+# ln 2 in two pieces, the first short enough for its product with an exponent to be exact.
+_LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+_ROUNDER = 1.5 * 2.0**52 + 1023
+_C = tuple(1 / math.factorial(k) for k in range(14))
+# Below this, exp is taken as 0: subnormal weights would slow every product that they enter.
+_UNDERFLOW = -690.0
+
+
+@jitable
+def exp(x: Lanes) -> Lanes:
+    """exp of lanes up to 709, to about two units in the last place; exactly 1 at 0, and 0 below -690."""
+    inner = maximum(_UNDERFLOW, x)
+    rounded = inner * _LOG2_E + _ROUNDER
+    k = rounded - _ROUNDER
+    r = inner - k * _LN2_HIGH - k * _LN2_LOW
+    # Estrin's scheme: at small d the length of this chain sets the time of a round.
+    r2 = r * r
+    r4 = r2 * r2
+    low = _C[2] + _C[3] * r + (_C[4] + _C[5] * r) * r2
+    middle = _C[6] + _C[7] * r + (_C[8] + _C[9] * r) * r2
+    high = _C[10] + _C[11] * r + (_C[12] + _C[13] * r) * r2
+    series = 1.0 + (r + r2 * (low + (middle + high * r4) * r4))
+    return where(x < _UNDERFLOW, 0.0, series * power_of_two(rounded))
+
+
+@jitable
+def dot(a: Array, b: Array) -> float:
+    """The inner product."""
+    total = splat(0.0)
+    for i in range(0, len(a), WIDTH):
+        total += load(a, i) * load(b, i)
+    return sum_of(total)
+
+
+@jitable
+def total(a: Array) -> float:
+    """The sum."""
+    result = splat(0.0)
+    for i in range(0, len(a), WIDTH):
+        result += load(a, i)
+    return sum_of(result)
+
+
+@jitable
+def largest(a: Array) -> float:
+    """The largest entry that is not NaN."""
+    result = splat(-np.inf)
+    for i in range(0, len(a), WIDTH):
+        result = maximum(load_or(a, i, -np.inf), result)
+    return max_of(result)
+
+
+@jitable
+def smallest(a: Array) -> float:
+    """The smallest entry that is not NaN."""
+    result = splat(np.inf)
+    for i in range(0, len(a), WIDTH):
+        result = minimum(load_or(a, i, np.inf), result)
+    return min_of(result)
+
+
+@jitable
+def max_norm(a: Array) -> float:
+    """The largest magnitude."""
+    result = splat(0.0)
+    for i in range(0, len(a), WIDTH):
+        result = maximum(abs(load(a, i)), result)
+    return max_of(result)
+
+
+@jitable
+def norm(a: Array) -> float:
+    """The Euclidean norm, also where the squares would overflow or vanish."""
+    squares = dot(a, a)
+    if not (squares < 1e-280 or squares > 1e280):
+        return math.sqrt(squares)
+    size = max_norm(a)
+    if size == 0.0 or size == np.inf:
+        return size
+    squares = 0.0
+    for i in range(len(a)):
+        squares += (a[i] / size) ** 2
+    return size * math.sqrt(squares)
+
+
+@jitable
+def all_finite(a: Array) -> bool:
+    """Whether no entry is NaN or infinite."""
+    poison = splat(0.0)
+    for i in range(0, len(a), WIDTH):
+        poison += load(a, i) * 0.0
+    return sum_of(poison) == 0.0
+
+
+@jitable
+def copy(source: Array, out: Array) -> None:
+    """``out = source``."""
+    for i in range(0, len(out), WIDTH):
+        store(out, i, load(source, i))
+
+
+@jitable
+def fill(out: Array, value: float) -> None:
+    """``out = value``."""
+    for i in range(0, len(out), WIDTH):
+        store(out, i, splat(value))
+
+
+@jitable
+def scale(factor: float, a: Array, out: Array) -> None:
+    """``out = factor * a``."""
+    for i in range(0, len(out), WIDTH):
+        store(out, i, factor * load(a, i))
+
+
+@jitable
+def add_scaled(a: Array, factor: float, b: Array, out: Array) -> None:
+    """``out = a + factor * b``."""
+    for i in range(0, len(out), WIDTH):
+        store(out, i, load(a, i) + factor * load(b, i))
+
+
+@jitable
+def softmax(theta: Array, out: Array) -> float:
+    """Write exp(theta), normalized, to ``out`` and turn ``theta`` into its logarithm. Return lse(theta)."""
+    top = largest(theta)
+    mass = splat(0.0)
+    for i in range(0, len(out), WIDTH):
+        weights = exp(load_or(theta, i, -np.inf) - top)
+        store(out, i, weights)
+        mass += weights
+    size = sum_of(mass)
+    shift = np.log(size)
+    scale(1.0 / size, out, out)
+    for i in range(0, len(out), WIDTH):
+        store(theta, i, load(theta, i) - top - shift)
+    return float(top + shift)
