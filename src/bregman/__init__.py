@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "errors": ["BregmanError"],
+    "loading": ["load"],
     "losses": ["Loss"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
@@ -17,6 +18,7 @@ __all__ = sorted(_HOME_OF)
 
 if TYPE_CHECKING:
     from bregman.errors import BregmanError as BregmanError
+    from bregman.loading import load as load
     from bregman.losses import Loss as Loss
 else:
 

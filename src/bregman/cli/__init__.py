@@ -1,0 +1,47 @@
+"""The command line. Each command is a module with a function ``command``, listed in `COMMANDS`.
+
+All of them are imported at every start, so each imports its job inside the function.
+"""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from bregman import __version__
+from bregman.cli import faults
+
+# In the order that --help shows them.
+COMMANDS = [
+    "inspect",
+]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"bregman {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", is_eager=True, callback=_show_version)
+    ] = False,
+) -> None:
+    """Decide one round at a time, and learn how good the decisions were."""
+
+
+app = typer.Typer(
+    callback=_root,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _name in COMMANDS:
+    app.command(_name)(import_module(f"bregman.cli.{_name}").command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line on ``arguments``, or on the process's own, and return the exit status."""
+    return faults.guarded(app, arguments)
