@@ -1,0 +1,109 @@
+"""Reading a table as people save it, and writing one."""
+
+import io
+from collections.abc import Iterable
+
+import polars as pl
+
+from bregman.errors import FileError
+from bregman.files.atomic import PathLike
+from bregman.files.columns import fold
+from bregman.files.delimited import read_rows
+from bregman.files.layout import SAMPLE_ROWS, Layout, arrange, sniff
+from bregman.files.streams import Source, open_source
+from bregman.files.tidying import Table, tidy, without_nan
+from bregman.files.writing import check_table_name, write_table
+
+__all__ = ["Table", "check_table_name", "read_table", "write_table"]
+
+MAX_UNPACKED_BYTES = 16 << 30
+
+
+def read_table(
+    path: PathLike,
+    *,
+    text: Iterable[str | None] = (),
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    header_line: int | None = None,
+) -> Table:
+    """Read a CSV, TSV, Parquet or Excel file, packed or not. The content tells which.
+
+    A column is of numbers if all its cells are numbers or missing; missing is null, and infinities are
+    kept. Any other column is text, so see `numbers.numbers_or_none` before passing one over.
+
+    Parameters
+    ----------
+    path : str or path
+        ``-`` is standard input.
+    text : iterable of str
+        Columns that hold keys or times and stay text, matched regardless of case and spaces. Names that
+        the file lacks, and None, are ignored. Parquet keeps its own types.
+    delimiter, decimal, encoding, sheet, header_line : optional
+        Each settles what is otherwise told from the file.
+    """
+    keys = {fold(name) for name in text if name is not None}
+    with open_source(path, encoding) as source:
+        if source.format == "parquet":
+            return _with_rows(_read_parquet(source))
+        if source.format == "workbook":
+            table, layout = _read_workbook(source, sheet, keys, decimal, header_line)
+        else:
+            layout = sniff(
+                source.head(), source.name, delimiter=delimiter, decimal=decimal, header_line=header_line
+            )
+            frame, lines = read_rows(
+                _whole(source, source.blocks()), layout, source.name, _named(layout, keys)
+            )
+            table = Table(frame, source.name, lines, notes=[*source.notes, *layout.notes])
+    return _with_rows(tidy(table, layout, _named(layout, keys), decimal))
+
+
+def _named(layout: Layout, keys: set[str]) -> set[str]:
+    return {name for name in layout.names if fold(name) in keys}
+
+
+def _with_rows(table: Table) -> Table:
+    if table.frame.is_empty():
+        raise FileError(f"{table.source} has column names but no rows. Add the data below them.")
+    return table
+
+
+def _whole(source: Source, blocks: Iterable[bytes]) -> bytes:
+    content = io.BytesIO()
+    for block in blocks:
+        content.write(block)
+        if content.tell() > MAX_UNPACKED_BYTES:
+            raise FileError(
+                f"{source.name} is larger than the limit of {MAX_UNPACKED_BYTES >> 30} GiB of text. "
+                "Save it as Parquet, or split it."
+            )
+    return content.getvalue()
+
+
+def _read_parquet(source: Source) -> Table:
+    try:
+        frame = pl.read_parquet(source.seekable() or _whole(source, source.raw_blocks()))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise FileError(f"{source.name} is a truncated or damaged Parquet file. Write it again.") from error
+    return Table(without_nan(frame), source.name, range(1, frame.height + 1), "row")
+
+
+def _read_workbook(
+    source: Source, sheet: str | None, keys: set[str], decimal: str | None, header_line: int | None
+) -> tuple[Table, Layout]:
+    from bregman.files.workbooks import first_rows, read_sheet
+
+    name, grid = read_sheet(_whole(source, source.raw_blocks()), source.name, sheet)
+    label = f"{source.name}, sheet {name!r}"
+    top = first_rows(grid, SAMPLE_ROWS + (header_line or 0))
+    layout = arrange(top, label, decimal=decimal, header_line=header_line)
+    grid.columns = list(layout.names)
+    if decimal is None:
+        # A sheet's own numbers have a point, so 1.234 is not in doubt. Another digit says so.
+        free = (column for column in grid if fold(column.name) not in keys)
+        grid = grid.with_columns(column.str.replace(r"^(-?\d+\.\d{3})$", "${1}0") for column in free)
+    lines = range(layout.skip_lines + 1, grid.height + 1)
+    return Table(grid.slice(layout.skip_lines), label, lines, "row", list(layout.notes)), layout

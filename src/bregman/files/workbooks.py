@@ -1,0 +1,97 @@
+"""The cells of a spreadsheet, as text that keeps every digit."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from bregman.errors import FileError, InputError
+from bregman.files import cells
+from bregman.files.columns import find_column, listing
+from bregman.files.layout import SAMPLE_ROWS, Row
+
+MAX_UNPACKED_BYTES = 2 << 30
+MAX_CELLS = 100_000_000
+
+
+def read_sheet(content: bytes, source: str, sheet: str | None) -> tuple[str, pl.DataFrame]:
+    """The name of the sheet that holds the table, and its cells from row 1 on."""
+    import fastexcel
+
+    try:
+        _check_size(content, source)
+        book = fastexcel.read_excel(content)
+        if sheet is None:
+            name = _only_table(book, source)
+        elif (name := find_column(book.sheet_names, sheet) or "") == "":
+            raise InputError(
+                f"{source} has no sheet {sheet!r}. Give --sheet one of {listing(book.sheet_names)}."
+            )
+        text, numbers = (_load(book, name, dtype).to_polars() for dtype in ("string", "float"))
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, RuntimeError) as error:
+        raise FileError(
+            f"{source} is damaged, has a password, or is not a workbook. Save it again as xlsx or CSV."
+        ) from error
+    return name, pl.DataFrame([_restore(*pair) for pair in zip(text, numbers, strict=True)])
+
+
+def first_rows(grid: pl.DataFrame, count: int = SAMPLE_ROWS) -> Iterator[Row]:
+    """The top of ``grid``, numbered as the spreadsheet numbers it."""
+    for number, row in enumerate(grid.head(count).iter_rows(), 1):
+        yield number, [cell or "" for cell in row]
+
+
+def _load(book: Any, name: str, dtype: str, rows: int | None = None) -> Any:
+    return book.load_sheet(name, header_row=None, skip_rows=0, n_rows=rows, dtypes=dtype)
+
+
+def _only_table(book: Any, source: str) -> str:
+    """The one visible sheet with rows of values. Sheets of notes, and empty ones, do not count."""
+    names: list[str] = book.sheet_names
+    if len(names) == 1:
+        return names[0]
+    tables = []
+    for name in names:
+        sheet = _load(book, name, "string")
+        rows = (row for _, row in first_rows(sheet.to_polars()))
+        if sheet.visible == "visible" and any(sum(map(cells.is_value, row)) > 1 for row in rows):
+            tables.append(name)
+    if len(tables) != 1:
+        raise InputError(f"{source} has the sheets {listing(tables or names)}. Choose one with --sheet.")
+    return tables[0]
+
+
+def _restore(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Undo what reading as text does: nine decimals at most, and midnight added to every date."""
+    if text.str.ends_with(" 00:00:00").sum() == text.str.contains(r" \d\d:\d\d:\d\d").sum():
+        text = text.str.strip_suffix(" 00:00:00")
+    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return numbers.cast(pl.String).zip_with(rounded, text).alias(text.name)
+
+
+def _check_size(content: bytes, source: str) -> None:
+    """A sheet is loaded whole, empty cells included, so look at its size first."""
+    if not content.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        too_large = sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                with archive.open(name) as stream:
+                    too_large |= _declared_cells(stream.read(4096)) > MAX_CELLS
+    if too_large:
+        raise FileError(
+            f"{source} is too large: a workbook may unpack to {MAX_UNPACKED_BYTES >> 30} GiB, and a sheet "
+            f"may span {MAX_CELLS:,} cells. Delete stray cells far from the table, or save it as CSV."
+        )
+
+
+def _declared_cells(start: bytes) -> int:
+    corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', start)
+    if not corner:
+        return 0
+    columns = sum((letter - ord("@")) * 26**power for power, letter in enumerate(reversed(corner[1])))
+    return int(columns * int(corner[2]))
