@@ -9,17 +9,38 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _HOMES = {
+    "domains": ["Box", "L1Ball", "L2Ball", "Orthant", "Reals", "Simplex", "project"],
     "errors": ["BregmanError"],
+    "geometries": ["Entropy", "Euclidean", "Mahalanobis"],
+    "learners": ["FTL", "FTRL", "MLPoly", "OMD"],
     "loading": ["load"],
     "losses": ["Loss"],
+    "rates": ["AdaGrad", "AdaHedge", "InverseSqrt"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)
 
 if TYPE_CHECKING:
+    from bregman.domains import Box as Box
+    from bregman.domains import L1Ball as L1Ball
+    from bregman.domains import L2Ball as L2Ball
+    from bregman.domains import Orthant as Orthant
+    from bregman.domains import Reals as Reals
+    from bregman.domains import Simplex as Simplex
+    from bregman.domains import project as project
     from bregman.errors import BregmanError as BregmanError
+    from bregman.geometries import Entropy as Entropy
+    from bregman.geometries import Euclidean as Euclidean
+    from bregman.geometries import Mahalanobis as Mahalanobis
+    from bregman.learners import FTL as FTL
+    from bregman.learners import FTRL as FTRL
+    from bregman.learners import OMD as OMD
+    from bregman.learners import MLPoly as MLPoly
     from bregman.loading import load as load
     from bregman.losses import Loss as Loss
+    from bregman.rates import AdaGrad as AdaGrad
+    from bregman.rates import AdaHedge as AdaHedge
+    from bregman.rates import InverseSqrt as InverseSqrt
 else:
 
     def __getattr__(name: str) -> object:

@@ -58,6 +58,18 @@ def part(cls: T) -> T:
     return cls
 
 
+def part_with(**defaults: Callable[..., Any]) -> Callable[[T], T]:
+    """A ``part`` decorator that supplies the methods a class leaves out. Named tuples cannot inherit them."""
+
+    def decorate(cls: T) -> T:
+        for name, method in defaults.items():
+            if name not in vars(cls):
+                setattr(cls, name, method)
+        return part(cls)
+
+    return decorate
+
+
 @functools.cache
 def _method_call(method: Callable[..., Any]) -> type:
     """Teach Numba that ``owner.method(x)`` is ``method(owner, x)``."""

@@ -1,0 +1,196 @@
+"""What every domain offers."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bregman import checks
+from bregman.checks import Array
+from bregman.compiled import kernel, status
+from bregman.domains.maps import MirrorPart
+from bregman.domains.vertices import find_vertex
+from bregman.errors import IncompatibleError, InputError
+from bregman.frozen import Frozen
+from bregman.geometries import Entropy, Euclidean, Geometry
+from bregman.geometries.coordinatewise import Coordinatewise
+
+
+@kernel
+def _mirror_rows(mirror: MirrorPart, thetas: Array, out: Array) -> int:
+    for row in range(len(out)):
+        code = mirror.apply(thetas[row], out[row])
+        if code != status.OK:
+            return code
+    return status.OK
+
+
+class Domain(Frozen, ABC):
+    """A closed convex set: the limits ``lower ≤ w ≤ upper``, and whatever constraint a subclass adds."""
+
+    d: int
+    lower: Array
+    upper: Array
+    sums_to_one = False
+
+    def _set_limits(self, d: int, lower: Array | float, upper: Array | float) -> None:
+        self._set(d=d, lower=np.broadcast_to(np.array(lower), d), upper=np.broadcast_to(np.array(upper), d))
+
+    @abstractmethod
+    def _mirror(self, geometry: Geometry) -> Any:
+        """The ``MirrorPart`` for a geometry that is defined on all of this domain."""
+
+    @abstractmethod
+    def vertex(self) -> Any:
+        """The ``VertexPart``."""
+
+    def _violation(self, w: Array) -> float:
+        """By how much ``w`` breaks the subclass's constraint, relative to its size."""
+        return 0.0
+
+    def extent(self) -> tuple[Array, Array]:
+        """The smallest and largest value of each coordinate, or limits on them."""
+        return self.lower, self.upper
+
+    @property
+    def bounded(self) -> bool:
+        """Whether the domain has a finite diameter."""
+        return bool(np.isfinite(self.extent()).all())
+
+    @property
+    def diameter(self) -> float:
+        """An upper bound on the Euclidean distance between two points."""
+        lower, upper = self.extent()
+        return float(np.linalg.norm(upper - lower))
+
+    @property
+    def mass(self) -> float:
+        """An upper bound on the L1 norm of a point."""
+        return float(np.abs(self.extent()).max(axis=0).sum())
+
+    def contains(self, point: ArrayLike, tolerance: float = 1e-9) -> bool:
+        """Whether ``point`` lies in the domain, up to a relative tolerance."""
+        w = checks.shaped(point, "point", self.d)
+        if not np.isfinite(w).all():
+            return False
+        slack = tolerance * np.abs(w).max()
+        within = (w >= self.lower - slack).all() and (w <= self.upper + slack).all()
+        return bool(within and self._violation(w) <= tolerance)
+
+    def checked(self, point: ArrayLike, name: str) -> Array:
+        """Return ``point`` as a new vector, if it lies in the domain."""
+        w = checks.vector(point, name, self.d)
+        if not self.contains(w):
+            shown = np.array2string(w, separator=", ", threshold=8)
+            raise InputError(
+                f"{name} = {shown} lies outside {self}. bregman.project gives the nearest point."
+            )
+        return np.clip(w, self.lower, self.upper)
+
+    def within(self, geometry: Geometry) -> Self:
+        """The part of the domain where ``geometry`` is defined. Decisions and comparators both lie there."""
+        lower, upper = checked_geometry(geometry).limits(self.d)
+        if self._covered(lower, upper):
+            return self
+        narrowed = copy.copy(self)
+        narrowed._set_limits(self.d, np.maximum(self.lower, lower), np.minimum(self.upper, upper))
+        narrowed._set(_geometry=geometry)
+        if not (narrowed.lower <= narrowed.upper).all() or narrowed._is_empty():
+            raise IncompatibleError(f"{geometry} is defined at no point of {self}. Use Euclidean().")
+        return narrowed
+
+    def _refuse_to_narrow(self, geometry: Geometry, cure: str) -> None:
+        lower, upper = checked_geometry(geometry).limits(self.d)
+        if not self._covered(lower, upper):
+            raise IncompatibleError(
+                f"{geometry} cannot be used on {self}: it is defined from {np.max(lower):g} to "
+                f"{np.min(upper):g} only. Use Euclidean() here, or choose {cure}."
+            )
+
+    def _covered(self, lower: Array | float, upper: Array | float) -> bool:
+        return bool((self.lower >= lower).all() and (self.upper <= upper).all())
+
+    def _is_empty(self) -> bool:
+        """Whether the subclass's constraint rules out every point within the limits."""
+        return False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (*super().__reduce__(), vars(self).get("_geometry"))
+
+    def __setstate__(self, geometry: Geometry) -> None:
+        self._set(**vars(self.within(geometry)))
+
+    def __repr__(self) -> str:
+        geometry = vars(self).get("_geometry")
+        return super().__repr__() + (f" where {geometry} is defined" if geometry else "")
+
+    def default_geometry(self) -> Geometry:
+        """Entropy on a simplex and Euclidean elsewhere."""
+        return Entropy() if self.sums_to_one else Euclidean()
+
+    def mirror(self, geometry: Geometry) -> Any:
+        """A new ``MirrorPart``, or an error that says why the pair has none."""
+        return self.within(geometry)._mirror(geometry)
+
+    def mirror_points(self, geometry: Geometry, thetas: Array) -> Array:
+        """The mirror map of each row. ``thetas`` is overwritten with the links of the results."""
+        points = np.empty_like(thetas)
+        if code := _mirror_rows(self.mirror(geometry), thetas, points):
+            raise status.failure(code, f"Mapping onto {self} under {geometry}")
+        return points
+
+    def center(self, geometry: Geometry) -> Array:
+        """The point with the least potential."""
+        return geometry.inverse_link(np.zeros(self.d), self)
+
+    def linear_minimum(self, g: Array) -> tuple[float, Array]:
+        """The least ⟨g, v⟩ on the domain, which may be -inf, and a point ``v`` that reaches it."""
+        point = np.clip(0.0, self.lower, self.upper)
+        find_vertex(self.vertex(), np.array(g, dtype=np.float64), point)
+        return float(g @ point), point
+
+    def reach(self, geometry: Geometry, anchor: Array, tilt: Array) -> float:
+        """An upper bound on D(u, anchor) − ⟨tilt, u − anchor⟩ over the domain, for regret bounds.
+
+        Each coordinate's share is convex, so it lies below its chord, and the chords make a linear
+        function. That is exact on a box and on the plain simplex.
+        """
+        if not (self.bounded and isinstance(geometry, Coordinatewise)):
+            return np.inf
+        lower, upper = self.extent()
+        at_lower, at_upper = (geometry.divergences(u, anchor) - tilt * (u - anchor) for u in (lower, upper))
+        if not np.isfinite([at_lower, at_upper]).all():
+            return np.inf
+        slope = np.divide(at_upper - at_lower, upper - lower, out=np.zeros(self.d), where=upper > lower)
+        return float(at_lower.sum() + slope @ (self.linear_minimum(-slope)[1] - lower))
+
+
+def checked_domain(domain: object) -> Domain:
+    """Return ``domain``, if it is one."""
+    if not isinstance(domain, Domain):
+        raise InputError(f"The domain must be a set such as Simplex(3) or L2Ball(3), not {domain!r}.")
+    return domain
+
+
+def checked_geometry(geometry: object) -> Geometry:
+    """Return ``geometry``, if it is one."""
+    if not isinstance(geometry, Geometry):
+        raise InputError(f"The geometry must be one such as Euclidean() or Entropy(), not {geometry!r}.")
+    return geometry
+
+
+def checked_limits(lower: ArrayLike, upper: ArrayLike, d: int | None) -> tuple[Array, Array, int]:
+    """Return limits, each a number or a vector, and the number of coordinates."""
+    low, high = checks.floats(lower, "lower"), checks.floats(upper, "upper")
+    d = max(low.size, high.size) if d is None else d
+    for name, limit in (("lower", low), ("upper", high)):
+        if limit.shape not in ((), (d,)) or limit.size == 0:
+            raise InputError(f"{name} must be a number or {d} numbers, but its shape is {limit.shape}.")
+    wrong = ~((low <= high) & (low < np.inf) & (high > -np.inf))
+    if wrong.any():
+        i = int(wrong.argmax())
+        first, last = np.broadcast_to(low, d)[i], np.broadcast_to(high, d)[i]
+        raise InputError(f"The domain is empty: coordinate {i} has lower = {first} and upper = {last}.")
+    return low, high, d

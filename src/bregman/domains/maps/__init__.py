@@ -1,0 +1,19 @@
+"""Constrained mirror maps: M(θ) is the point of a domain that maximizes ⟨θ, w⟩ − F(w).
+
+A few mechanisms cover every supported pair of geometry and domain. ``clip`` handles limits on single
+coordinates, ``multiplier`` adds one more constraint to another map, and ``direct`` holds the shortcuts.
+"""
+
+from typing import Protocol
+
+from bregman.checks import Array
+
+
+class MirrorPart(Protocol):
+    """A constrained mirror map. It may hold scratch space, so threads must not share one."""
+
+    def apply(self, theta: Array, w: Array) -> int:
+        """Write M(θ) to ``w``, replace ``theta`` by its link f(w), and return a status.
+
+        The link is derived from θ, not from ``w``, so a weight that underflows can still recover.
+        """

@@ -1,0 +1,90 @@
+"""Mirror maps that need no root finder."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bregman.checks import Array
+from bregman.compiled import jitable, part, vectors
+from bregman.compiled.lanes import WIDTH, load, load_or, maximum, splat, store, sum_of, where
+from bregman.compiled.status import OK, OVERFLOW
+
+
+@part
+class Softmax(NamedTuple):
+    """Entropy on the plain simplex."""
+
+    unused: int = 0
+
+    def apply(self, theta: Array, w: Array) -> int:
+        return OK if np.isfinite(vectors.softmax(theta, w)) else OVERFLOW
+
+
+@jitable
+def cut_to_mass(values: Array, mass: float, out: Array) -> int:
+    """Write (values − ν)₊ to ``out``, with ν such that it sums to ``mass``.
+
+    This is Newton's method on ν from below, which ends exactly, after a few passes and no sort. Values
+    are taken relative to the largest, so that huge ones do not swallow the mass.
+    """
+    top = vectors.largest(values)
+    level, support = -mass, np.inf
+    while True:
+        totals, counts = splat(0.0), splat(0.0)
+        for i in range(0, len(values), WIDTH):
+            depth = load_or(values, i, -np.inf) - top
+            # A NaN counts as kept, so that it reaches the level and is reported.
+            dropped = depth <= level
+            totals += where(dropped, 0.0, depth)
+            counts += where(dropped, 0.0, 1.0)
+        count = sum_of(counts)
+        if count >= support:
+            break
+        level, support = (sum_of(totals) - mass) / count, count
+    for i in range(0, len(values), WIDTH):
+        store(out, i, maximum(load(values, i) - top - level, 0.0))
+    return OK if np.isfinite(level) else OVERFLOW
+
+
+@part
+class EuclideanSimplex(NamedTuple):
+    """The Euclidean projection onto the plain simplex."""
+
+    unused: int = 0
+
+    def apply(self, theta: Array, w: Array) -> int:
+        status = cut_to_mass(theta, 1.0, w)
+        vectors.copy(w, theta)
+        return status
+
+
+@part
+class EuclideanL1(NamedTuple):
+    """The Euclidean projection onto an L1 ball: magnitudes go onto a simplex and keep their signs."""
+
+    radius: float
+
+    def apply(self, theta: Array, w: Array) -> int:
+        for i in range(0, len(w), WIDTH):
+            store(w, i, abs(load(theta, i)))
+        status = OK if vectors.total(w) <= self.radius else cut_to_mass(w, self.radius, w)
+        for i in range(0, len(w), WIDTH):
+            size = load(w, i)
+            point = where(load(theta, i) < 0.0, 0.0 - size, size)
+            store(w, i, point)
+            store(theta, i, point)
+        return status
+
+
+@part
+class EuclideanL2(NamedTuple):
+    """The Euclidean projection onto an L2 ball."""
+
+    radius: float
+
+    def apply(self, theta: Array, w: Array) -> int:
+        length = vectors.norm(theta)
+        if length > self.radius:
+            vectors.scale(self.radius / length, theta, theta)
+        vectors.copy(theta, w)
+        return OK if np.isfinite(length) else OVERFLOW

@@ -1,0 +1,165 @@
+"""What every geometry offers, to users and to compiled loops."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bregman import checks
+from bregman.checks import Array
+from bregman.compiled import kernel, status
+from bregman.errors import InputError
+from bregman.frozen import Frozen
+
+
+class GeometryPart(Protocol):
+    """A potential F with link f = ∇F, as compiled code sees it."""
+
+    def potential(self, w: Array) -> float:
+        """F(w)."""
+
+    def link(self, w: Array, out: Array) -> None:
+        """f(w)."""
+
+    def inverse_link(self, theta: Array, out: Array) -> None:
+        """The inverse of f, and +inf above its range."""
+
+    def divergence(self, u: Array, w: Array) -> float:
+        """D(u, w), accurate also where u is close to w."""
+
+    def divergence_from(self, u: Array, w: Array, link: Array) -> float:
+        """D(u, w), given f(w). It stays right where w has been rounded onto the boundary."""
+
+    def dual_norm(self, g: Array) -> float:
+        """The dual of the norm that ``Geometry.convexity`` refers to."""
+
+
+class Region(Protocol):
+    """What a geometry needs to know of a domain."""
+
+    d: int
+    sums_to_one: bool
+
+    @property
+    def mass(self) -> float:
+        """The largest L1 norm."""
+
+    def extent(self) -> tuple[Array, Array]:
+        """The smallest and largest value of each coordinate."""
+
+    def mirror_points(self, geometry: "Geometry", thetas: Array) -> Array:
+        """The constrained mirror map, row by row."""
+
+
+_POTENTIAL, _INVERSE_LINK, _DIVERGENCE = range(3)
+
+
+@kernel
+def _evaluate(geometry: GeometryPart, which: int, a: Array, b: Array, out: Array) -> float:
+    if which == _POTENTIAL:
+        return geometry.potential(a)
+    if which == _DIVERGENCE:
+        return geometry.divergence(a, b)
+    geometry.inverse_link(a, out)
+    return 0.0
+
+
+@kernel
+def _link_rows(geometry: GeometryPart, points: Array, out: Array) -> None:
+    for row in range(len(points)):
+        geometry.link(points[row], out[row])
+
+
+class Geometry(Frozen, ABC):
+    """A strictly convex potential F. Its link f = ∇F carries points into the dual space."""
+
+    separable = False
+    """Whether F is a sum of one function per coordinate."""
+    symmetric = False
+    """Whether F is unchanged when a coordinate changes sign."""
+
+    @abstractmethod
+    def part(self, d: int) -> Any:
+        """The ``GeometryPart`` for ``d`` coordinates."""
+
+    def limits(self, d: int) -> tuple[Array | float, Array | float]:
+        """The box outside which F is undefined."""
+        return -np.inf, np.inf
+
+    def convexity(self, domain: Region) -> float:
+        """The modulus of strong convexity on ``domain``; 0 if there is none, or none is known."""
+        return 0.0
+
+    def potential(self, w: ArrayLike) -> float:
+        """The potential F(w)."""
+        point = self.checked(w, "w")
+        return self._call(_POTENTIAL, point, point)[0]
+
+    def link(self, w: ArrayLike) -> Array:
+        """The dual point f(w) = ∇F(w)."""
+        return self.links(checks.shaped(w, "w", None), "w").reshape(-1)
+
+    def links(self, points: Array, name: str) -> Array:
+        """The link of a vector or of each row of a matrix, as a new matrix."""
+        rows = np.atleast_2d(self._inside(checks.finite(points, name), name))
+        out = np.empty(rows.shape)
+        _link_rows(self.part(rows.shape[1]), checks.readonly(rows), out)
+        return out
+
+    @abstractmethod
+    def hessian(self, w: ArrayLike) -> Array:
+        """The Hessian of F at ``w``: a vector where it is diagonal, otherwise a matrix."""
+
+    def divergence(self, u: ArrayLike, w: ArrayLike) -> float:
+        """The Bregman divergence D(u, w) = F(u) − F(w) − ⟨f(w), u − w⟩."""
+        first = self.checked(u, "u")
+        return self._call(_DIVERGENCE, first, self.checked(w, "w", len(first)))[0]
+
+    def inverse_link(self, theta: ArrayLike, domain: Region | None = None) -> Array:
+        """The mirror map: the point of ``domain``, or of all points, that maximizes ⟨θ, w⟩ − F(w)."""
+        dual = _dual_point(theta, domain)
+        if domain is not None:
+            return domain.mirror_points(self, dual[None].copy()).reshape(-1)
+        point = self._call(_INVERSE_LINK, dual, dual)[1]
+        if not np.isfinite(point).all():
+            raise status.failure(status.OUT_OF_RANGE, f"The inverse link of {self}")
+        return point
+
+    def conjugate(self, theta: ArrayLike, domain: Region | None = None) -> float:
+        """The conjugate F*(θ): the largest ⟨θ, w⟩ − F(w) on ``domain``, or anywhere. It may be infinite."""
+        dual = _dual_point(theta, domain)
+        point = (
+            self._call(_INVERSE_LINK, dual, dual)[1] if domain is None else self.inverse_link(dual, domain)
+        )
+        if not np.isfinite(point).all():
+            return np.inf
+        return float(dual[point != 0] @ point[point != 0]) - self._call(_POTENTIAL, point, point)[0]
+
+    def checked(self, w: ArrayLike, name: str, d: int | None = None) -> Array:
+        """Return ``w`` as a vector, if the potential is defined there."""
+        return self._inside(checks.vector(w, name, d), name)
+
+    def _inside(self, points: Array, name: str) -> Array:
+        lower, upper = self.limits(points.shape[-1])
+        if np.isinf(lower).all() and np.isinf(upper).all():
+            return points
+        outside = (points < lower) | (points > upper)
+        if outside.any():
+            at = tuple(np.argwhere(outside)[0].tolist())
+            low, high = (np.broadcast_to(limit, points.shape)[at] for limit in (lower, upper))
+            raise InputError(
+                f"{name}{list(at)} is {points[at]}, but {self} is defined from {low:g} to {high:g}."
+            )
+        return points
+
+    def _call(self, which: int, a: Array, b: Array) -> tuple[float, Array]:
+        out = np.empty(len(a))
+        return _evaluate(self.part(len(a)), which, checks.readonly(a), checks.readonly(b), out), out
+
+
+def _dual_point(theta: ArrayLike, domain: Region | None) -> Array:
+    """A dual point may hold -inf, which is the link of a weight of 0 under entropy."""
+    dual = checks.shaped(theta, "theta", None if domain is None else domain.d)
+    checks.finite(np.where(dual == -np.inf, 0.0, dual), "theta")
+    return dual

@@ -1,0 +1,119 @@
+"""Geometries that are a sum of one function per coordinate. Each states its formulas for one number."""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bregman import checks
+from bregman.checks import Array
+from bregman.compiled import jitable, kernel, part_with, vectors
+from bregman.geometries.base import Geometry, GeometryPart
+
+
+class CoordinatewisePart(GeometryPart, Protocol):
+    """The formulas at coordinate ``i``. ``coordinatewise_part`` derives the vector methods from them."""
+
+    def potential_at(self, i: int, w: float) -> float:
+        """The coordinate's share of F, its limit on the boundary included."""
+
+    def link_at(self, i: int, w: float) -> float:
+        """The first derivative, its limits on the boundary and at infinity included."""
+
+    def inverse_link_at(self, i: int, theta: float) -> float:
+        """The inverse of the link; past either end of its range, that end of the geometry's limits."""
+
+    def hessian_at(self, i: int, w: float) -> float:
+        """The second derivative."""
+
+    def divergence_at(self, i: int, u: float, w: float) -> float:
+        """The coordinate's share of D. Supply it where the definition would cancel."""
+
+
+@jitable
+def above_tangent(geometry: CoordinatewisePart, i: int, u: float, w: float, link: float) -> float:
+    """The definition of the divergence."""
+    if u == w:
+        return 0.0
+    return max(geometry.potential_at(i, u) - geometry.potential_at(i, w) - link * (u - w), 0.0)
+
+
+def _divergence_at(self: CoordinatewisePart, i: int, u: float, w: float) -> float:
+    return above_tangent(self, i, u, w, self.link_at(i, w))
+
+
+def _potential(self: CoordinatewisePart, w: Array) -> float:
+    total = 0.0
+    for i in range(len(w)):
+        total += self.potential_at(i, w[i])
+    return total
+
+
+def _link(self: CoordinatewisePart, w: Array, out: Array) -> None:
+    for i in range(len(w)):
+        out[i] = self.link_at(i, w[i])
+
+
+def _inverse_link(self: CoordinatewisePart, theta: Array, out: Array) -> None:
+    for i in range(len(theta)):
+        out[i] = self.inverse_link_at(i, theta[i])
+
+
+def _divergence(self: CoordinatewisePart, u: Array, w: Array) -> float:
+    total = 0.0
+    for i in range(len(w)):
+        total += self.divergence_at(i, u[i], w[i])
+    return total
+
+
+def _divergence_from(self: CoordinatewisePart, u: Array, w: Array, link: Array) -> float:
+    total = 0.0
+    for i in range(len(w)):
+        total += above_tangent(self, i, u[i], w[i], link[i])
+    return total
+
+
+def _dual_norm(self: CoordinatewisePart, g: Array) -> float:
+    return vectors.norm(g)
+
+
+coordinatewise_part = part_with(
+    divergence_at=_divergence_at,
+    potential=_potential,
+    link=_link,
+    inverse_link=_inverse_link,
+    divergence=_divergence,
+    divergence_from=_divergence_from,
+    dual_norm=_dual_norm,
+)
+
+
+@kernel
+def _hessian(geometry: CoordinatewisePart, w: Array, out: Array) -> None:
+    for i in range(len(w)):
+        out[i] = geometry.hessian_at(i, w[i])
+
+
+@kernel
+def _divergences(geometry: CoordinatewisePart, u: Array, w: Array, out: Array) -> None:
+    for i in range(len(w)):
+        out[i] = geometry.divergence_at(i, u[i], w[i])
+
+
+class Coordinatewise(Geometry):
+    """A geometry whose part is a ``CoordinatewisePart``."""
+
+    separable = True
+
+    def hessian(self, w: ArrayLike) -> Array:
+        """The diagonal of the Hessian of F at ``w``."""
+        point = self.checked(w, "w")
+        out = np.empty(len(point))
+        _hessian(self.part(len(point)), checks.readonly(point), out)
+        return out
+
+    def divergences(self, u: Array, w: Array) -> Array:
+        """Each coordinate's share of D(u, w)."""
+        out = np.empty(len(w))
+        _divergences(self.part(len(w)), np.array(u), np.array(w), out)
+        return out

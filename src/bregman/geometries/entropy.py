@@ -1,0 +1,71 @@
+"""Negative entropy."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bregman.checks import Array
+from bregman.compiled import jitable, vectors
+from bregman.geometries.base import Region
+from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_part
+
+
+@jitable
+def relative_entropy(u: float, w: float) -> float:
+    """u ln(u/w) − u + w, with 0 ln 0 = 0, and without cancellation where u is close to w."""
+    if u == 0.0:
+        return w
+    if abs(u - w) >= 0.5 * w:
+        return float(u * (np.log(u) - np.log(w)) - u + w)
+    x = (u - w) / w
+    if abs(x) < 1e-3:
+        return w * x * x * (1 / 2 - x * (1 / 6 - x * (1 / 12 - x / 20)))
+    return w * ((1.0 + x) * math.log1p(x) - x)
+
+
+@coordinatewise_part
+class EntropyPart(NamedTuple):
+    unused: int = 0
+
+    def potential_at(self, i: int, w: float) -> float:
+        return w * math.log(w) - w if w > 0.0 else 0.0
+
+    def link_at(self, i: int, w: float) -> float:
+        return float(np.log(w))
+
+    def inverse_link_at(self, i: int, theta: float) -> float:
+        return float(np.exp(theta))
+
+    def hessian_at(self, i: int, w: float) -> float:
+        return 1.0 / w
+
+    def divergence_at(self, i: int, u: float, w: float) -> float:
+        return relative_entropy(u, w)
+
+    def dual_norm(self, g: Array) -> float:
+        return vectors.max_norm(g)
+
+
+class Entropy(Coordinatewise):
+    """F(w) = Σ w ln w − w, for w ≥ 0. Steps multiply the weights.
+
+    On a simplex the divergence is Kullback-Leibler's and the mirror map is the softmax.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def part(self, d: int) -> EntropyPart:
+        return EntropyPart()
+
+    def limits(self, d: int) -> tuple[float, float]:
+        return 0.0, np.inf
+
+    def convexity(self, domain: Region) -> float:
+        return 1.0 / domain.mass
+
+    def conjugate(self, theta: ArrayLike, domain: Region | None = None) -> float:
+        """The conjugate. On a simplex, F is taken as Σ w ln w, so that this is log-sum-exp."""
+        return super().conjugate(theta, domain) - (domain is not None and domain.sums_to_one)

@@ -1,0 +1,1 @@
+"""Update rules, each with its certificate."""

@@ -1,0 +1,108 @@
+"""Diagonal AdaGrad: Euclidean mirror descent with a rate for each coordinate (Duchi et al., 2011)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bregman import rates
+from bregman.checks import Array
+from bregman.compiled import vectors
+from bregman.compiled.status import OK
+from bregman.domains import Domain
+from bregman.domains.maps import MirrorPart
+from bregman.geometries.mahalanobis import DiagonalMetric, Mahalanobis
+from bregman.rules.base import Rule, rule_part
+from bregman.rules.descent import adagrad_bound
+from bregman.rules.memory import Memory, Shapes
+
+
+@rule_part
+class DiagonalPart(NamedTuple):
+    """``mirror`` projects in the metric diag(root)/scale, which it reads from ``metric``."""
+
+    mirror: MirrorPart
+    scale: float
+    scalars: Array
+    weights: Array
+    root: Array
+    dual: Array
+    tilt: Array
+    anchor: Array
+    metric: Array
+    link: Array
+
+    def step(self, g: Array, paid: float) -> int:
+        for i in range(len(g)):
+            root = math.hypot(self.root[i], g[i])
+            drift = self.weights[i] - self.anchor[i]
+            pull = (root - self.root[i]) / self.scale * drift
+            self.tilt[i] += pull
+            self.scalars[0] += 0.5 * pull * drift
+            self.root[i] = root
+        # A coordinate that has seen no gradient costs nothing to move. This stands in for its metric of 0.
+        least = 1e-15 * vectors.largest(self.root)
+        if least == 0.0:
+            return OK
+        for i in range(len(g)):
+            self.metric[i] = (self.root[i] if self.root[i] > 0.0 else least) / self.scale
+            self.link[i] = self.dual[i] = self.metric[i] * self.weights[i] - g[i]
+        return self.mirror.apply(self.link, self.weights)
+
+
+class _MovingMetric(Mahalanobis):
+    """A diagonal metric whose part reads an array that the rule keeps changing."""
+
+    _metric: Array
+
+    def __init__(self, matrix_or_diagonal: Array) -> None:
+        super().__init__(matrix_or_diagonal)
+        self._set(_metric=matrix_or_diagonal)
+
+    def part(self, d: int) -> DiagonalMetric:
+        return DiagonalMetric(self._metric)
+
+
+class DiagonalAdaGrad(Rule):
+    """Its regret is at most Σ_i (width_i²/(2c) + c)·√Σg_i²."""
+
+    scalars = ("spread",)
+
+    def __init__(self, domain: Domain, anchor: Array, rate: rates.AdaGrad) -> None:
+        self.domain, self.anchor = domain, anchor
+        lower, upper = domain.extent()
+        self.widths = upper - lower
+        self.scale = rates.schedule(rate, float(self.widths.max()) / 2**0.5).scale
+
+    def arrays(self) -> Shapes:
+        return dict.fromkeys(("root", "dual", "tilt"), (self.domain.d,))
+
+    def begin(self, memory: Memory) -> None:
+        memory["weights"] = memory["dual"] = self.anchor
+
+    def part(self, memory: Memory) -> DiagonalPart:
+        metric = np.ones(self.domain.d)
+        return DiagonalPart(
+            self.domain.mirror(_MovingMetric(metric)),
+            self.scale,
+            memory.scalars,
+            memory["weights"],
+            memory["root"],
+            memory["dual"],
+            memory["tilt"],
+            self.anchor,
+            metric,
+            np.empty(self.domain.d),
+        )
+
+    def dual(self, memory: Memory) -> Array:
+        return memory["dual"].copy()
+
+    def bound(self, memory: Memory, comparator: Array | None) -> float:
+        root = memory["root"]
+        if comparator is None:
+            return adagrad_bound(self.widths, self.scale, root)
+        offset = comparator - self.anchor
+        return (
+            adagrad_bound(offset, self.scale, root) - float(memory["tilt"] @ offset) + memory.number("spread")
+        )

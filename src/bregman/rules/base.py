@@ -1,0 +1,88 @@
+"""What every update rule offers."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Protocol
+
+from bregman.checks import Array
+from bregman.compiled import jitable, part_with, vectors
+from bregman.compiled.lanes import WIDTH, load, splat, store, sum_of
+from bregman.domains import Domain
+from bregman.rules.memory import Memory, Shapes
+
+
+class RulePart(Protocol):
+    """A rule and its state, as compiled code sees them."""
+
+    @property
+    def weights(self) -> Array:
+        """The decision for the coming round."""
+
+    def step(self, g: Array, paid: float) -> int:
+        """Learn from the gradient ``g``, and return a status. ``paid`` is ⟨g, w⟩ at the point played."""
+
+    def lean(self, hint: Array) -> int:
+        """Move the coming decision by a guess of its gradient. Only rules that take hints have this."""
+
+    def share(self, awake: Array, out: Array) -> None:
+        """Write the weights that a simplex rule gives when only those marked 1 in ``awake`` take part."""
+
+
+@jitable
+def restrict(weights: Array, awake: Array, out: Array) -> float:
+    """Write ``weights * awake``, normalized, or ``awake`` if that is zero. Return the product's mass."""
+    masses = splat(0.0)
+    for i in range(0, len(out), WIDTH):
+        kept = load(weights, i) * load(awake, i)
+        store(out, i, kept)
+        masses += kept
+    mass = sum_of(masses)
+    if mass > 1e-300:
+        vectors.scale(1.0 / mass, out, out)
+    else:
+        vectors.scale(1.0 / vectors.total(awake), awake, out)
+    return mass
+
+
+def _share(self: RulePart, awake: Array, out: Array) -> None:
+    restrict(self.weights, awake, out)
+
+
+rule_part = part_with(share=_share)
+
+
+class Rule(ABC):
+    """The fixed side of a rule. Its state lives in a ``Memory``, which always has the array "weights".
+
+    The names of scalars and arrays are written to saved files, so they may be added to but not changed.
+    """
+
+    scalars: ClassVar[tuple[str, ...]] = ()
+    takes_hints = False
+    domain: Domain
+    """Where decisions and comparators lie."""
+
+    def memory(self, more: Shapes | None = None) -> Memory:
+        """The state before the first round, with room for the caller's own arrays."""
+        memory = Memory(self.scalars, {"weights": (self.domain.d,), **self.arrays(), **(more or {})})
+        self.begin(memory)
+        return memory
+
+    @abstractmethod
+    def arrays(self) -> Shapes:
+        """The arrays of the state, other than "weights"."""
+
+    @abstractmethod
+    def begin(self, memory: Memory) -> None:
+        """Fill in what does not start at zero."""
+
+    @abstractmethod
+    def part(self, memory: Memory) -> Any:
+        """A ``RulePart`` that works on ``memory`` in place, with scratch space of its own."""
+
+    @abstractmethod
+    def dual(self, memory: Memory) -> Array:
+        """The point that was mapped to the coming decision, as a new array."""
+
+    @abstractmethod
+    def bound(self, memory: Memory, comparator: Array | None) -> float:
+        """A bound on the regret against ``comparator``, or against every point; inf if there is none."""
