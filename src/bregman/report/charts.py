@@ -1,0 +1,189 @@
+"""Drawing on one pair of axes. No setting outside the axes is read for looks, or changed."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import dates, ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.transforms import offset_copy
+from numpy.typing import NDArray
+
+from bregman.files.text import number, printable, shorten
+from bregman.report.content import ACCENT, INK, MUTED, OTHERS, Members, line_colour
+from bregman.report.inputs import Floats
+from bregman.report.timeline import Timeline, outline
+
+_RULE = "#e6e9ef"
+_WEIGHT_POINTS = 200
+
+
+def _finish(axes: Axes, times: NDArray[Any], keys: Sequence[tuple[Artist, str]]) -> None:
+    """Give the axes the common look, and a legend below them."""
+    axes.set_facecolor("white")
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.spines["bottom"].set_color(OTHERS)
+    axes.grid(axis="y", color=_RULE, linewidth=0.8)
+    axes.set_axisbelow(True)
+    axes.tick_params(which="both", colors=MUTED, labelsize=9, length=0, pad=5)
+    axes.margins(x=0)
+    if times.dtype.kind == "M":
+        locator = dates.AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    else:
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, min_n_ticks=1))
+        axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:.12g}"))
+    if not keys:
+        return
+    width = axes.get_position().width * axes.figure.bbox.width / axes.figure.dpi
+    labels = [shorten(printable(label), 32) for _, label in keys]
+    # About 14 letters fit in an inch, and a key takes the room of 6.
+    columns = len(keys)
+    if sum(len(label) + 6 for label in labels) > 14 * width:
+        columns = max(int(14 * width / (max(map(len, labels)) + 6)), 1)
+    legend = axes.legend(
+        [artist for artist, _ in keys],
+        ["key"] * len(keys),
+        loc="upper left",
+        bbox_to_anchor=(0, 0),
+        borderaxespad=0,
+        borderpad=0,
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+        handlelength=1.2,
+        handletextpad=0.5,
+        columnspacing=1.4,
+        labelcolor=INK,
+        bbox_transform=offset_copy(axes.transAxes, axes.get_figure(root=True), y=-30, units="points"),
+    )
+    # Set afterwards, or Matplotlib would hide a name that starts with _ and typeset one with two $.
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False, usetex=False)
+
+
+def _short_numbers(axes: Axes) -> None:
+    axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    axes.yaxis.set_major_formatter(ticker.FuncFormatter(lambda value, _: _tick(value)))
+
+
+def _tick(value: float) -> str:
+    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if size <= abs(value) < 1000 * size and abs(value) >= 1e4:
+            return f"{value / size:.8g}{suffix}"
+    return number(value, 8)
+
+
+def _dots(values: Floats) -> dict[str, Any]:
+    """Line options that mark the points which have no neighbour to be joined to."""
+    known = np.pad(np.isfinite(values), 1)
+    alone = known[1:-1] & ~known[:-2] & ~known[2:]
+    return {"marker": "o", "markersize": 3, "markevery": alone.tolist()} if alone.any() else {}
+
+
+def forecast(
+    axes: Axes, timeline: Timeline, outcomes: Floats, predictions: Floats, levels: Sequence[float]
+) -> None:
+    """Outcomes and predictions by round; ``predictions`` has a column for each quantile, or just one."""
+    times = timeline.middles
+    lines = [timeline.means(column) for column in predictions.T]
+    actual = timeline.means(outcomes)
+    keys: list[tuple[Artist, str]] = [
+        (axes.plot(times, actual, color=INK, linewidth=1.1, zorder=3, **_dots(actual))[0], "outcome")
+    ]
+    pairs = len(lines) // 2
+    if len(lines) % 2:
+        middle = lines[pairs]
+        (line,) = axes.plot(times, middle, color=ACCENT, linewidth=1.7, **_dots(middle))
+        keys.append((line, f"quantile {levels[pairs]:g}" if levels else "combined"))
+    # Of many nested bands, the widest, a middling and the narrowest are enough.
+    for depth, low in enumerate(sorted({0, pairs // 2, pairs - 1}) if pairs else []):
+        shade = ("#d5e2f7", "#b3cbf0", "#93b5ea")[depth]
+        band = axes.fill_between(times, lines[low], lines[-1 - low], color=shade, linewidth=0.6, zorder=1)
+        keys.append((band, f"quantiles {levels[low]:g} to {levels[-1 - low]:g}"))
+    if timeline.run_length > 1 and not pairs:
+        band = axes.fill_between(times, *timeline.extremes(outcomes), color=_RULE, linewidth=0, zorder=1)
+        keys.append((band, "range of outcomes"))
+    _short_numbers(axes)
+    _finish(axes, times, keys)
+
+
+def weights(axes: Axes, times: NDArray[Any], table: Floats, members: Members) -> None:
+    """The leading members' weights, stacked, and all the others' as one layer."""
+    timeline = Timeline(times, _WEIGHT_POINTS)
+    whole = np.sum(table, axis=1, where=~np.isnan(table))
+    whole[whole == 0] = np.nan
+    rows = timeline.means(timeline.totals(whole))
+    layers = {
+        index: timeline.means(timeline.totals(np.nan_to_num(table[:, index]) + 0 * whole)) / rows
+        for index in members.colours
+    }
+    labels = [str(members.names[index]) for index in layers]
+    heights, colours = list(layers.values()), list(members.colours.values())
+    if others := len(members.names) - len(layers):
+        heights.append(1 - np.sum(heights, axis=0))
+        labels.append(f"{others:,} other{'s' * (others > 1)}")
+        colours.append(OTHERS)
+    middles = timeline.middles
+    if len(middles) == 1:
+        middles, heights = middles + np.array([0, 1]), [np.repeat(height, 2) for height in heights]
+    areas = axes.stackplot(middles, heights, colors=colours, linewidth=0)
+    axes.set_ylim(0, 1)
+    axes.set_yticks([0, 0.25, 0.5, 0.75, 1], ["0%", "25%", "50%", "75%", "100%"])
+    _finish(axes, times, list(zip(areas, labels, strict=True)))
+
+
+def _lines(axes: Axes, times: NDArray[Any], curves: Mapping[str, Floats], first: int = 0) -> None:
+    keys: list[tuple[Artist, str]] = []
+    for index, (label, values) in enumerate(curves.items(), first):
+        shown = outline(values)
+        look = {"linewidth": 1.2} if index else {"linewidth": 2, "zorder": 3}
+        (line,) = axes.plot(
+            times[shown], values[shown], color=line_colour(index), **look, **_dots(values[shown])
+        )
+        keys.append((line, label))
+    _finish(axes, times, keys)
+
+
+def cumulative(axes: Axes, times: NDArray[Any], curves: Mapping[str, Floats]) -> None:
+    """Running totals, the subject's first."""
+    _short_numbers(axes)
+    _lines(axes, times, curves)
+
+
+def regret(axes: Axes, times: NDArray[Any], curves: Mapping[str, Floats]) -> None:
+    """The first running total less each of the others."""
+    (_, own), *baselines = curves.items()
+    axes.axhline(0, color=INK, linewidth=0.8)
+    _short_numbers(axes)
+    _lines(axes, times, {label: own - values for label, values in baselines}, first=1)
+
+
+def wealth(axes: Axes, times: NDArray[Any], curves: Mapping[str, Floats]) -> None:
+    """Wealth on a logarithmic scale, on which ruin has no place: such a line ends."""
+    positive = {
+        label: np.where(np.isfinite(values) & (values > 0), values, np.nan)
+        for label, values in curves.items()
+    }
+    axes.set_yscale("log")
+    _lines(axes, times, positive)
+    low, high = axes.get_ylim()
+    if high < 4 * low:
+        axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    elif high < 1000 * low:
+        axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_minor_locator(ticker.NullLocator())
+    axes.yaxis.set_major_formatter(ticker.FuncFormatter(lambda value, _: _tick(value)))
+
+
+def drawdown(axes: Axes, times: NDArray[Any], depths: Floats) -> None:
+    """How far wealth is below its peak, as a share of the peak."""
+    shown = outline(depths)
+    axes.fill_between(times[shown], -depths[shown], color=ACCENT, alpha=0.15, linewidth=0)
+    axes.plot(times[shown], -depths[shown], color=ACCENT, linewidth=1)
+    axes.set_ylim(top=0)
+    axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    _finish(axes, times, [])
