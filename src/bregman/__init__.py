@@ -9,10 +9,19 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _HOMES = {
-    "domains": ["Box", "L1Ball", "L2Ball", "Orthant", "Reals", "Simplex", "project"],
+    "domains": ["Affine", "Box", "Halfspaces", "L1Ball", "L2Ball", "Orthant", "Reals", "Simplex", "project"],
     "errors": ["BregmanError"],
-    "geometries": ["Entropy", "Euclidean", "Mahalanobis"],
-    "learners": ["FTL", "FTRL", "MLPoly", "OMD"],
+    "geometries": [
+        "Burg",
+        "Entropy",
+        "Euclidean",
+        "FermiDirac",
+        "Hyperbolic",
+        "Mahalanobis",
+        "PNorm",
+        "Tempered",
+    ],
+    "learners": ["BOA", "FTL", "FTRL", "FixedShare", "MLPoly", "OMD"],
     "loading": ["load"],
     "losses": ["Loss"],
     "rates": ["AdaGrad", "AdaHedge", "InverseSqrt"],
@@ -21,7 +30,9 @@ _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)
 
 if TYPE_CHECKING:
+    from bregman.domains import Affine as Affine
     from bregman.domains import Box as Box
+    from bregman.domains import Halfspaces as Halfspaces
     from bregman.domains import L1Ball as L1Ball
     from bregman.domains import L2Ball as L2Ball
     from bregman.domains import Orthant as Orthant
@@ -29,12 +40,19 @@ if TYPE_CHECKING:
     from bregman.domains import Simplex as Simplex
     from bregman.domains import project as project
     from bregman.errors import BregmanError as BregmanError
+    from bregman.geometries import Burg as Burg
     from bregman.geometries import Entropy as Entropy
     from bregman.geometries import Euclidean as Euclidean
+    from bregman.geometries import FermiDirac as FermiDirac
+    from bregman.geometries import Hyperbolic as Hyperbolic
     from bregman.geometries import Mahalanobis as Mahalanobis
+    from bregman.geometries import PNorm as PNorm
+    from bregman.geometries import Tempered as Tempered
+    from bregman.learners import BOA as BOA
     from bregman.learners import FTL as FTL
     from bregman.learners import FTRL as FTRL
     from bregman.learners import OMD as OMD
+    from bregman.learners import FixedShare as FixedShare
     from bregman.learners import MLPoly as MLPoly
     from bregman.loading import load as load
     from bregman.losses import Loss as Loss

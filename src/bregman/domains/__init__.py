@@ -3,7 +3,19 @@
 from bregman.domains.balls import L1Ball, L2Ball
 from bregman.domains.base import Domain
 from bregman.domains.box import Box, Orthant, Reals
+from bregman.domains.polyhedra import Affine, Halfspaces
 from bregman.domains.projection import project
 from bregman.domains.simplex import Simplex
 
-__all__ = ["Box", "Domain", "L1Ball", "L2Ball", "Orthant", "Reals", "Simplex", "project"]
+__all__ = [
+    "Affine",
+    "Box",
+    "Domain",
+    "Halfspaces",
+    "L1Ball",
+    "L2Ball",
+    "Orthant",
+    "Reals",
+    "Simplex",
+    "project",
+]

@@ -13,7 +13,7 @@ from bregman.domains.maps.multiplier import Constrained, Diamond, Plane, Sphere
 from bregman.domains.vertices import ClippedL2Vertex, L1Vertex, L2Vertex
 from bregman.errors import IncompatibleError
 from bregman.geometries import Euclidean, Geometry
-from bregman.geometries.coordinatewise import Coordinatewise
+from bregman.geometries.coordinatewise import divergences
 
 
 class Ball(Domain):
@@ -42,6 +42,10 @@ class Ball(Domain):
     def mass(self) -> float:
         return float(self.radius * self.d ** (1 - 1 / self.order))
 
+    @property
+    def length(self) -> float:
+        return self.radius
+
     def _violation(self, w: Array) -> float:
         return float(np.linalg.norm(w / self.radius, self.order) - 1)
 
@@ -69,12 +73,6 @@ class L2Ball(Ball):
             return L2Vertex(self.radius)
         return ClippedL2Vertex(self.radius, np.array(self.lower), np.array(self.upper))
 
-    def reach(self, geometry: Geometry, anchor: Array, tilt: Array) -> float:
-        if not isinstance(geometry, Euclidean):
-            return super().reach(geometry, anchor, tilt)
-        farthest = self.radius * np.linalg.norm(anchor + tilt)
-        return float((self.radius**2 + anchor @ anchor) / 2 + tilt @ anchor + farthest)
-
 
 class L1Ball(Ball):
     """The vectors of ``d`` numbers with ‖w‖₁ ≤ ``radius``."""
@@ -99,11 +97,9 @@ class L1Ball(Ball):
     def vertex(self) -> L1Vertex:
         return L1Vertex(self.radius, self.whole)
 
-    def reach(self, geometry: Geometry, anchor: Array, tilt: Array) -> float:
-        if not isinstance(geometry, Coordinatewise):
-            return super().reach(geometry, anchor, tilt)
+    def _chords(self, geometry: Geometry, anchor: Array, tilt: Array) -> float:
         # A convex function is largest at a vertex, which differs from the origin in one coordinate.
         origin, *ends = (
-            geometry.divergences(u, anchor) - tilt * (u - anchor) for u in (np.zeros(self.d), *self.extent())
+            divergences(geometry, u, anchor) - tilt * (u - anchor) for u in (np.zeros(self.d), *self.extent())
         )
         return float(origin.sum() + np.max(ends - origin)) if np.isfinite(origin).all() else np.inf

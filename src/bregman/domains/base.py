@@ -15,7 +15,7 @@ from bregman.domains.vertices import find_vertex
 from bregman.errors import IncompatibleError, InputError
 from bregman.frozen import Frozen
 from bregman.geometries import Entropy, Euclidean, Geometry
-from bregman.geometries.coordinatewise import Coordinatewise
+from bregman.geometries.coordinatewise import divergences
 
 
 @kernel
@@ -69,6 +69,11 @@ class Domain(Frozen, ABC):
     def mass(self) -> float:
         """An upper bound on the L1 norm of a point."""
         return float(np.abs(self.extent()).max(axis=0).sum())
+
+    @property
+    def length(self) -> float:
+        """An upper bound on the L2 norm of a point."""
+        return min(self.mass, float(np.linalg.norm(np.abs(self.extent()).max(axis=0))))
 
     def contains(self, point: ArrayLike, tolerance: float = 1e-9) -> bool:
         """Whether ``point`` lies in the domain, up to a relative tolerance."""
@@ -152,15 +157,24 @@ class Domain(Frozen, ABC):
         return float(g @ point), point
 
     def reach(self, geometry: Geometry, anchor: Array, tilt: Array) -> float:
-        """An upper bound on D(u, anchor) − ⟨tilt, u − anchor⟩ over the domain, for regret bounds.
+        """An upper bound on D(u, anchor) − ⟨tilt, u − anchor⟩ over the domain, for regret bounds."""
+        if not self.bounded:
+            return np.inf
+        reach = geometry.ceiling(self)
+        if reach < np.inf:
+            # What remains once F(u) is replaced by its ceiling is linear in u.
+            slope = geometry.link(anchor) + tilt
+            reach += float(slope @ anchor) - geometry.potential(anchor) - self.linear_minimum(slope)[0]
+        return max(min(reach, self._chords(geometry, anchor, tilt)) if geometry.separable else reach, 0.0)
+
+    def _chords(self, geometry: Geometry, anchor: Array, tilt: Array) -> float:
+        """The reach in a separable geometry.
 
         Each coordinate's share is convex, so it lies below its chord, and the chords make a linear
         function. That is exact on a box and on the plain simplex.
         """
-        if not (self.bounded and isinstance(geometry, Coordinatewise)):
-            return np.inf
         lower, upper = self.extent()
-        at_lower, at_upper = (geometry.divergences(u, anchor) - tilt * (u - anchor) for u in (lower, upper))
+        at_lower, at_upper = (divergences(geometry, u, anchor) - tilt * (u - anchor) for u in (lower, upper))
         if not np.isfinite([at_lower, at_upper]).all():
             return np.inf
         slope = np.divide(at_upper - at_lower, upper - lower, out=np.zeros(self.d), where=upper > lower)

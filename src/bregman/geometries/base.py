@@ -45,6 +45,10 @@ class Region(Protocol):
     def mass(self) -> float:
         """The largest L1 norm."""
 
+    @property
+    def length(self) -> float:
+        """The largest L2 norm."""
+
     def extent(self) -> tuple[Array, Array]:
         """The smallest and largest value of each coordinate."""
 
@@ -75,7 +79,7 @@ class Geometry(Frozen, ABC):
     """A strictly convex potential F. Its link f = ∇F carries points into the dual space."""
 
     separable = False
-    """Whether F is a sum of one function per coordinate."""
+    """Whether F is a sum of one function per coordinate, so that its part is a ``CoordinatewisePart``."""
     symmetric = False
     """Whether F is unchanged when a coordinate changes sign."""
 
@@ -90,6 +94,10 @@ class Geometry(Frozen, ABC):
     def convexity(self, domain: Region) -> float:
         """The modulus of strong convexity on ``domain``; 0 if there is none, or none is known."""
         return 0.0
+
+    def ceiling(self, domain: Region) -> float:
+        """An upper bound on F over a bounded ``domain``; infinite if none is known."""
+        return np.inf
 
     def potential(self, w: ArrayLike) -> float:
         """The potential F(w)."""

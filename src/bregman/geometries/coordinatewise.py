@@ -10,6 +10,8 @@ from bregman.checks import Array
 from bregman.compiled import jitable, kernel, part_with, vectors
 from bregman.geometries.base import Geometry, GeometryPart
 
+_NODE = 0.5 - 0.15**0.5
+
 
 class CoordinatewisePart(GeometryPart, Protocol):
     """The formulas at coordinate ``i``. ``coordinatewise_part`` derives the vector methods from them."""
@@ -27,7 +29,7 @@ class CoordinatewisePart(GeometryPart, Protocol):
         """The second derivative."""
 
     def divergence_at(self, i: int, u: float, w: float) -> float:
-        """The coordinate's share of D. Supply it where the definition would cancel."""
+        """The coordinate's share of D, accurate also where u is close to w."""
 
 
 @jitable
@@ -39,7 +41,15 @@ def above_tangent(geometry: CoordinatewisePart, i: int, u: float, w: float, link
 
 
 def _divergence_at(self: CoordinatewisePart, i: int, u: float, w: float) -> float:
-    return above_tangent(self, i, u, w, self.link_at(i, w))
+    step = u - w
+    first, middle, last = self.hessian_at(i, w), self.hessian_at(i, w + 0.5 * step), self.hessian_at(i, u)
+    gap = above_tangent(self, i, u, w, self.link_at(i, w))
+    level = max(abs(first - middle), abs(last - middle)) < 1e-3 * middle < np.inf
+    if not (level and gap < 1e-4 * (abs(self.potential_at(i, w)) + abs(self.link_at(i, w) * step))):
+        return gap
+    # The definition has cancelled. D is also step² ∫(1 − s)H(w + s·step) ds, taken here at Gauss's nodes.
+    early, late = self.hessian_at(i, w + _NODE * step), self.hessian_at(i, u - _NODE * step)
+    return step * step * (5 / 18 * ((1.0 - _NODE) * early + _NODE * late) + 2 / 9 * middle)
 
 
 def _potential(self: CoordinatewisePart, w: Array) -> float:
@@ -112,8 +122,9 @@ class Coordinatewise(Geometry):
         _hessian(self.part(len(point)), checks.readonly(point), out)
         return out
 
-    def divergences(self, u: Array, w: Array) -> Array:
-        """Each coordinate's share of D(u, w)."""
-        out = np.empty(len(w))
-        _divergences(self.part(len(w)), np.array(u), np.array(w), out)
-        return out
+
+def divergences(geometry: Geometry, u: Array, w: Array) -> Array:
+    """Each coordinate's share of D(u, w), in a separable geometry."""
+    out = np.empty(len(w))
+    _divergences(geometry.part(len(w)), np.array(u), np.array(w), out)
+    return out

@@ -11,6 +11,15 @@ from bregman.compiled import jitable, vectors
 from bregman.geometries.base import Region
 from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_part
 
+NEAR = 1e-3
+"""Within this relative distance a divergence would cancel, and its series is exact to rounding."""
+
+
+@jitable
+def power_series(x: float, tau: float) -> float:
+    """D(1 + x, 1) for small x, where the Hessian is w^(−τ)."""
+    return x * x / 2 * (1.0 - tau * x / 3 * (1.0 - (tau + 1.0) * x / 4 * (1.0 - (tau + 2.0) * x / 5)))
+
 
 @jitable
 def relative_entropy(u: float, w: float) -> float:
@@ -20,8 +29,8 @@ def relative_entropy(u: float, w: float) -> float:
     if abs(u - w) >= 0.5 * w:
         return float(u * (np.log(u) - np.log(w)) - u + w)
     x = (u - w) / w
-    if abs(x) < 1e-3:
-        return w * x * x * (1 / 2 - x * (1 / 6 - x * (1 / 12 - x / 20)))
+    if abs(x) < NEAR:
+        return w * power_series(x, 1.0)
     return w * ((1.0 + x) * math.log1p(x) - x)
 
 
@@ -39,7 +48,7 @@ class EntropyPart(NamedTuple):
         return float(np.exp(theta))
 
     def hessian_at(self, i: int, w: float) -> float:
-        return 1.0 / w
+        return 1.0 / w if w > 0.0 else np.inf
 
     def divergence_at(self, i: int, u: float, w: float) -> float:
         return relative_entropy(u, w)

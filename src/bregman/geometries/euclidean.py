@@ -48,3 +48,6 @@ class Euclidean(Coordinatewise):
 
     def convexity(self, domain: Region) -> float:
         return 1.0
+
+    def ceiling(self, domain: Region) -> float:
+        return domain.length * domain.length / 2

@@ -1,8 +1,8 @@
 """Learners: a rule with its state, the loop that plays rounds, and the regret."""
 
 from bregman.learners.base import Learner
-from bregman.learners.experts import MLPoly
+from bregman.learners.experts import BOA, FixedShare, MLPoly
 from bregman.learners.mirror import FTL, FTRL, OMD
 from bregman.learners.run import Run
 
-__all__ = ["FTL", "FTRL", "OMD", "Learner", "MLPoly", "Run"]
+__all__ = ["BOA", "FTL", "FTRL", "OMD", "FixedShare", "Learner", "MLPoly", "Run"]
