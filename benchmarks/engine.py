@@ -67,7 +67,9 @@ def against_reading():
         regret, squares, widest = regret + r, squares + r**2, max(widest, *r**2)
         weights = regret.clip(0) / (widest + squares)
         weights /= weights.sum()
-    times = race(lambda: bg.MLPoly(100).run(X, y), lambda: bg.combine(X, y, method="mlpoly"), X.sum, repeats=15)
+    times = race(
+        lambda: bg.MLPoly(100).run(X, y), lambda: bg.combine(X, y, method="mlpoly"), X.sum, repeats=15
+    )
     report("ML-Poly, 100,000 x 100, MLPoly.run", times[0], "X.sum()", times[2])
     report("ML-Poly, 100,000 x 100, combine", times[1], "X.sum()", times[2])
 
@@ -100,17 +102,32 @@ def vector_instructions():
     for learner in bg.FTRL(bg.Simplex(10), rate=RATE), bg.MLPoly(10), bg.OMD(bg.L2Ball(10)):
         # Code that was loaded from the cache cannot be inspected.
         play = numba.njit(**OPTIONS)(loop.play.py_func)
-        play(learner._part, losses.resolve("squared"), 0.0, X, y, learner._books, np.empty((2, 2)), np.empty((0, 0)))
+        play(
+            learner._part,
+            losses.resolve("squared"),
+            0.0,
+            X,
+            y,
+            learner._books,
+            np.empty((2, 2)),
+            np.empty((0, 0)),
+        )
         assembly = play.inspect_asm(play.signatures[0])
-        packed = re.findall(r"v?(?:add|sub|mul|div|max|min|fn?m\w+)pd\s.*%([xyz]mm)|f\w+(?:\.2d)?\s+v\d+\.(2d)", assembly)
+        packed = re.findall(
+            r"v?(?:add|sub|mul|div|max|min|fn?m\w+)pd\s.*%([xyz]mm)|f\w+(?:\.2d)?\s+v\d+\.(2d)", assembly
+        )
         kinds = ["".join(match) for match in packed]
         assert kinds, "the loop has no vector arithmetic"
-        print(f"{learner}: vector instructions by register, { {kind: kinds.count(kind) for kind in sorted(set(kinds))} }")
+        print(
+            f"{learner}: vector instructions by register, { {kind: kinds.count(kind) for kind in sorted(set(kinds))} }"
+        )
 
 
 def start_up():
     with tempfile.TemporaryDirectory() as cache:
-        cold, cached = (process([sys.executable, "-c", FIRST_RUN], NUMBA_CACHE_DIR=cache).split() for _ in range(2))
+        cold, cached = (
+            process([sys.executable, "-c", FIRST_RUN], NUMBA_CACHE_DIR=cache).split() for _ in range(2)
+        )
     cold, cached, steady = (duration(float(seconds)) for seconds in (cold[0], *cached))
     print(f"A run of 100 x 10, with Numba's import: cold {cold}; cached {cached}; steady {steady}")
 

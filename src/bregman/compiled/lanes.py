@@ -87,22 +87,27 @@ def stir(digest: Lanes, lanes: Lanes) -> Lanes:
 
 def sum_of(lanes: Lanes) -> float:
     """The sum across lanes."""
-    return float(lanes.sum())
+    return np.float64(lanes.sum())
 
 
 def max_of(lanes: Lanes) -> float:
     """The largest lane."""
-    return float(lanes.max())
+    return np.float64(lanes.max())
 
 
 def min_of(lanes: Lanes) -> float:
     """The smallest lane."""
-    return float(lanes.min())
+    return np.float64(lanes.min())
 
 
 def any_of(mask: Mask) -> bool:
     """Whether any lane is set."""
     return bool(mask.any())
+
+
+def same_length(a: Array, b: Array) -> None:
+    """Promise that two arrays are equally long, so that a loop over both tests for their end once."""
+    assert len(a) == len(b)
 
 
 def prefetch(array: NDArray[Any], offset: int) -> None:

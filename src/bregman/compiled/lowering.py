@@ -123,6 +123,10 @@ def _prefetch(builder: Any, array: Any, offset: Any) -> None:
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
 
 
+def _assume_same_length(builder: Any, a: Any, b: Any) -> None:
+    builder.assume(builder.icmp_signed("==", a.nitems, b.nitems))
+
+
 def _power_of_two(builder: Any, rounded: Any) -> Any:
     return builder.bitcast(builder.shl(builder.bitcast(rounded, _WORDS), _WORDS([52] * WIDTH)), _FLOATS)
 
@@ -191,4 +195,5 @@ _define(lanes.sum_of, types.float64, "lanes", _reduction(_arithmetic("fadd")))
 _define(lanes.max_of, types.float64, "lanes", _reduction(_choice(">")))
 _define(lanes.min_of, types.float64, "lanes", _reduction(_choice("<")))
 _define(lanes.any_of, types.boolean, "mask", _any)
+_define(lanes.same_length, types.none, "floats floats", _assume_same_length)
 _define(lanes.prefetch, types.none, "array index", _prefetch)

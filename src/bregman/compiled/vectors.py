@@ -22,30 +22,56 @@ from bregman.compiled.lanes import (
     where,
 )
 
-_LOG2_E = 1 / math.log(2)
+LOG2_E = 1 / math.log(2)
 # ln 2 in two pieces, the first short enough for its product with an exponent to be exact.
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2.0**52 + 1023
-_C = tuple(1 / math.factorial(k) for k in range(14))
-# Below this, exp is taken as 0: subnormal weights would slow every product that they enter.
-_UNDERFLOW = -690.0
+# The Chebyshev interpolant of (2^r - 1)/r on [-1/2, 1/2], lowest power first.
+_C = (
+    0.6931471805599453,
+    0.24022650695910097,
+    0.0555041086648216,
+    0.009618129107606888,
+    0.0013333558146416936,
+    0.0001540353044173605,
+    1.525273382983612e-05,
+    1.321544258792169e-06,
+    1.0178062445845774e-07,
+    7.072585949269223e-09,
+    4.4549605981865186e-10,
+)
+
+
+@jitable
+def _exp2_near_zero(r: Lanes) -> Lanes:
+    # Estrin's scheme: at small d the length of this chain sets the time of a round.
+    r2 = r * r
+    r4 = r2 * r2
+    low = _C[0] + _C[1] * r + (_C[2] + _C[3] * r) * r2
+    middle = _C[4] + _C[5] * r + (_C[6] + _C[7] * r) * r2
+    high = _C[8] + _C[9] * r + _C[10] * r2
+    return 1.0 + r * (low + (middle + high * r4) * r4)
+
+
+@jitable
+def exp2(x: Lanes) -> Lanes:
+    """2^x for x up to 1023, to about two units in the last place and exactly 1 at 0.
+
+    Below -950 it is 0, because subnormal numbers would slow every product that they enter.
+    """
+    inner = maximum(-950.0, x)
+    rounded = inner + _ROUNDER
+    return where(x < -950.0, 0.0, _exp2_near_zero(inner - (rounded - _ROUNDER)) * power_of_two(rounded))
 
 
 @jitable
 def exp(x: Lanes) -> Lanes:
-    """exp of lanes up to 709, to about two units in the last place; exactly 1 at 0, and 0 below -690."""
-    inner = maximum(_UNDERFLOW, x)
-    rounded = inner * _LOG2_E + _ROUNDER
+    """Like ``exp2`` in base e, for x up to 709, and 0 below -690."""
+    inner = maximum(-690.0, x)
+    rounded = inner * LOG2_E + _ROUNDER
     k = rounded - _ROUNDER
-    r = inner - k * _LN2_HIGH - k * _LN2_LOW
-    # Estrin's scheme: at small d the length of this chain sets the time of a round.
-    r2 = r * r
-    r4 = r2 * r2
-    low = _C[2] + _C[3] * r + (_C[4] + _C[5] * r) * r2
-    middle = _C[6] + _C[7] * r + (_C[8] + _C[9] * r) * r2
-    high = _C[10] + _C[11] * r + (_C[12] + _C[13] * r) * r2
-    series = 1.0 + (r + r2 * (low + (middle + high * r4) * r4))
-    return where(x < _UNDERFLOW, 0.0, series * power_of_two(rounded))
+    rest = (inner - k * _LN2_HIGH - k * _LN2_LOW) * LOG2_E
+    return where(x < -690.0, 0.0, _exp2_near_zero(rest) * power_of_two(rounded))
 
 
 @jitable

@@ -16,7 +16,7 @@ from bregman.errors import IncompatibleError, InputError
 from bregman.learners import loop
 from bregman.learners.run import Data, Run, Standing
 from bregman.losses import Loss
-from bregman.rules.base import Rule
+from bregman.rules.base import ROUNDS, Rule, Sums
 from bregman.rules.memory import aligned
 
 if TYPE_CHECKING:
@@ -44,8 +44,8 @@ class Learner:
         self._rule, self._arguments = rule, arguments
         self._memory = memory = rule.memory({"ledger": (2,), "gradient_sum": (d,)})
         self._part = rule.part(memory)
-        scratch = aligned(len(memory.buffer)), aligned(d), np.empty(WIDTH)
-        self._books = loop.Books(memory.buffer, memory["ledger"], memory["gradient_sum"], *scratch)
+        sums = Sums(memory["ledger"], memory["gradient_sum"], aligned(d))
+        self._books = loop.Books(memory.buffer, sums, aligned(len(memory.buffer)), np.empty(WIDTH))
         self._gradient = np.empty(d)
 
     @property
@@ -56,7 +56,7 @@ class Learner:
     @property
     def rounds(self) -> int:
         """How many rounds have been played."""
-        return int(self._memory["ledger"][loop.ROUNDS])
+        return int(self._memory["ledger"][ROUNDS])
 
     @property
     def next_weights(self) -> Array:

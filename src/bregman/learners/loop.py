@@ -5,32 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import jitable, kernel, vectors
-from bregman.compiled.lanes import WIDTH, Lanes, load, prefetch, splat, stir, store, sum_of
+from bregman.compiled import kernel, vectors
+from bregman.compiled.lanes import WIDTH, load, splat, stir, store
 from bregman.compiled.status import BAD_LOSS, OK, OVERFLOW
 from bregman.losses import LossPart
-from bregman.rules.base import RulePart
-
-ROUNDS, PAID = range(2)
-# Far enough ahead, in floats, to hide the wait for memory behind a round's arithmetic.
-_AHEAD = 512
+from bregman.rules.base import PAID, ROUNDS, RulePart, Sums
+from bregman.rules.sight import look_at
 
 
 class Books(NamedTuple):
-    """What the loop keeps beside the rule. ``state`` is the whole buffer, which holds the next two."""
+    """What the loop keeps beside the rule. ``state`` is the buffer that holds the rule's state and the sums."""
 
     state: Array
-    ledger: Array
-    gradient_sum: Array
+    sums: Sums
     backup: Array
-    gradient: Array
     digest: Array
-
-
-@jitable
-def _trace(so_far: Lanes, values: Lanes) -> Lanes:
-    """A sum that also depends on the order of its terms."""
-    return so_far * (1.0 + 2.0**-20) + values
 
 
 @kernel
@@ -38,10 +27,7 @@ def fingerprint(X: Array, y: Array, out: Array) -> None:
     """The digest that ``play`` leaves for the same data."""
     digest = splat(0.0)
     for t in range(len(X)):
-        x, trace = X[t], splat(0.0)
-        for i in range(0, len(x), WIDTH):
-            trace = _trace(trace, load(x, i))
-        digest = stir(stir(digest, trace), splat(y[t]))
+        digest = stir(stir(digest, look_at(X[t], X[t], 1.0).trace), splat(y[t]))
     store(out, 0, digest)
 
 
@@ -53,39 +39,34 @@ def play(
 
     Return 0, or undo everything and return ``rows * status + row``.
     """
-    w, g = rule.weights, books.gradient
+    if not len(X):
+        return OK
+    w, sums, last = rule.weights, books.sums, len(X) - 1
     vectors.copy(books.state, books.backup)
-    digest = splat(0.0)
+    digest, sight = splat(0.0), rule.look(X[0])
     for t in range(len(X)):
-        x, products, trace = X[t], splat(0.0), splat(0.0)
-        for i in range(0, len(x), WIDTH):
-            prefetch(x, i + _AHEAD)
-            values = load(x, i)
-            products += values * load(w, i)
-            trace = _trace(trace, values)
-        digest = stir(stir(digest, trace), splat(y[t]))
+        digest = stir(stir(digest, sight.trace), splat(y[t]))
         if len(history):
             vectors.copy(w, history[t])
-
-        p = sum_of(products)
-        slope = loss.slope(p, y[t])
-        penalty = l2 * vectors.dot(w, w) if l2 > 0.0 else 0.0
-        paid = slope * p + penalty
-        record[0, t], record[1, t] = p, loss.value(p, y[t]) + 0.5 * penalty
-        # A NaN or infinity anywhere in the row has reached p, even through a weight of 0.
-        status = OK if np.isfinite(paid * 0.0 + record[1, t] * 0.0 + y[t]) else BAD_LOSS
-        if status == OK:
+        x, p = X[t], sight.prediction
+        value, slope = loss.value(p, y[t]), loss.slope(p, y[t])
+        paid = slope * p
+        if l2 > 0.0:
             for i in range(0, len(x), WIDTH):
-                gradient = slope * load(x, i)
-                if l2 > 0.0:
-                    gradient += l2 * load(w, i)
-                store(g, i, gradient)
-                store(books.gradient_sum, i, load(books.gradient_sum, i) + gradient)
-            books.ledger[ROUNDS] += 1.0
-            books.ledger[PAID] += paid
-            status = rule.step(g, paid)
-        if status == OK and t == len(X) - 1:
-            sound = np.isfinite(books.ledger[PAID]) and vectors.all_finite(books.gradient_sum)
+                store(sums.latest, i, slope * load(x, i) + l2 * load(w, i))
+            x, slope, penalty = sums.latest, 1.0, l2 * vectors.dot(w, w)
+            value, paid, sight = value + 0.5 * penalty, paid + penalty, look_at(x, w, 1.0)
+        record[0, t], record[1, t] = p, value
+
+        status = BAD_LOSS
+        if np.isfinite(paid * 0.0 + value * 0.0 + y[t]):
+            sums.ledger[ROUNDS] += 1.0
+            sums.ledger[PAID] += paid
+            status, sight = rule.follow(x, slope, paid, sight, X[min(t + 1, last)], sums)
+        if t == last or l2 > 0.0 or len(history):
+            rule.settle(sums)
+        if t == last and status == OK:
+            sound = np.isfinite(sums.ledger[PAID]) and vectors.all_finite(sums.gradients)
             status = OK if sound and vectors.all_finite(w) else OVERFLOW
         if status != OK:
             vectors.copy(books.backup, books.state)

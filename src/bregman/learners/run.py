@@ -12,7 +12,7 @@ from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.learners import loop
 from bregman.losses import Loss, LossPart
-from bregman.rules.base import Rule
+from bregman.rules.base import PAID, Rule
 from bregman.rules.memory import Memory
 
 
@@ -65,7 +65,7 @@ class Standing:
     def regret(self, comparator: Array | None) -> float:
         total = self.memory["gradient_sum"]
         best = self.rule.domain.linear_minimum(total)[0] if comparator is None else total @ comparator
-        return float(self.memory["ledger"][loop.PAID] - best)
+        return float(self.memory["ledger"][PAID] - best)
 
     def bound(self, comparator: Array | None) -> float | None:
         with np.errstate(over="ignore", invalid="ignore"):

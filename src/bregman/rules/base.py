@@ -1,24 +1,50 @@
 """What every update rule offers."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from bregman.checks import Array
 from bregman.compiled import jitable, part_with, vectors
 from bregman.compiled.lanes import WIDTH, load, splat, store, sum_of
 from bregman.domains import Domain
 from bregman.rules.memory import Memory, Shapes
+from bregman.rules.sight import Sight, look_at
+
+ROUNDS, PAID = range(2)
+
+
+class Sums(NamedTuple):
+    """What regret is worked out from: the rounds and Σ⟨g, w⟩, and Σg. ``latest`` is room for one gradient."""
+
+    ledger: Array
+    gradients: Array
+    latest: Array
 
 
 class RulePart(Protocol):
-    """A rule and its state, as compiled code sees them."""
+    """A rule and its state, as compiled code sees them.
+
+    Loops call ``look``, ``follow`` and ``settle``, which ``rule_part`` derives from ``weights`` and ``step``. A rule
+    that can learn from one row and predict the next in a single pass supplies them itself, and has no ``step``.
+    """
 
     @property
     def weights(self) -> Array:
-        """The decision for the coming round."""
+        """The decision for the coming round, once settled."""
 
     def step(self, g: Array, paid: float) -> int:
         """Learn from the gradient ``g``, and return a status. ``paid`` is ⟨g, w⟩ at the point played."""
+
+    def look(self, x: Array) -> Sight:
+        """The prediction ⟨w, x⟩ and the range of ``x``."""
+
+    def follow(
+        self, x: Array, slope: float, paid: float, sight: Sight, upcoming: Array, sums: Sums
+    ) -> tuple[int, Sight]:
+        """Step with the gradient ``slope * x``, whose range is in ``sight``, then look at ``upcoming``."""
+
+    def settle(self, sums: Sums) -> None:
+        """Bring ``weights`` and the sum of the gradients up to date after ``follow``."""
 
     def lean(self, hint: Array) -> int:
         """Move the coming decision by a guess of its gradient. Only rules that take hints have this."""
@@ -47,7 +73,26 @@ def _share(self: RulePart, awake: Array, out: Array) -> None:
     restrict(self.weights, awake, out)
 
 
-rule_part = part_with(share=_share)
+def _look(self: RulePart, x: Array) -> Sight:
+    return look_at(x, self.weights, 1.0)
+
+
+def _follow(
+    self: RulePart, x: Array, slope: float, paid: float, sight: Sight, upcoming: Array, sums: Sums
+) -> tuple[int, Sight]:
+    for i in range(0, len(x), WIDTH):
+        gradient = slope * load(x, i)
+        store(sums.latest, i, gradient)
+        store(sums.gradients, i, load(sums.gradients, i) + gradient)
+    status = self.step(sums.latest, paid)
+    return status, self.look(upcoming)
+
+
+def _settle(self: RulePart, sums: Sums) -> None:
+    pass
+
+
+rule_part = part_with(share=_share, look=_look, follow=_follow, settle=_settle)
 
 
 class Rule(ABC):

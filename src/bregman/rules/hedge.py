@@ -15,10 +15,9 @@ from bregman.compiled.lanes import (
     Lanes,
     load,
     load_or,
-    max_of,
-    maximum,
     min_of,
     minimum,
+    same_length,
     splat,
     store,
     sum_of,
@@ -27,97 +26,119 @@ from bregman.compiled.lanes import (
 from bregman.compiled.status import OK, OVERFLOW
 from bregman.rates import ADAHEDGE, AdaHedge, Schedule
 from bregman.rules import mirror
-from bregman.rules.base import restrict, rule_part
+from bregman.rules.base import Sums, restrict, rule_part
 from bregman.rules.memory import Memory, Shapes, aligned
 from bregman.rules.mirror import HINTED, RATE, MirrorRule, close_round, open_round
+from bregman.rules.sight import Sight, look_at, start_scan
 
-LEVEL, LEAD = len(mirror.SCALARS), len(mirror.SCALARS) + 1
+LEAD, LOW, LEVEL, MASS = range(len(mirror.SCALARS), len(mirror.SCALARS) + 4)
 
 
 @jitable
 def discount(lag: Lanes, rate: float) -> Lanes:
     """exp(−rate·lag) for lag ≥ 0. A leader keeps its weight even at an infinite rate."""
-    return vectors.exp(where(lag > 0.0, -rate * lag, 0.0))
+    return vectors.exp2(where(lag > 0.0, -vectors.LOG2_E * rate * lag, 0.0))
 
 
 @rule_part
 class HedgePart(NamedTuple):
-    """``lag`` is Σg less its least entry, so that it stays exact for the leaders however long the run."""
+    """Σg is LEAD + ``lag``. The least lag, LOW, moves into LEAD each round, so the leaders' lags stay exact.
+
+    ``raw`` holds the weights times MASS, and LEVEL is the soft minimum of the lags less LOW.
+    """
 
     schedule: Schedule
     scalars: Array
     weights: Array
+    raw: Array
     lag: Array
     hint: Array
     prior: Array
 
-    def step(self, g: Array, paid: float) -> int:
-        lows, sizes = splat(np.inf), splat(0.0)
-        for i in range(0, len(g), WIDTH):
-            gradient = load(g, i)
-            lows = minimum(load_or(self.lag, i, np.inf) + gradient, lows)
-            sizes = maximum(abs(gradient), sizes)
-        low, size = min_of(lows), max_of(sizes)
-        miss = size
-        if self.scalars[HINTED]:
-            vectors.add_scaled(g, -1.0, self.hint, self.hint)
+    def look(self, x: Array) -> Sight:
+        return look_at(x, self.raw, self.scalars[MASS])
+
+    def follow(
+        self, x: Array, slope: float, paid: float, sight: Sight, upcoming: Array, sums: Sums
+    ) -> tuple[int, Sight]:
+        scalars, raw, lags, prior = self.scalars, self.raw, self.lag, self.prior
+        miss = size = abs(slope) * sight.size()
+        if scalars[HINTED]:
+            vectors.add_scaled(self.hint, -slope, x, self.hint)
             miss = vectors.max_norm(self.hint)
             vectors.fill(self.hint, 0.0)
-        rate = open_round(self.schedule, self.scalars, size, False)
+        rate = open_round(self.schedule, scalars, size, False)
 
-        masses = splat(0.0)
-        for i in range(0, len(g), WIDTH):
-            lag = load(self.lag, i) + load(g, i) - low
-            weights = load(self.prior, i) * discount(lag, rate)
-            store(self.lag, i, lag)
-            store(self.weights, i, weights)
-            masses += weights
-        mass = sum_of(masses)
-        level = np.log(mass)
-        stability = paid - low + (level - self.scalars[LEVEL]) / rate
-        next_rate = close_round(self.schedule, self.scalars, rate, stability, miss)
+        # The least gradient stands in for the least lag, which is not known until the pass is over.
+        old_low, shift = scalars[LOW], min(slope * sight.low, slope * sight.high)
+        lows, masses, scan = splat(np.inf), splat(0.0), start_scan(upcoming)
+        for array in (raw, lags, prior):
+            same_length(x, array)
+        same_length(x, upcoming)
+        for i in range(0, len(x), WIDTH):
+            lag = load_or(lags, i, np.inf) - old_low + slope * load(x, i)
+            weights = load(prior, i) * discount(lag - shift, rate)
+            scan = scan.add(upcoming, i, weights)
+            store(lags, i, lag)
+            store(raw, i, weights)
+            lows, masses = minimum(lag, lows), masses + weights
+        low, mass = min_of(lows), sum_of(masses)
+        sight = scan.finish(mass)
+
+        redone = not mass > 1e-20
+        if redone:
+            shift, mass = low, self.weigh(lags, low, rate, prior, raw)
+        level = shift - low - np.log(mass) / rate
+        stability = paid - low - (level - scalars[LEVEL])
+        next_rate = close_round(self.schedule, scalars, rate, stability, miss)
         if next_rate != rate:
-            mass = self.weigh(self.lag, 0.0, self.prior, self.weights)
-            level = np.log(mass)
-        vectors.scale(1.0 / mass, self.weights, self.weights)
-        self.scalars[LEVEL] = level
-        self.scalars[LEAD] += low
-        return OK if np.isfinite(stability) else OVERFLOW
+            mass = self.weigh(lags, low, next_rate, prior, raw)
+            level = -np.log(mass) / next_rate
+        scalars[LEAD] += old_low
+        scalars[LOW], scalars[LEVEL], scalars[MASS] = low, level, mass
+        if redone or next_rate != rate:
+            sight = self.look(upcoming)
+        return (OK if np.isfinite(stability) else OVERFLOW), sight
 
-    def weigh(self, lag: Array, low: float, prior: Array, out: Array) -> float:
-        """Write the weights at the coming rate, not yet normalized, and return their sum."""
-        masses, rate = splat(0.0), self.scalars[RATE]
+    def weigh(self, lag: Array, low: float, rate: float, prior: Array, out: Array) -> float:
+        """Write the weights, not yet normalized, and return their sum."""
+        masses = splat(0.0)
         for i in range(0, len(out), WIDTH):
             weights = load(prior, i) * discount(load(lag, i) - low, rate)
             store(out, i, weights)
             masses += weights
         return sum_of(masses)
 
+    def settle(self, sums: Sums) -> None:
+        vectors.scale(1.0 / self.scalars[MASS], self.raw, self.weights)
+        for i in range(0, len(self.lag), WIDTH):
+            store(sums.gradients, i, load(self.lag, i) + self.scalars[LEAD])
+
     def lean(self, hint: Array) -> int:
+        raw, rate = self.raw, self.scalars[RATE]
         self.scalars[HINTED] = 1.0
-        if self.scalars[RATE] == np.inf and self.schedule.kind != ADAHEDGE:
-            return OK
-        vectors.copy(hint, self.hint)
-        vectors.add_scaled(self.lag, 1.0, hint, self.weights)
-        mass = self.weigh(self.weights, vectors.smallest(self.weights), self.prior, self.weights)
-        vectors.scale(1.0 / mass, self.weights, self.weights)
+        if rate < np.inf or self.schedule.kind == ADAHEDGE:
+            vectors.copy(hint, self.hint)
+            vectors.add_scaled(self.lag, 1.0, hint, raw)
+            self.scalars[MASS] = self.weigh(raw, vectors.smallest(raw), rate, self.prior, raw)
+            vectors.scale(1.0 / self.scalars[MASS], raw, self.weights)
         return OK
 
     def share(self, awake: Array, out: Array) -> None:
-        if restrict(self.weights, awake, out) > 1e-200:
+        if restrict(self.raw, awake, out) > 1e-200:
             return
         # The leaders sleep, and the others' weights have underflowed.
         low = np.inf
         for i in range(len(out)):
             out[i] = self.prior[i] * awake[i]
             low = min(low, self.lag[i]) if awake[i] > 0.0 else low
-        vectors.scale(1.0 / self.weigh(self.lag, low, out, out), out, out)
+        vectors.scale(1.0 / self.weigh(self.lag, low, self.scalars[RATE], out, out), out, out)
 
 
 class Hedge(MirrorRule):
     """The rule. Stabilized OMD, and plain OMD at a constant rate, make the same decisions."""
 
-    scalars = (*mirror.SCALARS, "level", "lead")
+    scalars = (*mirror.SCALARS, "lead", "low", "level", "mass")
 
     @property
     def reach(self) -> float:
@@ -127,13 +148,23 @@ class Hedge(MirrorRule):
         return self.reach if isinstance(self.rate, AdaHedge) else super().natural_scale()
 
     def arrays(self) -> Shapes:
-        return dict.fromkeys(("lag", "hint"), (self.domain.d,))
+        return dict.fromkeys(("raw", "lag", "hint"), (self.domain.d,))
+
+    def begin(self, memory: Memory) -> None:
+        super().begin(memory)
+        memory["raw"], memory["mass"] = self.anchor, 1.0
 
     def part(self, memory: Memory) -> HedgePart:
         prior = aligned(self.domain.d)
         prior[:] = self.anchor
         return HedgePart(
-            self.schedule, memory.scalars, memory["weights"], memory["lag"], memory["hint"], prior
+            self.schedule,
+            memory.scalars,
+            memory["weights"],
+            memory["raw"],
+            memory["lag"],
+            memory["hint"],
+            prior,
         )
 
     def dual(self, memory: Memory) -> Array:

@@ -14,99 +14,139 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import jitable, vectors
-from bregman.compiled.lanes import WIDTH, Lanes, load, load_or, max_of, maximum, splat, store, sum_of, where
+from bregman.compiled.lanes import (
+    WIDTH,
+    Lanes,
+    inside,
+    load,
+    load_or,
+    maximum,
+    same_length,
+    splat,
+    store,
+    sum_of,
+    where,
+)
 from bregman.compiled.status import OK, OVERFLOW
 from bregman.domains import Simplex
-from bregman.rules.base import Rule, rule_part
+from bregman.rules.base import PAID, Rule, Sums, restrict, rule_part
 from bregman.rules.memory import Memory, Shapes
+from bregman.rules.sight import Sight, look_at, start_scan
 
-RANGE, COST = range(2)
+RANGE, COST, MASS = range(3)
 # Counts give exact ties, which rounding would break either way, and max(R, 0) would magnify the outcome.
 # So a difference this small beside its terms is taken as 0.
-TIE = 2.0**-45
+TIE = 2.0**-42
 _CANCELLED = 1e-9
 
 
 @jitable
 def regrets(g: Array, i: int, paid: float) -> Lanes:
     """The round's regret against the experts from ``i`` on."""
-    r = paid - load_or(g, i, paid)
-    return where(abs(r) <= TIE * abs(paid), 0.0, r)
+    return _regrets(g, i, 1.0, paid, TIE * abs(paid))
+
+
+@jitable
+def _regrets(x: Array, i: int, slope: float, paid: float, tie: float) -> Lanes:
+    r = paid - slope * load(x, i)
+    return where(inside(x, i) & (abs(r) > tie), r, 0.0)
 
 
 @rule_part
 class MLPolyPart(NamedTuple):
+    """``raw`` holds the weights times MASS."""
+
     forgetting: float
     scalars: Array
     weights: Array
+    raw: Array
     regret: Array
     rates: Array
 
-    def step(self, g: Array, paid: float) -> int:
-        sizes = splat(0.0)
-        for i in range(0, len(g), WIDTH):
-            sizes = maximum(abs(regrets(g, i, paid)), sizes)
-        size = max_of(sizes)
-        self.scalars[RANGE] *= self.forgetting
-        if size < 1e-300:
-            return OK
-        widened = size > self.scalars[RANGE]
-        if widened:
-            self.widen(g, paid, size)
+    def look(self, x: Array) -> Sight:
+        return look_at(x, self.raw, self.scalars[MASS])
 
-        unit = 1.0 / self.scalars[RANGE]
-        costs, masses = splat(0.0), splat(0.0)
-        for i in range(0, len(g), WIDTH):
-            r = regrets(g, i, paid) * unit
-            total, rate = load(self.regret, i) + r, load(self.rates, i)
+    def follow(
+        self, x: Array, slope: float, paid: float, sight: Sight, upcoming: Array, sums: Sums
+    ) -> tuple[int, Sight]:
+        scalars, raw, totals, rates = self.scalars, self.raw, self.regret, self.rates
+        size = max(abs(paid - slope * sight.low), abs(paid - slope * sight.high))
+        tie = max(TIE * abs(slope) * sight.size(), 1e-300)
+        scalars[RANGE] *= self.forgetting
+        widened = size > max(scalars[RANGE], tie)
+        if widened:
+            self.widen(x, slope, paid, tie, size)
+
+        unit = 1.0 / max(scalars[RANGE], 1e-300)
+        costs, masses, scan = splat(0.0), splat(0.0), start_scan(upcoming)
+        for array in (raw, totals, rates):
+            same_length(x, array)
+        same_length(x, upcoming)
+        for i in range(0, len(x), WIDTH):
+            r = _regrets(x, i, slope, paid, tie) * unit
+            total, rate = load(totals, i) + r, load(rates, i)
             total = where(abs(total) <= _CANCELLED * abs(r), 0.0, total)
             cost = rate * r * r
             rate = rate / (1.0 + cost)
             weights = rate * maximum(total, 0.0)
-            store(self.regret, i, total)
-            store(self.rates, i, rate)
-            store(self.weights, i, weights)
-            costs += cost
-            masses += weights
-        if not widened:
-            self.scalars[COST] += sum_of(costs)
-        mass = sum_of(masses)
+            scan = scan.add(upcoming, i, weights)
+            store(totals, i, total)
+            store(rates, i, rate)
+            store(raw, i, weights)
+            costs, masses = costs + cost, masses + weights
+        scalars[COST] += 0.0 if widened else sum_of(costs)
+        scalars[MASS] = mass = sum_of(masses)
+        status = OK if size < np.inf else OVERFLOW
         if mass > 1e-300:
-            vectors.scale(1.0 / mass, self.weights, self.weights)
-        else:
-            vectors.fill(self.weights, 1.0 / len(g))
-        return OK if size < np.inf else OVERFLOW
+            return status, scan.finish(mass)
+        vectors.fill(raw, 1.0)
+        scalars[MASS] = len(raw)
+        return status, self.look(upcoming)
 
-    def widen(self, g: Array, paid: float, size: float) -> None:
+    def widen(self, x: Array, slope: float, paid: float, tie: float, size: float) -> None:
         """Raise B to ``size``. The round is charged at the old rates, or the new ones if it is the first."""
         old = self.scalars[RANGE]
-        shrink, costs = old / size, splat(0.0)
-        for i in range(0, len(g), WIDTH):
-            r, rate = regrets(g, i, paid) / (old if old > 0.0 else size), load_or(self.rates, i, 1.0)
+        shrink, unit, costs = old / size, 1.0 / (old if old > 0.0 else size), splat(0.0)
+        for i in range(0, len(x), WIDTH):
+            r, rate = _regrets(x, i, slope, paid, tie) * unit, load_or(self.rates, i, 1.0)
             costs += rate * r * r if old > 0.0 else r * r / (1.0 + r * r)
             store(self.regret, i, shrink * load(self.regret, i))
             store(self.rates, i, rate / (rate + shrink * shrink * (1.0 - rate)))
         self.scalars[COST] += sum_of(costs)
         self.scalars[RANGE] = size
 
+    def settle(self, sums: Sums) -> None:
+        for i in range(0, len(self.raw), WIDTH):
+            store(self.weights, i, load(self.raw, i) / self.scalars[MASS])
+            store(sums.gradients, i, sums.ledger[PAID] - self.scalars[RANGE] * load(self.regret, i))
+
+    def share(self, awake: Array, out: Array) -> None:
+        restrict(self.raw, awake, out)
+
 
 class MLPolyRule(Rule):
     """The rule. "rates" holds ηB² = 1/(1 + S/B²). The bound is for a forgetting factor of 1."""
 
-    scalars = ("range", "cost")
+    scalars = ("range", "cost", "mass")
 
     def __init__(self, d: int, forgetting: float = 1.0) -> None:
         self.domain, self.forgetting = Simplex(d), forgetting
 
     def arrays(self) -> Shapes:
-        return dict.fromkeys(("regret", "rates"), (self.domain.d,))
+        return dict.fromkeys(("raw", "regret", "rates"), (self.domain.d,))
 
     def begin(self, memory: Memory) -> None:
-        memory["weights"], memory["rates"] = 1 / self.domain.d, 1.0
+        memory["weights"], memory["mass"] = 1 / self.domain.d, self.domain.d
+        memory["raw"] = memory["rates"] = 1.0
 
     def part(self, memory: Memory) -> MLPolyPart:
         return MLPolyPart(
-            self.forgetting, memory.scalars, memory["weights"], memory["regret"], memory["rates"]
+            self.forgetting,
+            memory.scalars,
+            memory["weights"],
+            memory["raw"],
+            memory["regret"],
+            memory["rates"],
         )
 
     def dual(self, memory: Memory) -> Array:

@@ -1,0 +1,77 @@
+"""Everything that a round needs to know of its row in advance, gathered in one pass.
+
+A rule can gather it for the next row while it learns from this one. The wait for memory then hides behind
+the arithmetic, and the weights need not be normalized or read again.
+"""
+
+from typing import NamedTuple
+
+from bregman.checks import Array
+from bregman.compiled import jitable, part
+from bregman.compiled.lanes import (
+    WIDTH,
+    Lanes,
+    load,
+    load_or,
+    max_of,
+    maximum,
+    min_of,
+    minimum,
+    prefetch,
+    splat,
+    sum_of,
+)
+
+# How far ahead to ask for memory, in floats.
+_AHEAD = 512
+
+
+@part
+class Sight(NamedTuple):
+    """⟨w, x⟩, which any NaN or infinity in x reaches; the range of x; and a checksum of x."""
+
+    prediction: float
+    low: float
+    high: float
+    trace: Lanes
+
+    def size(self) -> float:
+        return max(abs(self.low), abs(self.high))
+
+
+@part
+class Scan(NamedTuple):
+    """A ``Sight`` in the making. ``first`` is the row's first value, which pads its last block."""
+
+    first: float
+    products: Lanes
+    lows: Lanes
+    highs: Lanes
+    trace: Lanes
+
+    def add(self, x: Array, i: int, weights: Lanes) -> "Scan":
+        """Take in the block at ``i``. Weights past the end must be 0."""
+        prefetch(x, i + _AHEAD)
+        values = load_or(x, i, self.first)
+        products = self.products + values * weights
+        # The factor makes the checksum depend on the order of the blocks.
+        trace = self.trace * (1.0 + 2.0**-20) + values
+        return Scan(self.first, products, minimum(values, self.lows), maximum(values, self.highs), trace)
+
+    def finish(self, mass: float) -> Sight:
+        return Sight(sum_of(self.products) / mass, min_of(self.lows), max_of(self.highs), self.trace)
+
+
+@jitable
+def start_scan(x: Array) -> Scan:
+    """Before the first block."""
+    return Scan(x[0], splat(0.0), splat(x[0]), splat(x[0]), splat(0.0))
+
+
+@jitable
+def look_at(x: Array, weights: Array, mass: float) -> Sight:
+    """The whole pass, for weights that are still to be divided by ``mass``."""
+    scan = start_scan(x)
+    for i in range(0, len(x), WIDTH):
+        scan = scan.add(x, i, load(weights, i))
+    return scan.finish(mass)
