@@ -16,7 +16,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.errors import FileError
-from bregman.files.atomic import PathLike, check_writable, real_path, replacing, reporting
+from bregman.files.atomic import (
+    PathLike,
+    check_writable,
+    companion,
+    real_path,
+    remove_drafts,
+    replacing,
+    reporting,
+)
 
 VERSION = 1
 MAX_UNPACKED_BYTES = 16 << 30
@@ -73,7 +81,7 @@ def locked(path: PathLike) -> Iterator[None]:
     import filelock
 
     check_writable(path)
-    lock = filelock.FileLock(target.with_name(f".{target.name[:48]}.lock"))
+    lock = filelock.FileLock(companion(target, "lock"))
     with reporting("lock", path):
         try:
             lock.acquire(timeout=1)
@@ -82,6 +90,7 @@ def locked(path: PathLike) -> Iterator[None]:
             lock.acquire()
     _held.locks.add(key)
     try:
+        remove_drafts(path)
         yield
     finally:
         _held.locks.remove(key)
@@ -158,11 +167,21 @@ def _unpack(path: PathLike, file: BinaryIO) -> Saved:
             raise damaged(path)
         arrays = {}
         for name, checksum in manifest["arrays"].items():
-            with archive.open(f"{name}.npy") as stream:
-                arrays[name] = np.lib.format.read_array(stream, allow_pickle=False)
+            arrays[name] = _read_array(archive, f"{name}.npy")
             if _checksum(arrays[name]) != checksum:
                 raise damaged(path)
     return Saved(manifest["kind"], _decode(manifest["header"]), arrays)
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    with archive.open(name) as stream:
+        # NumPy allocates whatever the array's header asks for.
+        np.lib.format.read_magic(stream)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        if stream.tell() + math.prod(shape) * dtype.itemsize != archive.getinfo(name).file_size:
+            raise ValueError("the shape does not fit the size")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)
 
 
 def _check_size(path: PathLike, manifest_bytes: int, total_bytes: int) -> None:

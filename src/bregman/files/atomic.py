@@ -2,10 +2,12 @@
 
 import contextlib
 import errno
+import glob
 import os
 import shutil
 import stat
 import tempfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -44,6 +46,21 @@ def reporting(action: str, path: PathLike) -> Iterator[None]:
 def real_path(path: PathLike) -> Path:
     """Where ``path`` leads once ``~`` and symbolic links are followed."""
     return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def companion(target: Path, ending: str) -> Path:
+    """A hidden name beside ``target``, short enough even if its own is as long as a name can be."""
+    name = os.fsencode(target.name)
+    stem = target.name if len(name) < 200 else f"{target.name[:40]}{zlib.crc32(name):x}"
+    return target.with_name(f".{stem}.{ending}")
+
+
+def remove_drafts(path: PathLike) -> None:
+    """Delete what killed writers of ``path`` left behind. Only safe while no other can be at work."""
+    draft = companion(real_path(path), "")
+    with contextlib.suppress(OSError):
+        for old in draft.parent.glob(f"{glob.escape(draft.name)}{'[0-9a-f]' * 12}.draft"):
+            old.unlink()
 
 
 def is_stream(path: PathLike) -> bool:
@@ -87,7 +104,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
                     shutil.copyfileobj(source, sink)
             return
         target = real_path(path)
-        draft = target.with_name(f".{target.name[:48]}.{os.urandom(6).hex()}.draft")
+        draft = companion(target, f"{os.urandom(6).hex()}.draft")
         try:
             # The draft of a private file must not be readable by others, even for a moment.
             draft.touch(mode=0o600 if target.exists() else 0o666, exist_ok=False)

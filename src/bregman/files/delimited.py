@@ -42,7 +42,10 @@ def read_rows(
         if not _is_regular(frame, content, layout):
             break
         if schema is floats:
-            frame = frame.with_columns(_narrow(frame[name]) for name in typed if typed[name] == pl.Int64)
+            widened = [frame[name] for name in typed if typed[name] == pl.Int64]
+            if any((column.abs() >= 2**53).any() for column in widened):
+                continue
+            frame = frame.with_columns(map(_narrow, widened))
         return frame, range(layout.skip_lines + 1, layout.skip_lines + 1 + frame.height)
     return _read_slowly(content.decode().rstrip("\x1a"), layout, source)
 
@@ -57,7 +60,7 @@ def _sample_type(sample: list[str], layout: Layout) -> pl.DataType:
 
 def _narrow(column: pl.Series) -> pl.Series:
     integers = column.cast(pl.Int64, strict=False)
-    return integers if integers.eq_missing(column).all() and column.abs().lt(2**53).all() else column
+    return integers if integers.eq_missing(column).all() else column
 
 
 def _is_regular(frame: pl.DataFrame, content: bytes, layout: Layout) -> bool:

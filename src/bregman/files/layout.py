@@ -6,7 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
+from operator import not_
 
 from bregman.errors import FileError, InputError
 from bregman.files import cells
@@ -76,6 +77,9 @@ def sniff(
         delimiter, text = delimiter or declared[1], "\n" + text[declared.end() :]
     delimiter = _guess_delimiter(text, source) if delimiter is None else _check_delimiter(delimiter)
     rows = list(islice(split(text, delimiter, source, strict=False), SAMPLE_ROWS + (header_line or 0)))
+    if len(rows) == 1:
+        # If an open quotation mark swallowed the rest, say so.
+        rows = list(split(text, delimiter, source))
     padded = delimiter == " " or f'{delimiter} "' in text
     return arrange(rows, source, delimiter, padded, decimal, header_line)
 
@@ -187,7 +191,8 @@ def _has_values(row: list[str], valued: set[int]) -> bool:
 
 
 def _is_units(row: list[str], valued: set[int]) -> bool:
-    return len(_labels(row, valued)) >= 2 and not _has_values(row, valued)
+    dashes = sum(cell == "-" for cell in row) if not row[0] else 0
+    return len(_labels(row, valued)) + dashes >= 2 and not _has_values(row, valued)
 
 
 def _find_header(rows: Sequence[list[str]], valued: set[int]) -> int:
@@ -195,7 +200,8 @@ def _find_header(rows: Sequence[list[str]], valued: set[int]) -> int:
 
     Titles are narrow, and rows of units or of group names repeat themselves or have gaps.
     """
-    counts = [sum(map(bool, row)) for row in rows]
+    # An index has no name, so blanks at the start do not make a row narrow.
+    counts = [len(row) - list(dropwhile(not_, row)).count("") for row in rows]
     wide = [index for index, count in enumerate(counts) if 2 * count > max(counts)]
     best, most, data_rows = wide[0], 0, 0
     for index in wide:

@@ -142,7 +142,12 @@ def numbers_or_none(column: pl.Series, place: Place = row_number) -> pl.Series |
     pattern = f"{cells.NUMBER['.']}|{cells.NUMBER[',']}|{_MEASURE}"
     # Compatibility forms, such as full-width digits, are numbers to the eye.
     numbers = distinct.filter(distinct.str.strip_chars().str.normalize("NFKC").str.contains(pattern))
-    if len(distinct) and (numbers.is_empty() or _is_code(distinct)):
+    if len(distinct) and numbers.is_empty():
+        return None
+    # One stray 05 does not make a number column a column of codes.
+    if _is_code(distinct) and (
+        distinct.str.len_bytes().n_unique() == 1 or 2 * distinct.str.contains(_CODE).sum() >= len(distinct)
+    ):
         return None
     if 2 * len(numbers) < len(distinct):
         count = text.is_in(numbers.implode()).sum()

@@ -12,6 +12,7 @@ from bregman.files.layout import Layout
 from bregman.files.text import shorten
 
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totale|totaal|average|mean", re.IGNORECASE)
+_PROSE = re.compile(r"^[#*(©`]|: |(\S+ ){4}")
 _FOOTER_ROWS = 10
 
 
@@ -118,7 +119,8 @@ def _is_footer(row: list[str], model: list[str]) -> bool:
     """Whether ``row`` is a total or a remark, in a table whose first row is ``model``."""
     index, label = next((index, cell) for index, cell in enumerate(row) if cell)
     if not _TOTAL.fullmatch(label.rstrip(": ")):
-        return len(row) > 1 and cells.is_remark(row) and any(model[1:])
+        out_of_place = cells.is_value(model[0]) and len(row) > 2
+        return len(row) > 1 and cells.is_remark(row) and (out_of_place or bool(_PROSE.search(label)))
     # A series may be called "Total", but then its row has a date like the others.
     dates = (at for at, cell in enumerate(model) if cells.is_value(cell) and not cells.is_number(cell))
     return cells.is_value(model[index]) or any(not row[at] for at in dates)

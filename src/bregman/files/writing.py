@@ -57,7 +57,9 @@ def write_table(frame: pl.DataFrame, path: PathLike) -> None:
             # Polars gives the system's error code only in its message.
             if code := re.search(r"os error (\d+)", str(error)):
                 raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
-            raise OSError(getattr(error, "errno", None) or errno.EIO, str(error).splitlines()[0]) from error
+            if isinstance(error, OSError):
+                raise
+            raise OSError(errno.EIO, str(error).splitlines()[0]) from error
 
 
 def _for_spreadsheets(frame: pl.DataFrame, path: PathLike) -> pl.DataFrame:

@@ -39,10 +39,11 @@ def _finish(axes: Axes, times: NDArray[Any], keys: Sequence[tuple[Artist, str]])
         return
     width = axes.get_position().width * axes.figure.bbox.width / axes.figure.dpi
     labels = [shorten(printable(label), 32) for _, label in keys]
-    # About 14 letters fit in an inch, and a key takes the room of 6.
+    # About 17 letters fit in an inch, and a key takes the room of 6.
     columns = len(keys)
-    if sum(len(label) + 6 for label in labels) > 14 * width:
-        columns = max(int(14 * width / (max(map(len, labels)) + 6)), 1)
+    if sum(len(label) + 6 for label in labels) > 17 * width:
+        columns = max(int(17 * width / (max(map(len, labels)) + 6)), 1)
+        columns = -(-len(keys) // -(-len(keys) // columns))
     legend = axes.legend(
         [artist for artist, _ in keys],
         ["key"] * len(keys),
@@ -67,6 +68,11 @@ def _finish(axes: Axes, times: NDArray[Any], keys: Sequence[tuple[Artist, str]])
 def _short_numbers(axes: Axes) -> None:
     axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axes.yaxis.set_major_formatter(ticker.FuncFormatter(lambda value, _: _tick(value)))
+
+
+def _percentages(axes: Axes) -> None:
+    axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    axes.yaxis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{number(100 * value)}%"))
 
 
 def _tick(value: float) -> str:
@@ -122,6 +128,8 @@ def weights(axes: Axes, times: NDArray[Any], table: Floats, members: Members) ->
     }
     labels = [str(members.names[index]) for index in layers]
     heights, colours = list(layers.values()), list(members.colours.values())
+    # Where the leaders hold little, show them larger and less of the others.
+    top = min(np.ceil(11 * np.nan_to_num(np.sum(heights, axis=0)).max()) / 10, 1) or 1
     if others := len(members.names) - len(layers):
         heights.append(1 - np.sum(heights, axis=0))
         labels.append(f"{others:,} other{'s' * (others > 1)}")
@@ -130,8 +138,8 @@ def weights(axes: Axes, times: NDArray[Any], table: Floats, members: Members) ->
     if len(middles) == 1:
         middles, heights = middles + np.array([0, 1]), [np.repeat(height, 2) for height in heights]
     areas = axes.stackplot(middles, heights, colors=colours, linewidth=0)
-    axes.set_ylim(0, 1)
-    axes.set_yticks([0, 0.25, 0.5, 0.75, 1], ["0%", "25%", "50%", "75%", "100%"])
+    axes.set_ylim(0, top)
+    _percentages(axes)
     _finish(axes, times, list(zip(areas, labels, strict=True)))
 
 
@@ -184,6 +192,5 @@ def drawdown(axes: Axes, times: NDArray[Any], depths: Floats) -> None:
     axes.fill_between(times[shown], -depths[shown], color=ACCENT, alpha=0.15, linewidth=0)
     axes.plot(times[shown], -depths[shown], color=ACCENT, linewidth=1)
     axes.set_ylim(top=0)
-    axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    _percentages(axes)
     _finish(axes, times, [])

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 INK = "#1c2430"
 MUTED = "#667085"
 ACCENT = "#2563c9"
-OTHERS = "#cfd5de"
+OTHERS = "#dadfe7"
 # Told apart with the common kinds of colour blindness too. The subject of the report is always ACCENT.
 BASELINES = ("#e08a1e", "#8a94a6", "#1f9e7a", "#b5539c", "#7a5c3e", "#56b4e9")
 MEMBERS = ("#3f78d1", "#f0a640", "#35ab8b", "#c873b1", "#7cc4ec", "#d9673f", "#7d6bc4", "#b7c24f")

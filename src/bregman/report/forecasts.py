@@ -49,7 +49,7 @@ def content(report: ForecastReport) -> Content:
         blocks.append(Chart("Weights over time", draw, caption))
     if any(np.isfinite(score) for score in scores.values()):
         blocks += [*_loss_charts(report, timeline), _score_grid(report, scores)]
-        if report.quantiles:
+        if len(report.quantiles):
             blocks.append(_coverage_grid(report))
     blocks += [report.certificate, members.grid("forecaster", report.forecaster_losses)]
     tiles = _tiles(report, scores)
@@ -125,7 +125,7 @@ def _forecast_chart(
 
 def _forecast_charts(report: ForecastReport, timeline: Timeline, many: bool) -> list[Chart]:
     caption = "The total over all series." if many else "Each forecast was made before its outcome was known."
-    if many and report.quantiles:
+    if many and len(report.quantiles):
         caption += " A total of quantiles is wider than the quantile of the total."
     found = [_forecast_chart(report, timeline, slice(None), "Forecast against outcome", caption)]
     if timeline.run_length > 1:

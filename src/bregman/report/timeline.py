@@ -19,7 +19,9 @@ class Timeline:
         self.run_length = max(-(-len(self.times) // points), 1)
         self._starts = np.arange(0, len(self.times), self.run_length)
         self._ends = np.minimum(self._starts + self.run_length, len(self.times)) - 1
-        self.middles = self.times[(self._starts + self._ends) // 2]
+        middles = self.times[(self._starts + self._ends) // 2]
+        self._breaks = _long_gaps(middles)
+        self.middles = np.insert(middles, self._breaks, middles[self._breaks])
 
     def totals(self, values: Floats) -> Floats:
         """The sum of each round's values, or NaN if it has none."""
@@ -32,11 +34,23 @@ class Timeline:
         known = np.isfinite(by_round)
         counts = np.add.reduceat(known, self._starts, dtype=np.int64)
         sums = np.add.reduceat(np.where(known, by_round, 0), self._starts)
-        return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
+        return self._broken(np.where(counts > 0, sums / np.maximum(counts, 1), np.nan))
 
     def extremes(self, by_round: Floats) -> tuple[Floats, Floats]:
         """The least and the greatest value in each run of rounds."""
-        return np.fmin.reduceat(by_round, self._starts), np.fmax.reduceat(by_round, self._starts)
+        low, high = (self._broken(pick.reduceat(by_round, self._starts)) for pick in (np.fmin, np.fmax))
+        return low, high
+
+    def _broken(self, by_run: Floats) -> Floats:
+        return np.insert(by_run, self._breaks, np.nan)
+
+
+def _long_gaps(times: NDArray[Any]) -> NDArray[np.intp]:
+    """Where the data pauses, as between two seasons. A line drawn across would invent values."""
+    steps = np.diff(times).astype(float)
+    if len(steps) < 10:
+        return np.zeros(0, np.intp)
+    return np.flatnonzero(steps > max(8 * np.median(steps), steps.sum() / 30)) + 1
 
 
 def outline(values: Floats, points: int = POINTS) -> NDArray[np.intp]:
