@@ -128,6 +128,7 @@ def test_an_unusable_or_ambiguous_file_is_refused(read, name):
         ("y  a\n 1  2\n", {"delimiter": "space"}, [(1, 2)]),
         ("7203,6758\n1.5,2.5\n", {"header_line": 1}, [(1.5, 2.5)]),
         ("0,1\n1.5,2.5\n", {}, [(1.5, 2.5)]),
+        ("0,1\nx,2.5\n1,2\n3,4\n", {}, [("x", 2.5), ("1", 2), ("3", 4)]),
         ("date,7203,6758\n2024-01-01,1,2\n", {}, [("2024-01-01", 1, 2)]),
         ("y,series\n1,Łódź\n".encode("cp1250"), {"encoding": "cp1250"}, [(1, "Łódź")]),
         ("y\n1.5\n2.5\n", {}, [(1.5,), (2.5,)]),
@@ -259,6 +260,17 @@ def test_a_workbook_keeps_every_digit(tmp_path):
         ("2024-03-05", "12", None, 2.345, 2.5),
     ]
     assert table.place(1).endswith("b.xlsx, sheet 'data', row 7")
+
+
+def test_an_error_in_a_workbook_is_noted(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "b.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["y", 1])
+        sheet.write(0, 1, "a")
+        sheet.write_formula(1, 1, "=1/0", None, "#DIV/0!")
+    table = read_table(tmp_path / "b.xlsx")
+    assert table.frame.rows() == [(1, None)]
+    assert "errors" in table.notes[0]
 
 
 def test_one_of_several_sheets_must_be_chosen(tmp_path):

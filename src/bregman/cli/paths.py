@@ -17,6 +17,8 @@ def check_outputs(inputs: Iterable[PathLike | None], outputs: Mapping[str, PathL
     for flag, path in outputs.items():
         if path is None or is_stream(path):
             continue
+        if os.fspath(path) == "-":
+            raise InputError(f"{flag} needs a file's name, not '-'. For standard output, give /dev/stdout.")
         for owner, other in taken:
             if _same_file(path, other):
                 raise InputError(

@@ -206,7 +206,8 @@ def _find_header(rows: Sequence[list[str]], valued: set[int]) -> int:
     best, most, data_rows = wide[0], 0, 0
     for index in wide:
         labels = len(set(_labels(rows[index], valued)))
-        if labels > most:
+        # A row of data with a spoilt cell or two is no rival.
+        if labels > most and (index == best or labels > sum(map(cells.is_value, rows[index]))):
             best, most = index, labels
         data_rows = data_rows + 1 if not labels else 0
         if data_rows and (most > 2 or data_rows > 5):

@@ -23,9 +23,10 @@ def is_missing(column: pl.Series) -> pl.Series:
 
 def parse(column: pl.Series, decimal: str = ".") -> pl.Series:
     """A text column as Float64 under one decimal mark, null wherever a cell is missing or no number."""
-    if decimal == ".":
-        plain = column.cast(pl.Float64, strict=False)
-        if plain.null_count() == column.null_count():
+    if not column.str.contains(_OTHER_MARK[decimal], literal=True).any():
+        pointed = column if decimal == "." else column.str.replace(",", ".", literal=True)
+        plain = pointed.cast(pl.Float64, strict=False)
+        if is_missing(column.filter(plain.is_null())).all():
             return plain.fill_nan(None)
     text = column.str.strip_chars()
     swaps = dict.fromkeys(cells.GROUPING + cells.CURRENCY + _OTHER_MARK[decimal] + ")", "")
@@ -40,11 +41,14 @@ class _Readings:
 
     def __init__(self, column: pl.Series, decimal: str | None = None) -> None:
         self.column = column
-        self.values = {mark: parse(column, mark) for mark in decimal or ".,"}
+        likely = decimal or cells.evident_decimal(column.head(20).drop_nulls().str.strip_chars())
+        self.values = {likely: parse(column, likely)} if likely else {}
+        if not decimal and (not likely or _unread(column, self.values[likely]).any()):
+            self.values = {mark: parse(column, mark) for mark in ".,"}
         fewest = min(values.null_count() for values in self.values.values())
         marks = [mark for mark, values in self.values.items() if values.null_count() == fewest]
         self.mark = marks[0] if len(marks) == 1 else None
-        self.unread = self.values[marks[0]].is_null() & ~is_missing(column)
+        self.unread = _unread(column, self.values[marks[0]])
 
     def doubt(self) -> int | None:
         """The first row whose value depends on a mark that the column does not settle."""
@@ -58,8 +62,18 @@ class _Readings:
                 f"{self.values[','][row]:g}. Name the decimal mark with --decimal . or --decimal ,"
             )
         values = self.values[self.mark or mark or "."]
+        if (values != values.floor()).any():
+            return values
         integers = self.column.str.strip_chars().cast(pl.Int64, strict=False)
         return integers if integers.null_count() == values.null_count() < len(values) else values
+
+
+def _unread(column: pl.Series, values: pl.Series) -> pl.Series:
+    """Which cells are neither missing nor among ``values``."""
+    gaps = values.is_null()
+    if values.null_count() == column.null_count() or is_missing(column.filter(gaps)).all():
+        return pl.repeat(False, len(column), eager=True)
+    return gaps & ~is_missing(column)
 
 
 def first(flags: pl.Series) -> int | None:

@@ -86,6 +86,20 @@ class Source:
         self._file.seek(0)
         return self._file
 
+    def plain_text(self, limit: int) -> bytes | None:
+        """After `head`, the whole text in one read, if it is within ``limit`` and needs no conversion."""
+        resume = self.position()
+        if self._old_mac or self._encoding != "utf-8" or not (file := self.seekable()):
+            return None
+        if file.seek(0, os.SEEK_END) <= limit:
+            file.seek(0)
+            with reporting("read", self.name):
+                content = file.read()
+            if content.isascii():
+                return content
+        file.seek(resume)
+        return None
+
     def position(self) -> int:
         """How many bytes of the file on disk have been read, or 0 for a pipe."""
         return self._file.tell() if self._file.seekable() else 0

@@ -54,9 +54,8 @@ def read_table(
             layout = sniff(
                 source.head(), source.name, delimiter=delimiter, decimal=decimal, header_line=header_line
             )
-            frame, lines = read_rows(
-                _whole(source, source.blocks()), layout, source.name, _named(layout, keys)
-            )
+            content = source.plain_text(MAX_UNPACKED_BYTES) or _whole(source, source.blocks())
+            frame, lines = read_rows(content, layout, source.name, _named(layout, keys))
             table = Table(frame, source.name, lines, notes=[*source.notes, *layout.notes])
     return _with_rows(tidy(table, layout, _named(layout, keys), decimal))
 
@@ -96,7 +95,7 @@ def _read_workbook(
 ) -> tuple[Table, Layout]:
     from bregman.files.workbooks import first_rows, read_sheet
 
-    name, grid = read_sheet(_whole(source, source.raw_blocks()), source.name, sheet)
+    name, grid, notes = read_sheet(_whole(source, source.raw_blocks()), source.name, sheet)
     label = f"{source.name}, sheet {name!r}"
     top = first_rows(grid, SAMPLE_ROWS + (header_line or 0))
     layout = arrange(top, label, decimal=decimal, header_line=header_line)
@@ -106,4 +105,4 @@ def _read_workbook(
         free = (column for column in grid if fold(column.name) not in keys)
         grid = grid.with_columns(column.str.replace(r"^(-?\d+\.\d{3})$", "${1}0") for column in free)
     lines = range(layout.skip_lines + 1, grid.height + 1)
-    return Table(grid.slice(layout.skip_lines), label, lines, "row", list(layout.notes)), layout
+    return Table(grid.slice(layout.skip_lines), label, lines, "row", [*notes, *layout.notes]), layout

@@ -1,5 +1,6 @@
 """From the cells below a header to a clean table: what is not data goes, and numbers become numbers."""
 
+import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -60,7 +61,8 @@ def tidy(table: Table, layout: Layout, text: Collection[str], decimal: str | Non
 def without_nan(frame: pl.DataFrame) -> pl.DataFrame:
     """``frame`` with null as the only mark of a missing number."""
     floats = (column for column in frame if column.dtype.is_float())
-    return frame.with_columns(column.fill_nan(None) for column in floats if column.is_nan().any())
+    # A sum is the quickest way to find a NaN.
+    return frame.with_columns(column.fill_nan(None) for column in floats if math.isnan(column.sum()))
 
 
 def _trim(column: pl.Series) -> pl.Series:

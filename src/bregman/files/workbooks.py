@@ -3,8 +3,9 @@
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
@@ -17,12 +18,15 @@ MAX_UNPACKED_BYTES = 2 << 30
 MAX_CELLS = 100_000_000
 
 
-def read_sheet(content: bytes, source: str, sheet: str | None) -> tuple[str, pl.DataFrame]:
-    """The name of the sheet that holds the table, and its cells from row 1 on."""
+def read_sheet(content: bytes, source: str, sheet: str | None) -> tuple[str, pl.DataFrame, list[str]]:
+    """The name of the sheet that holds the table, its cells from row 1 on, and notes."""
     import fastexcel
 
     try:
         _check_size(content, source)
+        notes = [f"{source} has cells with errors such as #DIV/0!; read them as empty."] * _has_errors(
+            content
+        )
         book = fastexcel.read_excel(content)
         if sheet is None:
             name = _only_table(book, source)
@@ -31,11 +35,11 @@ def read_sheet(content: bytes, source: str, sheet: str | None) -> tuple[str, pl.
                 f"{source} has no sheet {sheet!r}. Give --sheet one of {listing(book.sheet_names)}."
             )
         text, numbers = (_load(book, name, dtype).to_polars() for dtype in ("string", "float"))
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, RuntimeError) as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise FileError(
             f"{source} is damaged, has a password, or is not a workbook. Save it again as xlsx or CSV."
         ) from error
-    return name, pl.DataFrame([_restore(*pair) for pair in zip(text, numbers, strict=True)])
+    return name, pl.DataFrame([_restore(*pair) for pair in zip(text, numbers, strict=True)]), notes
 
 
 def first_rows(grid: pl.DataFrame, count: int = SAMPLE_ROWS) -> Iterator[Row]:
@@ -78,15 +82,32 @@ def _check_size(content: bytes, source: str) -> None:
         return
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         too_large = sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                with archive.open(name) as stream:
-                    too_large |= _declared_cells(stream.read(4096)) > MAX_CELLS
-    if too_large:
+    if too_large or any(_declared_cells(stream.read(4096)) > MAX_CELLS for stream in _sheets(content)):
         raise FileError(
             f"{source} is too large: a workbook may unpack to {MAX_UNPACKED_BYTES >> 30} GiB, and a sheet "
             f"may span {MAX_CELLS:,} cells. Delete stray cells far from the table, or save it as CSV."
         )
+
+
+def _sheets(content: bytes) -> Iterator[IO[bytes]]:
+    """The XML of each sheet of an xlsx file."""
+    if content.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            for name in archive.namelist():
+                if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                    with archive.open(name) as stream:
+                        yield stream
+
+
+def _has_errors(content: bytes) -> bool:
+    """The reader gives a cell with an error as an empty one, and does not say so."""
+    for stream in _sheets(content):
+        block = b""
+        while more := stream.read(1 << 20):
+            block = block[-5:] + more
+            if b' t="e"' in block:
+                return True
+    return False
 
 
 def _declared_cells(start: bytes) -> int:
