@@ -3,6 +3,8 @@
 All of them are imported at every start, so each imports its job inside the function.
 """
 
+import atexit
+import gc
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
@@ -44,4 +46,8 @@ for _name in COMMANDS:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line on ``arguments``, or on the process's own, and return the exit status."""
+    if arguments is None:
+        # Importing Numba makes a great many objects that live to the end. Spare the collector those.
+        gc.set_threshold(100_000, 20, 20)
+        atexit.register(gc.freeze)
     return faults.guarded(app, arguments)

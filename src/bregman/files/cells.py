@@ -66,7 +66,7 @@ def is_remark(row: Sequence[str]) -> bool:
 
 def evident_decimal(cells: Iterable[str]) -> str | None:
     """The decimal mark under which more of ``cells`` are numbers, or None if they do not tell."""
-    lead = sum(bool(_POINT.match(cell)) - bool(_COMMA.match(cell)) for cell in cells)
+    lead = sum(bool(_POINT.match(cell)) - bool(_COMMA.match(cell)) for cell in set(cells))
     return None if lead == 0 else "." if lead > 0 else ","
 
 

@@ -164,7 +164,7 @@ def arrange(
         names=names,
         unnamed=frozenset(name for name, given in zip(names, header, strict=True) if not given),
         skip_lines=filled[start][0] - 1 if body else rows[-1][0] + "".join(rows[-1][1]).count("\n"),
-        decimal=decimal or cells.evident_decimal(cell for row in judged[start:] for cell in row),
+        decimal=decimal or cells.evident_decimal(cell for row in judged[start:][:30] for cell in row),
         padded=padded,
         sample=[(row + [""] * len(names))[: len(names)] for row in body],
         notes=tuple(notes),
