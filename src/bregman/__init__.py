@@ -27,9 +27,10 @@ _HOMES = {
     "rates": ["AdaGrad", "AdaHedge", "InverseSqrt"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
-__all__ = sorted(_HOME_OF)
+__all__ = sorted([*_HOME_OF, "flows"])
 
 if TYPE_CHECKING:
+    from bregman import flows as flows
     from bregman.domains import Affine as Affine
     from bregman.domains import Box as Box
     from bregman.domains import Halfspaces as Halfspaces
@@ -62,6 +63,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        if name == "flows":
+            return import_module("bregman.flows")
         if name not in _HOME_OF:
             raise AttributeError(f"module 'bregman' has no attribute {name!r}")
         value = globals()[name] = getattr(import_module(f"bregman.{_HOME_OF[name]}"), name)
