@@ -25,6 +25,7 @@ _HOMES = {
     "loading": ["load"],
     "losses": ["Loss"],
     "rates": ["AdaGrad", "AdaHedge", "InverseSqrt"],
+    "solve": ["least_squares"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted([*_HOME_OF, "flows"])
@@ -60,6 +61,7 @@ if TYPE_CHECKING:
     from bregman.rates import AdaGrad as AdaGrad
     from bregman.rates import AdaHedge as AdaHedge
     from bregman.rates import InverseSqrt as InverseSqrt
+    from bregman.solve import least_squares as least_squares
 else:
 
     def __getattr__(name: str) -> object:

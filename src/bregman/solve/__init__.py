@@ -1,1 +1,5 @@
 """The batch optimum and its gap."""
+
+from bregman.solve.squares import least_squares
+
+__all__ = ["least_squares"]

@@ -1,25 +1,115 @@
 """The best fixed decision in hindsight."""
 
-from typing import NamedTuple
+import numpy as np
+from numpy.typing import ArrayLike
 
-from bregman import losses
+from bregman import checks, losses
 from bregman.checks import Array
-from bregman.domains import Domain
-from bregman.errors import IncompatibleError
-from bregman.losses import LossPart
+from bregman.domains import Domain, L2Ball, Reals, Simplex
+from bregman.domains.box import Rectangle
+from bregman.errors import InputError, NumericalError
+from bregman.losses import ABSOLUTE, LINEAR, LOG_WEALTH, PERCENTAGE, PINBALL, SQUARED, LossPart, NamedLoss
+from bregman.solve import polyhedra, steps
+from bregman.solve.kinked_mixes import kinked_mixes
+from bregman.solve.newton import Newton
+from bregman.solve.rows import KINKED, SMOOTH, Best, Rows
+from bregman.solve.square_mixes import square_mixes
+from bregman.solve.starts import first_point
+
+# Gaps relative to the size of the losses: what a solve aims for, and past which it has failed.
+_AIM, _ACCEPTABLE = 1e-12, 1e-7
 
 
-class Best(NamedTuple):
-    """A decision, its total loss, and a proven limit on how far that is above the least."""
+def best_fixed(
+    X: Array, y: Array, loss: LossPart, l2: float, domain: Domain, *, start: Array | None = None
+) -> Best:
+    """Minimize Σ [loss(⟨w, x⟩, y) + (l2/2)‖w‖²] over the rows, for ``w`` in ``domain``, from any ``start`` in it.
 
-    point: Array
-    value: float
-    gap: float
+    The value is the infimum, to within 1e-7 of the size of the losses and usually far closer. It is -inf
+    where the total is known to fall without limit. If no such answer is found, this raises ``NumericalError``.
+    On an unbounded domain without ``l2``, the proven gap may be large: the evidence is then that of the
+    linear program or of Newton's method.
+    """
+    rows = Rows(X, y, loss, l2 * len(X))
+    if rows.kind == LINEAR and not rows.ridge:
+        value, point = domain.linear_minimum(X.sum(axis=0))
+        return Best(point, value, 0.0)
+    if not len(X):
+        return Best(steps.nearest(domain, np.zeros(domain.d)), 0.0, 0.0)
+    if len(X) < domain.d and (isinstance(domain, Reals) or (isinstance(domain, L2Ball) and domain.whole)):
+        # The best point lies in the span of the rows.
+        basis, triangle = np.linalg.qr(X.T)
+        small = L2Ball(len(X), domain.radius) if isinstance(domain, L2Ball) else Reals(len(X))
+        best = best_fixed(triangle.T, y, loss, l2, small, start=None if start is None else start @ basis)
+        return best._replace(point=basis @ best.point)
+    with np.errstate(all="ignore"):
+        return _solve(rows.centered(domain), domain, start)
 
 
-def best_fixed(X: Array, y: Array, loss: LossPart, l2: float, domain: Domain) -> Best:
-    """Minimize Σ loss(⟨w, x⟩, y) + (l2/2)‖w‖² over the rows, for ``w`` in ``domain``."""
-    if losses.kind_of(loss) != losses.LINEAR or l2:
-        raise IncompatibleError("The best fixed decision is known for linear losses only.")
-    value, point = domain.linear_minimum(X.sum(axis=0))
-    return Best(point, value, 0.0)
+def _solve(rows: Rows, domain: Domain, start: Array | None) -> Best:
+    exact = rows.kind in KINKED and not rows.ridge and not isinstance(domain, L2Ball)
+    if exact and (found := polyhedra.linear_program(rows, domain)):
+        start, slopes = found
+        value = rows.total(start)
+        floor = domain.linear_minimum(slopes @ rows.X)[0] - float(slopes @ rows.kinks()[0])
+        gap = float(np.clip(value - floor, 0.0, value))
+        if gap <= 1e-9 * value + _rounding(rows, start) or floor == -np.inf:
+            return Best(start, value, gap)
+    if start is None or not np.isfinite(rows.total(start)):
+        start = first_point(rows, domain)
+    if _grows_for_ever(rows, domain) and np.isfinite(rows.total(start)):
+        return Best(start, -np.inf, 0.0)
+    newton = Newton(rows, domain, _AIM).solve(start)
+    best = newton.best
+    if not np.isfinite(best.value):
+        raise NumericalError(
+            f"No point of {domain} was found where the total loss is finite, so there is no best fixed "
+            "decision to compare with. Rescale the data, or use regret_against with a point of your own."
+        )
+    trusted = rows.kind in SMOOTH or not (domain.bounded or rows.ridge)
+    doubt = min(best.gap, newton.promise) if trusted else best.gap
+    if doubt > _ACCEPTABLE * newton.size and doubt > _rounding(rows, best.point) + _AIM * abs(
+        rows.total(start)
+    ):
+        raise NumericalError(
+            f"The best fixed decision on {domain} was not found: the total loss reached {best.value:.6g}, and "
+            f"may fall by {best.gap:.3g} more. Check that the loss is convex and matches its slope, use a "
+            "bounded domain or l2 > 0, or use regret_against with a point of your own."
+        )
+    return best
+
+
+def _rounding(rows: Rows, w: Array) -> float:
+    """How much the total can change when the predictions are rounded."""
+    p, blur = rows.X @ w, 1e-13 * (np.abs(rows.X) @ np.abs(w))
+    above, here, below = (losses.evaluate(rows.loss, q, rows.y)[0] for q in (p + blur, p, p - blur))
+    return float(np.nansum(np.abs(above - here) + np.abs(below - here)))
+
+
+def _grows_for_ever(rows: Rows, domain: Domain) -> bool:
+    """Whether wealth has no limit, since an asset that never pays less than nothing can be bought without end."""
+    if rows.kind != LOG_WEALTH or rows.ridge or not isinstance(domain, Rectangle):
+        return False
+    return bool(((rows.X.min(axis=0) >= 0) & rows.X.any(axis=0) & (domain.upper == np.inf)).any())
+
+
+def best_mixes(X: Array, y: Array, starts: ArrayLike, loss: LossPart, domain: Simplex) -> Array:
+    """The least total loss of each block of rows ``starts[s]:starts[s + 1]``, which is 0 if it has none.
+
+    Short blocks run in one compiled loop, without the GIL. Any that it cannot prove go to ``best_fixed``.
+    """
+    X = checks.shaped(X, "X", None, domain.d)
+    y, edges = checks.shaped(y, "y", len(X)), np.ascontiguousarray(starts, dtype=np.int64)
+    if (np.diff(edges, prepend=0, append=len(X)) < 0).any():
+        raise InputError(f"starts must not fall, and must lie from 0 to {len(X)}.")
+    if losses.kind_of(loss) == SQUARED:
+        totals = square_mixes(X, y, edges, domain)
+    elif isinstance(loss, NamedLoss) and loss.kind in (ABSOLUTE, PINBALL, PERCENTAGE):
+        totals = kinked_mixes(X, y, edges, loss, domain)
+    else:
+        totals = np.full(len(edges) - 1, np.nan)
+    for s in np.flatnonzero(np.isnan(totals)):
+        block = slice(edges[s], edges[s + 1])
+        table, outcomes = checks.finite(X[block], "X"), checks.finite(y[block], "y")
+        totals[s] = best_fixed(table, outcomes, loss, 0.0, domain).value
+    return totals

@@ -1,0 +1,121 @@
+"""Exact projections in the metric of a full matrix, which may change from call to call.
+
+Projecting w − A⁻¹g in the metric A minimizes ⟨g, v − w⟩ + ½(v − w)ᵀA(v − w). Stated so, it needs no inverse.
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from bregman.checks import Array
+from bregman.compiled import kernel, part, vectors
+from bregman.compiled.roots import find_root
+from bregman.compiled.status import NO_CONVERGENCE, OK
+from bregman.domains import Domain, L1Ball, L2Ball, Simplex
+from bregman.domains.box import Rectangle
+from bregman.domains.maps.active_set import Limits, descend, limits
+from bregman.domains.maps.multiplier import unless_close
+
+
+class MetricPart(Protocol):
+    """It holds scratch space, so threads must not share one."""
+
+    def minimize(self, A: Array, g: Array, w: Array) -> int:
+        """Move ``w``, a point of the domain, to that minimum, and return a status. ``g`` is overwritten."""
+
+
+@part
+class Ridge(NamedTuple):
+    """How far outside the ball the minimum lies once (ν/2)‖v‖² is added, with ν counted in ``unit``."""
+
+    ball: "MetricL2"
+    A: Array
+    g: Array
+    w: Array
+    unit: float
+
+    def residual(self, multiple: float) -> float:
+        box, radius, matrix, gradient, point = self.ball
+        nu = multiple * self.unit
+        for i in range(len(point)):
+            vectors.copy(self.A[i], matrix[i])
+            matrix[i, i] += nu
+            point[i], gradient[i] = self.w[i], self.g[i] + nu * self.w[i]
+        if descend(box, matrix, gradient, point) != OK:
+            return np.nan
+        # The reciprocal of the norm is nearly linear in ν.
+        return unless_close(1.0 - radius / vectors.norm(point), 1.0, 4e-15)
+
+
+@part
+class MetricL2(NamedTuple):
+    box: Limits
+    radius: float
+    matrix: Array
+    gradient: Array
+    point: Array
+
+    def minimize(self, A: Array, g: Array, w: Array) -> int:
+        equation = Ridge(self, A, g, w, vectors.norm(g) / self.radius)
+        excess = equation.residual(0.0)
+        if not excess <= 0.0 and np.isnan(equation.residual(find_root(equation, excess))):
+            return NO_CONVERGENCE
+        vectors.scale(min(1.0, self.radius / vectors.norm(self.point)), self.point, w)
+        return OK
+
+
+@part
+class MetricL1(NamedTuple):
+    """The positive parts, the negative parts and the unused radius lie on a simplex."""
+
+    box: Limits
+    radius: float
+    matrix: Array
+    gradient: Array
+    point: Array
+
+    def minimize(self, A: Array, g: Array, w: Array) -> int:
+        box, spare, matrix, gradient, point = self
+        d = len(w)
+        for i in range(d):
+            for j in range(d):
+                matrix[i, j] = matrix[d + i, d + j] = A[i, j]
+                matrix[i, d + j] = matrix[d + i, j] = -A[i, j]
+            gradient[i], gradient[d + i] = g[i], -g[i]
+            point[i], point[d + i] = max(w[i], 0.0), max(-w[i], 0.0)
+            spare -= abs(w[i])
+        gradient[2 * d], point[2 * d] = 0.0, max(spare, 0.0)
+        status = descend(box, matrix, gradient, point)
+        for i in range(d):
+            w[i] = point[i] - point[d + i]
+        return status
+
+
+def metric_map(domain: Domain, columns: Any = slice(None)) -> MetricPart | None:
+    """A new part for ``domain``, if it has one. On a ball, coordinates outside ``columns`` must be zero."""
+    lower, upper = domain.lower[columns], domain.upper[columns]
+    if isinstance(domain, Rectangle | Simplex):
+        return limits(lower, upper, domain.sums_to_one)
+    if isinstance(domain, L2Ball):
+        return MetricL2(limits(lower, upper, False), domain.radius, *_scratch(len(lower)))
+    if isinstance(domain, L1Ball):
+        room = np.concatenate([upper, np.abs(lower), [np.inf]])
+        return MetricL1(limits(np.zeros(len(room)), room, True), domain.radius, *_scratch(len(room)))
+    return None
+
+
+def _scratch(d: int) -> tuple[Array, Array, Array]:
+    return np.zeros((d, d)), np.empty(d), np.empty(d)
+
+
+@kernel
+def _minimize(metric: MetricPart, A: Array, g: Array, w: Array) -> int:
+    return metric.minimize(A, g, w)
+
+
+def quadratic_minimum(metric: MetricPart, A: Array, g: Array, w: Array) -> tuple[Array, int]:
+    """The minimum as a new array, and a status."""
+    point = np.array(w)
+    solve: Any = descend if isinstance(metric, Limits) else _minimize
+    code = solve(metric, np.ascontiguousarray(A), np.array(g), point)
+    return point, code

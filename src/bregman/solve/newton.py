@@ -1,0 +1,139 @@
+"""Newton's method for a loss summed over rows. Each step minimizes a quadratic exactly on the domain.
+
+A loss that may have kinks is averaged over a window, which is narrowed stage by stage.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bregman.checks import Array
+from bregman.compiled.roots import find_root
+from bregman.domains import Domain
+from bregman.losses import LINEAR, LOG_WEALTH, SQUARED
+from bregman.solve import results, steps
+from bregman.solve.rows import SMOOTH, Best, Local, Rows
+
+_ROUNDING = 1e-15
+_STAGES, _NARROWING = 15, 0.1
+
+
+class Newton:
+    """Keeps the best point seen and the highest proven floor under the objective.
+
+    ``promise`` is what the last quadratic model left to gain. It is exact for the squared loss, up to
+    rounding, and it is the only evidence on an unbounded domain.
+    """
+
+    def __init__(self, rows: Rows, domain: Domain, tolerance: float, deadline: float = np.inf) -> None:
+        self.rows, self.domain, self.tolerance, self.deadline = rows, domain, tolerance, deadline
+        self.point, self.value, self.size = np.full(domain.d, np.nan), np.inf, np.inf
+        self.floor = -np.inf if rows.kind in (None, LINEAR, LOG_WEALTH) else 0.0
+        self.promise, self.iterations = np.inf, 0
+        self._gram: Array | None = None
+
+    @property
+    def best(self) -> Best:
+        return Best(self.point, self.value, max(self.value - self.floor, 0.0))
+
+    @property
+    def proven(self) -> bool:
+        return bool(self.value - self.floor <= self.tolerance * self.size < np.inf)
+
+    @np.errstate(all="ignore")
+    def solve(self, w: Array) -> "Newton":
+        """Run from ``w``, where the loss is finite."""
+        if self.rows.kind in SMOOTH:
+            self._descend(w, 0.0)
+            return self
+        width = float(np.abs(self.rows.X @ w - self.rows.y).mean()) or 1.0
+        last = None
+        for _ in range(_STAGES):
+            end = self._descend(w, width)
+            if self.proven or self.promise <= self.tolerance * self.size * 0.01:
+                break
+            # The minimum moves in a line as the window narrows, once the rows inside it stay the same.
+            w = end if last is None else steps.nearest(self.domain, end + _NARROWING * (end - last))
+            w, last, width = w if np.isfinite(self.rows.total(w)) else end, end, width * _NARROWING
+        return self
+
+    def _descend(self, w: Array, width: float) -> Array:
+        rows, settled = self.rows, 0
+        for _ in range(200 + (20 * len(w) if width else len(w) // 10)):
+            p = rows.X @ w
+            local = rows.local(p, width)
+            g = local.slopes @ rows.X + rows.ridge * w
+            if not (np.isfinite(g).all() and np.isfinite(local.slack + local.values.sum())):
+                break
+            gap = self._note(w, g, local)
+            if self.proven or settled == 2 or gap < 0.01 * local.slack or results.passed(self.deadline):
+                break
+            self.iterations += 1
+            columns = steps.EVERY if rows.ridge else steps.working_set(self.domain, g, w, len(p))
+            A = self._hessian(local, p, columns)
+            target = steps.model_minimum(self.domain, A, g, w, columns)
+            if target is None:
+                break
+            step = target - w
+            gain, noise = float(-g @ step), _ROUNDING * float(np.abs(g) @ (np.abs(w) + np.abs(target)))
+            # The model's own gain lies between half of this and all of it.
+            self.promise = min(self.promise, abs(gain) + local.slack)
+            settled += gain <= noise + _ROUNDING * self.size
+            length = 1.0
+            if rows.kind != SQUARED:
+                line = _Line(rows, width, w, step, p, rows.X @ step, 0.1 * abs(gain) + noise)
+                length = find_root(line, max(gain, 1e-300))
+            if not length > 0:
+                break
+            w = target if length == 1 else np.clip(w + length * step, self.domain.lower, self.domain.upper)
+        return w
+
+    def _note(self, w: Array, g: Array, local: Local) -> float:
+        """Take in the bounds that this point gives, and return the gap of the averaged objective."""
+        penalty = self.rows.penalty(w)
+        value, size = float(local.values.sum()) + penalty, float(np.abs(local.values).sum()) + penalty
+        gap = steps.proven_gap(self.domain, g, w, self.rows.ridge)
+        # Among values equal to rounding, the later point is the more accurate.
+        if value <= self.value + 4 * _ROUNDING * size:
+            self.point, self.value, self.size = w, value, size
+        self.floor = max(self.floor, value - local.slack - gap)
+        return gap
+
+    def _hessian(self, local: Local, p: Array, columns: Any) -> Array:
+        rows = self.rows
+        if self._gram is not None:
+            return self._gram
+        X = rows.X[:, columns]
+        if rows.kind == SQUARED:
+            A, damping = 2 * (X.T @ X), np.zeros(1)
+            self._gram = A if columns is steps.EVERY else None
+        else:
+            curved = steps.EVERY if local.curvatures.all() else local.curvatures > 0
+            weighted = X[curved] * np.sqrt(local.curvatures[curved, None])
+            A = weighted.T @ weighted
+            # Along a flat direction the step is then long but finite, and the line search cuts it.
+            typical = np.abs(local.slopes).mean() / (np.abs(p).mean() + np.abs(rows.y).mean() or 1.0)
+            damping = 1e-13 * A.diagonal()
+            if rows.kind != LOG_WEALTH:
+                damping += 1e-12 * typical * np.einsum("ij,ij->j", X, X)
+        A.flat[:: len(A) + 1] += rows.ridge + damping
+        return A
+
+
+class _Line(NamedTuple):
+    """How steeply the objective falls along a step, as an equation in the share of it that is taken."""
+
+    rows: Rows
+    width: float
+    w: Array
+    step: Array
+    p: Array
+    change: Array
+    level_enough: float
+
+    def residual(self, x: float) -> float:
+        local = self.rows.local(self.p + x * self.change, self.width)
+        fall = -float(local.slopes @ self.change + self.rows.ridge * ((self.w + x * self.step) @ self.step))
+        if not np.isfinite(fall + local.values.sum()):
+            return -np.inf
+        return 0.0 if abs(fall) <= self.level_enough or (x >= 1 and fall > 0) else fall

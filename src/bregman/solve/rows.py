@@ -1,0 +1,98 @@
+"""The objective Σ loss(⟨w, x⟩, y) + (ridge/2)‖w‖² over the rows of a table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bregman import losses
+from bregman.checks import Array
+from bregman.domains import Domain
+from bregman.losses import (
+    ABSOLUTE,
+    HINGE,
+    LINEAR,
+    LOG_WEALTH,
+    LOGISTIC,
+    PERCENTAGE,
+    PINBALL,
+    SQUARED,
+    LossPart,
+)
+
+KINKED = (ABSOLUTE, PINBALL, PERCENTAGE, HINGE)
+"""The losses made of two lines."""
+SMOOTH = (LINEAR, SQUARED, LOGISTIC, LOG_WEALTH)
+
+
+class Best(NamedTuple):
+    """A decision, its total loss, and a proven limit on how far that is above the least."""
+
+    point: Array
+    value: float
+    gap: float
+
+
+class Local(NamedTuple):
+    """Each row's loss near its prediction. Lines of these slopes, ``slack`` lower in all, lie below the losses."""
+
+    values: Array
+    slopes: Array
+    curvatures: Array
+    slack: float
+
+
+class Rows(NamedTuple):
+    """The data of the objective."""
+
+    X: Array
+    y: Array
+    loss: LossPart
+    ridge: float = 0.0
+
+    @property
+    def kind(self) -> int | None:
+        return losses.kind_of(self.loss)
+
+    def centered(self, domain: Domain) -> "Rows":
+        """The same objective on the errors X − y, where weights sum to 1: a common level would cost digits."""
+        if not domain.sums_to_one or self.kind not in (SQUARED, ABSOLUTE, PINBALL, PERCENTAGE):
+            return self
+        errors, zeros = self.X - self.y[:, None], np.zeros(len(self.y))
+        if self.kind == PERCENTAGE:
+            return Rows(errors / np.abs(self.y)[:, None], zeros, losses.resolve("absolute"), self.ridge)
+        return Rows(errors, zeros, self.loss, self.ridge)
+
+    def total(self, w: Array) -> float:
+        """The objective."""
+        return float(losses.evaluate(self.loss, self.X @ w, self.y)[0].sum() + self.penalty(w))
+
+    def penalty(self, w: Array) -> float:
+        return float(self.ridge / 2 * (w @ w)) if self.ridge else 0.0
+
+    def kinks(self) -> tuple[Array, Array, Array]:
+        """For a loss made of two lines: where they meet, and the slopes to the left and to the right."""
+        at = np.where(self.y > 0, 1.0, -1.0) if self.kind == HINGE else self.y
+        left, right = (losses.evaluate(self.loss, at * 0 + far, self.y)[1] for far in (-np.inf, np.inf))
+        return at, left, right
+
+    def local(self, p: Array, width: float) -> Local:
+        """The losses at the predictions ``p``. Slopes and curvatures are averaged over p ± ``width``."""
+        values, slopes = losses.evaluate(self.loss, p, self.y)
+        if self.kind in SMOOTH:
+            return Local(values, slopes, self._curvatures(slopes), 0.0)
+        below, above = p - width, p + width
+        (low, left), (high, right) = (losses.evaluate(self.loss, q, self.y) for q in (below, above))
+        span = np.maximum(above - below, 1e-300)
+        slopes = np.clip((high - low) / span, left, right)
+        # A mix of the tangents at the two ends lies below a convex loss.
+        share = np.divide(slopes - left, right - left, out=np.zeros(len(p)), where=right > left)
+        line = (1 - share) * (low + left * (p - below)) + share * (high + right * (p - above))
+        slack = float(np.sum(values - line, where=right > left))
+        return Local(values, slopes, np.maximum(right - left, 0.0) / span, max(slack, 0.0))
+
+    def _curvatures(self, slopes: Array) -> Array:
+        if self.kind == LOGISTIC:
+            return np.asarray(np.abs(slopes) * (1 - np.abs(slopes)))
+        if self.kind == LOG_WEALTH:
+            return slopes * slopes
+        return np.full(len(slopes), 2.0 if self.kind == SQUARED else 0.0)

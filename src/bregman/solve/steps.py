@@ -1,0 +1,69 @@
+"""What solvers ask of a domain: the minimum of a quadratic, the nearest point, and a proven gap."""
+
+from typing import Any
+
+import numpy as np
+
+from bregman.checks import Array
+from bregman.domains import Domain, L1Ball, Simplex, project
+from bregman.domains.balls import Ball
+from bregman.domains.box import Rectangle
+from bregman.domains.maps import metric
+from bregman.solve.polyhedra import Constraints
+
+EVERY = slice(None)
+
+
+def model_minimum(domain: Domain, A: Array, g: Array, w: Array, columns: Any = EVERY) -> Array | None:
+    """The v with the least ⟨g, v − w⟩ + ½(v − w)ᵀA(v − w), or None. Only ``columns``, which ``A`` covers, move."""
+    part = metric.metric_map(domain, columns)
+    if part is None:
+        return Constraints.of(domain).quadratic_minimum(A, g, w)
+    point = np.array(w)
+    point[columns], code = metric.quadratic_minimum(part, A, g[columns], w[columns])
+    return None if code or not np.isfinite(point).all() else point
+
+
+def working_set(domain: Domain, g: Array, w: Array, rank: int) -> Any:
+    """The columns worth moving, where there are far more than the ``rank`` that an optimum needs free."""
+    if domain.d <= max(rank, 200) or not isinstance(domain, Rectangle | Simplex | L1Ball):
+        return EVERY
+    rising, falling = w < domain.upper, w > domain.lower
+    free, price = rising & falling, 0.0
+    if isinstance(domain, L1Ball):
+        free = w != 0
+    elif domain.sums_to_one and rising.any() and falling.any():
+        price = g[rising].min() / 2 + g[falling].max() / 2
+    gains = np.maximum(np.where(rising, price - g, -np.inf), np.where(falling, g - price, -np.inf))
+    kept = int(free.sum())
+    if kept <= 2 * rank + 200 or isinstance(domain, L1Ball):
+        gains[free] = np.inf
+    else:
+        kept = rank
+    return np.sort(np.argsort(-gains)[: 2 * kept + 100])
+
+
+def nearest(domain: Domain, point: Array) -> Array:
+    """The Euclidean projection, also onto a ball that a geometry has narrowed."""
+    if isinstance(domain, Rectangle):
+        return np.clip(point, domain.lower, domain.upper)
+    if isinstance(domain, Ball) and not domain.whole:
+        inside = np.clip(0.0, domain.lower, domain.upper)
+        found = model_minimum(domain, np.eye(domain.d), inside - point, inside)
+        return inside if found is None else found
+    return project(point, domain)
+
+
+def proven_gap(domain: Domain, g: Array, w: Array, convexity: float = 0.0) -> float:
+    """How far a convex function with gradient ``g`` at ``w`` can fall on the domain (Jaggi, 2013).
+
+    It may be infinite on an unbounded domain, unless the function has a modulus of strong ``convexity``.
+    """
+    if convexity:
+        step = nearest(domain, w - g / convexity) - w
+        return max(float(-g @ step - convexity / 2 * (step @ step)), 0.0)
+    if domain.sums_to_one:
+        # A part common to all coordinates changes nothing, and would cost digits.
+        g = g - g[w.argmax()]
+    gap = float(g @ w) - domain.linear_minimum(g)[0]
+    return max(gap, 0.0) if np.isfinite(gap) else np.inf
