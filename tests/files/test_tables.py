@@ -262,6 +262,13 @@ def test_a_workbook_keeps_every_digit(tmp_path):
     assert table.place(1).endswith("b.xlsx, sheet 'data', row 7")
 
 
+def test_a_workbooks_text_follows_the_decimal_mark_and_its_numbers_do_not(tmp_path):
+    typed = workbook(tmp_path / "a.xlsx", data={0: ["y", "a"], 1: ["1.400", "2,5"]})
+    assert read_table(typed).frame.rows() == [(1400, 2.5)]
+    mixed = workbook(tmp_path / "b.xlsx", data={0: ["y", "a"], 1: ["1.400", 1.234]})
+    assert read_table(mixed, decimal=",").frame.rows() == [(1400, 1.234)]
+
+
 def test_an_error_in_a_workbook_is_noted(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "b.xlsx") as book:
         sheet = book.add_worksheet()

@@ -9,9 +9,10 @@ from bregman.errors import FileError
 from bregman.files.atomic import PathLike
 from bregman.files.columns import fold
 from bregman.files.delimited import read_rows
-from bregman.files.layout import SAMPLE_ROWS, Layout, arrange, sniff
+from bregman.files.layout import Layout, sniff
 from bregman.files.streams import Source, open_source
 from bregman.files.tidying import Table, tidy, without_nan
+from bregman.files.workbooks import read_workbook
 from bregman.files.writing import check_table_name, write_table
 
 __all__ = ["Table", "check_table_name", "read_table", "write_table"]
@@ -49,7 +50,8 @@ def read_table(
         if source.format == "parquet":
             return _with_rows(_read_parquet(source))
         if source.format == "workbook":
-            table, layout = _read_workbook(source, sheet, keys, decimal, header_line)
+            content = _whole(source, source.raw_blocks())
+            table, layout = read_workbook(content, source.name, sheet, keys, decimal, header_line)
         else:
             layout = sniff(
                 source.head(), source.name, delimiter=delimiter, decimal=decimal, header_line=header_line
@@ -88,21 +90,3 @@ def _read_parquet(source: Source) -> Table:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise FileError(f"{source.name} is a truncated or damaged Parquet file. Write it again.") from error
     return Table(without_nan(frame), source.name, range(1, frame.height + 1), "row")
-
-
-def _read_workbook(
-    source: Source, sheet: str | None, keys: set[str], decimal: str | None, header_line: int | None
-) -> tuple[Table, Layout]:
-    from bregman.files.workbooks import first_rows, read_sheet
-
-    name, grid, notes = read_sheet(_whole(source, source.raw_blocks()), source.name, sheet)
-    label = f"{source.name}, sheet {name!r}"
-    top = first_rows(grid, SAMPLE_ROWS + (header_line or 0))
-    layout = arrange(top, label, decimal=decimal, header_line=header_line)
-    grid.columns = list(layout.names)
-    if decimal is None:
-        # A sheet's own numbers have a point, so 1.234 is not in doubt. Another digit says so.
-        free = (column for column in grid if fold(column.name) not in keys)
-        grid = grid.with_columns(column.str.replace(r"^(-?\d+\.\d{3})$", "${1}0") for column in free)
-    lines = range(layout.skip_lines + 1, grid.height + 1)
-    return Table(grid.slice(layout.skip_lines), label, lines, "row", [*notes, *layout.notes]), layout

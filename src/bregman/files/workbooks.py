@@ -11,15 +11,23 @@ import polars as pl
 
 from bregman.errors import FileError, InputError
 from bregman.files import cells
-from bregman.files.columns import find_column, listing
-from bregman.files.layout import SAMPLE_ROWS, Row
+from bregman.files.columns import find_column, fold, listing
+from bregman.files.layout import SAMPLE_ROWS, Layout, Row, arrange
+from bregman.files.tidying import Table
 
 MAX_UNPACKED_BYTES = 2 << 30
 MAX_CELLS = 100_000_000
 
 
-def read_sheet(content: bytes, source: str, sheet: str | None) -> tuple[str, pl.DataFrame, list[str]]:
-    """The name of the sheet that holds the table, its cells from row 1 on, and notes."""
+def read_workbook(
+    content: bytes,
+    source: str,
+    sheet: str | None,
+    keys: set[str],
+    decimal: str | None,
+    header_line: int | None,
+) -> tuple[Table, Layout]:
+    """The cells below the header of a workbook's table. ``keys`` are the folded names of its text columns."""
     import fastexcel
 
     try:
@@ -34,15 +42,36 @@ def read_sheet(content: bytes, source: str, sheet: str | None) -> tuple[str, pl.
             raise InputError(
                 f"{source} has no sheet {sheet!r}. Give --sheet one of {listing(book.sheet_names)}."
             )
-        text, numbers = (_load(book, name, dtype).to_polars() for dtype in ("string", "float"))
+        # Text that spells a number is read as a float too, but only a true number is read as a flag.
+        text, numbers, flags = (
+            _load(book, name, dtype).to_polars() for dtype in ("string", "float", "boolean")
+        )
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise FileError(
             f"{source} is damaged, has a password, or is not a workbook. Save it again as xlsx or CSV."
         ) from error
-    return name, pl.DataFrame([_restore(*pair) for pair in zip(text, numbers, strict=True)]), notes
+    grid = pl.DataFrame([_restore(*pair) for pair in zip(text, numbers, strict=True)])
+    label = f"{source}, sheet {name!r}"
+    top = _first_rows(grid, SAMPLE_ROWS + (header_line or 0))
+    layout = arrange(top, label, decimal=decimal, header_line=header_line)
+    grid.columns = list(layout.names)
+    grid = grid.with_columns(
+        _settle(column, decimal).zip_with(flag.is_not_null(), column)
+        for column, flag in zip(grid, flags, strict=True)
+        if fold(column.name) not in keys
+    )
+    lines = range(layout.skip_lines + 1, grid.height + 1)
+    return Table(grid.slice(layout.skip_lines), label, lines, "row", [*notes, *layout.notes]), layout
 
 
-def first_rows(grid: pl.DataFrame, count: int = SAMPLE_ROWS) -> Iterator[Row]:
+def _settle(column: pl.Series, decimal: str | None) -> pl.Series:
+    """Spell the sheet's own numbers so that, unlike typed text, 1.234 cannot be taken for thousands."""
+    if decimal == ",":
+        return column.str.replace(".", ",", literal=True)
+    return column.str.replace(r"^(-?\d+\.\d{3})$", "${1}0")
+
+
+def _first_rows(grid: pl.DataFrame, count: int = SAMPLE_ROWS) -> Iterator[Row]:
     """The top of ``grid``, numbered as the spreadsheet numbers it."""
     for number, row in enumerate(grid.head(count).iter_rows(), 1):
         yield number, [cell or "" for cell in row]
@@ -60,7 +89,7 @@ def _only_table(book: Any, source: str) -> str:
     tables = []
     for name in names:
         sheet = _load(book, name, "string")
-        rows = (row for _, row in first_rows(sheet.to_polars()))
+        rows = (row for _, row in _first_rows(sheet.to_polars()))
         if sheet.visible == "visible" and any(sum(map(cells.is_value, row)) > 1 for row in rows):
             tables.append(name)
     if len(tables) != 1:
