@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "domains": ["Affine", "Box", "Halfspaces", "L1Ball", "L2Ball", "Orthant", "Reals", "Simplex", "project"],
     "errors": ["BregmanError"],
+    "forecasts": ["Combiner", "combine"],
     "geometries": [
         "Burg",
         "Entropy",
@@ -42,6 +43,8 @@ if TYPE_CHECKING:
     from bregman.domains import Simplex as Simplex
     from bregman.domains import project as project
     from bregman.errors import BregmanError as BregmanError
+    from bregman.forecasts import Combiner as Combiner
+    from bregman.forecasts import combine as combine
     from bregman.geometries import Burg as Burg
     from bregman.geometries import Entropy as Entropy
     from bregman.geometries import Euclidean as Euclidean

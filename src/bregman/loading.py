@@ -11,6 +11,7 @@ from bregman.files.atomic import PathLike
 # The class behind each kind of file, as "module:Class". It has ``save(path)``, a class method
 # ``_restore(saved)``, and ``_describe()``, which gives a dict of plain values for ``bregman inspect``.
 _CLASSES: dict[str, str] = {
+    "combiner": "bregman.forecasts:Combiner",
     "learner": "bregman.learners:Learner",
 }
 

@@ -16,6 +16,7 @@ from bregman.cli import faults
 
 # In the order that --help shows them.
 COMMANDS = [
+    "combine",
     "inspect",
 ]
 

@@ -42,6 +42,14 @@ class Memory:
         """One of the scalars."""
         return float(self.fields[name])
 
+    def split(self, buffers: Array) -> dict[str, Array]:
+        """Views by name of many buffers like this one, which lie along the last axis."""
+        views = {}
+        for name, field in self.fields.items():
+            start = (field.ctypes.data - self.buffer.ctypes.data) // field.itemsize
+            views[name] = buffers[..., start : start + field.size].reshape(*buffers.shape[:-1], *field.shape)
+        return views
+
     def copy(self) -> "Memory":
         """An independent memory with the same content."""
         twin = Memory(*self._layout)

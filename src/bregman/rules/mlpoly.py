@@ -155,5 +155,10 @@ class MLPolyRule(Rule):
     def bound(self, memory: Memory, comparator: Array | None) -> float:
         if self.forgetting != 1:
             return np.inf
-        each = memory.number("range") * np.sqrt(memory.number("cost") / memory["rates"])
+        each = expert_bounds(memory.scalars, memory["rates"])
         return float(each.max() if comparator is None else comparator @ each)
+
+
+def expert_bounds(scalars: Array, rates: Array) -> Array:
+    """The bound on the regret against each expert, for a rule that does not forget."""
+    return float(scalars[RANGE]) * np.sqrt(float(scalars[COST]) / rates)

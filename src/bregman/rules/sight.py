@@ -6,6 +6,8 @@ the arithmetic, and the weights need not be normalized or read again.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from bregman.checks import Array
 from bregman.compiled import jitable, part
 from bregman.compiled.lanes import (
@@ -28,7 +30,7 @@ _AHEAD = 512
 
 @part
 class Sight(NamedTuple):
-    """⟨w, x⟩, which any NaN or infinity in x reaches; the range of x; and a checksum of x."""
+    """⟨w, x⟩, which any NaN or infinity in x reaches; the range of x, less any NaN; and a checksum of x."""
 
     prediction: float
     low: float
@@ -65,7 +67,7 @@ class Scan(NamedTuple):
 @jitable
 def start_scan(x: Array) -> Scan:
     """Before the first block."""
-    return Scan(x[0], splat(0.0), splat(x[0]), splat(x[0]), splat(0.0))
+    return Scan(x[0], splat(0.0), splat(np.inf), splat(-np.inf), splat(0.0))
 
 
 @jitable

@@ -1,0 +1,92 @@
+"""The caller's table, whatever library made it: columns come out as Polars series, results go back in kind."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bregman.checks import Array
+from bregman.errors import InputError
+
+
+class Frame:
+    """A Polars frame, or anything that Narwhals can read. A pandas index with a name counts as a column."""
+
+    def __init__(self, data: Any) -> None:
+        self._foreign: Any = None
+        self.index_names: list[str] = []
+        if isinstance(data, Mapping | list):
+            try:
+                data = pl.DataFrame(data, strict=False, infer_schema_length=None)
+            except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
+                raise InputError(f"These columns do not make a table: {error}") from None
+        if isinstance(data, pl.DataFrame | pl.LazyFrame):
+            self.polars = data.lazy().collect() if isinstance(data, pl.LazyFrame) else data.clone()
+            return
+        import narwhals as nw
+
+        try:
+            self._foreign = nw.from_native(data, eager_only=True).clone()
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Cannot read this {type(data).__name__} as a table: {error}") from None
+        columns = {str(name): self._foreign.get_column(name) for name in self._foreign.columns}
+        index = nw.maybe_get_index(self._foreign)
+        for level, name in enumerate([] if index is None else index.names):
+            values = index.get_level_values(level)  # type: ignore[union-attr]
+            dated = values.dtype.kind == "M" or hasattr(values, "to_timestamp")
+            if (name := "timestamp" if name is None and dated else name) is not None and str(
+                name
+            ) not in columns:
+                self.index_names.append(str(name))
+                columns[str(name)] = nw.from_native(values.to_series(), series_only=True)
+        self.polars = pl.DataFrame([_to_polars(name, column) for name, column in columns.items()])
+
+    def with_columns(self, columns: dict[str, Array]) -> Any:
+        """The table and ``columns``, in which NaN is a missing value."""
+        if self._foreign is None:
+            return self.polars.with_columns(self.like(columns))
+        import narwhals as nw
+
+        backend = self._foreign.implementation
+        added = (
+            nw.new_series(name, values, backend=backend).fill_nan(None) for name, values in columns.items()
+        )
+        return self._foreign.with_columns(*added).to_native()
+
+    def like(self, columns: dict[str, Array]) -> Any:
+        """A table of the same kind, and the same index, with only ``columns``."""
+        if self._foreign is None:
+            return pl.DataFrame(columns, nan_to_null=True)
+        import narwhals as nw
+
+        table = (
+            nw.from_dict(columns, backend=self._foreign.implementation)
+            .select(nw.all().fill_nan(None))
+            .to_native()
+        )
+        if (index := nw.maybe_get_index(self._foreign)) is not None:
+            table.index = index
+        return table
+
+
+def _to_polars(name: str, column: Any) -> pl.Series:
+    """Polars' own conversion would need PyArrow."""
+    import narwhals as nw
+
+    missing, native = column.is_null().to_numpy(), column.to_native()
+    if str(getattr(native, "dtype", "")).startswith("period"):
+        return pl.Series(name, native.dt.to_timestamp().to_numpy())
+    if isinstance(column.dtype, nw.Datetime):
+        zone = column.dtype.time_zone
+        naive = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zone else column
+        times = pl.Series(name, naive.to_numpy().astype("datetime64[us]"))
+        return times.dt.replace_time_zone("UTC") if zone else times
+    if (column.dtype.is_integer() or column.dtype.is_float()) and (
+        values := column.to_numpy()
+    ).dtype.kind in "iuf":
+        return pl.Series(name, values, nan_to_null=True)
+    cells = [None if gone else cell for cell, gone in zip(column.to_list(), missing, strict=True)]
+    return pl.Series(
+        name, [cell.item() if isinstance(cell, np.generic) else cell for cell in cells], strict=False
+    )

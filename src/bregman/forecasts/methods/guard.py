@@ -1,0 +1,75 @@
+"""Keep one wild value from carrying the prediction, or spoiling the weights for hundreds of rounds.
+
+Wild means ``FACTOR`` times beyond the worst of the recent past, so the guard has no units and is silent on
+ordinary data. It acts once a series has had ``WARM_UP`` outcomes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bregman.checks import Array
+from bregman.compiled import part
+from bregman.compiled.lanes import WIDTH, load, store, where
+from bregman.forecasts.methods.median import middles
+from bregman.rules.mlpoly import TIE
+
+WARM_UP, FACTOR = 10, 10
+_FADING, _ESCALATION = 0.98, 4.0
+# Counts can land exactly on the limit, where rounding would decide.
+_LIMIT = FACTOR * (1 + 1e-9)
+
+SEEN, MISS, SPREAD, TRUST, LAST = range(5)
+
+
+@part
+class Guard(NamedTuple):
+    """MISS is a fading peak of the combined errors, and SPREAD of the disagreement between forecasters."""
+
+    screens: bool
+    clips: bool
+    totals: Array
+
+    def fence(
+        self, x: Array, count: int, lower: float, upper: float, reach: tuple[float, float], scratch: Array
+    ) -> tuple[float, float]:
+        """A center, and the distance from it past which a forecast is wild, given the row's middles and range."""
+        totals = self.totals
+        # Two middles may lie in two camps. Side with the one nearer to the last outcome.
+        center = upper if totals[LAST] > lower + (0.5 + 1e-9) * (upper - lower) else lower
+        limit = _LIMIT * max(totals[MISS], totals[SPREAD])
+        if not (
+            self.screens
+            and totals[SEEN] >= WARM_UP
+            and 0.0 < limit < max(reach[1] - center, center - reach[0])
+        ):
+            return center, np.inf
+        # If most forecasters have drifted apart at once, that is news and not a slip.
+        for i in range(0, len(x), WIDTH):
+            store(scratch, i, abs(load(x, i) - center))
+        return center, max(limit, _LIMIT * middles(scratch, count, scratch)[0])
+
+    def screen(self, x: Array, center: float, limit: float, out: Array) -> None:
+        """Put wild forecasts to sleep."""
+        for i in range(0, len(x), WIDTH):
+            values = load(x, i)
+            store(out, i, where(abs(values - center) > limit, np.nan, values))
+
+    def outcome(self, y: float, p: float, reach: tuple[float, float], spread: float) -> float:
+        """The outcome to learn from, given the range of all the row's forecasts, wild ones included.
+
+        A wild outcome counts as an ordinary bad miss. Each one in a row is trusted further, so a lasting shift
+        gets through within a few rounds, and at once if some forecaster saw it coming.
+        """
+        totals = self.totals
+        miss, usual = abs(y - p), totals[MISS] * max(totals[TRUST], 1.0)
+        totals[SEEN] += 1.0
+        totals[SPREAD] = max(_FADING * totals[SPREAD], spread)
+        if self.clips and totals[SEEN] > WARM_UP and 0.0 < _LIMIT * usual < max(y - reach[1], reach[0] - y):
+            totals[TRUST] = _ESCALATION * max(totals[TRUST], 1.0)
+            return float(reach[1] + usual if y > p else reach[0] - usual)
+        totals[TRUST], totals[LAST] = 1.0, y
+        # A run of exact hits says nothing of how large the next miss may be.
+        if miss > TIE * max(abs(reach[0]), abs(reach[1])):
+            totals[MISS] = max(_FADING * totals[MISS], miss)
+        return y

@@ -1,0 +1,62 @@
+"""Rows that wait for their outcome, or for the moment when it may be used."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bregman.forecasts.rows import Flags, Rows, constant, repeats, sort_order
+
+# A pending row is forgotten once its lane has learnt from this many later ones.
+PATIENCE = 1000
+
+
+def no_rows(outputs: int, d: int, note_width: int) -> Rows:
+    """The pending rows of a new state. Beside its keys, each keeps what was issued for it at each output."""
+    return Rows(
+        **{name: np.empty(0, np.int64) for name in ("series", "cutoff", "time", "horizon", "age")},
+        y=np.empty(0),
+        predictions=np.empty((0, outputs)),
+        flags=np.empty((0, outputs), np.uint8),
+        notes=np.empty((0, outputs, note_width)),
+        X=np.empty((0, outputs, d)),
+        weights=np.empty((0, outputs, d)),
+    )
+
+
+def as_input(pending: Rows) -> Rows:
+    """Pending rows in the columns of a schedule."""
+    return pending.but(source=constant(-1, len(pending)), held=np.arange(len(pending)))
+
+
+def merge(rows: Rows, pending: Rows) -> Rows:
+    """Both, in order. A row that is pending keeps what was issued for it, and takes its outcome from the input."""
+    both = rows.join(as_input(pending))
+    both = both.take(sort_order(both.series, both.cutoff, both.time))
+    old = np.flatnonzero(repeats(both.series, both.cutoff, both.time))
+    new = old - 1
+    # One that had no forecast only kept its place, and may get one now.
+    issued = ~np.isnan(pending.predictions[both.held[old]]).all(axis=1)
+    both.held[new] = np.where(issued, both.held[old], -1)
+    both.horizon[new] = both.horizon[old]
+    both.y[new] = np.where(np.isnan(both.y[new]), both.y[old], both.y[new])
+    return both.take(np.delete(np.arange(len(both)), old))
+
+
+def imply_cutoffs(rows: Rows, pending: Rows, last: NDArray[np.generic], learnt: Flags) -> Rows:
+    """Give cutoffs to a table that has none: its forecasts were made at each series' latest known outcome.
+
+    A row at or before that time only delivers its outcome. It repeats the newest pending row for its time, or
+    else gets its own time as its cutoff, which marks it to be skipped.
+    """
+    both = rows.join(as_input(pending))
+    known = ~np.isnan(both.y)
+    earliest = rows.time[~repeats(rows.series)] - 1
+    made = np.where(learnt, last, earliest).astype(np.result_type(last, both.time))
+    informed = np.unique(both.series[known])
+    made[informed[~learnt[informed]]] = both.time.min() - 1
+    np.maximum.at(made, both.series[known], both.time[known])
+
+    order = sort_order(both.series, both.time, (both.held < 0).view(np.uint8), both.cutoff)
+    follows = np.flatnonzero(repeats(both.series[order], both.time[order]) & (both.held[order] < 0))
+    delivered = rows.time.astype(np.result_type(rows.time, both.cutoff))
+    delivered[order[follows]] = both.cutoff[order[follows - 1]]
+    return rows.but(cutoff=np.where(rows.time > made[rows.series], made[rows.series], delivered))

@@ -1,0 +1,120 @@
+"""Which column of a table is what."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bregman.errors import InputError
+from bregman.files.columns import find_column, fold, is_index, listing, require_column
+from bregman.forecasts.options import Options
+
+USUAL_NAMES = {
+    "time": ("time", "ds", "date", "datetime", "timestamp"),
+    "series": ("series", "unique_id"),
+    "cutoff": ("cutoff",),
+}
+_INTERVAL = re.compile(r"(.+)-(lo|hi)-(\d+(?:\.\d+)?)", re.IGNORECASE)
+_QUANTILE = re.compile(r"(.+)_q(0?\.\d+(?:e-\d+)?|\d+e-\d+)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are not forecasts."""
+
+    target: str | None = None
+    time: str | None = None
+    series: str | None = None
+    cutoff: str | None = None
+
+
+def output_name(name: str, level: float | None) -> str:
+    """The column of ``name`` at a quantile level, or of its point forecast."""
+    return name if level is None else f"{name}_q{level!r}"
+
+
+def find_roles(columns: Sequence[str], options: Options, source: str, needs_target: bool) -> Roles:
+    """Look the columns up by the names given, or else by their usual ones."""
+    found = {"target": find_column(columns, options.target)}
+    if needs_target:
+        require_column(columns, options.target, "target (--target)", source)
+    for role in USUAL_NAMES:
+        if (name := getattr(options, role)) is not None:
+            # Forecasts of the future come without a cutoff.
+            optional = role == "cutoff" and not needs_target
+            found[role] = (
+                find_column(columns, name)
+                if optional
+                else require_column(columns, name, f"{role} (--{role})", source)
+            )
+    named = [name for name in found.values() if name is not None]
+    if len(set(named)) < len(named):
+        raise InputError(f"One column cannot play two roles, but these were chosen: {found}.")
+    free = [name for name in columns if name not in named and name not in (options.forecasters or ())]
+    usual = {role: find_column(free, *names) for role, names in USUAL_NAMES.items() if role not in found}
+    return Roles(**found, **usual)
+
+
+def candidates(columns: Sequence[str], roles: Roles) -> list[str]:
+    """The columns that may hold forecasts."""
+    taken = set(vars(roles).values())
+    return [
+        name
+        for name in columns
+        if name not in taken and not is_index(name) and fold(_split(name)[0]) != "combined"
+    ]
+
+
+def _split(column: str) -> tuple[str, float | None]:
+    """A column's model, and the quantile level that its name gives."""
+    if match := _INTERVAL.fullmatch(column.strip()):
+        return match[1], (100 + float(match[3]) * (1 if match[2].lower() == "hi" else -1)) / 200
+    if match := _QUANTILE.fullmatch(column.strip()):
+        return match[1], float(match[2])
+    return column, None
+
+
+def forecast_columns(columns: Sequence[str], levels: Sequence[float] | None) -> list[dict[str, str]]:
+    """For each output, each model's column. A model's plain column serves as its median."""
+    if levels is None:
+        return [{name: name for name in columns if not _INTERVAL.fullmatch(name.strip())}]
+    parts = {name: _split(name) for name in columns}
+    plain = {name: name for name, (_, level) in parts.items() if level is None}
+    with_levels = {model for model, level in parts.values() if level is not None}
+    outputs = []
+    for wanted in levels:
+        found: dict[str, str] = {}
+        for name, (model, level) in parts.items():
+            if level is not None and abs(level - wanted) < 1e-9 and found.setdefault(model, name) != name:
+                raise InputError(
+                    f"The columns {listing([found[model], name])} are the same quantile. Drop one."
+                )
+        if wanted == 0.5:
+            found = {name: name for name in plain if name in with_levels or not found} | found
+        outputs.append(found or (plain if len(levels) == 1 and not with_levels else {}))
+    return outputs
+
+
+def chosen_columns(columns: Sequence[str], options: Options) -> list[dict[str, str]]:
+    """Like ``forecast_columns``, for the forecasters that the user has named: columns, or else models."""
+    names, outputs = options.forecasters or (), forecast_columns(columns, options.quantiles)
+    chosen = []
+    for by_model in outputs:
+        picks: dict[str, str] = {}
+        for name in names:
+            column = by_model.get(find_column(by_model, name) or "") or (
+                len(outputs) == 1 and find_column(columns, name)
+            )
+            picks |= {name: column} if column else {}
+        chosen.append(picks)
+    return chosen
+
+
+def no_forecasts(source: str, columns: Sequence[str], level: float | None) -> InputError:
+    """The error for an output with nothing to combine."""
+    if level is None:
+        return InputError(f"{source} has no number column to take as a forecast; it has {listing(columns)}.")
+    side = f"model-{'hi' if level > 0.5 else 'lo'}-{abs(200 * level - 100):g}"
+    return InputError(
+        f"{source} has no forecasts of the {level:g} quantile; it has {listing(columns)}. "
+        f"Name such columns as in {output_name('model', level)!r} or {side!r}, or list them in forecasters."
+    )

@@ -1,0 +1,92 @@
+"""Columns of equal length, and putting them in order."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+
+class Rows:
+    """Named arrays that share their first axis. ``rows.time`` is one of them."""
+
+    def __init__(self, **columns: NDArray[Any]) -> None:
+        vars(self).update(columns)
+
+    def __getattr__(self, name: str) -> NDArray[Any]:
+        raise AttributeError(name)
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def take(self, index: NDArray[Any]) -> "Rows":
+        """The rows at ``index``, or where it is true."""
+        return Rows(**{name: column[index] for name, column in vars(self).items()})
+
+    def join(self, other: "Rows") -> "Rows":
+        """These rows and then the other's, in the columns that these have."""
+        return Rows(
+            **{name: np.concatenate([column, vars(other)[name]]) for name, column in vars(self).items()}
+        )
+
+    def but(self, **columns: NDArray[Any]) -> "Rows":
+        """The same rows with some columns added or replaced."""
+        return Rows(**vars(self) | columns)
+
+
+def constant(value: int, length: int) -> Indices:
+    """A read-only column of one value, which takes no memory."""
+    return np.broadcast_to(np.int64(value), length)
+
+
+def sort_order(*keys: NDArray[Any]) -> Indices:
+    """The stable order by the first key, then the second, and so on."""
+    count = len(keys[0])
+    if count < 5000:
+        return np.lexsort(keys[::-1])
+    if (packed := _pack([*keys, np.arange(count)])) is not None:
+        packed.sort()
+        packed &= (1 << (count - 1).bit_length()) - 1
+        return packed
+    import polars as pl
+
+    frame = pl.DataFrame({str(position): key for position, key in enumerate(keys)})
+    return (
+        frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))
+        .to_series()
+        .to_numpy()
+        .astype(np.int64)
+    )
+
+
+def _pack(keys: Sequence[NDArray[Any]]) -> Indices | None:
+    """Whole-number keys side by side in one word, if they fit. Sorting that is several times quicker."""
+    if any(key.dtype.kind not in "iu" for key in keys):
+        return None
+    lows = [int(key.min()) for key in keys]
+    widths = [(int(key.max()) - low).bit_length() for key, low in zip(keys, lows, strict=True)]
+    if sum(widths) > 62 or max(map(abs, lows)) > 1 << 61:
+        return None
+    packed = np.zeros(len(keys[0]), dtype=np.int64)
+    for key, low, width in zip(keys, lows, widths, strict=True):
+        packed <<= width
+        packed -= low
+        packed += key.astype(np.int64, copy=False)
+    return packed
+
+
+def repeats(*keys: NDArray[Any]) -> Flags:
+    """Whether each row has the same keys as the one before it."""
+    same = np.ones(len(keys[0]), dtype=bool)
+    same[:1] = False
+    for key in keys:
+        same[1:] &= key[1:] == key[:-1]
+    return same
+
+
+def group_starts(repeated: Flags) -> Indices:
+    """For each row, where its run of equal keys starts."""
+    return np.maximum.accumulate(np.where(repeated, 0, np.arange(len(repeated))))

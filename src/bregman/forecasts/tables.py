@@ -1,0 +1,144 @@
+"""From a table to a batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from bregman import checks
+from bregman.checks import Array
+from bregman.errors import InputError
+from bregman.files import numbers
+from bregman.files.columns import Place, fold, listing, row_number
+from bregman.files.tidying import Table
+from bregman.files.times import as_times
+from bregman.forecasts import roles as naming
+from bregman.forecasts.batch import Batch
+from bregman.forecasts.frames import Frame
+from bregman.forecasts.options import Options, delay_and_cutoff
+
+
+def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Batch:
+    """Read a data frame or a file's table. Once there are ``known`` forecasters, any column may be missing."""
+    source, place = (data.source, data.place) if isinstance(data, Table) else ("The table", row_number)
+    frame = Frame(data.frame if isinstance(data, Table) else data)
+    table = frame.polars
+    if table.is_empty():
+        raise InputError(f"{source} has no rows.")
+    roles = naming.find_roles(table.columns, options, source, needs_target=y is None and not known)
+    if roles.cutoff and options.delay:
+        raise delay_and_cutoff(roles.cutoff)
+    if roles.cutoff and not roles.time:
+        raise InputError(
+            f"{source} has the cutoff column {roles.cutoff!r} but no time. Name it with time (--time)."
+        )
+
+    if y is not None:
+        outcomes = checks.shaped(y, "y", len(table)).copy()
+    elif roles.target:
+        outcomes = numbers.as_numbers(table[roles.target], place).cast(pl.Float64).to_numpy()
+    else:
+        outcomes = np.full(len(table), np.nan)
+
+    free = [name for name in naming.candidates(table.columns, roles) if name not in frame.index_names]
+    outputs = _forecasts(table, free, options, known, source, place)
+    names = list(dict.fromkeys(name for output in outputs for name in output))
+    if y is None and not roles.target and (new := [name for name in names if name not in known]):
+        raise InputError(
+            f"{source} has no column {options.target!r}, and {listing(new)} would join as forecasters. "
+            f"If the outcome is among them, rename it. If not, add an empty column {options.target!r}."
+        )
+
+    def read(output: int, wanted: Sequence[str], rows: slice) -> Array:
+        block = np.empty((rows.stop - rows.start, len(wanted)))
+        for position, name in enumerate(wanted):
+            column = outputs[output].get(name)
+            block[:, position] = np.nan if column is None else column[rows].to_numpy()
+        return block
+
+    used = {column.name for output in outputs for column in output.values()}
+    keys = _times(table, roles, options, place) | (
+        _series(table[roles.series], place) if roles.series else {}
+    )
+    ignored = [name for name in free if name not in used]
+    return Batch(
+        y=outcomes, names=names, read=read, roles=roles, place=place, frame=frame, ignored=ignored, **keys
+    )
+
+
+def _forecasts(
+    table: pl.DataFrame, free: list[str], options: Options, known: Sequence[str], source: str, place: Place
+) -> list[dict[str, pl.Series]]:
+    """For each output, the forecasters' columns as numbers, under the names that they are known by."""
+    spellings = {fold(name): name for name in known}
+    if options.forecasters:
+        columns = naming.chosen_columns(free, options)
+        if not known and (
+            lost := [name for name in options.forecasters if not any(name in c for c in columns)]
+        ):
+            raise InputError(f"{source} has no forecasts from {listing(lost)}; it has {listing(free)}.")
+    else:
+        columns = naming.forecast_columns(free, options.quantiles)
+    outputs = []
+    for level, by_model in zip(options.quantiles or [None], columns, strict=True):
+        output: dict[str, pl.Series] = {}
+        for model, column in by_model.items():
+            # A header that has changed only its case or spacing is still the same forecaster.
+            name = spellings.get(fold(model), model)
+            name = model if name in by_model or model in known else name
+            certain = options.forecasters or name in known
+            values = (numbers.as_numbers if certain else numbers.numbers_or_none)(table[column], place)
+            output |= {} if values is None else {name: values.cast(pl.Float64)}
+        if not output and not known:
+            raise naming.no_forecasts(source, table.columns, level)
+        outputs.append(output)
+    return outputs
+
+
+def _times(table: pl.DataFrame, roles: naming.Roles, options: Options, place: Place) -> dict[str, Any]:
+    if roles.time is None:
+        return {}
+    clock, time = _ticks(as_times(table[roles.time], place, date_format=options.date_format))
+    if roles.cutoff is None:
+        return {"clock": clock, "time": time}
+    other, cutoff = _ticks(as_times(table[roles.cutoff], place, date_format=options.date_format))
+    if other != clock:
+        raise InputError(
+            f"Column {roles.time!r} holds {clock} but {roles.cutoff!r} holds {other}. Make them alike."
+        )
+    if (cutoff >= time).any():
+        row = int((cutoff >= time).argmax())
+        raise InputError(
+            f"{numbers.cell_at(table[roles.cutoff], row, place)} is not before the row's time, "
+            f"{table[roles.time][row]}. A cutoff is the last time whose outcome the forecast could know."
+        )
+    return {"clock": clock, "time": time, "cutoff": cutoff}
+
+
+def _ticks(times: pl.Series) -> tuple[str, NDArray[Any]]:
+    if times.dtype == pl.Date:
+        times = times.cast(pl.Datetime("us"))
+    if isinstance(times.dtype, pl.Datetime):
+        return "zoned dates" if times.dtype.time_zone else "dates", times.dt.epoch("us").to_numpy()
+    return "numbers", times.to_physical().cast(pl.Float64 if times.dtype.is_float() else pl.Int64).to_numpy()
+
+
+def _series(column: pl.Series, place: Place) -> dict[str, Any]:
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise InputError(
+            f"Column {column.name!r} holds {column.dtype}. Name each series by text or a number."
+        )
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+        # Whole numbers name the same series whether a file stores them as integers or as floats.
+        whole = column.cast(pl.Int64, strict=False)
+        column = whole if whole.eq_missing(column).all() else column
+    if (row := numbers.first(column.is_null()) if column.null_count() else None) is not None:
+        raise InputError(f"{place(row)}, column {column.name!r}: the series has no name. Fill it in.")
+    codes = column
+    if not column.dtype.is_integer() or column.dtype == pl.Int128:
+        text = column.cast(pl.String)
+        codes = text.cast(pl.Enum(text.unique().sort())).to_physical()
+    return {"series": codes.to_numpy(), "label": lambda rows: column.gather(rows).to_list()}
