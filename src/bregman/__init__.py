@@ -26,7 +26,7 @@ _HOMES = {
     "loading": ["load"],
     "losses": ["Loss"],
     "rates": ["AdaGrad", "AdaHedge", "InverseSqrt"],
-    "solve": ["least_squares"],
+    "solve": ["least_squares", "minimize"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted([*_HOME_OF, "flows"])
@@ -65,6 +65,7 @@ if TYPE_CHECKING:
     from bregman.rates import AdaHedge as AdaHedge
     from bregman.rates import InverseSqrt as InverseSqrt
     from bregman.solve import least_squares as least_squares
+    from bregman.solve import minimize as minimize
 else:
 
     def __getattr__(name: str) -> object:

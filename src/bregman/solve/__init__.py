@@ -1,5 +1,6 @@
 """The batch optimum and its gap."""
 
+from bregman.solve.minimization import minimize
 from bregman.solve.squares import least_squares
 
-__all__ = ["least_squares"]
+__all__ = ["least_squares", "minimize"]

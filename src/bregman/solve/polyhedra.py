@@ -23,7 +23,7 @@ class Constraints(NamedTuple):
 
     @classmethod
     def of(cls, domain: Domain) -> "Constraints":
-        """The constraints of any domain but a ball."""
+        """The linear constraints of a domain. A ball has its limits only."""
         if isinstance(domain, Polyhedron):
             normals, levels, equality = domain.A, domain.b, domain.equality
         elif domain.sums_to_one:

@@ -44,18 +44,15 @@ def passed(deadline: float) -> bool:
     return time.monotonic() > deadline
 
 
-def result(point: Array, value: float, gap: float, message: str, **more: Any) -> "OptimizeResult":
-    """The result for one of the messages above."""
+def holding(**fields: Any) -> "OptimizeResult":
+    """SciPy's result type, which is imported only now."""
     from scipy.optimize import OptimizeResult
 
-    status = _FAILURES.index(message) + 1 if message in _FAILURES else 0
-    fields = {
-        "x": point,
-        "fun": value,
-        "gap": gap,
-        "success": not status,
-        "status": status,
-        "message": message,
-    }
     build: Callable[..., OptimizeResult] = OptimizeResult
-    return build(fields | more)
+    return build(fields)
+
+
+def result(point: Array, value: float, gap: float, message: str, **more: Any) -> "OptimizeResult":
+    """The result for one of the messages above."""
+    status = _FAILURES.index(message) + 1 if message in _FAILURES else 0
+    return holding(x=point, fun=value, gap=gap, success=not status, status=status, message=message, **more)

@@ -1,0 +1,197 @@
+"""Minimize any convex function on a domain."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bregman import checks
+from bregman.checks import Array
+from bregman.domains import Domain
+from bregman.domains.base import checked_domain
+from bregman.errors import InputError
+from bregman.geometries import Euclidean, Geometry
+from bregman.solve import results
+from bregman.solve.finishes import level_bundle, quasi_newton
+from bregman.solve.mirror_methods import Mirror, accelerated, averaged
+from bregman.solve.objective import Objective
+
+if TYPE_CHECKING:
+    from scipy.optimize import OptimizeResult
+
+# Up to this many coordinates, dense models are cheap enough.
+_DENSE = 300
+_HUGE = 1e100
+
+
+def minimize(
+    fun: Callable[[Array], Any],
+    domain: Domain,
+    *,
+    jac: Callable[[Array], ArrayLike] | bool,
+    geometry: Geometry | None = None,
+    tol: float = 1e-8,
+    start: ArrayLike | None = None,
+    max_iterations: int = 20_000,
+    time_limit: float | None = None,
+    callback: Callable[..., object] | None = None,
+) -> "OptimizeResult":
+    """Minimize a convex function on a domain, and prove how near the answer is. There is no step to choose.
+
+    Accelerated Bregman proximal gradient goes first, and mirror descent with averaging takes over if the
+    function has kinks. Up to 300 coordinates, BFGS and the level method finish their work.
+
+    Parameters
+    ----------
+    fun : callable
+        The convex function ``fun(w)``. Where it is not finite, the solver steps back.
+    domain : Domain
+        Where ``w`` lies.
+    jac : callable or True
+        The gradient ``jac(w)``, or a subgradient. True says that ``fun`` returns the value and the gradient.
+    geometry : Geometry, optional
+        By default entropy on a simplex without negative weights, and Euclidean elsewhere. The search keeps
+        to where it is defined.
+    tol : float
+        The gap to reach, relative to the size of the minimum. That size is taken as at most the function's
+        variation over the domain, and as at least 1e-4 of it.
+    start : array of shape (d,), optional
+        A point of the domain to begin from. By default the one with the least potential.
+    max_iterations : int
+        The most steps to take.
+    time_limit : float, optional
+        Seconds after which no further step is begun.
+    callback : callable, optional
+        Called after each step with the best point, or, if its parameter is named ``intermediate_result``,
+        with a result that holds ``x``, ``fun``, ``gap`` and ``nit``. It may raise ``StopIteration``.
+
+    Returns
+    -------
+    scipy.optimize.OptimizeResult
+        ``x`` is the best point found, ``fun`` its value and ``jac`` its gradient. ``fun - gap`` is a proven
+        lower bound on the minimum. ``success`` is true only if the gap meets ``tol``, or, on an unbounded
+        domain, the weaker test that ``message`` names. ``history`` has the arrays "fun" and "gap", for the
+        start and each of the ``nit`` steps. ``nfev`` counts the calls of ``fun``.
+
+    Examples
+    --------
+    >>> from bregman import Simplex
+    >>> target = np.array([0.9, 0.6, -1.0])
+    >>> result = minimize(lambda w: (w - target) @ (w - target), Simplex(3), jac=lambda w: 2 * (w - target))
+    >>> result.success, result.x.round(6)
+    (True, array([0.65, 0.35, 0.  ]))
+    """
+    if not callable(fun) or not (jac is True or callable(jac)):
+        raise InputError(
+            "minimize needs a function, and its gradient as a function or as jac=True. "
+            "Finite differences would prove no gap."
+        )
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function, not {callback!r}.")
+    if geometry is None:
+        short = (checked_domain(domain).lower < 0).any()
+        geometry = Euclidean() if short else domain.default_geometry()
+    region = checked_domain(domain).within(geometry)
+    tol, most = checks.positive(tol, "tol"), checks.count(max_iterations, "max_iterations")
+    begin = None if start is None else region.checked(start, "start")
+    mirror, deadline = Mirror(region, geometry), results.deadline(time_limit)
+
+    with np.errstate(all="ignore"):
+        objective = Objective(fun, jac, region, mirror.inner if begin is None else begin)
+        record = [(objective.best.value, objective.gap)]
+        message = _search(objective, mirror, tol, most, deadline, callback, record)
+        message, best, gap = _verdict(objective, tol, message), objective.best, objective.gap
+    record[-1] = best.value, gap
+    history = dict(zip(("fun", "gap"), np.array(record).T, strict=True))
+    counts = {"nit": len(record) - 1, "nfev": objective.calls, "njev": objective.calls}
+    return results.result(best.point, best.value, gap, message, jac=best.slope, history=history, **counts)
+
+
+def _search(
+    objective: Objective,
+    mirror: Mirror,
+    tol: float,
+    most: int,
+    deadline: float,
+    callback: Callable[..., object] | None,
+    record: list[tuple[float, float]],
+) -> str:
+    """Take steps, add each to ``record``, and return why they ended."""
+    if not objective.sound:
+        return results.NOT_FINITE
+    notify, steps, enough = _notifier(callback), _steps(objective, mirror), np.inf
+    for count in range(most):
+        if objective.doubt <= objective.allowed(tol):
+            # A small minimum may be 0, which no relative gap can meet. Try a while, in case it is not.
+            enough = min(enough, count + count // 2 + 5)
+            if objective.doubt <= objective.allowed(tol, strict=True) or count >= enough:
+                return results.PROVEN
+        if np.abs(objective.best.point).max() > _HUGE and not objective.bounded:
+            return results.UNBOUNDED
+        if results.passed(deadline):
+            return results.OUT_OF_TIME
+        if not next(steps, False):
+            return results.STALLED
+        record.append((objective.best.value, objective.gap))
+        try:
+            notify(objective, count + 1)
+        except StopIteration:
+            return results.STOPPED
+    return results.OUT_OF_STEPS
+
+
+def _steps(objective: Objective, mirror: Mirror) -> Iterator[bool]:
+    """Let each method run while it keeps halving the gap, with more patience each time round."""
+    dense = objective.domain.d <= _DENSE
+    methods = (accelerated, quasi_newton, averaged, level_bundle) if dense else (accelerated, averaged)
+    patience, idle = 30 + min(2 * objective.domain.d, 300), 0
+    while idle < (2 if dense else 4):
+        before = objective.doubt, objective.best.value
+        for method in methods:
+            # The mirror methods converge slowly at the end, so they hand over where there is a finish.
+            brief = dense and method in (accelerated, averaged)
+            mark, marked = (objective.doubt, objective.best.value), 0
+            for count, _ in enumerate(method(objective, mirror), 1):
+                yield True
+                if not brief and _advanced(objective, *mark, 0.5):
+                    mark, marked = (objective.doubt, objective.best.value), count
+                if count - marked >= (patience // 3 if brief else patience):
+                    break
+        patience, idle = 2 * patience, 0 if _advanced(objective, *before, 0.9) else idle + 1
+
+
+def _advanced(objective: Objective, doubt: float, value: float, share: float) -> bool:
+    return objective.doubt < share * doubt or value - objective.best.value > (1 - share) * doubt
+
+
+def _verdict(objective: Objective, tol: float, ending: str) -> str:
+    """Success depends on the evidence alone, however the search ended."""
+    if not objective.sound or ending in (results.UNBOUNDED, results.STOPPED):
+        return ending
+    if not objective.convex:
+        return results.NOT_CONVEX
+    if objective.gap <= objective.allowed(tol):
+        return results.PROVEN
+    if objective.doubt <= objective.allowed(tol):
+        return results.STATIONARY
+    lately = objective.calls - objective.last_fault < 100
+    return results.NOT_FINITE if lately and ending != results.OUT_OF_TIME else ending
+
+
+def _notifier(callback: Callable[..., object] | None) -> Callable[[Objective, int], object]:
+    """Call back in either of the two forms that SciPy knows."""
+    if callback is None:
+        return lambda objective, count: None
+    try:
+        whole = set(inspect.signature(callback).parameters) == {"intermediate_result"}
+    except (TypeError, ValueError):
+        whole = False
+    if not whole:
+        return lambda objective, count: callback(objective.best.point.copy())
+    return lambda objective, count: callback(
+        intermediate_result=results.holding(
+            x=objective.best.point.copy(), fun=objective.best.value, gap=objective.gap, nit=count
+        )
+    )

@@ -1,0 +1,141 @@
+"""The methods that step in the caller's geometry. Each starts at the best point and yields after every step."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bregman.checks import Array
+from bregman.domains import Domain
+from bregman.errors import NumericalError
+from bregman.geometries import Geometry
+from bregman.solve.objective import Cut, Objective, bend
+
+_MOST_TRIALS = 60
+
+
+class Spot(NamedTuple):
+    """A point and its link, which still tells where the point has been rounded onto the boundary."""
+
+    point: Array
+    link: Array
+
+
+class Mirror:
+    """Mirror steps on a domain. ``inner`` is a point of it that the geometry can move from."""
+
+    def __init__(self, domain: Domain, geometry: Geometry) -> None:
+        self.domain, self.geometry = domain, geometry
+        try:
+            self.inner = domain.center(geometry)
+        except NumericalError:
+            # The potential has no minimum here, so take the point that is nearest to all ones.
+            self.inner = geometry.inverse_link(geometry.link(np.ones(domain.d)), domain)
+
+    def spot(self, w: Array, pull: float) -> Spot:
+        """``w`` and its link. If ``w`` is on a boundary that the geometry never leaves, ``pull`` it inwards."""
+        link = self.geometry.link(w)
+        if not np.isfinite(link).all():
+            w = np.clip(w + pull * (self.inner - w), self.domain.lower, self.domain.upper)
+            link = self.geometry.link(w)
+        return Spot(w, np.where(np.isfinite(link), link, 0.0))
+
+    def step(self, spot: Spot, rate: float, g: Array) -> Spot | None:
+        """The mirror step, or None if it is too long to exist."""
+        links = (spot.link - rate * g)[None]
+        try:
+            return Spot(self.domain.mirror_points(self.geometry, links)[0], links[0])
+        except NumericalError:
+            return None
+
+    def divergence(self, new: Spot, old: Spot) -> float:
+        """D(new, old). For a short step it is half of D(new, old) + D(old, new), which does not cancel."""
+        change = new.link - old.link
+        both = float(change @ (new.point - old.point))
+        if np.abs(change).max() <= 1e-4 * np.abs(old.link).max():
+            return both / 2
+        return min(self.geometry.divergence(new.point, old.point), both)
+
+
+def _first_rate(spot: Spot, g: Array) -> float:
+    return float((np.abs(spot.link).max() or 1.0) / (np.abs(g).max() or 1.0))
+
+
+def accelerated(objective: Objective, mirror: Mirror) -> Iterator[None]:
+    """Accelerated Bregman proximal gradient (Tseng, 2008), with a line search and restarts.
+
+    ``lead`` takes mirror steps of growing size, and the iterate is their mean, weighted by those sizes. The
+    momentum is dropped when it points uphill (O'Donoghue and Candès, 2015).
+    """
+    lead = mirror.spot(objective.best.point, 1e-6)
+    here = objective.best if lead.point is objective.best.point else objective.at(lead.point)
+    if here is None:
+        return
+    rate, total = _first_rate(lead, objective.best.slope), 0.0
+    for count in itertools.count(1):
+        for _ in range(_MOST_TRIALS):
+            size = rate * (1 + math.sqrt(1 + 4 * total / rate)) / 2
+            share = size / (total + size)
+            ahead = objective.at(here.point + share * (lead.point - here.point)) if total else here
+            moved = ahead and mirror.step(lead, size, ahead.slope)
+            there = moved and objective.at(here.point + share * (moved.point - here.point))
+            if not (ahead and moved and there):
+                rate, total = rate / 8, total if ahead else 0.0
+                lead = lead if ahead else mirror.spot(here.point, 1e-6)
+                continue
+            cost, budget = (total + size) * bend(ahead, there), mirror.divergence(moved, lead)
+            if cost <= max(budget, 0.0):
+                break
+            rate *= min(max(budget / cost, 1e-3), 0.5) if budget > 0 else 0.5
+        else:
+            return
+        rate *= 4.0 if cost <= budget / 16 else 1.2
+        if ahead.slope @ (there.point - here.point) > 0 and total:
+            lead, total = mirror.spot(there.point, 1e-12), 0.0
+        else:
+            lead, total = moved, total + size
+        here = there
+        # The mean is slow to reach a face that the lead is already on.
+        if count % 4 == 0 and total and (leader := objective.at(lead.point)) and _descends(here, leader):
+            here = leader
+        yield
+
+
+def _descends(first: Cut, second: Cut) -> bool:
+    return float(first.slope @ (second.point - first.point)) + bend(first, second) < 0
+
+
+def averaged(objective: Objective, mirror: Mirror) -> Iterator[None]:
+    """Mirror descent with averaging, which needs no smoothness. The mean of the tangents proves the gap.
+
+    The rate is the distance travelled over the root of the summed squared gradients (Ivgi et al., 2023).
+    """
+    origin = spot = mirror.spot(objective.best.point, 1e-3)
+    mean = tangent = objective.at(spot.point)
+    rate = 1e-3 * _first_rate(spot, objective.best.slope)
+    reach = squares = 0.0
+    count = 0
+    while tangent and mean:
+        moved = mirror.step(spot, rate, tangent.slope)
+        there = moved and objective.at(moved.point)
+        if moved and there:
+            # This is the squared dual norm of the part of the gradient that the domain lets act.
+            squares += max(float(tangent.slope @ (spot.point - moved.point)), 0.0) / rate
+            reach = max(reach, 2 * mirror.divergence(moved, origin))
+            rate = math.sqrt(reach / squares) if reach and squares else 8 * rate
+            spot, tangent, count = moved, there, count + 1
+            # Later rounds weigh more, so that the early, short steps are forgotten.
+            share = 4 / (count + 4)
+            point = mean.point + share * (there.point - mean.point)
+            value = (1 - share) * mean.at(point) + share * there.at(point)
+            mean = Cut(point, value, mean.slope + share * (there.slope - mean.slope))
+            if count % 8 == 0:
+                objective.at(mean.point)
+                objective.offer(mean)
+        else:
+            rate, squares = rate / 8, squares * 4
+        if not 0 < rate < np.inf:
+            return
+        yield
