@@ -23,6 +23,7 @@ _HOMES = {
         "Tempered",
     ],
     "learners": ["BOA", "FTL", "FTRL", "FixedShare", "MLPoly", "OMD"],
+    "linear.model": ["LinearModel"],
     "loading": ["load"],
     "losses": ["Loss"],
     "rates": ["AdaGrad", "AdaHedge", "InverseSqrt"],
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
     from bregman.learners import OMD as OMD
     from bregman.learners import FixedShare as FixedShare
     from bregman.learners import MLPoly as MLPoly
+    from bregman.linear.model import LinearModel as LinearModel
     from bregman.loading import load as load
     from bregman.losses import Loss as Loss
     from bregman.rates import AdaGrad as AdaGrad

@@ -13,6 +13,7 @@ from bregman.files.atomic import PathLike
 _CLASSES: dict[str, str] = {
     "combiner": "bregman.forecasts:Combiner",
     "learner": "bregman.learners:Learner",
+    "linear model": "bregman.linear.model:LinearModel",
 }
 
 

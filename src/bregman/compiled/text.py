@@ -1,0 +1,90 @@
+"""Reading bytes in compiled code, several at a time.
+
+Nothing checks these reads, so a buffer needs ``PADDING`` spare bytes after the last one of interest.
+The bodies are the definitions. They run when Numba is off, and then a read outside the buffer raises.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
+from numpy.typing import NDArray
+
+from bregman.compiled.jit import jitable
+
+Bytes = NDArray[np.uint8]
+
+PADDING = 32
+
+_INT8, _INT32, _INT64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_WINDOW = ir.VectorType(_INT8, PADDING)
+
+
+def _read(text: Bytes, start: int, size: int) -> bytes:
+    if not 0 <= start <= len(text) - size:
+        raise IndexError(f"bytes {start} to {start + size} are outside a buffer of {len(text)}")
+    return text[start : start + size].tobytes()
+
+
+def byte(text: Bytes, at: int) -> int:
+    """One byte, as a signed 64-bit integer."""
+    return _read(text, at, 1)[0]
+
+
+def word(text: Bytes, at: int) -> int:
+    """Four bytes in little-endian order, as a signed 64-bit integer."""
+    return int.from_bytes(_read(text, at, 4), "little")
+
+
+def distance(text: Bytes, at: int, low: int, first: int, second: int) -> int:
+    """How far it is to a byte below ``low``, or equal to ``first`` or ``second``; at most ``PADDING``."""
+    window = _read(text, at, PADDING)
+    return next((i for i, b in enumerate(window) if b < low or b in (first, second)), PADDING)
+
+
+@jitable
+def find(text: Bytes, at: int, low: int, first: int, second: int) -> int:
+    """The position of the next byte below ``low``, or equal to ``first`` or ``second``. One must exist."""
+    while True:
+        step = distance(text, at, low, first, second)
+        at += step
+        if step < PADDING:
+            return at
+
+
+def _define(function: Any, item: Any, emit: Callable[..., Any]) -> None:
+    """Teach Numba ``function``. ``emit`` gets the builder, the ``item`` read, and the other arguments."""
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        def generic(self, given: Any, keywords: Any) -> Any:
+            text = given[0]
+            if (text.dtype, text.ndim, text.layout) != (types.uint8, 1, "C"):
+                return None
+            return types.int64(text, *[types.int64] * (len(given) - 1))
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), item.as_pointer())
+        return builder.zext(emit(builder, builder.load(address, align=1), *values[2:]), _INT64)
+
+    infer_global(function)(Typing)
+    lower_builtin(function, types.VarArg(types.Any))(lower)
+
+
+def _distance(builder: Any, window: Any, low: Any, first: Any, second: Any) -> Any:
+    def compare(sign: str, value: Any) -> Any:
+        one = builder.insert_element(_WINDOW(ir.Undefined), builder.trunc(value, _INT8), _INT32(0))
+        spread = builder.shuffle_vector(one, one, ir.VectorType(_INT32, PADDING)(None))
+        return builder.icmp_unsigned(sign, window, spread)
+
+    found = builder.or_(compare("<", low), builder.or_(compare("==", first), compare("==", second)))
+    return builder.cttz(builder.bitcast(found, ir.IntType(PADDING)), ir.IntType(1)(0))
+
+
+_define(byte, _INT8, lambda builder, value: value)
+_define(word, _INT32, lambda builder, value: value)
+_define(distance, _WINDOW, _distance)

@@ -1,0 +1,113 @@
+"""From tokens to rows: add the pairs, note the names, and sum what falls in one slot."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bregman.compiled import jitable, kernel
+from bregman.errors import InputError
+from bregman.linear.hashing import pair_key, seed_of
+from bregman.linear.names import VOTING_PERIOD, Names, NameStore
+from bregman.linear.rows import Indices, Rows, RowWriter, writer
+from bregman.linear.settings import Settings
+from bregman.linear.tokens import KEY, SEED, SLOT, Tokens
+
+MAX_ROW_FEATURES = 1 << 24
+_CHUNK_FEATURES = 1 << 18
+_ANY = -1
+
+# What comes between the two parts of a name.
+COLUMN, NAMESPACE = b"=^"
+
+
+class Recipe(NamedTuple):
+    """``pairs`` holds the seeds of the groups to pair, or twice ``_ANY``. No product may pass ``largest``."""
+
+    pairs: Indices
+    joiner: int
+    largest: float
+
+
+def recipe(settings: Settings, joiner: int, pairs: Sequence[tuple[str, str]]) -> Recipe:
+    """The recipe for ``pairs`` of columns or namespaces, or for all pairs if the settings say so."""
+    seeds = [(_ANY, _ANY)] if settings.interactions is True else [tuple(map(seed_of, pair)) for pair in pairs]
+    return Recipe(np.array(seeds, np.int64).reshape(-1, 2), joiner, settings.largest_value)
+
+
+class Crowded(InputError):
+    """A row has too many pairs, or one whose value is too large."""
+
+    def __init__(self, row: int) -> None:
+        super().__init__(
+            f"its interactions make more than {MAX_ROW_FEATURES:,} features, or a value that is too large. "
+            "Name fewer interactions, or rescale the values."
+        )
+        self.row = row
+
+
+def to_rows(tokens: Tokens, count: int, how: Recipe, names: Names | None) -> Iterator[Rows]:
+    """The first ``count`` rows, in chunks of bounded size. A value of NaN is left out."""
+    longest = int(np.diff(tokens.starts[: count + 1]).max(initial=0))
+    room = int(tokens.starts[count])
+    if len(how.pairs):
+        longest += longest**2
+        room = min(longest * count, _CHUNK_FEATURES)
+    names, naming = names or Names(0), names is not None
+    first = 0
+    while first < count:
+        if naming:
+            names.make_room()
+        out = writer(count - first, room, min(longest, room))
+        done = _gather(tokens, first, how, names.store, naming, out)
+        if done:
+            first += done
+            yield out._written(done)
+        elif room < min(longest, MAX_ROW_FEATURES):
+            room *= 2
+        else:
+            raise Crowded(first)
+
+
+@jitable
+def _belongs(tokens: Tokens, e: int, seed: int) -> bool:
+    hashed = tokens.entries[e, SLOT] <= tokens.mask and abs(tokens.values[e]) > 0.0
+    return bool(hashed and (seed == _ANY or tokens.entries[e, SEED] == seed))
+
+
+@kernel
+def _gather(tokens: Tokens, first: int, how: Recipe, names: NameStore, naming: bool, out: RowWriter) -> int:
+    """Write rows from ``first`` on, and return how many fitted."""
+    entries, values, end = tokens.entries, tokens.values, 0
+    for t in range(len(out.starts) - 1):
+        low, high, start = tokens.starts[first + t], tokens.starts[first + t + 1], end
+        if start + high - low > len(out.slots):
+            return t
+        voting = t % VOTING_PERIOD == 0
+        for e in range(low, high):
+            if abs(values[e]) > 0.0:
+                slot = tokens.field(e, SLOT)
+                end = out.put(start, end, slot, values[e])
+                due = naming and slot <= tokens.mask and (voting or names.votes[slot] == 0)
+                if due and names.vote(slot, tokens.field(e, KEY)):
+                    names.write(slot, tokens, how.joiner, e, -1)
+        for p in range(len(how.pairs)):
+            left, right = how.pairs[p, 0], how.pairs[p, 1]
+            for a in range(low, high):
+                if not _belongs(tokens, a, left):
+                    continue
+                for b in range(a + 1 if left == right else low, high):
+                    if not _belongs(tokens, b, right) or (
+                        left == _ANY and entries[a, SEED] == entries[b, SEED]
+                    ):
+                        continue
+                    value = values[a] * values[b]
+                    if end == len(out.slots) or abs(value) > how.largest:
+                        return t
+                    key = pair_key(tokens.field(a, KEY), tokens.field(b, KEY))
+                    slot = key & tokens.mask
+                    end = out.put(start, end, slot, value)
+                    if naming and (voting or names.votes[slot] == 0) and names.vote(slot, key):
+                        names.write(slot, tokens, how.joiner, a, b)
+        out.starts[t + 1] = end
+    return len(out.starts) - 1

@@ -1,0 +1,192 @@
+"""Data frames as rows: a number column is one feature, and a text column one for each of its values."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from bregman.checks import Array
+from bregman.compiled import kernel
+from bregman.errors import InputError
+from bregman.files import numbers
+from bregman.files.columns import Place, row_number
+from bregman.linear import features
+from bregman.linear.names import Names
+from bregman.linear.rows import NOT_A_NUMBER, Indices, Rows, too_large
+from bregman.linear.schema import CATEGORY, CODE, NAME, NAME_END, NUMBER, ROLE, UNDECIDED, Schema
+from bregman.linear.settings import Settings
+from bregman.linear.tokens import SPELLINGS, Spellings, Tokens, make_tokens, trimmed
+
+_CHUNK_CELLS = 1 << 19
+# Spans into a chunk's text have 32 bits.
+_CHUNK_BYTES = 1 << 28
+
+
+def columns_of(X: Any) -> list[pl.Series]:
+    """The columns of a frame of any library, or of an array, whose columns are called 0, 1, and so on."""
+    if isinstance(X, np.ndarray):
+        return [_from_array(str(index), column) for index, column in enumerate(X.T)]
+    if nw.dependencies.is_pandas_dataframe(X):
+        columns = [_from_pandas(str(name), column) for name, column in X.items()]
+        for name, count in Counter(column.name for column in columns).most_common(1):
+            if count > 1:
+                raise InputError(f"{count} columns of X are called {name!r}. Give each a name of its own.")
+        return columns
+    frame = nw.from_native(X)
+    if isinstance(frame, nw.LazyFrame):
+        raise InputError("X is a lazy frame. Collect it, or learn from it a batch at a time.")
+    return list(frame.to_polars().get_columns())
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufM":
+        return _from_array(name, column.to_numpy())
+    if column.dtype != object:
+        try:
+            return pl.Series(name, column)
+        except (ImportError, TypeError, ValueError, pl.exceptions.PolarsError):
+            pass  # Without PyArrow, or for a type that it lacks, go cell by cell.
+    return _from_array(name, column.astype(object).where(column.notna(), None).to_numpy())
+
+
+def _from_array(name: str, column: Any) -> pl.Series:
+    if column.dtype.kind in "biufM":
+        return pl.Series(name, column)
+    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in column.tolist()]
+    if any(isinstance(cell, list | tuple | dict | set | np.ndarray | complex) for cell in cells):
+        raise _unusable(name, "values that are neither real numbers nor text")
+    if all(cell is None or isinstance(cell, bool) for cell in cells):
+        return pl.Series(name, cells, pl.Boolean)
+    if all(cell is None or isinstance(cell, int | float) or hasattr(cell, "as_tuple") for cell in cells):
+        if all(cell is None or (isinstance(cell, int) and abs(cell) < 1 << 63) for cell in cells):
+            return pl.Series(name, cells, pl.Int64, strict=False)
+        return pl.Series(name, [None if cell is None else float(cell) for cell in cells], pl.Float64)
+    texts = (cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in cells)
+    return pl.Series(name, [None if t is None else str(t).encode(errors="replace").decode() for t in texts])
+
+
+def _unusable(name: str, what: object) -> InputError:
+    return InputError(f"Column {name!r} holds {what}. Turn it into numbers or text, or ignore it.")
+
+
+def _role(column: pl.Series) -> int:
+    if (column.fill_nan(None) if column.dtype.is_float() else column).count() == 0:
+        return UNDECIDED
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        return NUMBER
+    return (
+        UNDECIDED
+        if numbers.is_text(column) and numbers.is_missing(column.cast(pl.String)).all()
+        else CATEGORY
+    )
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    """A column of categories as text. Whole numbers are spelt alike in every type."""
+    if column.dtype.is_float() or column.dtype.is_decimal():
+        whole = column.cast(pl.Int64, strict=False)
+        return whole.cast(pl.String).zip_with(whole.eq_missing(column), column.cast(pl.String))
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("iso")
+    try:
+        return column.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise _unusable(column.name, column.dtype) from None
+
+
+class Frame:
+    """Checked columns, and the schema of a model that has learnt from them.
+
+    Attributes
+    ----------
+    faults : dict
+        For each row with a number that cannot be used, the message. Such rows come out empty.
+    """
+
+    def __init__(
+        self,
+        columns: list[pl.Series],
+        settings: Settings,
+        schema: Schema,
+        *,
+        learning: bool,
+        reserved: dict[int, int],
+        source: str = "X",
+        place: Place = row_number,
+    ) -> None:
+        self.size = len(columns[0]) if columns else 0
+        self.faults: dict[int, str] = {}
+        self._mask, self._place = settings.mask, place
+        role_of = (lambda position: _role(columns[position])) if learning else None
+        names = [column.name for column in columns]
+        self.schema, self._plan = schema.table(settings, source, names, role_of, reserved)
+        self._numbers = pl.DataFrame(
+            {
+                str(at): self._as_numbers(columns[at], settings.largest_value)
+                for at in self._plan.having(NUMBER)
+            }
+        )
+        self._texts = pl.DataFrame({str(at): _as_text(columns[at]) for at in self._plan.having(CATEGORY)})
+        if settings.interactions is True and self._texts.width**2 > features.MAX_ROW_FEATURES:
+            raise InputError(f"{source} has too many categories to pair them all. Name the interactions.")
+
+    def _as_numbers(self, column: pl.Series, largest: float) -> pl.Series:
+        if numbers.is_text(column):
+            text = column.cast(pl.String)
+            values = numbers.parse(text)
+            for row in (values.is_null() & ~numbers.is_missing(text)).arg_true():
+                self.faults.setdefault(row, f"{numbers.cell_at(text, row, self._place)} {NOT_A_NUMBER}")
+        elif column.dtype.is_numeric() or column.dtype == pl.Boolean or not column.count():
+            values = column.cast(pl.Float64, strict=False)
+        else:
+            raise InputError(f"Column {column.name!r} holds {column.dtype}, but it held numbers before.")
+        if column.dtype.is_float() or numbers.is_text(column):
+            for row in np.flatnonzero(np.abs(values.to_numpy()) > largest).tolist():
+                reason = too_large(values[row], largest)
+                self.faults.setdefault(row, f"{numbers.cell_at(column, row, self._place)} {reason}")
+        return values
+
+    def chunks(self, names: Names | None) -> Iterator[Rows]:
+        """The rows, in order. ``names`` gets the names of their categories."""
+        step, first = max(_CHUNK_CELLS // max(self._numbers.width + self._texts.width, 1), 1), 0
+        while first < self.size:
+            count = min(step, self.size - first)
+            texts = self._texts.slice(first, count).fill_null("")
+            lengths = texts.select(pl.all().str.len_bytes()).to_numpy().T.astype(np.int64)
+            if lengths.sum() > _CHUNK_BYTES and count > 1:
+                step = count // 2
+                continue
+            joined = texts.select(pl.all().str.join("").cast(pl.Binary)).row(0) if texts.width else ()
+            bounds = len(self._plan.text) + np.append(0, lengths.cumsum())
+            values = self._numbers.slice(first, count).to_numpy(order="c", writable=True)
+            cells = count * (self._numbers.width + texts.width)
+            tokens = make_tokens(b"".join([self._plan.text, *joined]), count, cells, self._mask)
+            flat = np.ascontiguousarray(values, dtype=np.float64).reshape(-1)
+            _tokenize(self._plan.columns, flat, bounds, SPELLINGS, tokens)
+            for row in self.faults:
+                if first <= row < first + count:
+                    tokens.values[tokens.starts[row - first] : tokens.starts[row - first + 1]] = np.nan
+            yield from features.to_rows(tokens, count, self._plan.recipe, names)
+            first += count
+
+
+@kernel
+def _tokenize(plan: Indices, values: Array, bounds: Indices, spellings: Spellings, tokens: Tokens) -> None:
+    """``values`` has the numbers row by row, and ``bounds`` the starts of the texts column by column."""
+    count, e, number = len(tokens.starts) - 1, 0, 0
+    for t in range(count):
+        cell = t
+        for c in range(len(plan)):
+            if plan[c, ROLE] == NUMBER:
+                tokens.add_number(e, plan[c, CODE], values[number])
+                e, number = e + 1, number + 1
+            elif plan[c, ROLE] == CATEGORY:
+                start, end = trimmed(tokens.text, bounds[cell], bounds[cell + 1])
+                e = spellings.add_category(
+                    tokens, e, (plan[c, CODE], plan[c, NAME], plan[c, NAME_END]), start, end
+                )
+                cell += count
+        tokens.starts[t + 1] = e

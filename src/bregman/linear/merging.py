@@ -1,0 +1,171 @@
+"""Joining models that learnt from separate partitions, after a common start.
+
+Squared gradients and counts are added up. Weights cannot be: each partition has moved a frequent feature
+most of the way on its own, so the sum of the moves would overshoot. Their mean, in turn, would waste what
+was learnt about rare features.
+
+So each partition is taken to have covered the part 1 − exp(−c·n/k) of the way to where the unthresholded
+weight −z/k is heading, as gradient flow does on a quadratic. Here n is the sum of its squared gradients,
+which for the logistic loss estimates the curvature. The partitions' destinations are averaged in proportion
+to n, and the merged weight covers the part that their joint n gives. That is the sum of the moves for a rare
+feature and their mean for a frequent one. Other losses have no such estimate, and take the mean.
+"""
+
+import dataclasses
+
+import numpy as np
+
+from bregman.checks import Array
+from bregman.errors import IncompatibleError
+from bregman.linear import mixture
+from bregman.linear.labels import Labels, spell
+from bregman.linear.model import LinearModel
+from bregman.linear.rows import Indices
+from bregman.linear.schema import Schema
+from bregman.linear.scorer import Scorer, touched_by
+from bregman.linear.state import State
+
+_CHUNK = 1 << 16
+
+
+def merge(start: LinearModel, first: LinearModel, second: LinearModel) -> LinearModel:
+    """A new model with what ``first`` and ``second`` have each learnt since they were ``start``.
+
+    The result has also come from ``start``, so it can be merged again. The shape of the tree matters
+    little: only through c, which each merge estimates, and where scales differ more than fourfold.
+    With more than two classes, all three models must have the same ones: give ``classes`` up front.
+    """
+    base, *sides = states = [model._state for model in (start, first, second)]
+    if any(side.settings != base.settings or side.rows < base.rows for side in sides):
+        raise IncompatibleError("Models can be merged only if both continued from the same start.")
+    merged = State(base.settings)
+    merged.admit(_joint_labels(states))
+    merged.schema = _joint_schema([state.schema for state in states])
+    merged.rows = sides[0].rows + sides[1].rows - base.rows
+    merged.target, merged.weight = sides[0].target, sides[0].weight
+    for side in reversed(sides):
+        merged.names.adopt(side.saved_names())
+    for code, scorer in enumerate(merged.scorers):
+        old, one, other = (_aligned(state, merged, code) for state in states)
+        _merge_scorers(scorer, old, one, other, merged.rows - base.rows)
+    return LinearModel._of(merged)
+
+
+def _joint_labels(states: list[State]) -> Labels:
+    labels = states[0].labels
+    for state in states[1:]:
+        for label in state.labels.seen:
+            labels = labels.admitting(label, established=False)
+    if labels.outputs > 1 and any(s.rows and len(s.labels.seen) < len(labels.seen) for s in states):
+        raise IncompatibleError(
+            f"Not every model has seen all of the classes {spell(labels.classes)}. Give classes at the start."
+        )
+    return labels
+
+
+def _joint_schema(schemas: list[Schema]) -> Schema:
+    used = [schema for schema in schemas if schema.named is not None] or schemas
+    numbers = dict.fromkeys(name for schema in used for name in schema.numbers)
+    categories = dict.fromkeys(name for schema in used for name in schema.categories)
+    if len({schema.named for schema in used}) > 1:
+        raise IncompatibleError("One model learnt from tables and another did not, so they cannot be merged.")
+    if both := sorted(numbers.keys() & categories.keys()):
+        raise IncompatibleError(
+            f"{both[0]!r} is a number column in one model and text in another. Mark it as a category."
+        )
+    return dataclasses.replace(
+        used[0],
+        numbers=tuple(numbers),
+        categories=tuple(categories),
+        optional=tuple(sorted({name for schema in used for name in schema.optional})),
+        width=max(schema.width for schema in used),
+        dense=all(schema.dense and schema.width == used[0].width for schema in used),
+    )
+
+
+def _aligned(state: State, merged: State, code: int) -> Scorer:
+    """The scorer of ``state`` for the merged model's class ``code``, with its number columns in that order."""
+    if not state.rows:
+        return Scorer(state.settings)
+    scorer, labels = state.scorers[0], merged.labels
+    if len(state.scorers) > 1:
+        scorer = state.scorers[state.labels.code_of(labels.seen[code])]
+    elif labels.seen and labels.code_of(state.labels.seen[0]) != 0:
+        scorer = scorer.mirrored()
+    names = state.schema.numbers
+    if names != merged.schema.numbers[: len(names)]:
+        positions = {name: position for position, name in enumerate(merged.schema.numbers)}
+        old, scorer = scorer.table[state.settings.mask + 2 :], scorer.copy()
+        new = scorer.table[state.settings.mask + 2 :]
+        new[: len(names)] = 0
+        new[[positions[name] for name in names]] = old[: len(names)]
+    return scorer
+
+
+def _merge_scorers(out: Scorer, base: Scorer, first: Scorer, second: Scorer, rows: int) -> None:
+    out.totals[:] = first.totals + second.totals - base.totals
+    if out.mixes:
+        _merge_totals(out, base, first, second)
+    slots = touched_by([first, second])
+    old = base.roots(slots) ** 2
+    gains = np.array([np.maximum(side.roots(slots) ** 2 - old, 0.0) for side in (first, second)])
+    total = gains.sum(axis=0)
+    out.table[slots, out.loop.ROOT] = np.sqrt(old + total)
+    speed = None
+    if out.settings.loss == "logistic" and total.any() and out.seen > base.seen:
+        # A row's features, the constant one among them, move together. Half their number keeps the joint
+        # move from growing, as a gradient step of up to 2/curvature does.
+        per_row = total[slots == out.rule.intercept].sum() or total.max()
+        together = (np.minimum(total, per_row) / per_row).sum()
+        speed = max(together / 2, 1.0) * rows / (out.seen - base.seen)
+    for start in range(0, len(slots), _CHUNK):
+        some = slice(start, start + _CHUNK)
+        _merge_slots(out, base, [first, second], slots[some], gains[:, some], speed)
+
+
+def _merge_slots(
+    out: Scorer, base: Scorer, sides: list[Scorer], slots: Indices, gains: Array, speed: float | None
+) -> None:
+    scales = np.maximum(*(side.scales(slots) for side in sides))
+    if out.mixes:
+        out.table[slots, mixture.SCALE] = scales
+
+    def position(scorer: Scorer) -> Array:
+        # As in learning, weights follow a growing scale only so far.
+        growth = scales / np.maximum(scorer.scales(slots), scales / mixture.REACH)
+        return np.asarray(growth[:, None] * scorer.duals(slots) / scorer.curvatures(slots))
+
+    def covered(scorer: Scorer, gain: Array) -> Array | float:
+        if speed is None:
+            return 1.0
+        return np.maximum(-np.expm1(-speed * gain[:, None] / scorer.curvatures(slots)), 1e-100)
+
+    start = position(base)
+    way = sum(
+        share[:, None] * (position(side) - start) / covered(side, gain)
+        for side, gain, share in zip(sides, gains, _shares(gains), strict=True)
+    )
+    end = start + covered(out, gains.sum(axis=0)) * way
+    out.table[slots, : len(out.rates)] = end * out.curvatures(slots)
+
+
+def _merge_totals(out: Scorer, base: Scorer, first: Scorer, second: Scorer) -> None:
+    """Pool the totals that are not sums."""
+    totals = np.array([first.totals, second.totals, base.totals])
+    seen = totals[:, mixture.SEEN]
+    if out.seen:
+        shares = seen * [1, 1, -1] / out.seen
+        mean = out.totals[mixture.MEAN] = shares @ totals[:, mixture.MEAN]
+        variance = shares @ (totals[:, mixture.VARIANCE] + (totals[:, mixture.MEAN] - mean) ** 2)
+        out.totals[mixture.VARIANCE] = max(variance, 0.0)
+    # The rates' shares are weights too, and adding their moves would overshoot in the same way.
+    rates = slice(mixture.REGRETS, mixture.REGRETS + len(out.rates))
+    logits = totals[:2, rates] / np.sqrt(1 + totals[:2, [mixture.SQUARES]])
+    mean = _shares(seen[:2] - seen[2]) @ logits
+    out.totals[rates] = (mean - mean.max()) * np.sqrt(1 + out.totals[mixture.SQUARES])
+
+
+def _shares(gains: Array) -> Array:
+    """Each of two sides' part in their sum, or a half if that is zero."""
+    total = gains.sum(axis=0)
+    return np.asarray(np.divide(gains, total, out=np.full_like(gains, 0.5), where=total > 0))

@@ -1,0 +1,275 @@
+"""The public face of the linear models."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bregman import checks
+from bregman.checks import Array
+from bregman.errors import IncompatibleError, InputError
+from bregman.files import archive
+from bregman.files.atomic import PathLike
+from bregman.files.columns import require_column
+from bregman.linear import targets
+from bregman.linear.arrays import Matrix, slots_of
+from bregman.linear.labels import Label, key_of, plain, spell
+from bregman.linear.schema import LABEL
+from bregman.linear.settings import Settings
+from bregman.linear.state import State, restore
+
+if TYPE_CHECKING:
+    from bregman.linear.frames import Frame
+
+
+class LinearModel:
+    """A sparse linear model, learnt one row at a time by FTRL-Proximal.
+
+    It takes NumPy arrays, SciPy sparse matrices and data frames. In a frame, a number column is one
+    feature, and a text column is hashed to one feature for each of its values. An empty or NaN cell is an
+    absent feature.
+
+    Parameters
+    ----------
+    loss : {"logistic", "hinge", "squared", "pinball"}
+        The first two classify, with any number of classes.
+    rate : float, optional
+        The learning rate α of the textbook rule. Left out, the model needs no rate and no scaling: it
+        divides each feature by its largest magnitude so far, and mixes six rates by how well they do.
+    beta : float
+        A feature's step is ``rate / (beta + sqrt(sum of its squared gradients))``.
+    l1, l2 : float
+        Penalties on the weights, set against the loss of the whole stream. ``l1`` makes weights exactly 0.
+    bits : int
+        Hashed features share ``2**bits`` slots. So do the columns of an array, which collide only beyond that.
+    l2_per_row : float
+        An L2 penalty that each row adds to, as λ does in the SVM objective ``λ|w|²/2 + mean loss``.
+    quantile : float, optional
+        The level of the pinball loss, 0.5 unless given.
+    intercept : bool
+        Whether each row has a constant feature. It is penalized like any other.
+    classes : sequence, optional
+        All the labels, in order; of two, the second is positive. Left out, classes are added as they come,
+        and sorted.
+    categories, ignore : sequence of str
+        Number columns to treat as text, and columns to leave out. Patterns such as ``"user_*"`` work.
+    interactions : bool or sequence of pairs of str
+        Pairs of text columns whose combinations are features too, or True for every pair.
+
+    References
+    ----------
+    McMahan et al. (2013), "Ad click prediction: a view from the trenches", KDD.
+
+    Examples
+    --------
+    >>> model = LinearModel()
+    >>> before = model.learn([[1, 0], [0, 1]] * 50, ["spam", "ham"] * 50)
+    >>> model.classes, model.predict([[1, 0], [0, 1]]).round()
+    (('ham', 'spam'), array([1., 0.]))
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str = "logistic",
+        rate: float | None = None,
+        beta: float = 1,
+        l1: float = 0,
+        l2: float = 0,
+        bits: int = 20,
+        l2_per_row: float = 0,
+        quantile: float | None = None,
+        intercept: bool = True,
+        classes: Iterable[Label] | None = None,
+        categories: Iterable[str] = (),
+        ignore: Iterable[str] = (),
+        interactions: bool | Iterable[tuple[str, str]] = False,
+    ) -> None:
+        # The settings turn these into tuples.
+        lists: Any = classes, categories, ignore, interactions
+        self._state = State(Settings(loss, rate, beta, l1, l2, bits, l2_per_row, quantile, intercept, *lists))
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """The labels so far, each as it was first spelt. Of two, the second is the positive one."""
+        return self._state.labels.classes
+
+    @property
+    def rows(self) -> int:
+        """How many rows the model has learnt from, counting each pass."""
+        return self._state.rows
+
+    def learn(self, X: Any, y: Any, *, sample_weight: Any = None, passes: int = 1) -> Array:
+        """Predict each row, then learn from it.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+        y : array, or the name of a column of X
+            Labels or outcomes. 1, "1", True and "yes" are one label, and so are 0, "0", False and "no".
+        sample_weight : array, optional
+            Multiplies each row's loss.
+        passes : int
+            How many times to go through the rows, in order.
+
+        Returns
+        -------
+        ndarray
+            As from `predict`, but each made just before the row was first learnt from.
+        """
+        state, passes = self._state, checks.count(passes, "passes")
+        data, y = self._prepare(X, y, learning=True)
+        weights = targets.weights(sample_weight, data.size)
+        if state.settings.classifies:
+            labels, goals = targets.class_codes(y, data.size, state.labels)
+            state.admit(labels)
+        else:
+            goals = targets.outcomes(y, data.size)
+        if data.size:
+            state.schema = data.schema
+        scores = np.empty((data.size, len(state.scorers)))
+        for turn in range(passes):
+            first = 0
+            for rows in data.chunks(state.names):
+                span = slice(first, first + rows.size)
+                result = state.learn(rows, goals[span], weights[span])
+                if turn == 0:
+                    scores[span] = result
+                first = span.stop
+        return state.predictions(scores)
+
+    def predict(self, X: Any) -> Array:
+        """Predict each row, and change nothing.
+
+        Returns
+        -------
+        ndarray of shape (rows,), or (rows, classes) for more than two classes
+            Probabilities under the logistic loss, margins under the hinge, and otherwise the predicted
+            values. For two classes they are the positive one's.
+        """
+        return self._state.predictions(self._scores(X))
+
+    def coefficients(self) -> tuple[Array, Array]:
+        """The weight of each column of the arrays learnt from, and the intercept.
+
+        Scores are ``X @ weights.T + intercept``, except that the default rule counts no value as more than
+        four times the largest that its column has had.
+
+        Returns
+        -------
+        weights : ndarray of shape (columns,), or (classes, columns) for more than two classes
+        intercept : float, or ndarray of shape (classes,)
+        """
+        state = self._state
+        if state.schema.named:
+            raise IncompatibleError("The model learnt from named columns. Use top_features for its weights.")
+        slots = slots_of(state.schema.width, state.settings.mask)
+        weights = state.oriented(np.column_stack([scorer.weights(slots) for scorer in state.scorers]))
+        return weights.T, state.oriented(np.array([[scorer.intercept() for scorer in state.scorers]]))[0]
+
+    def top_features(self, n: int = 10, *, label: Label | None = None) -> list[tuple[str, float]]:
+        """The names of the ``n`` features that matter most, each with its effect on the score.
+
+        At a given rate the effect is the weight. By default it is the weight times the feature's largest
+        magnitude, so that units do not decide the order; for a category that is the weight again.
+
+        Parameters
+        ----------
+        n : int
+        label : optional
+            The class whose score to explain. Left out, it is the positive one of two, and among more the
+            one on which each feature has its largest effect.
+        """
+        state, code = self._state, None
+        if label is not None:
+            known = plain(label)
+            code = None if known is None else state.labels.codes.get(key_of(known))
+            if code is None:
+                raise InputError(f"There is no class {label!r}. Choose from {spell(self.classes) or 'none'}.")
+        several = len(state.scorers) > 1
+        scorers = [state.scorers[code]] if several and code is not None else state.scorers
+        slots = state.strongest(checks.count(n, "n", least=0), scorers)
+        table = np.column_stack([scorer.effects(slots) for scorer in scorers])
+        if several:
+            effects = table[np.arange(len(slots)), np.abs(table).argmax(axis=1)]
+        else:
+            effects = state.oriented(table) if code is None else table[:, 0] * (-1) ** code
+        return [
+            (state.name(slot), effect) for slot, effect in zip(slots.tolist(), effects.tolist(), strict=True)
+        ]
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to a file, from which `bregman.load` continues exactly."""
+        archive.write(path, self._state.saved())
+
+    def _prepare(self, X: Any, y: Any, *, learning: bool) -> tuple["Matrix | Frame", Any]:
+        """The checked input, and the targets if ``y`` names their column."""
+        settings, schema = self._state.settings, self._state.schema
+        if settings.needs_names and hasattr(X, "tocsr"):
+            raise IncompatibleError(
+                "categories, ignore and interactions need a data frame or a dense array, not a sparse matrix."
+            )
+        if not hasattr(X, "columns"):
+            if settings.needs_names and not isinstance(X, np.ndarray):
+                X = np.array(X, object)
+            if not (settings.needs_names and X.ndim == 2):
+                return Matrix(X, settings, schema), y
+        from bregman.linear.frames import Frame, columns_of
+
+        columns, reserved = columns_of(X), {}
+        if isinstance(y, str):
+            names = [column.name for column in columns]
+            position = names.index(require_column(names, y, "y", "X"))
+            y, reserved = columns[position].to_numpy(), {position: LABEL}
+        frame = Frame(columns, settings, schema, learning=learning, reserved=reserved)
+        if frame.faults:
+            raise InputError(f"X, {frame.faults[min(frame.faults)]}")
+        return frame, y
+
+    def _scores(self, X: Any) -> Array:
+        state = self._state
+        data, _ = self._prepare(X, None, learning=False)
+        return np.concatenate([np.empty((0, len(state.scorers))), *map(state.score, data.chunks(None))])
+
+    def _decisions(self, X: Any) -> Array:
+        """`predict` without the step to probabilities."""
+        return self._state.oriented(self._scores(X))
+
+    @classmethod
+    def _of(cls, state: State) -> "LinearModel":
+        model = cls.__new__(cls)
+        model._state = state
+        return model
+
+    @classmethod
+    def _restore(cls, saved: archive.Saved) -> "LinearModel":
+        return cls._of(restore(saved))
+
+    def _describe(self) -> dict[str, Any]:
+        state = self._state
+        facts: dict[str, Any] = {
+            "loss": state.settings.loss,
+            "rate": "automatic",
+            "bits": state.settings.bits,
+        }
+        facts |= state.settings.changed() | {"rows": self.rows}
+        if state.target is not None:
+            facts["target"] = state.target
+        if state.settings.classifies:
+            facts["classes"] = list(self.classes)
+        if len(self.classes) == 2:
+            facts["positive"] = self.classes[1]
+        if state.schema.named:
+            facts["number_columns"] = list(state.schema.numbers)
+            facts["category_columns"] = list(state.schema.categories)
+        return facts | {"top_features": dict(self.top_features())}
+
+    def __getstate__(self) -> archive.Saved:
+        return self._state.saved()
+
+    def __setstate__(self, saved: archive.Saved) -> None:
+        self._state = restore(saved)
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in self._state.settings.changed().items())
+        return f"LinearModel({options})"

@@ -1,0 +1,139 @@
+"""A name for each hashed slot, in memory that the number of slots bounds.
+
+A slot takes the name of the first feature that lands in it. After that, a sample of the rows holds a
+majority vote, so that a slot which several features share is called after the most frequent.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bregman.compiled import jitable, kernel, part
+from bregman.compiled.text import Bytes
+from bregman.linear.rows import Indices
+from bregman.linear.tokens import END, GROUP, GROUP_END, START, Tokens
+
+VOTING_PERIOD = 31
+
+# A record has the top 31 bits of the key, and the span of the name.
+_KEY, _OFFSET, _LENGTH = range(3)
+_MOST_VOTES = 8
+_LONGEST_PART = 100
+_LONGEST_NAME = 4 * _LONGEST_PART + 5
+_SPARE_BYTES = 16 << 20
+_MOST_BYTES = 1 << 29
+_AND = tuple(b" & ")
+
+
+@part
+class NameStore(NamedTuple):
+    """Each slot's votes and record, and the bytes of the names, of which the first ``used[0]`` are taken."""
+
+    votes: Bytes
+    records: NDArray[np.int32]
+    text: Bytes
+    used: Indices
+
+    def vote(self, slot: int, key: int) -> bool:
+        """Count a sighting of ``key``. If it wins the slot, the caller must `write` its name."""
+        votes = self.votes[slot]
+        if votes > 0 and self.records[slot, _KEY] == key >> 1:
+            self.votes[slot] = min(votes + 1, _MOST_VOTES)
+        elif votes > 1:
+            self.votes[slot] = votes - 1
+        elif self.used[0] + _LONGEST_NAME <= len(self.text):
+            self.votes[slot], self.records[slot, _KEY] = 1, key >> 1
+            return True
+        return False
+
+    def write(self, slot: int, tokens: Tokens, joiner: int, first: int, second: int) -> None:
+        """Name a slot after entry ``first``, paired with entry ``second`` unless that is negative."""
+        at = start = self.used[0]
+        for e in (first, second):
+            if e < 0:
+                break
+            if at > start:
+                for letter in _AND:
+                    self.text[at] = letter
+                    at += 1
+            if tokens.field(e, GROUP) < tokens.field(e, GROUP_END):
+                at = _copy(tokens.text, tokens.field(e, GROUP), tokens.field(e, GROUP_END), self.text, at)
+                self.text[at] = joiner
+                at += 1
+            at = _copy(tokens.text, tokens.field(e, START), tokens.field(e, END), self.text, at)
+        self.records[slot, _OFFSET], self.records[slot, _LENGTH], self.used[0] = start, at - start, at
+
+
+@jitable
+def _copy(source: Bytes, start: int, end: int, out: Bytes, at: int) -> int:
+    size = min(end - start, _LONGEST_PART)
+    for i in range(size):
+        out[at + i] = source[start + i]
+    return at + size
+
+
+@kernel
+def _pack(store: NameStore, slots: Indices, out: Bytes) -> None:
+    at = 0
+    for slot in slots:
+        for i in range(store.records[slot, _LENGTH]):
+            out[at] = store.text[store.records[slot, _OFFSET] + i]
+            at += 1
+
+
+class Names:
+    """The owner of a `NameStore`, which it replaces when the text is nearly full."""
+
+    def __init__(self, slots: int) -> None:
+        records = np.zeros((slots, 3), np.int32)
+        self.store = NameStore(
+            np.zeros(slots, np.uint8), records, np.empty(0, np.uint8), np.zeros(1, np.int64)
+        )
+
+    def get(self, slot: int) -> str | None:
+        """The slot's name, if it has one."""
+        _, offset, length = self.store.records[slot].tolist()
+        name = self.store.text[offset : offset + length].tobytes().decode(errors="replace")
+        return name if self.store.votes[slot] else None
+
+    def named(self, slots: Indices) -> Indices:
+        """Those of ``slots`` that have a name."""
+        hashed = slots[slots < len(self.store.votes)]
+        return hashed[self.store.votes[hashed] > 0]
+
+    def make_room(self, size: int = 0) -> None:
+        """Keep ``size`` bytes free, and enough for a batch, by dropping the names that were voted out."""
+        store = self.store
+        if len(store.text) - store.used[0] >= size + _SPARE_BYTES or store.used[0] > _MOST_BYTES:
+            return
+        slots = np.flatnonzero(store.votes)
+        lengths = store.records[slots, _LENGTH].astype(np.int64)
+        text = np.empty(2 * int(lengths.sum()) + size + 2 * _SPARE_BYTES, np.uint8)
+        if len(slots):
+            _pack(store, slots, text)
+        store.records[slots, _OFFSET] = np.cumsum(lengths) - lengths
+        store.used[0] = lengths.sum()
+        self.store = store._replace(text=text)
+
+    def export(self, slots: Indices) -> dict[str, NDArray[Any]]:
+        """The names of ``slots``, as arrays for `adopt`."""
+        slots = self.named(slots)
+        keys, offsets, lengths = self.store.records[slots].T.astype(np.int64)
+        shifts = np.repeat(offsets - (np.cumsum(lengths) - lengths), lengths)
+        table = np.column_stack([slots, keys, lengths, self.store.votes[slots]]).astype(np.uint32)
+        return {"names": table, "name_text": self.store.text[shifts + np.arange(len(shifts))]}
+
+    def adopt(self, arrays: dict[str, NDArray[Any]]) -> None:
+        """Take on exported names."""
+        (slots, keys, lengths, votes), text = arrays["names"].T.astype(np.int64), arrays["name_text"]
+        if lengths.sum() != len(text):
+            raise ValueError("the names do not fit their text")
+        if not len(text):
+            return
+        self.make_room(len(text))
+        store, start = self.store, self.store.used[0]
+        store.text[start : start + len(text)] = text
+        store.records[slots] = np.column_stack([keys, start + np.cumsum(lengths) - lengths, lengths])
+        store.votes[slots] = votes
+        store.used[0] += len(text)

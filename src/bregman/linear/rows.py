@@ -1,0 +1,107 @@
+"""Sparse rows, as the learning loops take them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bregman.checks import Array, readonly
+from bregman.compiled import kernel, part
+
+Indices = NDArray[np.int64]
+Slots = NDArray[np.int32]
+
+# With nothing larger than these, no sum of squared gradients can overflow, so a loop never has to be undone.
+LARGEST_VALUE = 1e50
+LARGEST_WEIGHT = 1e15
+LARGEST_RATE = 1e9
+# The default rule divides each feature by its size, and only needs room to add up repeats.
+LARGEST_SCALED_VALUE = 1e300
+
+NOT_A_NUMBER = "is not a number. Correct it, or train with this column marked as a category."
+
+
+def too_large(value: float, largest: float) -> str:
+    """Why a number is refused, and the cure."""
+    if np.isinf(value):
+        return "is infinite. Correct it, or leave it out if there is no value."
+    return f"is larger than {largest:g}, so learning could overflow. Rescale the values."
+
+
+class Rows(NamedTuple):
+    """Row t has ``values[starts[t]:starts[t + 1]]`` in as many distinct ``slots``. Zero and NaN are absent."""
+
+    starts: Indices
+    slots: Slots
+    values: Array
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return len(self.starts) - 1
+
+    @property
+    def longest(self) -> int:
+        """The most values in one row."""
+        return int(np.diff(self.starts).max(initial=0))
+
+    def frozen(self) -> "Rows":
+        """The same rows in read-only arrays, the one form that the loops are compiled for."""
+        return Rows(readonly(self.starts), readonly(self.slots), readonly(self.values))
+
+
+@part
+class RowWriter(NamedTuple):
+    """Fills rows, and adds up the values that meet in one slot.
+
+    ``places`` is an open-addressing table from a slot to its position in ``slots``. Positions before the
+    start of the row count as free, so it is never cleared.
+    """
+
+    starts: Indices
+    slots: Slots
+    values: Array
+    places: Slots
+
+    def put(self, first: int, end: int, slot: int, value: float) -> int:
+        """Add a value to the row that runs from ``first`` to ``end``, and return its new end."""
+        mask = len(self.places) - 1
+        probe = slot & mask
+        while self.places[probe] >= first:
+            if self.slots[self.places[probe]] == slot:
+                self.values[self.places[probe]] += value
+                return end
+            # A long stride, so that a run of consecutive slots is not walked through.
+            probe = (probe + 40503) & mask
+        self.places[probe] = end
+        self.slots[end] = slot
+        self.values[end] = value
+        return end + 1
+
+    def _written(self, count: int) -> Rows:
+        end = self.starts[count]
+        return Rows(self.starts[: count + 1], self.slots[:end], self.values[:end]).frozen()
+
+
+def writer(rows: int, entries: int, longest: int) -> RowWriter:
+    """Room for so many rows and values, at most ``longest`` of them in one row."""
+    places = np.full(1 << max(min(64 * longest, 1 << 13), 2 * longest).bit_length(), -1, np.int32)
+    return RowWriter(np.zeros(rows + 1, np.int64), np.empty(entries, np.int32), np.empty(entries), places)
+
+
+def without_repeats(rows: Rows) -> Rows:
+    """Rows whose slots may repeat, with the repeats added up."""
+    out = writer(rows.size, int(rows.starts[-1] - rows.starts[0]), rows.longest)
+    _add_repeats(rows.frozen(), out)
+    return out._written(rows.size)
+
+
+@kernel
+def _add_repeats(rows: Rows, out: RowWriter) -> None:
+    end = 0
+    for t in range(len(rows.starts) - 1):
+        first = end
+        for e in range(rows.starts[t], rows.starts[t + 1]):
+            if abs(rows.values[e]) > 0.0:
+                end = out.put(first, end, rows.slots[e], rows.values[e])
+        out.starts[t + 1] = end

@@ -1,0 +1,122 @@
+"""Features as they are found in text: each with its slot, its value, and where its name is written."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bregman.checks import Array
+from bregman.compiled import jitable, part
+from bregman.compiled.text import PADDING, Bytes, byte
+from bregman.files.cells import MISSING
+from bregman.linear.hashing import text_key
+from bregman.linear.rows import Indices
+
+# An entry's fields. Its name is text[START:END], within the column or namespace text[GROUP:GROUP_END].
+SLOT, KEY, SEED, GROUP, GROUP_END, START, END = range(7)
+
+NEWLINE, SPACE, POINT, MINUS, ZERO, NINE = b"\n .-09"
+
+
+@part
+class Tokens(NamedTuple):
+    """Row t has the entries from ``starts[t]`` to ``starts[t + 1]``. A slot may come more than once."""
+
+    text: Bytes
+    starts: Indices
+    entries: NDArray[np.uint32]
+    values: Array
+    mask: int
+
+    def add(self, e: int, key: int, group: tuple[int, int, int], start: int, end: int, value: float) -> None:
+        """Write a hashed feature. ``group`` is the seed of its column or namespace, and the span of that name."""
+        entry = self.entries[e]
+        entry[SLOT], entry[KEY], entry[START], entry[END] = key & self.mask, key, start, end
+        entry[SEED], entry[GROUP], entry[GROUP_END] = group
+        self.values[e] = value
+
+    def field(self, e: int, which: int) -> int:
+        """One field of an entry. The mask makes it signed, since Numba mixes signs by way of floats."""
+        return int(self.entries[e, which]) & 0xFFFFFFFF
+
+    def add_number(self, e: int, slot: int, value: float) -> None:
+        """Write the value of a number column, which has a slot of its own."""
+        self.entries[e, SLOT] = slot
+        self.values[e] = value
+
+
+def make_tokens(text: bytes, rows: int, entries: int, mask: int) -> Tokens:
+    """Room for so many rows and entries over a padded copy of ``text``."""
+    buffer = np.frombuffer(bytearray(text) + bytes(PADDING), np.uint8)
+    fields = np.empty((entries, END + 1), np.uint32)
+    return Tokens(buffer, np.zeros(rows + 1, np.int64), fields, np.empty(entries), mask)
+
+
+@jitable
+def trimmed(text: Bytes, start: int, end: int) -> tuple[int, int]:
+    """The span without the white space around it."""
+    while start < end and byte(text, start) <= SPACE:
+        start += 1
+    while start < end and byte(text, end - 1) <= SPACE:
+        end -= 1
+    return start, end
+
+
+@part
+class Spellings(NamedTuple):
+    """The ways to write "no value". Bit n of ``lengths[b]`` says that one has n bytes and starts with b."""
+
+    lengths: Indices
+    words: Indices
+
+    def is_missing(self, text: Bytes, start: int, end: int) -> bool:
+        """Whether a trimmed cell stands for no value."""
+        if start == end:
+            return True
+        if not self.lengths[byte(text, start)] >> min(end - start, 8) & 1:
+            return False
+        packed = 0
+        for at in range(start, end):
+            letter = byte(text, at)
+            packed = packed << 8 | (letter + 32 if 65 <= letter <= 90 else letter)
+        found = False
+        for word in self.words:
+            found |= word == packed
+        return found
+
+    def add_category(self, tokens: Tokens, e: int, group: tuple[int, int, int], start: int, end: int) -> int:
+        """Write a table's trimmed cell as a feature, unless it is missing. Return the next entry."""
+        if self.is_missing(tokens.text, start, end):
+            return e
+        end = _whole_end(tokens.text, start, end)
+        tokens.add(e, text_key(tokens.text, start, end, group[0]), group, start, end, 1.0)
+        return e + 1
+
+
+def _spellings() -> Spellings:
+    words = [word.encode() for word in sorted(MISSING) if word]
+    lengths = np.zeros(256, np.int64)
+    for word in words:
+        lengths[[word[0], word.upper()[0]]] |= 1 << len(word)
+    return Spellings(lengths, np.array([int.from_bytes(word) for word in words], np.int64))
+
+
+SPELLINGS = _spellings()
+
+
+@jitable
+def _whole_end(text: Bytes, start: int, end: int) -> int:
+    """Where a cell ends once 17.0 or 17,00 is cut to 17: a column of codes with a gap is saved as floats."""
+    # Looking for the mark first spares a hard-to-predict branch on the last digit.
+    one, two = max(end - 2, start), max(end - 3, start)
+    # Setting bit 1 turns a comma into a point.
+    mark = one if byte(text, one) | 2 == POINT else two
+    if byte(text, mark) | 2 != POINT or mark == start:
+        return end
+    for at in range(mark + 1, end):
+        if byte(text, at) != ZERO:
+            return end
+    for at in range(start + (byte(text, start) == MINUS), mark):
+        if not ZERO <= byte(text, at) <= NINE:
+            return end
+    return mark
