@@ -22,7 +22,7 @@ _HOMES = {
         "PNorm",
         "Tempered",
     ],
-    "learners": ["BOA", "FTL", "FTRL", "FixedShare", "MLPoly", "OMD"],
+    "learners": ["BOA", "FTL", "FTRL", "FTRLProximal", "FixedShare", "MLPoly", "OMD"],
     "linear.model": ["LinearModel"],
     "loading": ["load"],
     "losses": ["Loss"],
@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     from bregman.learners import FTRL as FTRL
     from bregman.learners import OMD as OMD
     from bregman.learners import FixedShare as FixedShare
+    from bregman.learners import FTRLProximal as FTRLProximal
     from bregman.learners import MLPoly as MLPoly
     from bregman.linear.model import LinearModel as LinearModel
     from bregman.loading import load as load

@@ -3,6 +3,7 @@
 from bregman.learners.base import Learner
 from bregman.learners.experts import BOA, FixedShare, MLPoly
 from bregman.learners.mirror import FTL, FTRL, OMD
+from bregman.learners.proximal import FTRLProximal
 from bregman.learners.run import Run
 
-__all__ = ["BOA", "FTL", "FTRL", "OMD", "FixedShare", "Learner", "MLPoly", "Run"]
+__all__ = ["BOA", "FTL", "FTRL", "OMD", "FTRLProximal", "FixedShare", "Learner", "MLPoly", "Run"]
