@@ -22,10 +22,11 @@ _HOMES = {
         "PNorm",
         "Tempered",
     ],
-    "learners": ["BOA", "FTL", "FTRL", "FTRLProximal", "FixedShare", "MLPoly", "OMD"],
+    "learners": ["BOA", "FTL", "FTRL", "FTRLProximal", "FixedShare", "MLPoly", "OMD", "ONS"],
     "linear.model": ["LinearModel"],
     "loading": ["load"],
     "losses": ["Loss"],
+    "portfolios": ["portfolio"],
     "rates": ["AdaGrad", "AdaHedge", "InverseSqrt"],
     "solve": ["least_squares", "minimize"],
 }
@@ -58,12 +59,14 @@ if TYPE_CHECKING:
     from bregman.learners import FTL as FTL
     from bregman.learners import FTRL as FTRL
     from bregman.learners import OMD as OMD
+    from bregman.learners import ONS as ONS
     from bregman.learners import FixedShare as FixedShare
     from bregman.learners import FTRLProximal as FTRLProximal
     from bregman.learners import MLPoly as MLPoly
     from bregman.linear.model import LinearModel as LinearModel
     from bregman.loading import load as load
     from bregman.losses import Loss as Loss
+    from bregman.portfolios import portfolio as portfolio
     from bregman.rates import AdaGrad as AdaGrad
     from bregman.rates import AdaHedge as AdaHedge
     from bregman.rates import InverseSqrt as InverseSqrt

@@ -14,6 +14,7 @@ _CLASSES: dict[str, str] = {
     "combiner": "bregman.forecasts:Combiner",
     "learner": "bregman.learners:Learner",
     "linear model": "bregman.linear.model:LinearModel",
+    "portfolio": "bregman.portfolios:Portfolio",
 }
 
 

@@ -3,7 +3,8 @@
 from bregman.learners.base import Learner
 from bregman.learners.experts import BOA, FixedShare, MLPoly
 from bregman.learners.mirror import FTL, FTRL, OMD
+from bregman.learners.newton import ONS
 from bregman.learners.proximal import FTRLProximal
 from bregman.learners.run import Run
 
-__all__ = ["BOA", "FTL", "FTRL", "OMD", "FTRLProximal", "FixedShare", "Learner", "MLPoly", "Run"]
+__all__ = ["BOA", "FTL", "FTRL", "OMD", "ONS", "FTRLProximal", "FixedShare", "Learner", "MLPoly", "Run"]

@@ -19,14 +19,9 @@ from bregman.solve.polyhedra import Constraints
 _MOST_TRIALS = 30
 
 
-def _most_of_a_step(mirror: Mirror) -> float:
-    """Under a geometry with limits, the objective may be undefined on them. Stop just short."""
-    return 1.0 if np.isinf(mirror.geometry.limits(mirror.domain.d)).all() else 1 - 1e-6
-
-
 def quasi_newton(objective: Objective, mirror: Mirror) -> Iterator[None]:
     """BFGS, with each quadratic model minimized exactly on the domain. Poor conditioning barely slows it."""
-    here, domain, most = objective.best, objective.domain, _most_of_a_step(mirror)
+    here, domain, most = objective.best, objective.domain, mirror.stride
     size = np.abs(here.point).max() or 1.0
     model, fresh, target = np.eye(domain.d) * (objective.doubt / size / size), True, here.point
     while np.isfinite(model).all():
@@ -67,7 +62,7 @@ def level_bundle(objective: Objective, mirror: Mirror) -> Iterator[None]:
     It goes to the nearest point where all tangents so far lie half the gap below the best value. The
     multipliers of that projection mix the tangents into one plane, which halves the gap if there is no such point.
     """
-    domain, most = objective.domain, _most_of_a_step(mirror)
+    domain, most = objective.domain, mirror.stride
     normals, levels, fixed = Constraints.of(domain).all_rows()
     plane = np.linalg.pinv(normals[:fixed]) @ normals[:fixed]
     cuts, walls = [objective.best], len(levels)

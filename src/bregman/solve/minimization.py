@@ -15,7 +15,7 @@ from bregman.errors import InputError
 from bregman.geometries import Euclidean, Geometry
 from bregman.solve import results
 from bregman.solve.finishes import level_bundle, quasi_newton
-from bregman.solve.mirror_methods import Mirror, accelerated, averaged
+from bregman.solve.mirror_methods import Mirror, Straight, accelerated, averaged
 from bregman.solve.objective import Objective
 
 if TYPE_CHECKING:
@@ -145,15 +145,17 @@ def _search(
 def _steps(objective: Objective, mirror: Mirror) -> Iterator[bool]:
     """Let each method run while it keeps halving the gap, with more patience each time round."""
     dense = objective.domain.d <= _DENSE
-    methods = (accelerated, quasi_newton, averaged, level_bundle) if dense else (accelerated, averaged)
+    # Mirror steps are slow at the very end, so each gets a brief turn before its finish.
+    turns = [(accelerated, mirror, True), (quasi_newton, mirror, False), (averaged, mirror, True)]
+    turns.append((level_bundle, mirror, False))
+    if not dense:
+        turns = [turns[0], (accelerated, Straight(mirror), False), (averaged, mirror, False)]
     patience, idle = 30 + min(2 * objective.domain.d, 300), 0
     while idle < (2 if dense else 4):
         before = objective.doubt, objective.best.value
-        for method in methods:
-            # The mirror methods converge slowly at the end, so they hand over where there is a finish.
-            brief = dense and method in (accelerated, averaged)
+        for method, space, brief in turns:
             mark, marked = (objective.doubt, objective.best.value), 0
-            for count, _ in enumerate(method(objective, mirror), 1):
+            for count, _ in enumerate(method(objective, space), 1):
                 yield True
                 if not brief and _advanced(objective, *mark, 0.5):
                     mark, marked = (objective.doubt, objective.best.value), count

@@ -11,6 +11,7 @@ from bregman.checks import Array
 from bregman.domains import Domain
 from bregman.errors import NumericalError
 from bregman.geometries import Geometry
+from bregman.solve import steps
 from bregman.solve.objective import Cut, Objective, bend
 
 _MOST_TRIALS = 60
@@ -24,10 +25,16 @@ class Spot(NamedTuple):
 
 
 class Mirror:
-    """Mirror steps on a domain. ``inner`` is a point of it that the geometry can move from."""
+    """Mirror steps on a domain. ``inner`` is a point of it that the geometry can move from.
+
+    ``stride`` is the share of a straight step to take. The objective may be undefined on a geometry's limits.
+    """
 
     def __init__(self, domain: Domain, geometry: Geometry) -> None:
         self.domain, self.geometry = domain, geometry
+        self.stride = (
+            1 - 1e-6 if any(np.isfinite(limit).any() for limit in geometry.limits(domain.d)) else 1.0
+        )
         try:
             self.inner = domain.center(geometry)
         except NumericalError:
@@ -57,6 +64,25 @@ class Mirror:
         if np.abs(change).max() <= 1e-4 * np.abs(old.link).max():
             return both / 2
         return min(self.geometry.divergence(new.point, old.point), both)
+
+
+class Straight(Mirror):
+    """Euclidean steps on the domain of another mirror. They move small weights as readily as large ones."""
+
+    def __init__(self, other: Mirror) -> None:
+        self.domain, self.stride = other.domain, other.stride
+
+    def spot(self, w: Array, pull: float) -> Spot:
+        return Spot(w, w)
+
+    def step(self, spot: Spot, rate: float, g: Array) -> Spot | None:
+        target = spot.point - rate * g
+        if not np.isfinite(target).all():
+            return None
+        return self.spot(spot.point + self.stride * (steps.nearest(self.domain, target) - spot.point), 0.0)
+
+    def divergence(self, new: Spot, old: Spot) -> float:
+        return float(np.square(new.point - old.point).sum()) / 2
 
 
 def _first_rate(spot: Spot, g: Array) -> float:

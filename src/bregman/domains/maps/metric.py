@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import kernel, part, vectors
+from bregman.compiled import kernel, part
 from bregman.compiled.roots import find_root
 from bregman.compiled.status import NO_CONVERGENCE, OK
 from bregman.domains import Domain, L1Ball, L2Ball, Simplex
@@ -35,16 +35,24 @@ class Ridge(NamedTuple):
     unit: float
 
     def residual(self, multiple: float) -> float:
-        box, radius, matrix, gradient, point = self.ball
-        nu = multiple * self.unit
-        for i in range(len(point)):
-            vectors.copy(self.A[i], matrix[i])
-            matrix[i, i] += nu
-            point[i], gradient[i] = self.w[i], self.g[i] + nu * self.w[i]
-        if descend(box, matrix, gradient, point) != OK:
-            return np.nan
-        # The reciprocal of the norm is nearly linear in ν.
-        return unless_close(1.0 - radius / vectors.norm(point), 1.0, 4e-15)
+        return _excess(self.ball, self.A, self.g, self.w, multiple * self.unit)
+
+
+@kernel
+def _excess(ball: "MetricL2", A: Array, g: Array, w: Array, nu: float) -> float:
+    box, radius, matrix, gradient, point = ball
+    squares = 0.0
+    for i in range(len(w)):
+        for j in range(len(w)):
+            matrix[i, j] = A[i, j]
+        matrix[i, i] += nu
+        point[i], gradient[i] = w[i], g[i] + nu * w[i]
+    if descend(box, matrix, gradient, point) != OK:
+        return np.nan
+    for i in range(len(w)):
+        squares += (point[i] / radius) ** 2
+    # The reciprocal of the norm is nearly linear in ν.
+    return unless_close(1.0 - 1.0 / np.sqrt(squares), 1.0, 4e-15)
 
 
 @part
@@ -56,12 +64,15 @@ class MetricL2(NamedTuple):
     point: Array
 
     def minimize(self, A: Array, g: Array, w: Array) -> int:
-        equation = Ridge(self, A, g, w, vectors.norm(g) / self.radius)
-        excess = equation.residual(0.0)
-        if not excess <= 0.0 and np.isnan(equation.residual(find_root(equation, excess))):
-            return NO_CONVERGENCE
-        vectors.scale(min(1.0, self.radius / vectors.norm(self.point)), self.point, w)
-        return OK
+        unit = 0.0
+        for i in range(len(w)):
+            unit += abs(g[i]) / self.radius
+        excess = _excess(self, A, g, w, 0.0)
+        if excess > 0.0:
+            excess = _excess(self, A, g, w, unit * find_root(Ridge(self, A, g, w, unit), excess))
+        for i in range(len(w)):
+            w[i] = self.point[i] * (1.0 - max(excess, 0.0))
+        return NO_CONVERGENCE if np.isnan(excess) else OK
 
 
 @part

@@ -1,0 +1,138 @@
+"""From prices, or price relatives, to what each day paid and what could be bought for it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bregman import checks
+from bregman.checks import Array
+from bregman.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Flags = NDArray[np.bool_]
+
+
+def row_number(row: int) -> str:
+    return f"row {row}"
+
+
+@dataclass(frozen=True)
+class Quotes:
+    """A table as it was given, in the order of time. NaN is a missing value.
+
+    ``place`` says where a row came from, and ``convert`` gives a Polars frame the caller's type.
+    """
+
+    values: Array
+    names: Sequence[str] | None = None
+    times: "pl.Series | None" = None
+    place: Callable[[int], str] = row_number
+    convert: Callable[["pl.DataFrame"], Any] = lambda frame: frame
+
+    @classmethod
+    def of(cls, prices: Any, time: str | None) -> "Quotes":
+        """Read an array, a mapping of columns, or a data frame."""
+        if isinstance(prices, cls):
+            return prices
+        if isinstance(prices, dict) or hasattr(prices, "columns"):
+            from bregman.portfolios.frames import from_native
+
+            return from_native(prices, time)
+        if time is not None:
+            raise InputError(f"time={time!r} names a column, but an array has no names. Pass a data frame.")
+        values = checks.floats(prices, "prices")
+        if values.ndim != 2:
+            raise InputError(
+                f"prices needs a row for each day and a column for each asset, but its shape is {values.shape}."
+            )
+        return cls(values)
+
+    def check(self, relatives: bool, advice: tuple[str, str]) -> None:
+        """Refuse what cannot be prices, or relatives. ``advice`` says how to declare them as each."""
+        values = self.values
+        if not values.size:
+            raise InputError(f"There are no prices: the table's shape is {values.shape}.")
+        low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+        if low < 0 or high == np.inf:
+            row, column = np.argwhere((values < 0) | (values == np.inf))[0]
+            name = repr(self.names[column]) if self.names else column
+            returns = f" If these are returns, add 1 and {advice[1]}." if -1 <= low < 0 and high < 2 else ""
+            raise InputError(
+                f"{self.place(row)}, column {name}: {values[row, column]:g} cannot be a price"
+                f"{' relative' * relatives}. It must be finite and not negative; leave it empty if it is "
+                f"unknown.{returns}"
+            )
+        if relatives and high > 5 and (typical := np.nanmedian(values)) > 5:
+            raise InputError(
+                f"These look like prices, not relatives: the typical value is {typical:g}, and a relative is "
+                f"a day's price over the last, near 1. If they are prices, {advice[0]}."
+            )
+        if not relatives and high < 10 and _look_like_relatives(values):
+            raise InputError(
+                "These look like price relatives, not prices: they scatter around 1 with no memory of the day "
+                f"before. If they are relatives, {advice[1]}. If they are prices, multiply them by 100."
+            )
+
+
+def _look_like_relatives(values: Array) -> bool:
+    """Whether the values are noise around 1. Steps of noise have twice its variance; those of prices far less."""
+    days, assets = values.shape
+    steps = np.diff(values, axis=0)
+    varied = np.nansum(np.abs(steps), axis=0) > 0
+    if days < (8 if assets >= 5 else 20) or not varied.any() or (values[0] == 1).all():
+        return False
+    values, steps = values[:, varied], steps[:, varied]
+    roughness = np.median(np.nanmean(steps**2, axis=0) / np.nanvar(values, axis=0, ddof=1))
+    return bool(np.median(np.abs(np.nanmean(values, axis=0) - 1)) < 0.05 and 1.3 < roughness < 3)
+
+
+class Days(NamedTuple):
+    """Each day's relatives, which are 1 where there is no new price, and the assets that could be held through it.
+
+    ``last`` is each asset's latest price, and ``listed`` says which can be held through the coming day.
+    """
+
+    relatives: Array
+    tradable: Flags
+    last: Array
+    listed: Flags
+
+
+def from_prices(prices: Array, last: Array, listed: Flags) -> Days:
+    """The days that end at each row. An asset can be held if it had a price above 0 at the close before."""
+    quoted = prices > 0
+    if len(prices) and listed.all() and quoted.all():
+        relatives = np.empty_like(prices)
+        np.divide(prices[0], last, out=relatives[0])
+        np.divide(prices[1:], prices[:-1], out=relatives[1:])
+        return Days(relatives, quoted, prices[-1].copy(), listed)
+    prices = np.vstack([last, prices])
+    prices = np.take_along_axis(prices, _latest(~np.isnan(prices)), axis=0)
+    relatives = np.divide(prices[1:], prices[:-1], out=np.ones(quoted.shape), where=prices[:-1] > 0)
+    tradable = _through_holidays(listed, quoted)
+    return Days(relatives, tradable[:-1], prices[-1].copy(), tradable[-1].copy())
+
+
+def from_relatives(relatives: Array, last: Array, listed: Flags) -> Days:
+    """The same from relatives. One that is given shows that there was a price at the close before."""
+    quoted = relatives > 0
+    if len(relatives) and quoted.all():
+        return Days(relatives.copy(), quoted, last, quoted[-1].copy())
+    given, tradable = ~np.isnan(relatives), _through_holidays(listed, quoted)
+    return Days(np.where(given, relatives, 1.0), tradable[:-1] | quoted, last, tradable[-1].copy())
+
+
+def _through_holidays(listed: Flags, quoted: Flags) -> Flags:
+    """``listed``, then each row of ``quoted``. A day without any price changes nothing."""
+    rows = np.vstack([listed, quoted])
+    return rows[_latest(np.asarray(rows.any(axis=1))[:, None])[:, 0]]
+
+
+def _latest(present: Flags) -> NDArray[np.int64]:
+    """For each cell, the last row up to it that is present in its column, or row 0."""
+    return np.maximum.accumulate(np.where(present, np.arange(len(present))[:, None], 0), axis=0)

@@ -1,0 +1,199 @@
+"""What a portfolio keeps between runs, beside its learner. None of it grows with the days."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bregman import checks, frozen
+from bregman.checks import Array
+from bregman.domains import Simplex
+from bregman.errors import IncompatibleError, InputError
+from bregman.learners import Learner
+from bregman.portfolios import methods
+from bregman.portfolios.market import Days, Flags, Quotes
+from bregman.portfolios.wealth import Trades
+from bregman.rates import Rate, checked_rate
+
+
+class Settings(NamedTuple):
+    """The options. For a caller's own learner, ``method`` is how it prints."""
+
+    method: str
+    rate: Rate | float | None
+    fee: float
+    relatives: bool
+    min_weight: float
+    max_weight: float
+
+    @classmethod
+    def checked(
+        cls, method: object, rate: object, fee: float, relatives: bool, min_weight: float, max_weight: float
+    ) -> "Settings":
+        fee = checks.positive(fee, "fee", or_zero=True)
+        if fee >= 1:
+            raise InputError(
+                f"fee is a share of each trade, such as 0.001 for 0.1%, and {fee:g} is not below 1."
+            )
+        limits = (
+            checks.positive(min_weight, "min_weight", or_zero=True),
+            checks.positive(max_weight, "max_weight"),
+        )
+        if limits[1] > 1:
+            raise InputError(f"max_weight is a share of wealth, such as 0.2 for 20%, not {max_weight!r}.")
+        if isinstance(method, Learner):
+            if not isinstance(method.domain, Simplex):
+                raise IncompatibleError(f"A portfolio needs a learner on a Simplex, not on {method.domain}.")
+            if rate is not None or limits != (0, 1):
+                raise IncompatibleError("A learner has its own rate and limits. Set them where it is built.")
+            return cls(repr(method), None, fee, bool(relatives), *limits)
+        name = checks.choice(method, "method", methods.NAMES)
+        if rate is not None and name not in ("eg", "ogd"):
+            raise IncompatibleError(f"The method {name!r} has no rate. Leave it out, or use 'eg' or 'ogd'.")
+        default = methods.EG_RATE if name == "eg" else None
+        return cls(name, default if rate is None else checked_rate(rate), fee, bool(relatives), *limits)
+
+    def learner(self, assets: int) -> Learner:
+        """A fresh learner for a named method."""
+        domain = Simplex(assets, lower=self.min_weight, upper=self.max_weight)
+        return methods.build(self.method, self.rate, domain)
+
+    def plain(self) -> dict[str, Any]:
+        return {name: frozen.to_plain(value) for name, value in self._asdict().items()}
+
+
+@dataclass(frozen=True)
+class Books:
+    """Totals over the portfolio's whole life. The names are written to saved files.
+
+    ``last`` and ``listed`` are as in ``Days``. ``gains`` is what 1 in each asset has become, and ``bought``
+    what buy-and-hold put into each. ``clock`` is the kind of the times and ``tick`` the last, as a number.
+    """
+
+    assets: list[str]
+    last: Array
+    listed: Flags
+    holdings: Array
+    gains: Array
+    bought: Array
+    days: int = 0
+    wealth: float = 1.0
+    peak: float = 1.0
+    max_drawdown: float = 0.0
+    turnover: float = 0.0
+    slip: float = 0.0
+    clock: str | None = None
+    tick: float = 0
+    last_time: str | None = None
+
+    @classmethod
+    def opening(cls, quotes: Quotes) -> "Books":
+        """The books before the first day."""
+        d = quotes.values.shape[1]
+        if not (quotes.values[0] > 0).any() and not (quotes.values > 0).any():
+            raise InputError("There are no prices: every cell is empty or 0.")
+        names = list(quotes.names or map(str, range(d)))
+        return cls(names, np.full(d, np.nan), np.zeros(d, bool), np.zeros(d), np.ones(d), np.zeros(d))
+
+    def aligned(self, quotes: Quotes, notes: list[str]) -> Array:
+        """The table's values in the order of ``assets``. An asset without a column has no prices."""
+        values = quotes.values
+        if quotes.names is None and values.shape[1] != len(self.assets):
+            raise InputError(f"The portfolio has {len(self.assets)} assets, not {values.shape[1]}.")
+        if quotes.names is None or quotes.names == self.assets:
+            return values
+        from bregman.files.columns import find_column, listing
+
+        columns = [find_column(quotes.names, name) for name in self.assets]
+        columns = [
+            None if column != name and column in self.assets else column
+            for name, column in zip(self.assets, columns, strict=True)
+        ]
+        if unknown := [name for name in quotes.names if name not in columns]:
+            raise InputError(
+                f"The portfolio has no asset {listing(unknown)}; it has {listing(self.assets)}. Remove the "
+                "column, or start a new state from the whole history, with empty cells before the listing."
+            )
+        if absent := [name for name, column in zip(self.assets, columns, strict=True) if column is None]:
+            notes.append(f"No column, and so no price, for {listing(absent)}.")
+        padded = np.column_stack([values, np.full(len(values), np.nan)])
+        return np.ascontiguousarray(padded[:, [quotes.names.index(c) if c else -1 for c in columns]])
+
+    def seen(self, quotes: Quotes) -> int:
+        """How many leading rows are at or before the last time seen."""
+        if self.clock is None:
+            return 0
+        kind, ticks = _clock(quotes)
+        if kind != self.clock:
+            raise InputError(
+                f"The portfolio's times are {self.clock}, up to {self.last_time}, but this table has "
+                f"{kind or 'no time column'}. Give times as before."
+            )
+        return int(np.searchsorted(ticks, self.tick, side="right"))
+
+    def base(self, quotes: Quotes, values: Array, seen: int, notes: list[str]) -> Array:
+        """The prices that the new days start from. A table that repeats the last day has the last word on them.
+
+        So a history that was rescaled for a split or a dividend shows no false move.
+        """
+        if not 0 < seen < len(values) or _clock(quotes)[1][seen - 1] != self.tick:
+            return self.last
+        revised = self.listed & (values[seen - 1] > 0) & (values[seen - 1] != self.last)
+        if not np.allclose(values[seen - 1][revised], self.last[revised], rtol=1e-9, atol=0):
+            notes.append(
+                f"Prices of {self.last_time} have changed. The next move is measured from the new ones."
+            )
+        return np.where(revised, values[seen - 1], self.last)
+
+    def after(
+        self,
+        quotes: Quotes,
+        days: Days,
+        trades: Trades,
+        wealth: float,
+        peak: float,
+        depth: float,
+        slip: float,
+    ) -> "Books":
+        """The books once these days have passed."""
+        bought, (kind, ticks), times = self.bought, _clock(quotes), {}
+        if not bought.any() and days.tradable.any():
+            first = days.tradable[days.tradable.argmax() // len(bought)]
+            bought = first / first.sum()
+        if quotes.times is not None and (self.clock is None or ticks[-1] > self.tick):
+            times = {"clock": kind, "tick": ticks[-1].item(), "last_time": str(quotes.times[-1])}
+        return replace(
+            self,
+            last=days.last,
+            listed=days.listed,
+            holdings=trades.holdings,
+            gains=self.gains * days.relatives.prod(axis=0),
+            bought=bought,
+            days=self.days + len(days.relatives),
+            wealth=float(wealth),
+            peak=float(peak),
+            max_drawdown=max(self.max_drawdown, float(depth)),
+            turnover=self.turnover + float(trades.turnover.sum()),
+            slip=self.slip + slip,
+            **times,
+        )
+
+    def plain(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """A header and arrays to save."""
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return {name: value for name, value in vars(self).items() if name not in arrays}, arrays
+
+    @classmethod
+    def from_plain(cls, header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> "Books":
+        """The inverse of ``plain``."""
+        saved: dict[str, Any] = {**header, **arrays}
+        return cls(**{field.name: saved[field.name] for field in fields(cls)})
+
+
+def _clock(quotes: Quotes) -> tuple[str | None, Any]:
+    if quotes.times is None:
+        return None, None
+    from bregman.portfolios.frames import clock
+
+    return clock(quotes.times)
