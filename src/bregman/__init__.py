@@ -9,7 +9,18 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _HOMES = {
-    "domains": ["Affine", "Box", "Halfspaces", "L1Ball", "L2Ball", "Orthant", "Reals", "Simplex", "project"],
+    "domains": [
+        "Affine",
+        "Box",
+        "Halfspaces",
+        "L1Ball",
+        "L2Ball",
+        "Orthant",
+        "Reals",
+        "Simplex",
+        "check_geometry",
+        "project",
+    ],
     "errors": ["BregmanError"],
     "forecasts": ["Combiner", "combine"],
     "geometries": [
@@ -20,6 +31,7 @@ _HOMES = {
         "Hyperbolic",
         "Mahalanobis",
         "PNorm",
+        "Separable",
         "Tempered",
     ],
     "learners": ["BOA", "FTL", "FTRL", "FTRLProximal", "FixedShare", "MLPoly", "OMD", "ONS"],
@@ -27,7 +39,7 @@ _HOMES = {
     "loading": ["load"],
     "losses": ["Loss"],
     "portfolios": ["portfolio"],
-    "rates": ["AdaGrad", "AdaHedge", "InverseSqrt"],
+    "rates": ["AdaGrad", "AdaHedge", "InverseSqrt", "StronglyConvex"],
     "solve": ["least_squares", "minimize"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
@@ -43,6 +55,7 @@ if TYPE_CHECKING:
     from bregman.domains import Orthant as Orthant
     from bregman.domains import Reals as Reals
     from bregman.domains import Simplex as Simplex
+    from bregman.domains import check_geometry as check_geometry
     from bregman.domains import project as project
     from bregman.errors import BregmanError as BregmanError
     from bregman.forecasts import Combiner as Combiner
@@ -54,6 +67,7 @@ if TYPE_CHECKING:
     from bregman.geometries import Hyperbolic as Hyperbolic
     from bregman.geometries import Mahalanobis as Mahalanobis
     from bregman.geometries import PNorm as PNorm
+    from bregman.geometries import Separable as Separable
     from bregman.geometries import Tempered as Tempered
     from bregman.learners import BOA as BOA
     from bregman.learners import FTL as FTL
@@ -70,6 +84,7 @@ if TYPE_CHECKING:
     from bregman.rates import AdaGrad as AdaGrad
     from bregman.rates import AdaHedge as AdaHedge
     from bregman.rates import InverseSqrt as InverseSqrt
+    from bregman.rates import StronglyConvex as StronglyConvex
     from bregman.solve import least_squares as least_squares
     from bregman.solve import minimize as minimize
 else:

@@ -1,11 +1,13 @@
 """Immutable settings objects that print, compare, pickle and save by their constructor's arguments."""
 
 import inspect
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from bregman.errors import InputError
+
+NO_CODE = "A saved file holds no code, so it cannot hold your own functions. Use pickle."
 
 
 def spell(owner: type, arguments: dict[str, Any]) -> str:
@@ -60,6 +62,9 @@ class Frozen:
     def __hash__(self) -> int:
         return hash(type(self))
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _build, (type(self), self._arguments)
 
@@ -84,7 +89,7 @@ def to_plain(value: Any) -> Any:
     if isinstance(value, Frozen):
         return {"class": type(value).__name__} | {k: to_plain(v) for k, v in value._arguments.items()}
     if callable(value):
-        raise InputError("A saved file holds no code, so it cannot hold your own functions. Use pickle.")
+        raise InputError(NO_CODE)
     return value.tolist() if isinstance(value, np.ndarray) else value
 
 

@@ -72,6 +72,19 @@ class AdaHedge(Rate):
         super().__init__()
 
 
+class StronglyConvex(Rate):
+    """η = 1/(λt) in round t, for losses that are λ-strongly convex. The regret then grows as ln T.
+
+    It is for the Euclidean geometry. ``run`` gives a bound only if its ``l2`` is at least ``lam``, while
+    ``update`` and ``observe`` take your word for the losses.
+    """
+
+    lam: float
+
+    def __init__(self, lam: float) -> None:
+        super().__init__(lam=checks.positive(lam, "lam"))
+
+
 def checked_rate(rate: object) -> Rate | float:
     """Return ``rate``, if it is a positive number or a ``Rate``."""
     if isinstance(rate, type | str):

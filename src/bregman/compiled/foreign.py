@@ -1,10 +1,12 @@
 """Bring a user's scalar functions into compiled loops."""
 
+import inspect
 import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 from bregman.compiled.cache import FOREIGN
 from bregman.compiled.jit import part
@@ -19,11 +21,11 @@ def compile_scalar(function: Callable[..., float], name: str, arity: int) -> Cal
     """Compile a function of ``arity`` floats now, so that a fault in it is reported under its own name."""
     if not callable(function):
         raise InputError(f"{name} must be a function, not {function!r}.")
+    if numba.config.DISABLE_JIT:
+        return _like_compiled(function)
     signature = numba.float64(*[numba.float64] * arity)
     try:
-        compiled: Any = numba.njit(signature, error_model="numpy")(
-            getattr(function, "py_func", None) or function
-        )
+        compiled: Any = numba.njit(signature, error_model="numpy")(_in_python(function, arity))
     except Exception as error:
         lines = [line for line in str(error).splitlines() if line.strip() and "nopython" not in line]
         raise InputError(
@@ -33,7 +35,29 @@ def compile_scalar(function: Callable[..., float], name: str, arity: int) -> Cal
     return compiled  # type: ignore[no-any-return]
 
 
-def foreign_part(cls: T) -> T:
+def _in_python(function: Callable[..., float], arity: int) -> Any:
+    """Numba compiles only functions written in Python, which ``math.exp`` and ``np.cosh`` are not."""
+    if isinstance(function, np.ufunc) or inspect.isbuiltin(function):
+        return (lambda x: function(x)) if arity == 1 else (lambda x, y: function(x, y))
+    return getattr(function, "py_func", function)
+
+
+def _like_compiled(function: Callable[..., float]) -> Callable[..., float]:
+    """With Numba off, give NaN or infinity where compiled code would, rather than raise."""
+
+    def call(*numbers: float) -> float:
+        try:
+            with np.errstate(all="ignore"):
+                return float(function(*map(np.float64, numbers)))
+        except OverflowError:
+            return np.inf
+        except (ValueError, ZeroDivisionError):
+            return np.nan
+
+    return call
+
+
+def foreign_part(cls: T, decorate: Callable[[T], T] = part) -> T:
     """Like ``part``, for a class that closes over a user's functions. Its loops are not cached."""
     cls.__name__ = cls.__qualname__ = f"{FOREIGN}{cls.__name__}{next(_serial)}"
-    return part(cls)
+    return decorate(cls)

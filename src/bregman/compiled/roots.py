@@ -18,6 +18,12 @@ class Equation(Protocol):
 
 
 @jitable
+def unless_close(residual: float, size: float, tolerance: float) -> float:
+    """0 if ``residual`` is negligible beside ``size``."""
+    return 0.0 if abs(residual) <= tolerance * size < np.inf else residual
+
+
+@jitable
 def find_root(equation: Equation, at_zero: float) -> float:
     """The root, given ``at_zero = equation.residual(0)``; NaN if there is none.
 

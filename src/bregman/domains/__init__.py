@@ -3,6 +3,7 @@
 from bregman.domains.balls import L1Ball, L2Ball
 from bregman.domains.base import Domain
 from bregman.domains.box import Box, Orthant, Reals
+from bregman.domains.conformance import check_geometry
 from bregman.domains.polyhedra import Affine, Halfspaces
 from bregman.domains.projection import project
 from bregman.domains.simplex import Simplex
@@ -17,5 +18,6 @@ __all__ = [
     "Orthant",
     "Reals",
     "Simplex",
+    "check_geometry",
     "project",
 ]

@@ -12,7 +12,7 @@ from bregman.domains.maps.direct import EuclideanL1, EuclideanL2
 from bregman.domains.maps.multiplier import Constrained, Diamond, Plane, Sphere
 from bregman.domains.vertices import ClippedL2Vertex, L1Vertex, L2Vertex
 from bregman.errors import IncompatibleError
-from bregman.geometries import Euclidean, Geometry
+from bregman.geometries import Euclidean, Geometry, Mahalanobis
 from bregman.geometries.coordinatewise import divergences
 
 
@@ -25,11 +25,6 @@ class Ball(Domain):
     def __init__(self, d: int, radius: float = 1) -> None:
         super().__init__(d=checks.count(d, "d"), radius=checks.positive(radius, "radius"))
         self._set_limits(self.d, -np.inf, np.inf)
-
-    @property
-    def whole(self) -> bool:
-        """Whether no geometry has narrowed the ball."""
-        return bool(np.isinf(self.lower).all() and np.isinf(self.upper).all())
 
     def extent(self) -> tuple[Array, Array]:
         return np.maximum(self.lower, -self.radius), np.minimum(self.upper, self.radius)
@@ -67,6 +62,9 @@ class L2Ball(Ball):
             )
         box = box_map(geometry, self.lower, self.upper)
         return Constrained(box, Sphere(box, self.radius), np.empty(self.d))
+
+    def _turned(self, geometry: Mahalanobis) -> Domain:
+        return self
 
     def vertex(self) -> L2Vertex | ClippedL2Vertex:
         if self.whole:

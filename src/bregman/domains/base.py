@@ -11,10 +11,11 @@ from bregman import checks
 from bregman.checks import Array
 from bregman.compiled import kernel, status
 from bregman.domains.maps import MirrorPart
+from bregman.domains.maps.rotated import Rotated
 from bregman.domains.vertices import find_vertex
 from bregman.errors import IncompatibleError, InputError
 from bregman.frozen import Frozen
-from bregman.geometries import Entropy, Euclidean, Geometry
+from bregman.geometries import Entropy, Euclidean, Geometry, Mahalanobis
 from bregman.geometries.coordinatewise import divergences
 
 
@@ -42,9 +43,9 @@ class Domain(Frozen, ABC):
     def _mirror(self, geometry: Geometry) -> Any:
         """The ``MirrorPart`` for a geometry that is defined on all of this domain."""
 
-    @abstractmethod
     def vertex(self) -> Any:
-        """The ``VertexPart``."""
+        """The ``VertexPart``, or None if the domain has a ``linear_minimum`` of its own."""
+        return None
 
     def _violation(self, w: Array) -> float:
         """By how much ``w`` breaks the subclass's constraint, relative to its size."""
@@ -53,6 +54,11 @@ class Domain(Frozen, ABC):
     def extent(self) -> tuple[Array, Array]:
         """The smallest and largest value of each coordinate, or limits on them."""
         return self.lower, self.upper
+
+    @property
+    def whole(self) -> bool:
+        """Whether no coordinate has a limit of its own, from the domain or from a geometry."""
+        return bool(np.isinf(self.lower).all() and np.isinf(self.upper).all())
 
     @property
     def bounded(self) -> bool:
@@ -137,7 +143,18 @@ class Domain(Frozen, ABC):
 
     def mirror(self, geometry: Geometry) -> Any:
         """A new ``MirrorPart``, or an error that says why the pair has none."""
-        return self.within(geometry)._mirror(geometry)
+        domain = self.within(geometry)
+        if not isinstance(geometry, Mahalanobis) or geometry.separable:
+            return domain._mirror(geometry)
+        inner = domain._turned(geometry).mirror(Mahalanobis(geometry.scales))
+        return Rotated(inner, geometry.axes, geometry.axes.T.copy(), np.empty(self.d), np.empty(self.d))
+
+    def _turned(self, geometry: Mahalanobis) -> "Domain":
+        """The domain in coordinates along the axes of a full matrix."""
+        raise IncompatibleError(
+            f"Mahalanobis with a full matrix has no projection onto {self}. Use its diagonal, or Reals, an "
+            "L2Ball, Affine or Halfspaces."
+        )
 
     def mirror_points(self, geometry: Geometry, thetas: Array) -> Array:
         """The mirror map of each row. ``thetas`` is overwritten with the links of the results."""

@@ -9,7 +9,7 @@ from bregman import checks
 from bregman.domains.base import Domain, checked_limits
 from bregman.domains.maps.clip import box_map
 from bregman.domains.vertices import BoxVertex
-from bregman.geometries import Geometry
+from bregman.geometries import Geometry, Mahalanobis
 
 
 class Rectangle(Domain):
@@ -28,6 +28,9 @@ class Reals(Rectangle):
     def __init__(self, d: int) -> None:
         super().__init__(d=checks.count(d, "d"))
         self._set_limits(self.d, -np.inf, np.inf)
+
+    def _turned(self, geometry: Mahalanobis) -> Domain:
+        return self
 
     def within(self, geometry: Geometry) -> Self:
         self._refuse_to_narrow(geometry, "an Orthant, a Simplex or a Box within those limits")

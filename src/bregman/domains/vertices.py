@@ -6,8 +6,7 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import kernel, part, vectors
-from bregman.compiled.roots import find_root
-from bregman.domains.maps.multiplier import unless_close
+from bregman.compiled.roots import find_root, unless_close
 
 
 class VertexPart(Protocol):

@@ -8,6 +8,7 @@ from bregman.geometries.fermi_dirac import FermiDirac
 from bregman.geometries.hyperbolic import Hyperbolic
 from bregman.geometries.mahalanobis import Mahalanobis
 from bregman.geometries.pnorm import PNorm
+from bregman.geometries.separable import Separable
 from bregman.geometries.tempered import Tempered
 
 __all__ = [
@@ -19,5 +20,6 @@ __all__ = [
     "Hyperbolic",
     "Mahalanobis",
     "PNorm",
+    "Separable",
     "Tempered",
 ]

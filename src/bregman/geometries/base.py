@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from bregman import checks
 from bregman.checks import Array
 from bregman.compiled import kernel, status
-from bregman.errors import InputError
+from bregman.errors import IncompatibleError, InputError
 from bregman.frozen import Frozen
 
 
@@ -56,7 +56,7 @@ class Region(Protocol):
         """The constrained mirror map, row by row."""
 
 
-_POTENTIAL, _INVERSE_LINK, _DIVERGENCE = range(3)
+_POTENTIAL, _INVERSE_LINK, _DIVERGENCE, _DUAL_NORM = range(4)
 
 
 @kernel
@@ -65,6 +65,8 @@ def _evaluate(geometry: GeometryPart, which: int, a: Array, b: Array, out: Array
         return geometry.potential(a)
     if which == _DIVERGENCE:
         return geometry.divergence(a, b)
+    if which == _DUAL_NORM:
+        return geometry.dual_norm(a)
     geometry.inverse_link(a, out)
     return 0.0
 
@@ -82,6 +84,8 @@ class Geometry(Frozen, ABC):
     """Whether F is a sum of one function per coordinate, so that its part is a ``CoordinatewisePart``."""
     symmetric = False
     """Whether F is unchanged when a coordinate changes sign."""
+    size: int | None = None
+    """The number of coordinates, if the geometry fixes it."""
 
     @abstractmethod
     def part(self, d: int) -> Any:
@@ -90,6 +94,11 @@ class Geometry(Frozen, ABC):
     def limits(self, d: int) -> tuple[Array | float, Array | float]:
         """The box outside which F is undefined."""
         return -np.inf, np.inf
+
+    def check_size(self, d: int) -> None:
+        """Refuse a number of coordinates that the geometry does not have."""
+        if self.size not in (None, d):
+            raise IncompatibleError(f"{self} has {self.size} coordinates, not {d}.")
 
     def convexity(self, domain: Region) -> float:
         """The modulus of strong convexity on ``domain``; 0 if there is none, or none is known."""
@@ -164,6 +173,11 @@ class Geometry(Frozen, ABC):
     def _call(self, which: int, a: Array, b: Array) -> tuple[float, Array]:
         out = np.empty(len(a))
         return _evaluate(self.part(len(a)), which, checks.readonly(a), checks.readonly(b), out), out
+
+
+def dual_norm(geometry: Geometry, g: Array) -> float:
+    """The norm in which the geometry measures gradients."""
+    return geometry._call(_DUAL_NORM, g, g)[0]
 
 
 def _dual_point(theta: ArrayLike, domain: Region | None) -> Array:

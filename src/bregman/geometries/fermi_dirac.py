@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from bregman import checks
 from bregman.checks import Array
 from bregman.compiled import jitable
-from bregman.errors import IncompatibleError, InputError
+from bregman.errors import InputError
 from bregman.geometries.base import Region
 from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_part
 from bregman.geometries.entropy import relative_entropy
@@ -69,15 +69,14 @@ class FermiDirac(Coordinatewise):
         if not (low < high).all():
             raise InputError(f"lower must be below upper, but they are {low} and {high}.")
         super().__init__(lower=low, upper=high)
+        self._set(size=shapes.pop()[0] if shapes else None)
 
     def part(self, d: int) -> FermiDiracPart:
-        return FermiDiracPart(*(np.full(d, limit) for limit in self.limits(d)))
+        return FermiDiracPart(*self.limits(d))
 
-    def limits(self, d: int) -> tuple[Array | float, Array | float]:
-        for limit in self.lower, self.upper:
-            if np.ndim(limit) and np.size(limit) != d:
-                raise IncompatibleError(f"{self} has {np.size(limit)} coordinates, not {d}.")
-        return self.lower, self.upper
+    def limits(self, d: int) -> tuple[Array, Array]:
+        self.check_size(d)
+        return np.full(d, self.lower), np.full(d, self.upper)
 
     def convexity(self, domain: Region) -> float:
         return float(4 / np.max(np.subtract(self.upper, self.lower)))

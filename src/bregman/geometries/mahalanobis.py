@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from bregman import checks
 from bregman.checks import Array
 from bregman.compiled import jitable, part, vectors
-from bregman.errors import IncompatibleError, InputError
+from bregman.errors import InputError
 from bregman.geometries.base import Geometry, Region
 from bregman.geometries.coordinatewise import coordinatewise_part
 
@@ -110,6 +110,7 @@ class Mahalanobis(Geometry):
         if not given.size or given.ndim == 0 or given.shape[1:] not in ((), given.shape[:1]):
             raise InputError(f"Give a square matrix or its diagonal, not an array of shape {given.shape}.")
         super().__init__(matrix_or_diagonal=given)
+        self._set(size=len(given))
         diagonal = np.array(given if given.ndim == 1 else given.diagonal())
         if not (diagonal > 0).all():
             raise InputError(f"The diagonal must be positive, but it holds {diagonal.min()}.")
@@ -137,15 +138,14 @@ class Mahalanobis(Geometry):
         self._set(_factors=(matrix, inverse_root.T @ inverse_root, root, inverse_root))
 
     def part(self, d: int) -> DiagonalMetric | FullMetric:
-        if d != len(self.scales):
-            raise IncompatibleError(f"{self} has {len(self.scales)} coordinates, not {d}.")
+        self.check_size(d)
         return (
             DiagonalMetric(self.scales.copy()) if self.separable else FullMetric(*self._factors, np.empty(d))
         )
 
     def hessian(self, w: ArrayLike) -> Array:
         """A itself: a vector if it is diagonal, otherwise a matrix."""
-        self.checked(w, "w", len(self.scales))
+        self.checked(w, "w", self.size)
         return (self.scales if self.separable else self._factors[0]).copy()
 
     def convexity(self, domain: Region) -> float:

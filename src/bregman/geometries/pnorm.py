@@ -77,7 +77,9 @@ class PNormPart(NamedTuple):
         return norm * norm * max(inner + outer, 0.0)
 
     def divergence_from(self, u: Array, w: Array, link: Array) -> float:
-        gap = self.potential(u) + self.potential(w) - vectors.dot(link, u)
+        gap = self.potential(u) - self.potential(w)
+        for i in range(len(w)):
+            gap -= link[i] * (u[i] - w[i])
         return max(gap, 0.0)
 
     def dual_norm(self, g: Array) -> float:

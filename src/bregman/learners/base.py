@@ -18,6 +18,7 @@ from bregman.learners.run import Data, Run, Standing
 from bregman.losses import Loss
 from bregman.rules.base import ROUNDS, Rule, Sums
 from bregman.rules.memory import aligned
+from bregman.rules.past import Function
 
 if TYPE_CHECKING:
     from bregman.files.archive import Saved
@@ -43,10 +44,16 @@ class Learner:
         d = rule.domain.d
         self._rule, self._arguments = rule, arguments
         self._memory = memory = rule.memory({"ledger": (2,), "gradient_sum": (d,)})
-        self._part = rule.part(memory)
         sums = Sums(memory["ledger"], memory["gradient_sum"], aligned(d))
         self._books = loop.Books(memory.buffer, sums, aligned(len(memory.buffer)), np.empty(WIDTH))
         self._gradient = np.empty(d)
+
+    @cached_property
+    def _part(self) -> Any:
+        return self._rule.part(self._memory)
+
+    def _standing(self, *, snapshot: bool = False) -> Standing:
+        return Standing(self._rule, self._memory.copy() if snapshot else self._memory)
 
     @property
     def domain(self) -> Domain:
@@ -70,13 +77,16 @@ class Learner:
 
     @property
     def regret(self) -> float:
-        """The linearized regret over the learner's whole life, which is at least the true regret."""
-        return Standing(self._rule, self._memory).regret(None)
+        """The regret over the learner's whole life: the true one on full losses, otherwise the linearized one.
+
+        That is at least the true regret.
+        """
+        return self._standing().regret(None)
 
     @property
     def bound(self) -> float | None:
         """A proven bound on ``regret``, or None if the rule has no finite one."""
-        return Standing(self._rule, self._memory).bound(None)
+        return self._standing().bound(None)
 
     def update(self, gradient: ArrayLike, *, hint: ArrayLike | None = None) -> None:
         """Play one round.
@@ -94,7 +104,7 @@ class Learner:
         if hint is not None:
             if not self._rule.takes_hints:
                 raise IncompatibleError(
-                    f"{self} takes no hints. FTRL and OMD do, at a rate that is not diagonal."
+                    f"{self} takes no hints. OMD and linearized FTRL do, except at a diagonal or StronglyConvex rate."
                 )
             hint = checks.readonly(checks.vector(hint, "hint", len(row)))
         row[...] = gradient
@@ -105,8 +115,13 @@ class Learner:
 
     @cached_property
     def _play_gradient(self) -> Callable[[], int]:
+        return self._bind_gradient()
+
+    def _bind_gradient(self) -> Callable[[], int]:
+        # A gradient says nothing of its loss's curvature, so the rule takes the user's word for it.
+        part = self._rule.told(self._part, np.inf)
         row, y = checks.readonly(self._gradient[None]), checks.readonly(np.zeros(1))
-        arguments = self._part, _LINEAR, 0.0, row, y, self._books, np.empty((2, 1)), np.empty((0, 0))
+        arguments = part, _LINEAR, 0.0, row, y, self._books, np.empty((2, 1)), np.empty((0, 0))
         return partial(bind(loop.play, *arguments), *arguments)
 
     def observe(self, fun: Callable[[Array], Any], jac: Callable[[Array], ArrayLike] | bool) -> float:
@@ -116,12 +131,14 @@ class Learner:
         """
         if not callable(fun) or not (jac is True or callable(jac)):
             raise InputError("observe needs a function, and its gradient as a function or as jac=True.")
-        value, gradient = (
-            (fun(self.next_weights), jac(self.next_weights)) if callable(jac) else fun(self.next_weights)
-        )
-        value = checks.number(value, "the loss")
+        function = Function(fun, jac)
+        value, gradient = function.at(self._memory["weights"])
+        loss = checks.number(value, "the loss")
+        self._observe(function, loss, gradient)
+        return loss
+
+    def _observe(self, function: Function, value: float, gradient: Any) -> None:
         self.update(gradient)
-        return value
 
     def run(
         self,
@@ -155,12 +172,13 @@ class Learner:
         fresh = self.rounds == 0
         record, weights = np.empty((2, len(data.X))), np.empty(data.X.shape if history else (0, 0))
         self._play(data, record, weights)
-        standing = Standing(self._rule, self._memory.copy())
-        watched = (data, self._books.digest.copy()) if fresh else None
+        standing = self._standing(snapshot=True)
+        watched = (data, self._books.digest.copy()) if fresh and standing.linearized else None
         return Run(record[0], record[1], weights if history else None, standing, watched)
 
     def _play(self, data: "Data", record: Array, history: Array) -> None:
-        if code := loop.play(self._part, data.loss, data.l2, data.X, data.y, self._books, record, history):
+        part = self._rule.told(self._part, data.l2)
+        if code := loop.play(part, data.loss, data.l2, data.X, data.y, self._books, record, history):
             self._refuse(data, *divmod(code, len(data.X)))
 
     def _refuse(self, data: Data, code: int, row: int) -> NoReturn:
@@ -172,7 +190,10 @@ class Learner:
         """Write the learner to a file that ``bregman.load`` reads."""
         from bregman.files import archive
 
-        archive.write(path, archive.Saved("learner", self._recipe(), self._memory.fields))
+        archive.write(path, archive.Saved("learner", self._recipe(), self._saved_arrays()))
+
+    def _saved_arrays(self) -> dict[str, Array]:
+        return self._memory.fields
 
     def _recipe(self) -> dict[str, Any]:
         arguments = {name: frozen.to_plain(value) for name, value in self._arguments.items()}

@@ -9,16 +9,21 @@ from bregman.domains.base import checked_domain
 from bregman.errors import IncompatibleError, InputError, NumericalError
 from bregman.geometries import Entropy, Euclidean, Geometry
 from bregman.learners.base import Learner
-from bregman.learners.run import Data
-from bregman.rates import AdaGrad, AdaHedge, Rate, checked_rate
+from bregman.learners.exact import Exact
+from bregman.rates import AdaGrad, AdaHedge, Rate, StronglyConvex, checked_rate
 from bregman.rules.adagrad import DiagonalAdaGrad
 from bregman.rules.base import Rule
 from bregman.rules.descent import LAZY, PLAIN, STABILIZED, Descent
 from bregman.rules.hedge import Hedge
 from bregman.rules.leader import Leader
+from bregman.rules.regularized import RegularizedLeader
+from bregman.rules.strongly_convex import StronglyConvexRule
+
+_FULL = -1
+"""A form beside those of ``Descent``: FTRL on the losses themselves."""
 
 
-class FTRL(Learner):
+class FTRL(Exact):
     """Follow the Regularized Leader: play the w that minimizes D(w, start)/η + ⟨Σg, w⟩.
 
     With entropy on a simplex this is exponentiated gradient, and in the Euclidean geometry it is lazy
@@ -34,6 +39,10 @@ class FTRL(Learner):
         By default ``AdaHedge()`` for entropy on a plain simplex, and ``AdaGrad()`` otherwise.
     start : array of shape (d,), optional
         The first decision. By default the point of the domain with the least potential.
+    linearize : bool
+        If False, minimize D(w, start)/η plus the past losses themselves. Squared losses are kept in a fixed
+        space, and on ``Reals`` at a constant rate this is recursive least squares. Other losses are all kept,
+        and each round is a solve. The default rate is then ``AdaGrad()``.
 
     Examples
     --------
@@ -50,10 +59,13 @@ class FTRL(Learner):
         *,
         rate: Rate | float | None = None,
         start: ArrayLike | None = None,
+        linearize: bool = True,
     ) -> None:
         rate, start = _checked(domain, rate, start)
-        rule = _choose_rule(domain, geometry, rate, start, LAZY)
-        super().__init__(rule, domain=domain, geometry=geometry, rate=rate, start=start)
+        rule = _choose_rule(domain, geometry, rate, start, LAZY if linearize else _FULL)
+        super().__init__(
+            rule, domain=domain, geometry=geometry, rate=rate, start=start, linearize=bool(linearize)
+        )
 
 
 class OMD(Learner):
@@ -89,32 +101,23 @@ class OMD(Learner):
         )
 
 
-class FTL(Learner):
+class FTL(Exact):
     """Follow the Leader: play the decision with the least total loss so far.
 
-    On linear losses its regret can grow with every round, and it has no bound.
+    On linear losses its regret can grow with every round. It has a bound only where ``l2`` curves every
+    loss. It keeps the past losses as ``FTRL`` does with ``linearize=False``, and starts nearest the origin.
     """
 
     def __init__(self, domain: Domain) -> None:
-        if not checked_domain(domain).bounded:
-            raise IncompatibleError(
-                f"On {domain} a linear loss has no leader. Use FTRL, or a bounded domain."
-            )
-        super().__init__(Leader(domain, domain.center(Euclidean())), domain=domain)
-
-    def _play(self, data: Data, record: Array, history: Array) -> None:
-        if not data.linear:
-            raise IncompatibleError("FTL follows linear losses only. Use FTRL for a loss of the prediction.")
-        super()._play(data, record, history)
+        super().__init__(Leader(domain, checked_domain(domain).center(Euclidean())), domain=domain)
 
 
 def _checked(
     domain: Domain, rate: object, start: ArrayLike | None
 ) -> tuple[Rate | float | None, Array | None]:
     checked_domain(domain)
-    return None if rate is None else checked_rate(rate), None if start is None else domain.checked(
-        start, "start"
-    )
+    rate = None if rate is None else checked_rate(rate)
+    return rate, None if start is None else domain.checked(start, "start")
 
 
 def _anchor(domain: Domain, geometry: Geometry, start: Array | None) -> Array:
@@ -139,10 +142,20 @@ def _choose_rule(
 ) -> Rule:
     geometry = domain.default_geometry() if geometry is None else geometry
     domain = domain.within(geometry)
+    # Refuse a pair that has no projection now, not in the first round.
+    domain.mirror(geometry)
     anchor = _anchor(domain, geometry, start)
+    if isinstance(rate, StronglyConvex):
+        if form == STABILIZED or not isinstance(geometry, Euclidean):
+            raise IncompatibleError(f"{rate} is for FTRL or plain OMD, with Euclidean() as the geometry.")
+        if form == _FULL:
+            return Leader(domain, anchor, rate.lam)
+        return StronglyConvexRule(domain, anchor, rate.lam, form == LAZY)
+    if form == _FULL and isinstance(rate, AdaHedge):
+        raise IncompatibleError("AdaHedge() is for linearized losses. Use AdaGrad(), or linearize=True.")
     experts = isinstance(domain, Simplex) and domain.plain and isinstance(geometry, Entropy)
     if rate is None:
-        rate = AdaHedge() if experts else AdaGrad()
+        rate = AdaHedge() if experts and form != _FULL else AdaGrad()
     if isinstance(rate, AdaHedge) and not experts:
         raise IncompatibleError(
             f"AdaHedge() needs Entropy() on a simplex without limits, not {geometry} on {domain}. Use AdaGrad()."
@@ -157,6 +170,8 @@ def _choose_rule(
                 f"{rate} is a form of plain Euclidean OMD. Use OMD(domain, Euclidean(), rate=...), or AdaGrad()."
             )
         return DiagonalAdaGrad(domain, anchor, rate)
+    if form == _FULL:
+        return RegularizedLeader(domain, geometry, anchor, rate)
     if experts and (form != PLAIN or isinstance(rate, float)):
         return Hedge(domain, geometry, anchor, rate)
     return Descent(domain, geometry, anchor, rate, form)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from bregman import checks, losses
 from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.learners import loop
-from bregman.losses import Loss, LossPart
+from bregman.losses import Loss, LossPart, NamedLoss
 from bregman.rules.base import PAID, Rule
 from bregman.rules.memory import Memory
 
@@ -23,6 +23,7 @@ class Data(NamedTuple):
     y: Array
     loss: LossPart
     l2: float
+    own: Loss | None = None
 
     @classmethod
     def checked(
@@ -41,9 +42,13 @@ class Data(NamedTuple):
             raise InputError(f"The {loss} loss needs the outcomes y.")
         outcomes = np.zeros(len(rows)) if y is None else checks.shaped(y, "y", len(rows))
         losses.check_outcomes(part, outcomes)
-        return cls(
-            checks.readonly(rows), checks.readonly(outcomes), part, checks.positive(l2, "l2", or_zero=True)
-        )
+        l2, own = checks.positive(l2, "l2", or_zero=True), loss if isinstance(loss, Loss) else None
+        return cls(checks.readonly(rows), checks.readonly(outcomes), part, l2, own)
+
+    @property
+    def source(self) -> NamedLoss | Loss:
+        """The loss in a form that can be pickled."""
+        return self.own or cast(NamedLoss, self.loss)
 
     @property
     def linear(self) -> bool:
@@ -61,10 +66,10 @@ class Standing:
 
     rule: Rule
     memory: Memory
+    linearized: ClassVar[bool] = True
 
     def regret(self, comparator: Array | None) -> float:
-        total = self.memory["gradient_sum"]
-        best = self.rule.domain.linear_minimum(total)[0] if comparator is None else total @ comparator
+        best = self.rule.baseline(self.memory, self.memory["gradient_sum"], comparator)
         return float(self.memory["ledger"][PAID] - best)
 
     def bound(self, comparator: Array | None) -> float | None:
@@ -86,7 +91,8 @@ class Run:
         The decision for the round after it.
     linearized : bool
         False for a fresh learner's first run. Later the old data are gone, and ``regret`` is the regret
-        on the linearized losses, which is at least the true one.
+        on the linearized losses, which is at least the true one. Rules on full losses keep the old ones,
+        so for them it stays False.
     """
 
     def __init__(
@@ -99,7 +105,7 @@ class Run:
     ) -> None:
         self.predictions, self.losses, self._weights = predictions, losses, weights
         self.next_weights = standing.memory["weights"].copy()
-        self.linearized = watched is None
+        self.linearized = watched is None and standing.linearized
         self._standing, self._paid = standing, float(losses.sum())
         # The sums that the learner keeps say everything about linear losses.
         self._watched = watched if watched and len(losses) and not watched[0].linear else None
@@ -118,7 +124,8 @@ class Run:
             return self._standing.regret(None)
         from bregman.solve.hindsight import best_fixed
 
-        return self._paid - best_fixed(*self._data(*self._watched), self._standing.rule.domain).value
+        X, y, loss, l2, _ = self._data(*self._watched)
+        return self._paid - best_fixed(X, y, loss, l2, self._standing.rule.domain).value
 
     def regret_against(self, u: ArrayLike) -> float:
         """The total loss less that of the fixed decision ``u``."""

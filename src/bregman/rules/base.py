@@ -124,6 +124,14 @@ class Rule(ABC):
     def part(self, memory: Memory) -> Any:
         """A ``RulePart`` that works on ``memory`` in place, with scratch space of its own."""
 
+    def told(self, part: Any, curvature: float) -> Any:
+        """``part``, for rounds whose losses are known to be strongly convex with this modulus."""
+        return part
+
+    def baseline(self, memory: Memory, total: Array, comparator: Array | None) -> float:
+        """What regret takes from Σ⟨g, w⟩, given Σg: the cost of ``comparator``, or of the best point."""
+        return self.domain.linear_minimum(total)[0] if comparator is None else float(total @ comparator)
+
     @abstractmethod
     def dual(self, memory: Memory) -> Array:
         """The point that was mapped to the coming decision, as a new array."""

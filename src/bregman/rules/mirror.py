@@ -92,9 +92,11 @@ class MirrorRule(Rule):
             self.reach if comparator is None else self.geometry.divergence(comparator, self.anchor)
         ) / rate
 
+    def surprise_cost(self, memory: Memory) -> float:
+        """Σ η‖g − m‖²/(2μ), where the hint m is 0 if there was none."""
+        convexity = self.geometry.convexity(self.domain)
+        return memory.number("surprise") / (2 * convexity) if convexity > 0 else np.inf
+
     def bound(self, memory: Memory, comparator: Array | None) -> float:
-        steps = memory.number("stability")
-        if memory.number("hinted"):
-            convexity = self.geometry.convexity(self.domain)
-            steps = memory.number("surprise") / (2 * convexity) if convexity > 0 else np.inf
+        steps = self.surprise_cost(memory) if memory.number("hinted") else memory.number("stability")
         return self.distance_cost(memory, comparator) + steps

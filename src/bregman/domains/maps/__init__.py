@@ -1,7 +1,8 @@
 """Constrained mirror maps: M(θ) is the point of a domain that maximizes ⟨θ, w⟩ − F(w).
 
 A few mechanisms cover every supported pair of geometry and domain. ``clip`` handles limits on single
-coordinates, ``multiplier`` adds one more constraint to another map, and ``direct`` holds the shortcuts.
+coordinates, ``multiplier`` adds one more constraint to another map, ``newton`` adds several linear ones,
+``rotated`` makes a full matrix diagonal, and ``direct`` holds the shortcuts.
 """
 
 from typing import Protocol

@@ -9,12 +9,11 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import kernel, part
-from bregman.compiled.roots import find_root
+from bregman.compiled.roots import find_root, unless_close
 from bregman.compiled.status import NO_CONVERGENCE, OK
 from bregman.domains import Domain, L1Ball, L2Ball, Simplex
 from bregman.domains.box import Rectangle
 from bregman.domains.maps.active_set import Limits, descend, limits
-from bregman.domains.maps.multiplier import unless_close
 
 
 class MetricPart(Protocol):

@@ -5,14 +5,15 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import jitable, part, vectors
+from bregman.compiled import part, vectors
 from bregman.compiled.lanes import WIDTH, load, maximum, minimum, splat, store, sum_of
-from bregman.compiled.roots import find_root
+from bregman.compiled.roots import find_root, unless_close
 from bregman.compiled.status import NO_CONVERGENCE, OK
 from bregman.domains.maps import MirrorPart
 from bregman.domains.maps.clip import Clip
 
-_CLOSE, _ACCEPTABLE = 4e-15, 1e-11
+# Relative errors: the aim, what will do once progress stops, and the last resort where a link is coarse.
+CLOSE, ACCEPTABLE, _FEASIBLE = 4e-15, 1e-11, 5e-10
 # Each pass gains 15 digits of the multiplier, and a float has at most 309.
 _MOST_PASSES = 24
 
@@ -30,12 +31,6 @@ class ConstraintPart(Protocol):
         """c(w), or 0 if that is within a relative ``tolerance`` of 0."""
 
 
-@jitable
-def unless_close(excess: float, size: float, tolerance: float) -> float:
-    """0 if ``excess`` is negligible beside ``size``."""
-    return 0.0 if abs(excess) <= tolerance * size < np.inf else excess
-
-
 @part
 class Plane(NamedTuple):
     """⟨normal, w⟩ = level, or ≤ level."""
@@ -48,12 +43,17 @@ class Plane(NamedTuple):
         vectors.add_scaled(theta, -nu, self.normal, out)
 
     def excess(self, w: Array, tolerance: float) -> float:
+        excess, size = self.terms(w)
+        return unless_close(excess, size, tolerance)
+
+    def terms(self, w: Array) -> tuple[float, float]:
+        """The excess, and the size of the terms that made it."""
         total, size = splat(0.0), splat(0.0)
         for i in range(0, len(w), WIDTH):
             terms = load(self.normal, i) * load(w, i)
             total += terms
             size += abs(terms)
-        return unless_close(sum_of(total) - self.level, sum_of(size), tolerance)
+        return sum_of(total) - self.level, sum_of(size)
 
 
 @part
@@ -99,7 +99,7 @@ class Sphere(NamedTuple):
 
     def shift(self, theta: Array, nu: float, out: Array) -> None:
         for i in range(len(out)):
-            if nu == 0.0 or theta[i] == -np.inf:
+            if nu == 0.0 or np.isinf(theta[i]):
                 out[i] = theta[i]
             else:
                 equation = Shrinkage(self.box, i, theta[i], nu)
@@ -120,7 +120,7 @@ class Tightness(NamedTuple):
     def residual(self, nu: float) -> float:
         self.mirror.constraint.shift(self.theta, nu, self.mirror.trial)
         self.mirror.inner.apply(self.mirror.trial, self.w)
-        return self.mirror.constraint.excess(self.w, _CLOSE)
+        return self.mirror.constraint.excess(self.w, CLOSE)
 
 
 @part
@@ -136,7 +136,8 @@ class Constrained(NamedTuple):
         for attempt in range(_MOST_PASSES):
             vectors.copy(theta, self.trial)
             status = self.inner.apply(self.trial, w)
-            excess = self.constraint.excess(w, _CLOSE if attempt < 2 else _ACCEPTABLE)
+            tolerance = CLOSE if attempt < 2 else ACCEPTABLE if attempt < _MOST_PASSES - 1 else _FEASIBLE
+            excess = self.constraint.excess(w, tolerance)
             if excess == 0.0 or (excess < 0.0 and not self.constraint.equality):
                 vectors.copy(self.trial, theta)
                 return status

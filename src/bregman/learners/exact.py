@@ -1,0 +1,182 @@
+"""Learners that keep the losses themselves, and solve for each decision."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bregman import checks, losses
+from bregman.checks import Array
+from bregman.compiled import status
+from bregman.errors import NumericalError
+from bregman.geometries.base import dual_norm
+from bregman.learners.base import Learner
+from bregman.learners.run import Data, Standing
+from bregman.losses import LINEAR, SQUARED, NamedLoss
+from bregman.rules.base import PAID, ROUNDS
+from bregman.rules.leader import Leader
+from bregman.rules.leading import Regularizer, first_factor, leader
+from bregman.rules.past import Function, Observed, Past
+from bregman.rules.recursion import recurse
+from bregman.rules.regularized import RegularizedLeader
+
+
+@dataclass(frozen=True)
+class TrueStanding(Standing):
+    """The true regret over a learner's whole life, which is what the bounds of these rules cover."""
+
+    past: Past
+    linearized: ClassVar[bool] = False
+
+    def regret(self, comparator: Array | None) -> float:
+        if comparator is None:
+            comparator = leader(self.past, None, self.rule.domain, self.memory["weights"].copy())
+        else:
+            self.past.check_unchanged()
+        return (
+            np.inf if comparator is None else float(self.memory["ledger"][PAID]) - self.past.at(comparator)[0]
+        )
+
+
+class Exact(Learner):
+    """A learner whose rule may need the whole past. While ``_past`` is None, the compiled loop plays.
+
+    Here the ledger holds the losses that were paid, not their linear parts.
+    """
+
+    _past: Past | None = None
+
+    def _solves(self, linear: bool) -> bool:
+        """Whether a round needs a solve, given whether its loss is linear."""
+        if isinstance(self._rule, Leader):
+            return not (linear and self._past is None and self._rule.compiled)
+        return isinstance(self._rule, RegularizedLeader)
+
+    def _standing(self, *, snapshot: bool = False) -> Standing:
+        standing = super()._standing(snapshot=snapshot)
+        return standing if self._past is None else TrueStanding(standing.rule, standing.memory, self._past)
+
+    @cached_property
+    def _play_gradient(self) -> Callable[[], int]:
+        if not self._solves(False):
+            return self._bind_gradient()
+
+        def play() -> int:
+            row = checks.readonly(checks.finite(self._gradient, "gradient")[None])
+            data = Data(row, checks.readonly(np.zeros(1)), NamedLoss(LINEAR), 0.0)
+            self._play(data, np.empty((2, 1)), np.empty((0, 0)))
+            return status.OK
+
+        return play
+
+    def _observe(self, function: Function, value: float, gradient: Any) -> None:
+        if not self._solves(False):
+            return super()._observe(function, value, gradient)
+        slope = checks.vector(gradient, "gradient", self.domain.d).copy()
+        promised = self._rule.promised if isinstance(self._rule, Leader) else 0.0
+        with self._all_or_nothing() as past:
+            past = past.with_function(Observed(function, self.next_weights, value, slope))
+            self._follow(past, value, slope, promised)
+
+    def _play(self, data: Data, record: Array, history: Array) -> None:
+        if not self._solves(data.linear):
+            return super()._play(data, record, history)
+        checks.finite(data.X, "gradients" if data.linear else "X")
+        checks.finite(data.y, "y")
+        with self._all_or_nothing() as past:
+            for t in range(len(data.X)):
+                rest = data._replace(X=data.X[t:], y=data.y[t:])
+                if (factor := self._factor(past, data)) is not None:
+                    return self._recurse(past, factor, rest, record[:, t:], history[t:], t)
+                w, X, y = self.next_weights, rest.X[:1], rest.y[:1]
+                values, slopes = losses.evaluate(data.loss, X @ w, y)
+                value, gradient = float(values[0] + data.l2 / 2 * (w @ w)), slopes[0] * X[0] + data.l2 * w
+                if not (np.isfinite(value) and np.isfinite(gradient).all()):
+                    self._refuse(data, status.BAD_LOSS, t)
+                record[:, t] = X[0] @ w, value
+                if len(history):
+                    history[t] = w
+                past = past.with_rows(X, y, data.source, data.l2)
+                self._follow(past, value, gradient, data.l2)
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[Past]:
+        """Yield the past, and undo the rounds if any fails or is interrupted."""
+        past, state = self._past, self._memory.buffer.copy()
+        try:
+            with np.errstate(all="ignore"):
+                yield past or Past(self._memory["gradient_sum"].copy())
+        except BaseException:
+            self._past, self._memory.buffer[:] = past, state
+            raise
+
+    @property
+    def _solver(self) -> Leader | RegularizedLeader:
+        assert isinstance(self._rule, Leader | RegularizedLeader)
+        return self._rule
+
+    def _regularizer(self) -> Regularizer | None:
+        rule = self._solver
+        if isinstance(rule, Leader):
+            return None
+        return Regularizer(rule.geometry, rule.anchor, rule.anchor_link, self._memory.number("rate"))
+
+    def _book(self, past: Past, values: Array, sizes: Array, curvature: float) -> None:
+        ledger = self._memory["ledger"]
+        # A running sum, so that the total does not depend on how the rounds were split.
+        ledger[ROUNDS], ledger[PAID] = (
+            ledger[ROUNDS] + len(values),
+            np.append(ledger[PAID], values).cumsum()[-1],
+        )
+        if not (np.isfinite(ledger[PAID]) and np.isfinite(past.linear).all()):
+            raise status.failure(status.OVERFLOW, f"Round {self.rounds}")
+        self._solver.book(self._memory, sizes, curvature)
+        self._past = past
+
+    def _follow(self, past: Past, value: float, gradient: Array, curvature: float) -> None:
+        """Book one round, whose loss is already in ``past``, and solve for the next decision."""
+        size = dual_norm(self._solver.geometry, gradient)
+        self._book(past, np.array([value]), np.array([size]), curvature)
+        regularizer = self._regularizer()
+        if regularizer and regularizer.rate == np.inf:
+            # No gradient has been seen, so the start is still the leader.
+            return
+        point = leader(past, regularizer, self.domain, self.next_weights)
+        if point is None:
+            raise NumericalError(
+                f"After round {self.rounds} there is no leader: the total loss falls without end on "
+                f"{self.domain}. Use a bounded domain, l2 > 0, or FTRL at a smaller rate."
+            )
+        self._memory["weights"] = point
+
+    def _factor(self, past: Past, data: Data) -> Array | None:
+        """The triangle for recursive least squares, if that applies from here on."""
+        if losses.kind_of(data.loss) != SQUARED or data.l2 or not self._solver.steady:
+            return None
+        return first_factor(past, self._regularizer(), self.domain) if past.factor is None else past.factor
+
+    def _recurse(
+        self, past: Past, factor: Array, data: Data, record: Array, history: Array, first: int
+    ) -> None:
+        (count, d), factor = data.X.shape, np.array(factor, order="C")
+        geometry, figures = self._solver.geometry.part(d), np.empty((3, count))
+        w = self._memory["weights"]
+        if (done := recurse(geometry, factor, data.X, data.y, w, figures, history, np.empty(d + 1))) < count:
+            raise status.failure(status.OVERFLOW, f"The round of row {first + done}")
+        record[...] = figures[:2]
+        past = replace(past.with_rows(data.X, data.y, data.source, 0.0), factor=factor)
+        self._book(past, figures[1], figures[2], 0.0)
+
+    def _saved_arrays(self) -> dict[str, Array]:
+        return super()._saved_arrays() | (self._past.arrays() if self._past else {})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        build, arguments, fields = super().__reduce__()
+        return build, arguments, fields | ({"past": self._past} if self._past else {})
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        self._past = Past.from_arrays(fields) if "past_linear" in fields else fields.get("past")
+        super().__setstate__({name: value for name, value in fields.items() if not name.startswith("past")})

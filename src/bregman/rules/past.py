@@ -1,0 +1,137 @@
+"""The sum of all losses so far, for rules that minimize it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bregman import checks, frozen, losses
+from bregman.checks import Array
+from bregman.errors import InputError
+from bregman.losses import LINEAR, SQUARED, Loss, LossPart, NamedLoss
+from bregman.rules.recursion import absorb
+
+
+class Function(NamedTuple):
+    """A loss as ``observe`` takes it."""
+
+    fun: Callable[[Array], Any]
+    jac: Callable[[Array], ArrayLike] | bool
+
+    def at(self, w: Array) -> tuple[Any, Any]:
+        """The value and a subgradient, unchecked."""
+        if callable(self.jac):
+            return self.fun(w.copy()), self.jac(w.copy())
+        answer = self.fun(w.copy())
+        if not (isinstance(answer, tuple | list) and len(answer) == 2):
+            raise InputError("With jac=True, fun must return the value and the gradient together.")
+        return answer[0], answer[1]
+
+
+class Observed(NamedTuple):
+    """A function, and what it gave in its own round."""
+
+    function: Function
+    point: Array
+    value: float
+    gradient: Array
+
+
+class Table(NamedTuple):
+    """Rows with one loss of the prediction."""
+
+    loss: NamedLoss | Loss
+    X: Array
+    y: Array
+
+    @property
+    def part(self) -> LossPart:
+        return losses.resolve(self.loss) if isinstance(self.loss, Loss) else self.loss
+
+
+@dataclass(frozen=True)
+class Past:
+    """⟨linear, w⟩ + (ridge/2)‖w‖² + the ``squares`` + the ``tables`` + the ``observed`` functions.
+
+    Nothing in it is ever changed, so a run can keep one, and a failed round can go back to one. Only the
+    last two kinds grow with the rounds.
+    """
+
+    linear: Array
+    ridge: float = 0.0
+    squares: Array | None = None
+    """The squared losses, as a triangle."""
+    tables: tuple[Table, ...] = ()
+    observed: tuple[Observed, ...] = ()
+    factor: Array | None = None
+    """The triangle of the whole objective, regularizer included, while recursive least squares applies."""
+
+    def with_rows(self, X: Array, y: Array, loss: NamedLoss | Loss, l2: float) -> "Past":
+        """The sum with more losses of a prediction."""
+        past = replace(self, ridge=self.ridge + l2 * len(X), factor=None)
+        if isinstance(loss, NamedLoss) and loss.kind == LINEAR:
+            return replace(past, linear=self.linear + X.sum(axis=0))
+        if isinstance(loss, NamedLoss) and loss.kind == SQUARED:
+            size = len(self.linear) + 1
+            squares = np.zeros((size, size)) if self.squares is None else self.squares.copy()
+            absorb(squares, checks.readonly(X), checks.readonly(y), np.empty(size))
+            return replace(past, squares=squares)
+        same = [table for table in self.tables if table.loss == loss]
+        rows, outcomes = np.vstack([*(old.X for old in same), X]), np.hstack([*(old.y for old in same), y])
+        others = (table for table in self.tables if table.loss != loss)
+        return replace(past, tables=(*others, Table(loss, rows, outcomes)))
+
+    def with_function(self, observed: Observed) -> "Past":
+        """The sum with one more loss of any kind."""
+        return replace(self, observed=(*self.observed, observed), factor=None)
+
+    def all_tables(self) -> tuple[Table, ...]:
+        """The tables, with the squared losses as one more."""
+        if self.squares is None:
+            return self.tables
+        rows = self.squares[self.squares.any(axis=1)]
+        return *self.tables, Table(NamedLoss(SQUARED), rows[:, :-1].copy(), rows[:, -1].copy())
+
+    def at(self, w: Array) -> tuple[float, Array]:
+        """The sum, and a subgradient."""
+        value, gradient = float((self.linear + self.ridge / 2 * w) @ w), self.linear + self.ridge * w
+        for table in self.all_tables():
+            values, slopes = losses.evaluate(table.part, table.X @ w, table.y)
+            value, gradient = value + float(values.sum()), gradient + slopes @ table.X
+        for observed in self.observed:
+            more, slope = observed.function.at(w)
+            value, gradient = value + float(more), gradient + np.asarray(slope)
+        return value, gradient
+
+    def check_unchanged(self) -> None:
+        """Refuse to go on if a function no longer gives what it gave, as a loop's closures do not."""
+        for number, (function, point, value, gradient) in enumerate(self.observed, 1):
+            now, before = np.hstack(function.at(point)), np.append(value, gradient)
+            if not np.abs(now - before).max() <= 1e-9 * np.abs(before).max():
+                raise InputError(
+                    f"The function from call {number} of observe has changed, and this rule needs all past "
+                    "losses. In a loop, bind each round's data, as in lambda w, x=x, y=y: ..."
+                )
+
+    def arrays(self) -> dict[str, Array]:
+        """The sum, for a saved file."""
+        if self.observed or any(isinstance(table.loss, Loss) for table in self.tables):
+            raise InputError(frozen.NO_CODE)
+        arrays = {"linear": self.linear, "ridge": np.array(self.ridge), "squares": self.squares}
+        arrays |= {"factor": self.factor, "losses": np.array([table.loss for table in self.tables], float)}
+        arrays |= {f"rows{k}": np.column_stack([table.X, table.y]) for k, table in enumerate(self.tables)}
+        return {f"past_{name}": array for name, array in arrays.items() if array is not None}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> "Past":
+        """The inverse of ``arrays``."""
+        tables = []
+        for k, (kind, quantile) in enumerate(arrays["past_losses"]):
+            rows = arrays[f"past_rows{k}"]
+            tables.append(
+                Table(NamedLoss(int(kind), float(quantile)), rows[:, :-1].copy(), rows[:, -1].copy())
+            )
+        linear, ridge = arrays["past_linear"], arrays["past_ridge"].item()
+        return cls(linear, ridge, arrays.get("past_squares"), tuple(tables), (), arrays.get("past_factor"))
