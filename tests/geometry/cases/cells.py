@@ -1,4 +1,4 @@
-"""Every pair of geometry and domain. test_table.py runs this with Numba off; name it to pytest to compile it."""
+"""Every pair of geometry and domain."""
 
 import pickle
 

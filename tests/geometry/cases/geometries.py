@@ -139,7 +139,6 @@ def test_degenerate_constraints(point, domain, nearest):
         (lambda: bg.OMD(bg.Orthant(2), bg.Burg(), rate=2, start=[1, 1]).update([0, -1]), "left the range"),
         (lambda: bg.OMD(bg.Affine([1, 1], 1), start=[1, 1]), "outside Affine"),
         (lambda: bg.Separable(np.exp, "exp", np.exp), "link must be a function"),
-        (lambda: bg.Separable(np.exp, lambda w: open(w), np.exp), "link cannot be compiled"),  # noqa: SIM115
     ],
 )
 def test_errors_name_their_cause(call, message):

@@ -10,7 +10,7 @@ import pytest
 
 import bregman as bg
 
-FOLDER = Path(__file__).parents[1] / "fixtures" / "learners"
+FOLDER = Path(__file__).parents[2] / "fixtures" / "learners"
 X = np.array([[1, 0, 0.5], [0, 1, 0.25], [0.5, -0.5, 1], [1, 0, -1], [0.25, 2, 0], [-1, 0.5, 0.5]])
 Y = np.array([1, -1, 1, -1, -1, 1])
 SIMPLEX, REALS = bg.Simplex(3), bg.Reals(3)

@@ -1,0 +1,41 @@
+"""Run the files in ``cases``: all of each as plain Python, and one case of each mechanism compiled.
+
+Every mix of parts compiles to a loop of its own, which for all of them would take many minutes. To do that
+anyway, name the files: ``pytest tests/geometry/cases/*.py``.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import bregman as bg
+
+FILES = sorted(Path(__file__).with_name("cases").glob("*.py"))
+COMPILED = [
+    "mirror_map and (burg/affine or p-norm/limited or full/l2 or own/simplex)",
+    "ridge_regression and 0-diagonal",
+    "cheap_forms",
+]
+
+
+def run_pytest(*arguments, **environment):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-4000:] + done.stderr
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
+def test_as_python(file):
+    run_pytest(file, NUMBA_DISABLE_JIT="1")
+
+
+def test_compiled():
+    run_pytest(*FILES, "-k", " or ".join(f"({case})" for case in COMPILED))
+
+
+def test_a_function_that_cannot_be_compiled_is_named():
+    with pytest.raises(bg.BregmanError, match="link cannot be compiled"):
+        bg.Separable(lambda w: w * w / 2, lambda w: float(repr(w).strip()) + object(), lambda w: 1.0)
