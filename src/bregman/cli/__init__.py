@@ -18,6 +18,8 @@ from bregman.cli import faults
 COMMANDS = [
     "combine",
     "portfolio",
+    "train",
+    "predict",
     "inspect",
 ]
 

@@ -84,7 +84,7 @@ def _role(column: pl.Series) -> int:
     )
 
 
-def _as_text(column: pl.Series) -> pl.Series:
+def as_text(column: pl.Series) -> pl.Series:
     """A column of categories as text. Whole numbers are spelt alike in every type."""
     if column.dtype.is_float() or column.dtype.is_decimal():
         whole = column.cast(pl.Int64, strict=False)
@@ -129,7 +129,7 @@ class Frame:
                 for at in self._plan.having(NUMBER)
             }
         )
-        self._texts = pl.DataFrame({str(at): _as_text(columns[at]) for at in self._plan.having(CATEGORY)})
+        self._texts = pl.DataFrame({str(at): as_text(columns[at]) for at in self._plan.having(CATEGORY)})
         if settings.interactions is True and self._texts.width**2 > features.MAX_ROW_FEATURES:
             raise InputError(f"{source} has too many categories to pair them all. Name the interactions.")
 

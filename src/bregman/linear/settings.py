@@ -10,7 +10,7 @@ import numpy as np
 
 from bregman import checks, losses
 from bregman.errors import InputError
-from bregman.linear.labels import Label, declare
+from bregman.linear.labels import Label, declare, key_of
 from bregman.linear.rows import LARGEST_RATE, LARGEST_SCALED_VALUE, LARGEST_VALUE
 from bregman.linear.rule import Rule
 
@@ -110,6 +110,11 @@ class Settings:
         loss = cast(losses.NamedLoss, losses.resolve(self.loss, self.quantile))
         intercept = self.mask + 1 if self.intercept else -1
         return Rule(loss, self.rate or 0.0, self.beta, self.l1, self.l2, self.l2_per_row, intercept)
+
+    def agrees_with(self, other: "Settings") -> bool:
+        """Whether the two are the same, but for how the classes are spelt."""
+        keys = [[key_of(label) for label in each.classes or ()] for each in (self, other)]
+        return keys[0] == keys[1] and dataclasses.replace(self, classes=other.classes) == other
 
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults."""

@@ -1,0 +1,243 @@
+"""CSV and its kin, as people save them. The layout is told as for any other table."""
+
+import logging
+import re
+from collections.abc import Callable, Generator, Iterable, Iterator
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from bregman.checks import Array
+from bregman.errors import FileError
+from bregman.files import cells
+from bregman.files.columns import Place
+from bregman.files.layout import Layout, sniff, split
+from bregman.files.streams import MAX_LINE_BYTES, Source
+from bregman.files.text import shorten
+from bregman.linear import features
+from bregman.linear.formats import blocks
+from bregman.linear.formats import delimited_parser as parser
+from bregman.linear.formats.blocks import BLOCK_BYTES, FAULT, OUTCOME, TEXT, TEXT_KEY, Block, Request
+from bregman.linear.rows import NOT_A_NUMBER, Indices, too_large
+from bregman.linear.schema import CATEGORY, LABEL, NUMBER, ROLE, UNDECIDED, WEIGHT, Schema, reserve
+from bregman.linear.settings import Settings
+from bregman.linear.tokens import SPELLINGS, Tokens, make_tokens
+
+SURVEY_ROWS = 1000
+
+_TRUTHS = {"true", "false"}
+# Leading zeros, or more digits than a number would keep.
+_CODE = re.compile(r"0[0-9]+|[0-9]{19,}")
+_PERCENTAGE = re.compile(r"[+-]?[0-9][0-9.,]*\s?%")
+
+log = logging.getLogger("bregman.linear")
+
+
+def role_of(column: Iterable[str]) -> int:
+    """Whether some cells are numbers or categories.
+
+    Numbers with a few words among them count as numbers, so that the words are reported and not learnt.
+    """
+    values = {cell for cell in map(str.strip, set(column)) if not cells.is_missing(cell)}
+    if not values:
+        return UNDECIDED
+    numbers = [
+        cell
+        for cell in values
+        if cells.is_number(cell) or cell.lower() in _TRUTHS or _PERCENTAGE.fullmatch(cell)
+    ]
+    words = len(values) - len(numbers)
+    if words >= len(numbers) or words > max(2, len(numbers) / 20) or any(map(_CODE.fullmatch, numbers)):
+        return CATEGORY
+    return NUMBER
+
+
+class Delimited:
+    """One file. A column's role is judged from the rows that follow its first value."""
+
+    def __init__(self, source: Source, request: Request, settings: Settings, schema: Schema) -> None:
+        self._source, self._request, self._settings, self._schema = source, request, settings, schema
+        self._layout: Layout = sniff(
+            source.head(),
+            source.name,
+            delimiter=request.delimiter,
+            decimal=request.decimal,
+            header_line=request.header_line,
+        )
+        self._mark = self._layout.decimal
+        self._reserved = reserve(self._layout.names, request.target, request.weight, source.name)
+        self._line = self._layout.skip_lines + 1
+        for note in self._layout.notes:
+            log.info("%s", note)
+
+    def __iter__(self) -> Iterator[Block]:
+        rest = b""
+        for index, text in enumerate(self._body()):
+            if index == 0:
+                self._survey(text)
+            rest = yield from self._blocks(rest + text, last=False)
+        yield from self._blocks(rest, last=True)
+
+    def _body(self) -> Iterator[bytes]:
+        """The text below the header, starting with enough of it to judge the columns by."""
+        texts = blocks.whole_lines(self._source.blocks(BLOCK_BYTES))
+        head, skipped = b"", self._layout.skip_lines
+        for text in texts:
+            head += text
+            if head.count(b"\n") >= skipped + (SURVEY_ROWS if len(head) < BLOCK_BYTES else 1):
+                break
+        *above, body = (head + b"\n" * (skipped - head.count(b"\n"))).split(b"\n", skipped)
+        name = max(self._layout.names, key=len).encode()
+        headers = [line + b"\n" for line in above if name in line][-1:]
+        yield self._without(headers, body)
+        for text in texts:
+            yield self._without(headers, text)
+
+    def _without(self, headers: list[bytes], text: bytes) -> bytes:
+        """Blank out the column names where they come again, as in files that were joined end to end."""
+        for header in headers:
+            if header in text and (kept := (b"\n" + text).replace(b"\n" + header, b"\n\n")[1:]) != text:
+                log.info("%s: skipped the column names where they come again.", self._source.name)
+                return kept
+        return text
+
+    def _survey(self, text: bytes, decide: int = -1) -> None:
+        """Judge the new columns by the first rows of ``text``, and column ``decide`` come what may."""
+        layout = self._layout
+        sample: list[list[str]] = []
+
+        def judge(position: int) -> int:
+            if not sample:
+                rows = split(text.decode(errors="replace"), layout.delimiter, self._source.name, strict=False)
+                sample.extend(row for _, row in islice(rows, SURVEY_ROWS))
+            # A row with too many cells may have them in the wrong columns.
+            role = role_of(
+                row[position] for row in sample if position < len(row) and not any(row[len(layout.names) :])
+            )
+            return CATEGORY if role == UNDECIDED and position == decide else role
+
+        self._schema, self._plan = self._schema.table(
+            self._settings,
+            self._source.name,
+            layout.names,
+            judge if self._request.target else None,
+            self._reserved,
+        )
+
+    def _blocks(self, text: bytes, *, last: bool) -> Generator[Block, None, bytes]:
+        """Parse ``text``, and return any row whose quotation mark the next block may close."""
+        while text:
+            plan, lines = self._plan, blocks.make_lines(text)
+            room = min(len(text) // 2 + 2 * len(lines.marks) + 1, len(lines.marks) * len(plan.columns))
+            tokens = make_tokens(plan.text + text, len(lines.marks), room, self._settings.mask)
+            dialect = parser.Dialect(
+                ord(self._layout.delimiter),
+                ord(self._mark) if self._mark else -1,
+                self._settings.largest_value,
+                self._settings.classifies,
+                SPELLINGS,
+            )
+            odd, start = np.empty((room, 5), np.int64), len(plan.text)
+            count, odds, read, end, why = parser.parse(
+                tokens, start, start + len(text), plan.columns, dialect, lines, odd
+            )
+            if count:
+                yield self._block(
+                    tokens, blocks.Lines(lines.marks[:count], lines.numbers[:count]), odd[:odds]
+                )
+            self._line += read
+            text = text[end - start :]
+            if why >= 0:
+                self._survey(text, why)
+            elif why == parser.OPEN_QUOTE and not last and len(text) <= MAX_LINE_BYTES:
+                break
+            elif why != parser.FINISHED:
+                # Only this line is given up, not those that its quotation mark would swallow.
+                yield self._stray_quote()
+                self._line, text = self._line + 1, text.partition(b"\n")[2]
+        return text
+
+    def _stray_quote(self) -> Block:
+        lines, tokens = blocks.make_lines(b"\n"), make_tokens(b"", 1, 0, self._settings.mask)
+        lines.begin(0, 0)
+        lines.fail(0, parser.BAD_QUOTE, 0, 0)
+        return self._block(tokens, lines, np.empty((0, 5), np.int64))
+
+    def _block(self, tokens: Tokens, lines: blocks.Lines, odd: Indices) -> Block:
+        marks = lines.marks
+        place = blocks.places(self._source.name, self._line, marks)
+        faulty = np.flatnonzero(marks[:, FAULT]).tolist()
+        faults = {row: place(row) + self._explain(*marks[row, FAULT : FAULT + 2].tolist()) for row in faulty}
+        if len(odd):
+            self._read_odd(tokens, lines, odd, place, faults)
+        return Block(
+            self._schema,
+            place,
+            (marks[:, TEXT_KEY] if self._settings.classifies else lines.numbers[:, OUTCOME]).copy(),
+            lambda row: _text(tokens, *marks[row, TEXT : TEXT + 2].tolist()),
+            lines.numbers[:, blocks.WEIGHT].copy(),
+            faults,
+            partial(features.to_rows, tokens, len(marks), self._plan.recipe),
+        )
+
+    def _explain(self, fault: int, count: int) -> str:
+        if fault == parser.BAD_QUOTE:
+            return (
+                ": a quotation mark is not closed at the end of its cell. "
+                'Close it, and write one that is part of the text as "".'
+            )
+        return (
+            f" has {count} cell{'s' * (count != 1)}, but the header has {len(self._layout.names)}. Write an empty "
+            f"cell for each missing value, and put quotes round a cell that holds {self._layout.delimiter!r}."
+        )
+
+    def _read_odd(
+        self, tokens: Tokens, lines: blocks.Lines, odd: Indices, place: Place, faults: dict[int, str]
+    ) -> None:
+        """Read the numbers that are not plain, such as $1,250.5. Those that cannot be used are faults."""
+
+        def cell(index: int) -> str:
+            name = self._layout.names[columns[index]]
+            return f"{place(rows[index])}, column {shorten(name)!r}: {shorten(texts[index])!r}"
+
+        (rows, columns, entries), content = odd.T[:3], tokens.text.tobytes()
+        texts = [content[start:end].decode(errors="replace") for start, end in odd[:, 3:].tolist()]
+        values, roles = self._parse(texts, cell), self._plan.columns[columns, ROLE]
+        largest = self._settings.largest_value
+        for index in np.flatnonzero(~(np.abs(values) <= largest)).tolist():
+            if not np.isnan(values[index]):
+                reason = too_large(values[index], largest)
+            elif cells.is_number(texts[index].strip()):
+                reason = (
+                    f"is not a number with {self._mark!r} as the decimal mark. Correct it, or give --decimal."
+                )
+            else:
+                reason = NOT_A_NUMBER if roles[index] == NUMBER else "is not a number. Correct it."
+            faults.setdefault(int(rows[index]), f"{cell(index)} {reason}")
+            values[index] = np.nan
+        tokens.values[entries[roles == NUMBER]] = values[roles == NUMBER]
+        for role, field in ((LABEL, OUTCOME), (WEIGHT, blocks.WEIGHT)):
+            lines.numbers[rows[roles == role], field] = values[roles == role]
+
+    def _parse(self, texts: list[str], cell: Callable[[int], str]) -> Array:
+        """The values as any table's are read, or NaN. The first cells that can, settle the decimal mark."""
+        import polars as pl
+
+        from bregman.files import numbers
+
+        column = pl.Series(texts)
+        self._mark = self._mark or cells.evident_decimal(texts)
+        if self._mark is None:
+            doubt = numbers.first(numbers.parse(column, ".").ne_missing(numbers.parse(column, ",")))
+            usual = "," if self._layout.delimiter == ";" else "."
+            if doubt is not None and usual not in texts[doubt]:
+                raise FileError(
+                    f"{cell(doubt)} has two readings. Name the mark with --decimal . or --decimal ,"
+                )
+            self._mark = None if doubt is None else usual
+        return numbers.parse(column, self._mark or ".").to_numpy().copy()
+
+
+def _text(tokens: Tokens, start: int, end: int) -> str:
+    return tokens.text[start:end].tobytes().decode(errors="replace")

@@ -1,0 +1,122 @@
+"""The compiled parser for CSV and its kin. It reads plain numbers, and leaves any other to its caller."""
+
+from typing import NamedTuple
+
+from bregman.compiled import jitable, kernel
+from bregman.compiled.text import Bytes, byte, find
+from bregman.linear.formats import blocks
+from bregman.linear.formats.blocks import FAULT, OUTCOME, TEXT, TEXT_END, TEXT_KEY, Lines
+from bregman.linear.formats.numerals import number
+from bregman.linear.hashing import text_key
+from bregman.linear.rows import Indices
+from bregman.linear.schema import CATEGORY, CODE, LABEL, NAME, NAME_END, NUMBER, ROLE, SKIP, UNDECIDED, WEIGHT
+from bregman.linear.tokens import NEWLINE, SPACE, Spellings, Tokens, trimmed
+
+BAD_QUOTE, RAGGED = 1, 2
+# Why the parser stopped, if not at a column that has its first value.
+FINISHED, OPEN_QUOTE, STRAY_QUOTE = -1, -2, -3
+
+_QUOTE = ord('"')
+
+
+class Dialect(NamedTuple):
+    """``mark`` is the decimal mark, or -1 while it is unknown. Labels are numbers unless it ``classifies``."""
+
+    delimiter: int
+    mark: int
+    largest: float
+    classifies: bool
+    spellings: Spellings
+
+
+@jitable
+def _unquote(text: Bytes, at: int, stop: int) -> tuple[int, int, int]:
+    """Undo the doubled quotes of the cell whose content starts at ``at``, in place.
+
+    Return the end of the content, the position after the closing quote or -1, and the line breaks passed.
+    """
+    end, breaks, doubled = at, 0, False
+    while True:
+        found = find(text, at, 0, _QUOTE, NEWLINE)
+        for i in range(found - at + 1 if doubled else 0):
+            text[end + i] = byte(text, at + i)
+        end += found - at
+        if byte(text, found) == NEWLINE:
+            if found + 1 == stop:
+                return end, -1, breaks
+            at, breaks = found + 1, breaks + 1
+        elif byte(text, found + 1) == _QUOTE:
+            at, doubled = found + 2, True
+        else:
+            return end, found + 1, breaks
+        end += 1
+
+
+@kernel
+def parse(
+    tokens: Tokens, at: int, stop: int, plan: Indices, dialect: Dialect, lines: Lines, odd: Indices
+) -> tuple[int, int, int, int, int]:
+    """Read rows from ``at`` to ``stop``. ``odd`` takes (row, column, entry, start, end) of each unread number.
+
+    Return how many rows, odd cells and lines were read, where they end, and why there.
+    """
+    text, delimiter, spellings = tokens.text, dialect.delimiter, dialect.spellings
+    t = e = odds = line = 0
+    while at < stop:
+        lines.begin(t, line)
+        row_start, row_odds, c, cells, breaks, more = at, odds, 0, 0, 0, True
+        while more:
+            while byte(text, at) == SPACE:
+                at += 1
+            if byte(text, at) == _QUOTE:
+                start = at + 1
+                end, closed, passed = _unquote(text, start, stop)
+                if closed < 0:
+                    return t, row_odds, line, row_start, OPEN_QUOTE
+                at, breaks = find(text, closed, 0, delimiter, NEWLINE), breaks + passed
+                rest, rest_end = trimmed(text, closed, at)
+                if rest < rest_end:
+                    lines.fail(t, BAD_QUOTE, c, c)
+            else:
+                start = at
+                end = at = find(text, at, 0, delimiter, NEWLINE)
+            more = byte(text, at) != NEWLINE
+            at += 1
+            start, end = trimmed(text, start, end)
+            cells = c + 1 if start < end else cells
+            role = plan[c, ROLE] if c < len(plan) else SKIP
+            if role == CATEGORY:
+                e = spellings.add_category(
+                    tokens, e, (plan[c, CODE], plan[c, NAME], plan[c, NAME_END]), start, end
+                )
+            elif role == SKIP or (role != WEIGHT and spellings.is_missing(text, start, end)):
+                pass
+            elif role == UNDECIDED:
+                return t, row_odds, line, row_start, c
+            elif role == LABEL and dialect.classifies:
+                lines.marks[t, TEXT], lines.marks[t, TEXT_END] = start, end
+                lines.marks[t, TEXT_KEY] = (
+                    text_key(text, start, end, 0) << 31 | text_key(text, start, end, 1) >> 1
+                )
+            else:
+                value = number(text, start, end, dialect.mark)
+                if not abs(value) <= dialect.largest:
+                    odd[odds, 0], odd[odds, 1], odd[odds, 2], odd[odds, 3], odd[odds, 4] = t, c, e, start, end
+                    odds += 1
+                if role == NUMBER:
+                    tokens.add_number(e, plan[c, CODE], value)
+                    e += 1
+                else:
+                    lines.numbers[t, OUTCOME if role == LABEL else blocks.WEIGHT] = value
+            c += 1
+        line += breaks + 1
+        if c < len(plan) or cells > len(plan):
+            lines.fail(t, RAGGED, c, c)
+        if breaks and lines.marks[t, FAULT]:
+            return t, row_odds, lines.marks[t, blocks.LINE], row_start, STRAY_QUOTE
+        if cells == 0 or lines.marks[t, FAULT]:
+            e, odds = tokens.starts[t], row_odds
+        if cells:
+            t += 1
+            tokens.starts[t] = e
+    return t, odds, line, at, FINISHED

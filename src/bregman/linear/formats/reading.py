@@ -1,0 +1,190 @@
+"""From files of any format to batches that a model can learn from or predict."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bregman import checks
+from bregman.checks import Array
+from bregman.errors import FileError, InputError
+from bregman.files.columns import Place
+from bregman.files.streams import Source, open_source
+from bregman.linear.features import Crowded
+from bregman.linear.formats import sparse
+from bregman.linear.formats.blocks import Block, Request
+from bregman.linear.formats.delimited import Delimited
+from bregman.linear.formats.pipes import standard_input
+from bregman.linear.labels import Labels, distinct, plain
+from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, Rows, too_large
+from bregman.linear.schema import Schema
+from bregman.linear.state import State
+
+FORMATS = ("csv", "libsvm", "vw")
+_ENDINGS = {".csv": "csv", ".tsv": "csv", ".vw": "vw"} | dict.fromkeys(
+    (".libsvm", ".svm", ".svmlight"), "libsvm"
+)
+_NOTED_FAULTS = 5
+
+log = logging.getLogger("bregman.linear")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows, with the schema and the classes that a model has once it has learnt from them.
+
+    A row that is ``bad`` or has no target has weight zero. ``position`` counts the bytes read from disk.
+    """
+
+    rows: Rows
+    schema: Schema
+    labels: Labels
+    targets: Array
+    weights: Array
+    offsets: Array | None
+    bad: NDArray[np.bool_]
+    unlabelled: int
+    tags: list[str] | None
+    last_place: str
+    position: int
+
+
+class Reader:
+    """Reads files for a model. It may run ahead of the model, on another thread, and changes only its names."""
+
+    def __init__(self, state: State, request: Request) -> None:
+        if request.format is not None:
+            checks.choice(request.format, "format", FORMATS)
+        self._request, self._settings = request, state.settings
+        self._schema, self._labels = state.schema, state.labels
+        self._names = None if request.target is None else state.names
+        self._position = self._faults = 0
+
+    def batches(self, paths: Sequence[str]) -> Iterator[Batch]:
+        """The rows of each file in turn. ``-`` is standard input."""
+        for path in paths:
+            with contextlib.ExitStack() as stack:
+                if path == "-":
+                    source = Source(standard_input(), "standard input", self._request.encoding)
+                else:
+                    source = stack.enter_context(open_source(path, self._request.encoding))
+                for block in self._blocks(source):
+                    self._schema = block.schema
+                    done = source.position() if source.format == "text" else 0
+                    yield from self._split(block, self._position + done)
+                    while source.notes:
+                        log.info("%s", source.notes.pop(0))
+            self._position += size_of(path) or 0
+
+    def _blocks(self, source: Source) -> Iterable[Block]:
+        if source.format != "text":
+            from bregman.linear.formats import columnar
+
+            return columnar.read(source, self._request, self._settings, self._schema)
+        form = self._request.format or self._format_of(source)
+        if form == "csv":
+            return Delimited(source, self._request, self._settings, self._schema)
+        if self._request.weight is not None:
+            raise InputError(f"{source.name} has no columns, so --weight cannot name one. Leave it out.")
+        return sparse.read(source, form, self._settings, self._schema)
+
+    def _format_of(self, source: Source) -> str:
+        name = PurePath(source.name.lower())
+        ending = (name.with_suffix("") if name.suffix in (".gz", ".bz2", ".xz") else name).suffix
+        if form := _ENDINGS.get(ending) or sparse.guess_format(source.head()):
+            return form
+        # Rows with a tag and no label look like a table's, unless the model is known to have no columns.
+        return "vw" if self._schema.named is False and b"|" in source.head() else "csv"
+
+    def _split(self, block: Block, position: int) -> Iterator[Batch]:
+        faults, learning = block.faults, self._request.target is not None
+        if block.offsets is not None:
+            _check(block.offsets, "initial score", LARGEST_VALUE, block.place, faults)
+        targets = self._targets(block) if learning else np.zeros(len(block.weights))
+        self._report(faults)
+        bad = np.zeros(len(targets), bool)
+        bad[list(faults)] = True
+        unused = bad | np.isnan(targets)
+        targets, weights = np.where(unused, 0.0, targets), np.where(unused, 0.0, block.weights)
+        tags = block.tags() if block.tags and not learning else None
+        first = 0
+        try:
+            for rows in block.chunks(self._names):
+                span = slice(first, first + rows.size)
+                first = span.stop
+                yield Batch(
+                    rows,
+                    block.schema,
+                    self._labels,
+                    targets[span],
+                    weights[span],
+                    None if block.offsets is None else block.offsets[span],
+                    bad[span],
+                    int(np.count_nonzero(unused[span] & ~bad[span])),
+                    None if tags is None else tags[span],
+                    block.place(first - 1),
+                    position,
+                )
+        except Crowded as error:
+            raise FileError(f"{block.place(first)}: {error}") from None
+
+    def _targets(self, block: Block) -> Array:
+        """Outcomes or class codes, and NaN where there is none. What cannot be used is added to the faults."""
+        faults = block.faults
+        _check(block.weights, "weight", LARGEST_WEIGHT, block.place, faults)
+        for row in np.flatnonzero(~(block.weights >= 0)).tolist():
+            faults.setdefault(
+                row, f"{block.place(row)}: the weight is {block.weights[row]}. Make it zero or positive."
+            )
+        if not self._settings.classifies:
+            _check(block.targets, "target", LARGEST_VALUE, block.place, faults)
+            return block.targets
+        sound = np.delete(np.arange(len(block.targets)), list(faults))
+        firsts, which = distinct(block.targets[sound])
+        established, codes = len(self._labels.seen) == 2, np.full(len(firsts), np.nan)
+        for index, first in enumerate(sound[firsts].tolist()):
+            if (label := plain(block.label(first))) is None:
+                continue
+            try:
+                labels = self._labels.admitting(label, established)
+            except InputError as error:
+                # Running out of room is no fault of one line.
+                if len(self._labels.seen) >= self._labels.limit and not self._labels.declared:
+                    raise FileError(f"{block.place(first)}: {error}") from None
+                faults |= {row: f"{block.place(row)}: {error}" for row in sound[which == index].tolist()}
+                continue
+            if len(labels.seen) == 3 > len(self._labels.seen):
+                log.info(
+                    "%s: %r is a third class, so each class gets a score of its own.",
+                    block.place(first),
+                    label,
+                )
+            self._labels, codes[index] = labels, labels.code_of(label)
+        targets = np.full(len(block.targets), np.nan)
+        targets[sound] = codes[which]
+        return targets
+
+    def _report(self, faults: dict[int, str]) -> None:
+        if faults and not self._request.skip_bad:
+            raise FileError(
+                f"{faults[min(faults)]}\nTo pass over such lines and count them, give --skip-bad."
+            )
+        for row in sorted(faults)[: max(_NOTED_FAULTS - self._faults, 0)]:
+            log.info("Skipped %s", faults[row])
+        self._faults += len(faults)
+
+
+def _check(values: Array, what: str, largest: float, place: Place, faults: dict[int, str]) -> None:
+    for row in np.flatnonzero(np.abs(values) > largest).tolist():
+        faults.setdefault(row, f"{place(row)}: the {what}, {values[row]}, {too_large(values[row], largest)}")
+
+
+def size_of(path: str) -> int | None:
+    """The bytes in a file, or None for a pipe or for what does not exist."""
+    path = os.path.expanduser(path)
+    return os.path.getsize(path) if path != "-" and os.path.isfile(path) else None

@@ -1,0 +1,116 @@
+"""LIBSVM and Vowpal Wabbit files."""
+
+import logging
+import re
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from bregman.errors import IncompatibleError
+from bregman.files.streams import Source
+from bregman.files.text import shorten
+from bregman.linear import features
+from bregman.linear.formats import sparse_parsers as parsers
+from bregman.linear.formats.blocks import (
+    BLOCK_BYTES,
+    FAULT,
+    OFFSET,
+    OUTCOME,
+    TEXT,
+    TEXT_END,
+    WEIGHT,
+    Block,
+    make_lines,
+    places,
+    whole_lines,
+)
+from bregman.linear.hashing import seed_of
+from bregman.linear.rows import Indices, too_large
+from bregman.linear.schema import Schema
+from bregman.linear.settings import Settings
+from bregman.linear.tokens import SEED, SLOT, make_tokens
+
+_REASONS = {
+    parsers.BAD_LABEL: "is not a label. Write the label as one finite number.",
+    parsers.BAD_PAIR: "is not a feature. Write each as index:value, as in 7:0.5.",
+    parsers.BAD_VALUE: "has no number after its colon. Write one, as in 7:0.5.",
+    parsers.BAD_HEADER: "does not fit before the bar. Write: label, importance, initial score, 'tag.",
+    parsers.NO_BAR: "has no bar. Write the label, then | and the features.",
+}
+
+_LABEL = rb"[+-]?[\d.]+(?:[eE][+-]?\d+)?"
+_LIBSVM = re.compile(rb"(?:\S+\s+)?(?:qid:\S+\s+)?\d+:[^\s:,;|]+(?:\s|#|$)")
+_WABBIT = re.compile(rb"%s\s+(?:\S+\s+){0,3}\S*\||(?:'[^|]*)?\|\S*\s+[^|\s]" % _LABEL)
+_TAGGED = re.compile(rb"\S*\|\S*\s")
+
+log = logging.getLogger("bregman.linear")
+
+
+def guess_format(head: bytes) -> str | None:
+    """Which of "libsvm" and "vw" the first lines look like, if either."""
+    lines = [line for line in map(bytes.strip, head.splitlines()[:200]) if line and not line.startswith(b"#")]
+    # Rows with no features, or with a tag and no label, tell little.
+    telling = [line for line in lines if not re.fullmatch(_LABEL + rb"(\s+qid:\S+)?(\s*#.*)?", line)]
+    if lines and 2 * sum(bool(_LIBSVM.match(line.split(b"|")[0])) for line in telling) >= len(telling):
+        return "libsvm"
+    if lines and (_WABBIT.match(lines[0]) or (_TAGGED.match(lines[0]) and any(map(_WABBIT.match, lines)))):
+        return "vw"
+    return None
+
+
+def read(source: Source, form: str, settings: Settings, schema: Schema) -> Iterator[Block]:
+    """The blocks of a file whose ``form`` is "libsvm" or "vw"."""
+    if settings.categories or (form == "libsvm" and settings.needs_names):
+        what = "columns" if settings.categories else "columns or namespaces"
+        raise IncompatibleError(f"{source.name} has no named {what}. Leave out the options that name them.")
+    schema = schema.unnamed(source.name)
+    recipe = features.recipe(settings, features.NAMESPACE, settings.pairs)
+    ignored = np.array([seed_of(name) for name in settings.ignore], np.int64)
+    unseen, line = set(settings.paired), 1
+    for text in whole_lines(source.blocks(BLOCK_BYTES)):
+        lines = make_lines(text)
+        tokens = make_tokens(text, len(lines.marks), len(text) // 2 + 1, settings.mask)
+        if form == "vw":
+            count = parsers.parse_wabbit(tokens, settings.largest_value, ignored, lines)
+        else:
+            count = parsers.parse_libsvm(tokens, settings.largest_value, lines)
+        entries = tokens.entries[: tokens.starts[count]]
+        if form == "libsvm":
+            schema = schema.unnamed(source.name, int(entries[:, SLOT].max(initial=0)) + 1)
+        unseen = {name for name in unseen if seed_of(name) not in entries[:, SEED]}
+        marks, numbers = lines.marks[:count], lines.numbers[:count]
+        place = places(source.name, line, marks)
+        faults = {
+            row: f"{place(row)}: {_explain(text, *marks[row, FAULT:].tolist(), largest=settings.largest_value)}"
+            for row in np.flatnonzero(marks[:, FAULT]).tolist()
+        }
+        yield Block(
+            schema,
+            place,
+            numbers[:, OUTCOME].copy(),
+            numbers[:, OUTCOME].item,
+            numbers[:, WEIGHT].copy(),
+            faults,
+            partial(features.to_rows, tokens, count, recipe),
+            numbers[:, OFFSET].copy(),
+            partial(_tags, text, marks) if form == "vw" else None,
+        )
+        line += len(lines.marks)
+    for name in sorted(unseen):
+        log.info("%s has no namespace %r, so its interactions were not used.", source.name, name)
+
+
+def _tags(text: bytes, marks: Indices) -> list[str]:
+    return [text[start:end].decode(errors="replace") for start, end in marks[:, [TEXT, TEXT_END]].tolist()]
+
+
+def _explain(text: bytes, fault: int, start: int, end: int, *, largest: float) -> str:
+    word, reason = text[start:end].decode(errors="replace"), _REASONS[fault]
+    if fault == parsers.BAD_VALUE:
+        value = word.partition(":")[2] or ("" if ":" in word else "1")
+        if re.fullmatch(
+            r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", value, re.IGNORECASE | re.ASCII
+        ):
+            reason = too_large(float(value), largest)
+    return f"{shorten(word)!r} {reason}"

@@ -1,0 +1,277 @@
+import gzip
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import roc_auc_score
+
+import bregman as bg
+from bregman.cli import main
+from bregman.linear import outputs
+from bregman.linear.formats import columnar
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run(capsys):
+    def command(*words, status=0):
+        capsys.readouterr()
+        code = main(list(map(str, words)))
+        printed = capsys.readouterr()
+        assert code == status, printed.err
+        return printed.out if status == 0 else printed.err
+
+    return command
+
+
+@pytest.fixture
+def train(run):
+    return lambda *words, model="m": json.loads(run("train", *words, "--model", model, "--json"))
+
+
+def write(name, content):
+    with open(name, "wb") as file:
+        file.write(content if isinstance(content, bytes) else content.encode())
+    return name
+
+
+def content_of(name):
+    with open(name, "rb") as file:
+        return file.read()
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "slack"),
+    [
+        ("adult.csv.gz", ["--target", "income"], 1.02),
+        ("a9a.libsvm.gz", [], 1.02),
+        ("rcv1-small.vw.gz", [], 1.02),
+        ("open-bandit-men.csv.gz", ["--target", "click"], 1.05),
+    ],
+)
+def test_the_default_is_close_to_the_best_peer(train, streams, best_peer, file, options, slack):
+    assert train(streams / file, *options)["loss"] < slack * best_peer[file]
+
+
+def test_the_summary_is_that_of_the_library(run, train, shop, log_loss):
+    shop = shop.with_columns(w=pl.col("store") / 4, y=pl.col("y").replace_strict({0: "no", 1: "yes"}))
+    shop.write_csv("shop.csv")
+    model = bg.LinearModel(categories=["store"], interactions=[("pay", "store")], ignore=["note"], l1=0.1)
+    p, y = model.learn(shop.drop("w"), "y", sample_weight=shop["w"], passes=2), shop["y"] == "yes"
+    options = [
+        "--category",
+        "store",
+        "--interact",
+        "store,pay",
+        "--ignore",
+        "note",
+        "--l1",
+        0.1,
+        "--weight",
+        "w",
+    ]
+    summary = train("shop.csv", "--passes", 2, *options)
+    assert (summary["rows"], summary["total_rows"], summary["positive"]) == (600, 1200, "yes")
+    assert summary["loss"] == pytest.approx(np.average(-np.log(np.where(y, p, 1 - p)), weights=shop["w"]))
+    assert summary["auc"] == pytest.approx(roc_auc_score(y, p, sample_weight=shop["w"]), abs=1e-4)
+    assert_array_equal(bg.load("m").predict(shop), model.predict(shop))
+    shown = run("train", "shop.csv", "--model", "m")
+    assert "Positive class             'yes'" in shown
+    assert "pay=card" in shown
+    assert "'w'" not in shown
+    assert json.loads(run("inspect", "m", "--json"))["number_columns"] == ["price"]
+
+
+def parquet(table):
+    table.write_parquet(content := io.BytesIO())
+    return content.getvalue()
+
+
+def workbook(table):
+    table.write_excel(content := io.BytesIO())
+    return content.getvalue()
+
+
+SAVED_AS = {
+    "tsv": lambda t: t.write_csv(separator="\t"),
+    "gzip": lambda t: gzip.compress(t.write_csv().encode()),
+    "semicolons": lambda t: t.write_csv(separator=";", decimal_comma=True, line_terminator="\r\n").encode(
+        "cp1252"
+    ),
+    "utf-16": lambda t: t.write_csv(quote_style="always").encode("utf-16"),
+    "titled": lambda t: "\ufeffReturns, 2024\n\n" + t.write_csv().replace("\n", "\n\n,,,,\n").rstrip(),
+    "index": lambda t: t.to_pandas().replace("", np.nan).astype({"store": float}).to_csv(na_rep="N/A"),
+    "thousands": lambda t: t.with_columns(price=pl.Series([f"${p:,}" for p in t["price"]])).write_csv(),
+    "joined": lambda t: t[:300].write_csv() + t[300:].write_csv(),
+    "booleans": lambda t: t.cast({"y": pl.Boolean}).rename({"y": " Y "}).write_csv(),
+    "parquet": parquet,
+    "packed parquet": lambda t: gzip.compress(parquet(t.cast({"y": pl.Boolean}))),
+    "workbook": workbook,
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_table_as_people_save_it_gives_the_frames_model(train, shop, form, monkeypatch):
+    monkeypatch.setattr(columnar, "_BATCH_CELLS", 1000)
+    model = bg.LinearModel(categories=["store"])
+    model.learn(shop, "y")
+    assert train(write("data", SAVED_AS[form](shop)), "--category", "store")["rows"] == 600
+    assert_array_equal(bg.load("m").predict(shop), model.predict(shop))
+
+
+@pytest.mark.parametrize("loss", ["squared", "pinball", "hinge"])
+def test_sparse_files_give_the_matrixs_model(run, train, sample, loss):
+    X, y = sample[0].round(3), 2 * sample[1] - 1
+    rows = [" ".join(f"{j}:{x}" for j, x in enumerate(row) if x) for row in X]
+    model = bg.LinearModel(loss=loss)
+    p = model.learn(X, y)
+    expected = {"squared": (p - y) ** 2, "pinball": abs(p - y) / 2, "hinge": np.maximum(1 - p * y, 0)}[loss]
+    for name, bar in [("libsvm", ""), ("vw", "| ")]:
+        write("data", "".join(f"{label} {bar}{row}\n" for label, row in zip(y, rows, strict=True)))
+        assert train("data", "--loss", loss, model=name)["loss"] == pytest.approx(expected.mean())
+        printed = pl.read_csv(run("predict", "data", "--model", name).encode())
+        assert_array_equal(printed["prediction"], model.predict(X))
+    assert_array_equal(bg.load("libsvm").coefficients()[0], model.coefficients()[0])
+
+
+def test_namespaces_tags_and_initial_scores(run, train):
+    write("a.vw", "1 |u a |i x |junk j\n-1 |u a |i y\n-1 |u b |i x\n1 |u b |i y\n 'no_label |u b\n" * 50)
+    assert train("a.vw", "--interact", "u,i", "--ignore", "junk")["unlabelled"] == 50
+    names = dict(bg.load("m").top_features(99))
+    assert names["i^x & u^a"] > 1
+    assert "junk^j" not in names
+    write("b.vw", "'=cmd |u a |i x\n1 1 2 |u a |i x\n")
+    table = pl.read_csv(run("predict", "b.vw", "--model", "m").encode())
+    assert table["tag"].to_list() == ["'=cmd", None]
+    assert np.diff(np.log(1 / table["prediction"].to_numpy() - 1)) == pytest.approx([-2])
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.csv.gz", "out.parquet"])
+def test_several_classes_and_each_kind_of_output(run, train, shop, name, monkeypatch):
+    monkeypatch.setattr(outputs, "_PART_CELLS", 1)
+    shop = shop.with_columns(hint=pl.col("pay").str.slice(2, 1))
+    shop = pl.concat([shop[:300].filter(pl.col("pay") != "cash"), shop[300:]])
+    shop[:200].write_csv("a.csv")
+    shop[200:].write_csv("b.csv")
+    model = bg.LinearModel()
+    p, own = model.learn(shop, "pay"), shop["pay"].to_numpy()[:, None] == np.array(model.classes)
+    summary = train("a.csv", "b.csv", "--target", "pay")
+    assert summary["loss"] == pytest.approx(-np.log(p[own]).mean())
+    assert summary["auc"] > 0.95
+    before = content_of("m")
+    run("predict", "a.csv", "b.csv", "--model", "m", "--output", name)
+    table = pl.read_parquet(name) if "parquet" in name else pl.read_csv(name, separator=",\t"["tsv" in name])
+    assert table["prediction"].equals(shop["pay"])
+    assert_allclose(table.select(f"probability_{label}" for label in model.classes), model.predict(shop))
+    assert content_of("m") == before
+
+
+GOOD = {"csv": "y,a,b\n" + "1,1.5,u\n0,2.5,v\n" * 3, "libsvm": "1 1:1\n0 2:1\n" * 3 + "\n"}
+GOOD["vw"] = "1 | a\n0 | b\n" * 3 + "\n"
+
+
+@pytest.mark.parametrize(
+    ("form", "line", "message"),
+    [
+        ("csv", "1,inf,u", "column 'a': 'inf' is infinite"),
+        ("csv", "1,1e200,u", "'1e200' is larger than"),
+        ("csv", "1,oops,u", "'oops' is not a number"),
+        ("csv", "1,2", "has 2 cells, but the header has 3"),
+        ("csv", "1,2,u,v", "has 4 cells"),
+        ("csv", '1,2,"u', "quotation mark"),
+        ("csv", "oops,2,u", "'oops' is text"),
+        ("csv", "0.5,2,u", "squared loss"),
+        ("libsvm", "1 2:-inf", "'2:-inf' is infinite"),
+        ("libsvm", "1 2:1e999", "is infinite"),
+        ("libsvm", "1 2:x", "no number after its colon"),
+        ("libsvm", "1 -2:1", "not a feature"),
+        ("libsvm", "1 2", "not a feature"),
+        ("libsvm", "1,2 2:1", "not a label"),
+        ("vw", "1 a b", "has no bar"),
+        ("vw", "1 |a:1e30 x:1e30", "larger than"),
+        ("vw", "1 | x:", "no number"),
+        ("vw", "1 -2 | x", "zero or positive"),
+        ("vw", "1 1 1 1 | x", "does not fit before the bar"),
+    ],
+)
+def test_a_bad_line_stops_the_run_or_is_counted(run, train, form, line, message):
+    good = write(f"good.{form}", GOOD[form])
+    bad = write(f"bad.{form}", GOOD[form] + line + "\n" + "\n".join(GOOD[form].split("\n")[1:3]))
+    train(good, "--rate", 0.1)
+    before = content_of("m")
+    error = run("train", good, bad, "--model", "m", status=2)
+    assert f"{bad}, line 8" in error
+    assert message in error
+    assert content_of("m") == before
+    summary = train(bad, "--skip-bad")
+    assert (summary["rows"], summary["skipped"]) == (8, 1)
+
+
+def test_a_skipped_line_keeps_its_place_in_the_output(run, train):
+    train(write("a.csv", GOOD["csv"]))
+    write("b.csv", "b,a\nu,1\nu,inf\nv,2\n")
+    assert "b.csv, line 3" in run("predict", "b.csv", "--model", "m", "--output", "out.csv", status=2)
+    assert not [name for name in os.listdir() if "out" in name]
+    run("predict", "b.csv", "--model", "m", "--output", "out.csv", "--skip-bad")
+    assert pl.read_csv("out.csv")["prediction"].is_nan().to_list() == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("train a.csv --model m --loss hinge", "--loss cannot change"),
+        ("train a.csv --model m --target z", "no column 'z'"),
+        ("train a.csv gone.csv --model m", "Cannot read gone.csv"),
+        ("train - --model m --passes 2", "only once"),
+        ("train a.csv --model a.csv", "would overwrite"),
+        ("train a.vw --model m", "learnt from named columns"),
+        ("train empty.csv --model m", "nothing to learn"),
+        ("train a.vw --model new --category a", "no named columns"),
+        ("train doubt.csv --model new", "--decimal"),
+        ("predict a.csv --model m --output m", "would overwrite"),
+        ("predict a.csv --model a.vw", "not a state or model"),
+    ],
+)
+def test_misuse_is_refused(run, train, words, message):
+    train(write("a.csv", GOOD["csv"]))
+    write("a.vw", GOOD["vw"])
+    write("empty.csv", "y,a,b\n")
+    write("doubt.csv", 'y,a\n1,"1,234"\n0,"2,345"\n')
+    before = content_of("m")
+    assert message in run(*words.split(), status=2)
+    assert content_of("m") == before
+    assert not os.path.exists("new")
+
+
+def test_ctrl_c_saves_a_model_that_resumes_as_if_unbroken(train, adult):
+    adult[:5000].write_csv("a.csv")
+    train("a.csv", "--target", "income", model="whole")
+    lines = adult[:5000].write_csv().encode().splitlines(keepends=True)
+    # The child says when it has learnt something, and its input then stays open.
+    script = (
+        "import sys; from bregman.cli import main; from bregman.linear import streaming as s; count = s._count;"
+        "s._count = lambda *a: (count(*a), print('learnt', file=sys.stderr, flush=True)); sys.exit(main())"
+    )
+    command = [sys.executable, "-c", script, "train", "-", "--target", "income", "--model", "m", "--json"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, env=os.environ | {"PYTHONHASHSEED": "77"}, **pipes) as job:
+        job.stdin.write(b"".join(lines[:3001]))
+        job.stdin.flush()
+        assert b"learnt\n" in job.stderr
+        job.send_signal(signal.SIGINT)
+        assert job.wait(60) == 130
+        done = json.loads(job.stdout.read())["rows"]
+        assert f"standard input, line {done + 1}." in job.stderr.read().decode()
+    train(write("rest.csv", b"".join([lines[0], *lines[done + 1 :]])))
+    assert_array_equal(bg.load("m").predict(adult), bg.load("whole").predict(adult))

@@ -1,0 +1,142 @@
+import os
+import runpy
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from bregman.linear.formats import delimited, sparse
+from bregman.linear.formats.blocks import Request
+from bregman.linear.formats.reading import Reader
+from bregman.linear.settings import Settings
+from bregman.linear.state import State
+
+
+def read(path, **request):
+    """Each row as (target, weight, offset, {slot: value})."""
+    rows = []
+    for batch in Reader(State(Settings("squared")), Request("y", **request)).batches([str(path)]):
+        starts, slots, values = batch.rows
+        for t in range(batch.rows.size):
+            span = slice(starts[t], starts[t + 1])
+            found = dict(zip(slots[span].tolist(), values[span].tolist(), strict=True))
+            rows.append(
+                (batch.targets[t], batch.weights[t], 0 if batch.offsets is None else batch.offsets[t], found)
+            )
+    return rows
+
+
+@pytest.mark.parametrize(
+    "name", ["houses", "0080", "multi_namespace", "labeled-unlabeled-mix", "audit", "namespace-scales"]
+)
+def test_the_features_are_vowpal_wabbits(streams, name):
+    import vowpalwabbit
+
+    path = streams / "vw-syntax" / f"{name}.vw"
+    peer = vowpalwabbit.Workspace("--quiet --noconstant -b 20")
+    batches = Reader(State(Settings()), Request()).batches([str(path)])
+    tags = [tag for batch in batches for tag in batch.tags]
+    for line, tag, (target, weight, offset, found) in zip(
+        path.read_text().splitlines(), tags, read(path), strict=True
+    ):
+        example, expected = peer.example(line), Counter()
+        for index, value in example.iter_features():
+            expected[index % 2**20] += value
+        assert found == pytest.approx(expected)
+        assert tag == example.get_tag()
+        label = example.get_label()
+        if weight:
+            assert (target, weight, offset) == (label.label, label.weight, label.initial)
+        else:
+            assert label.label > 1e38
+    peer.finish()
+
+
+def test_libsvm_as_it_is_found(tmp_path):
+    path = tmp_path / "rows.txt"
+    path.write_bytes(
+        b"# made by hand\n\n+1 qid:4 9:1 2:7 # 3:3\r\n-1\n0.5\t0:1 2:3 2:4 8:nan \n1 4294967301:2 5:1"
+    )
+    first, empty, repeated, wide = read(path)
+    assert (first, empty, repeated) == ((1, 1, 0, {9: 1, 2: 7}), (-1, 1, 0, {}), (0.5, 1, 0, {0: 1, 2: 7}))
+    assert wide[3].pop(5) == 1
+    assert list(wide[3].values()) == [2]
+
+
+def test_numbers_are_read_as_python_reads_them(tmp_path, rng):
+    values = (rng.normal(size=600) * 10.0 ** rng.integers(-300, 290, 600)).tolist()
+    short = [f"{value:.9f}" for value in rng.normal(size=300)] + [".5", "5.", "+1E+3", "-2e-3", "0012"]
+    long = [*map(repr, values), "1" * 40, "0." + "0" * 30 + "123456789" * 3, "1e-310"]
+    path = tmp_path / "numbers.libsvm"
+    path.write_text("".join(f"1 1:{text}\n" for text in short + long))
+    found = [row[3][1] for row in read(path)]
+    assert found[: len(short)] == list(map(float, short))
+    assert_allclose(found[len(short) :], list(map(float, long)), rtol=5e-16, atol=1e-323)
+
+
+def test_a_quoted_cell_may_span_blocks(tmp_path, monkeypatch):
+    path = tmp_path / "notes.csv"
+    path.write_text(
+        "y,note,late\n" + "".join(f'{i},"a\n""{i % 7}""\n\nb",{i if i > 6000 else ""}\n' for i in range(9000))
+    )
+    expected = read(path)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1000)
+    assert read(path) == expected
+    assert [row[0] for row in expected] == list(range(9000))
+    assert len({slot for row in expected for slot in row[3]}) == 8
+    assert sorted(expected[-1][3].values()) == [1, 8999]
+
+
+@pytest.mark.parametrize(
+    ("text", "form"),
+    [
+        (b"1 |a x\n", "vw"),
+        (b"-1 2 tag|a x:1\n", "vw"),
+        (b"| a b\n", "vw"),
+        (b" u/2| a b\n1 v| c\n", "vw"),
+        (b"# c\n1\n-1 qid:2 3:1\n", "libsvm"),
+        (b"3:1 4:2\n", "libsvm"),
+        (b"y|a|b\n1|2|3\n", None),
+        (b"y | a | b\n1 | 2 | 3\n", None),
+        (b"Export 12:30\ny,a\n1,2\n", None),
+        (b"y,time\n1,12:30\n", None),
+    ],
+)
+def test_the_content_tells_the_format(text, form):
+    assert sparse.guess_format(text) == form
+
+
+@pytest.mark.parametrize(
+    ("cells", "role"),
+    [
+        (["1", "2.5", "NA", "1,000"], delimited.NUMBER),
+        (["True", "false"], delimited.NUMBER),
+        (["1", "2", "oops"], delimited.NUMBER),
+        (["02134", "10001"], delimited.CATEGORY),
+        (["68fd1e64", "12345678", "1234e567", "ab12cd34"], delimited.CATEGORY),
+        (["", "?"], delimited.UNDECIDED),
+    ],
+)
+def test_what_a_column_holds(cells, role):
+    assert delimited.role_of(cells) == role
+
+
+def test_damaged_files_give_an_error_or_a_result_and_stay_in_bounds(tmp_path):
+    script, cases = Path(__file__).with_name("fuzzing.py"), 450
+    command = [sys.executable, script, tmp_path, str(cases)]
+    checked = subprocess.run(
+        command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True
+    )
+    assert checked.returncode == 0, checked.stderr
+    assert runpy.run_path(str(script))["digest"](tmp_path, cases) == checked.stdout.strip()
+    assert 0.5 < int(checked.stdout.split()[0]) / cases < 0.95
+
+
+def test_scikit_learn_reads_the_same_matrix(streams, a9a):
+    rows = read(streams / "a9a.libsvm.gz")
+    assert np.array_equal([row[0] for row in rows], a9a[1])
+    assert np.array_equal([slot for row in rows for slot in row[3]], a9a[0].indices)
