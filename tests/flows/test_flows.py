@@ -14,6 +14,12 @@ FORMS = ["mirror", "natural", "dual", "dual-natural", "reparameterized"]
 TARGET, START = np.array([0.1, 0.2, 0.9]), np.array([0.5, 0.3, 0.2])
 ENTROPY, SIMPLEX = bg.Entropy(), bg.Simplex(3)
 SPHERE = flows.Constraint(lambda w: w @ w - 0.38, lambda w: 2 * w)
+# The second equation follows from the first, but its normal is parallel only on the surface.
+REDUNDANT = flows.Constraint(
+    lambda w: (w.sum() - 1) * np.array([1, w[0]]),
+    lambda w: [np.ones(3), w[0] + np.array([w.sum() - 1, 0, 0])],
+)
+SQUARED = flows.Constraint(lambda w: (w.sum() - 1) ** 2, lambda w: np.full(3, 2 * (w.sum() - 1)))
 THROUGH_BURG = flows.Reparameterization(
     lambda u: np.log(u) ** 2 / 4,
     lambda u: np.diag(np.log(u) / (2 * u)),
@@ -57,6 +63,7 @@ def close(expected, tolerance=1e-9):
         (bg.Euclidean(), None, TARGET + (START - TARGET) / np.e),
         (ENTROPY, SIMPLEX, REPLICATOR),
         (ENTROPY, bg.Affine([[1, 1, 1], [2, 2, 2], [0, 0, 0]], [1, 2, 0]), REPLICATOR),
+        (ENTROPY, REDUNDANT, REPLICATOR),
         (ENTROPY, SPHERE, ON_SPHERE),
     ],
 )
@@ -113,6 +120,27 @@ def test_a_long_orbit_does_not_drift_from_its_constraint():
     assert path[:, 0] == close(np.cos(times), 1e-2)
 
 
+def test_a_long_approach_to_a_vertex_takes_few_steps():
+    calls = []
+
+    def constant(w):
+        calls.append(w)
+        return [1, 2, 3]
+
+    (end,) = flows.integrate(constant, START, [1e9], bg.Burg(), SIMPLEX)
+    assert end == pytest.approx([1, 1e-9, 5e-10], rel=1e-7)
+    assert len(calls) < 3000
+
+
+def test_a_geometry_of_ones_own():
+    own = bg.Separable(lambda w: w * np.log(w) - w, np.log, lambda w: 1 / w)
+    for form in *FORMS[:4], THROUGH_BURG:
+        assert flows.integrate(gradient, START, [1], own, SPHERE, form=form) == close([ON_SPHERE])
+    for scheme in "projected", "lagrange", "lagrange-implicit", "projected-natural":
+        ours, built_in = (flows.step(gradient, START, 0.5, g, SPHERE, scheme=scheme) for g in (own, ENTROPY))
+        assert ours == close(built_in)
+
+
 def test_a_stiff_flow_reaches_its_limit():
     curvature = np.array([1e6, 1, 1e-3])
     path = flows.integrate(lambda w: curvature * gradient(w), START, [1e9], ENTROPY)
@@ -165,7 +193,7 @@ def test_a_weight_lost_to_rounding_is_not_passed_off_as_right():
 @pytest.mark.parametrize("form", ["mirror", "natural", "reparameterized"])
 def test_a_flow_that_leaves_the_range_of_the_link_says_when(form):
     with pytest.raises(NumericalError, match=r"past t = 2\. "):
-        flows.integrate(lambda w: [-1], [0.5], [3], bg.Burg(), form=form, tolerance=1e-9)
+        flows.integrate(lambda w: [-1], [0.5], [3], bg.Burg(), form=form, tolerance=1e-8)
 
 
 def test_tangent_projection():
@@ -267,6 +295,8 @@ def test_arguments_may_be_any_array_and_are_left_alone():
         ({"constraint": bg.L2Ball(3)}, IncompatibleError, "equations"),
         ({"constraint": flows.Constraint(lambda w: w.sum() - 1, lambda w: [1, 1])}, InputError, "Jacobian"),
         ({"constraint": bg.Simplex(3, lower=0.15), "times": [50]}, NumericalError, "has left"),
+        ({"constraint": flows.Constraint(SPHERE.value, np.ones_like)}, NumericalError, "Jacobian"),
+        ({"constraint": SQUARED}, NumericalError, "Jacobian"),
         ({"times": [1, 0.5]}, InputError, r"times\[1\]"),
         ({"times": [-1]}, InputError, r"times\[0\]"),
         ({"form": "primal"}, InputError, "no form 'primal'"),

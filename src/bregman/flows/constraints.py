@@ -16,7 +16,9 @@ from bregman.frozen import Frozen
 from bregman.geometries import Geometry
 
 # Wide enough for a start that was rounded to float32.
-_FEASIBLE = 2e-7
+FEASIBLE = 2e-7
+# Normals that are this close to dependent, relative to their size, are taken to be redundant.
+_DEPENDENT = 1e-11
 
 
 class Constraint(Frozen):
@@ -54,6 +56,12 @@ class Surface:
     def __init__(self, source: Constraint | Domain, equations: Constraint, w: Array) -> None:
         self.source, self._equations = source, equations
         self._shape = checks.floats(equations.value(w.copy()), "the constraint's value").size, len(w)
+        self._rank = self._shape[0]
+        if isinstance(source, Constraint):
+            # Redundant curved equations may look independent just off the surface, so count them once, here.
+            rounded = len(self.unmet(w, 1e-13 * np.abs(w).max())) > 0
+            singular = np.linalg.svd(_unit_rows(self.jacobian(w))[0], compute_uv=False)
+            self._rank = int(np.sum(singular > (10 * FEASIBLE if rounded else _DEPENDENT)))
 
     @classmethod
     def of(cls, constraint: AnyConstraint, geometry: Geometry, w: Array) -> Self | None:
@@ -80,6 +88,30 @@ class Surface:
         rows = np.atleast_2d(checks.floats(self._equations.jacobian(w.copy()), "the constraint's Jacobian"))
         return _finite(checks.shaped(rows, "the constraint's Jacobian", *self._shape), "Jacobian")
 
+    def frame(self, metric: Metric, jacobian: Array) -> Array:
+        """A matrix B that blends the equations into independent ones, with B J H⁻¹ Jᵀ Bᵀ = I.
+
+        Then BᵀB stands in for the inverse of J H⁻¹ Jᵀ, which redundant equations make singular.
+        """
+        rows, lengths = _unit_rows(metric.whiten(jacobian))
+        left, singular, _ = np.linalg.svd(rows, full_matrices=False)
+        rank = min(self._rank, int(np.sum(singular > _DEPENDENT)))
+        blend: Array = (left[:, :rank] / singular[:rank]).T / lengths
+        return blend
+
+    def normals(self, metric: Metric, w: Array) -> Array:
+        """Rows N that span those of J and are orthonormal under H⁻¹, so that P = I − NᵀN H⁻¹."""
+        jacobian = self.jacobian(w)
+        return self.frame(metric, jacobian) @ jacobian
+
+    def tangent(self, metric: Metric, w: Array, g: Array) -> Array:
+        """P g: the gradient, plus the force that keeps the motion along the surface."""
+        normals = self.normals(metric, w)
+        # The second pass removes the first one's rounding, which would force short steps near a limit.
+        for _ in range(2):
+            g = g - (normals @ metric.velocity(g)) @ normals
+        return g
+
     def unmet(self, w: Array, slack: float) -> Array:
         """The values of c that moving each coordinate by ``slack`` could not explain."""
         value = self.value(w)
@@ -87,7 +119,7 @@ class Surface:
 
     def require(self, w: Array, name: str) -> None:
         """Refuse a point that is not feasible."""
-        slack = _FEASIBLE * np.abs(w).max()
+        slack = FEASIBLE * np.abs(w).max()
         if len(unmet := self.unmet(w, slack)):
             cure = "bregman.project gives the nearest one" if isinstance(self.source, Domain) else "check c"
             raise InputError(
@@ -104,6 +136,12 @@ class Surface:
             if outside.any():
                 return int(outside.argmax())
         return None
+
+
+def _unit_rows(rows: Array) -> tuple[Array, Array]:
+    lengths = np.linalg.norm(rows, axis=1)
+    lengths[lengths == 0] = np.inf
+    return rows / lengths[:, None], lengths
 
 
 def _finite(array: Array, name: str) -> Array:
@@ -130,5 +168,5 @@ def tangent_projection(w: ArrayLike, geometry: Geometry, constraint: AnyConstrai
     if surface is None:
         return np.eye(len(point))
     metric = Metric.at(geometry, point)
-    normals = metric.normals(surface.jacobian(point))
+    normals = surface.normals(metric, point)
     return np.eye(len(point)) - normals.T @ normals @ metric.matrix

@@ -49,7 +49,7 @@ class Form(ABC):
 
     def tangent(self, x: Array, w: Array, g: Array) -> Array:
         """P g."""
-        return g if self.surface is None else self.metric(x, w).tangent(g, self.surface.jacobian(w))
+        return g if self.surface is None else self.surface.tangent(self.metric(x, w), w, g)
 
     def settle(self, x: Array, slack: float) -> Array:
         """Return ``x`` if it meets the constraint to within ``slack``, or else move it back by Newton's method."""
@@ -60,10 +60,11 @@ class Form(ABC):
             if not len(self.surface.unmet(w, slack)):
                 return x
             jacobian = self.surface.jacobian(w)
-            frame = self.metric(x, w).frame(jacobian)
+            frame = self.surface.frame(self.metric(x, w), jacobian)
             x = x + self.push(x, w, -(frame @ self.surface.value(w)) @ frame @ jacobian)
         raise NumericalError(
-            "The return to the constraint did not converge. Check its Jacobian, or take a smaller step."
+            "The return to the constraint did not converge. Take a smaller step, and check that the Jacobian is "
+            "the derivative of the constraint's value and does not vanish where that is 0, as a square's does."
         )
 
 
@@ -126,7 +127,7 @@ class Dual(Natural):
         dual_gradient = metric.velocity(self.problem.gradient(w))
         if self.surface is None:
             return -dual_gradient
-        normals = metric.normals(self.surface.jacobian(w))
+        normals = self.surface.normals(metric, w)
         return metric.velocity((normals @ dual_gradient) @ normals) - dual_gradient
 
 

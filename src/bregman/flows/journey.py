@@ -13,6 +13,7 @@ import scipy.integrate
 
 from bregman.checks import Array
 from bregman.errors import NumericalError
+from bregman.flows.constraints import FEASIBLE
 from bregman.flows.forms import TINY, Form
 from bregman.flows.metric import Metric
 
@@ -20,6 +21,9 @@ METHODS = ("LSODA", "DOP853", "RK45", "Radau", "BDF")
 _STALE = 100.0
 # The flow has stalled if so many steps advance the time by no more than this share.
 _PATIENCE, _PROGRESS = 3000, 1e-6
+# So many legs in a row may drift from the constraint at once.
+_SLIPS = 50
+_SLIPPING = "It leaves the constraint at every step. Check that the Jacobian is the derivative of its value."
 _UNBOUNDED = "It may run off to infinity there, or the gradient may not be smooth."
 _USE_MIRROR = 'Use form="mirror", which keeps the dual point.'
 
@@ -35,6 +39,7 @@ class Journey:
         self.states = [self.x] * int(np.searchsorted(times, 0.0, "right"))
         self.trouble: str | None = None
         self.stride: float | None = None
+        self.slips = 0
 
     def run(self) -> list[Array]:
         if len(self.states) < len(self.times):
@@ -67,7 +72,9 @@ class Journey:
         solver = self.method(
             self._velocity, 0.0, self.x.copy(), remaining, rtol=self.tolerance, atol=atol, first_step=first
         )
+        steps = 0
         while solver.status == "running":
+            steps += 1
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "lsoda")
                 solver.step()
@@ -89,7 +96,12 @@ class Journey:
                 self.states += map(self._settled, solver.dense_output()(due - began).T.copy())
             yield
             stale = np.abs(np.log(self._resolution(w) / resolution)).max() > np.log(_STALE)
-            if stale or self._drifted(w):
+            if self._drifted(w):
+                self.slips = self.slips + 1 if steps <= 3 else 0
+                if self.slips > _SLIPS:
+                    raise self._failure(_SLIPPING)
+                return
+            if stale:
                 return
 
     def _velocity(self, t: float, x: Array) -> Array:
@@ -126,7 +138,7 @@ class Journey:
 
     def _watch_limits(self, w: Array) -> None:
         problem, surface = self.problem, self.problem.surface
-        if surface is not None and (i := surface.stray(w, 1e-6)) is not None:
+        if surface is not None and (i := surface.stray(w, FEASIBLE * self.size)) is not None:
             raise self._failure(
                 f"w[{i}] has left {surface.source}, since {problem.geometry} does not keep it inside. Use a "
                 "geometry that does, such as Entropy(), or Affine(A, b) for the whole plane."

@@ -8,9 +8,6 @@ from bregman.checks import Array
 from bregman.errors import NumericalError
 from bregman.geometries import Geometry
 
-# Normals that are this close to dependent, relative to their size, are taken to be redundant.
-_RANK = 1e-11
-
 
 class Metric(NamedTuple):
     """H⁻¹ = R Rᵀ. Unlike H, the root R stays finite at the edge of a geometry. A vector is a diagonal."""
@@ -51,25 +48,3 @@ class Metric(NamedTuple):
     def velocity(self, g: Array) -> Array:
         """H⁻¹g."""
         return self.root * self.whiten(g) if self.root.ndim == 1 else self.root @ self.whiten(g)
-
-    def frame(self, jacobian: Array) -> Array:
-        """A matrix B that blends the constraints into independent ones, with B J H⁻¹ Jᵀ Bᵀ = I.
-
-        Then BᵀB stands in for the inverse of J H⁻¹ Jᵀ, which redundant constraints make singular.
-        """
-        rows = self.whiten(jacobian)
-        lengths = np.linalg.norm(rows, axis=1)
-        lengths[lengths == 0] = np.inf
-        left, singular, _ = np.linalg.svd(rows / lengths[:, None], full_matrices=False)
-        kept = singular > _RANK
-        blend: Array = (left[:, kept] / singular[kept]).T / lengths
-        return blend
-
-    def normals(self, jacobian: Array) -> Array:
-        """Rows N that span those of J and are orthonormal under H⁻¹, so that P = I − NᵀN H⁻¹."""
-        return self.frame(jacobian) @ jacobian
-
-    def tangent(self, g: Array, jacobian: Array) -> Array:
-        """P g: the gradient, plus the force that keeps the motion along the constraints."""
-        normals = self.normals(jacobian)
-        return g - (normals @ self.velocity(g)) @ normals

@@ -85,7 +85,7 @@ class Stepper:
 
     def _tangent_gradient(self, w: Array) -> Array:
         g = self.problem.gradient(w)
-        return g if self.surface is None else Metric.at(self.geometry, w).tangent(g, self.surface.jacobian(w))
+        return g if self.surface is None else self.surface.tangent(Metric.at(self.geometry, w), w, g)
 
     @cached_property
     def _domain(self) -> Domain | None:
@@ -126,7 +126,9 @@ class Stepper:
         surface, d = self.surface, len(here.w)
         assert surface is not None
         jacobian, units = surface.jacobian(here.w), self._units(here)
-        frame = Metric.at(self.geometry, here.w).frame(jacobian)
+        metric = Metric.at(self.geometry, here.w)
+        # The p-norm's metric vanishes at the origin, though a step leaves it.
+        frame = surface.frame(metric if metric.root.any() else Metric(np.ones(d)), jacobian)
         frame /= np.abs(frame @ jacobian).max(axis=1, keepdims=True)  # Gives λ the units of θ.
 
         def residual(share: float, unknowns: Array) -> Array:
