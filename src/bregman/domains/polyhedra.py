@@ -127,6 +127,9 @@ class Polyhedron(Domain):
         for i in range(self.d):
             axis = np.eye(1, self.d, i)[0]
             lower[i], upper[i] = self.linear_minimum(axis)[0], -self.linear_minimum(-axis)[0]
+            if upper[i] - lower[i] == np.inf:
+                # Nothing depends on the other coordinates of an unbounded domain.
+                break
         return lower, np.maximum(lower, upper)
 
     def _turned(self, geometry: Mahalanobis) -> Domain:

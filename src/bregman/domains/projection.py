@@ -1,10 +1,14 @@
 """The Bregman projection."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from bregman import checks
 from bregman.checks import Array
+from bregman.compiled import status
 from bregman.domains.base import Domain, checked_domain, checked_geometry
+from bregman.domains.maps.direct import onto_simplex
+from bregman.domains.simplex import Simplex
 from bregman.geometries import Euclidean, Geometry
 
 _EUCLIDEAN = Euclidean()
@@ -31,5 +35,10 @@ def project(point: ArrayLike, domain: Domain, geometry: Geometry = _EUCLIDEAN) -
     d = checked_domain(domain).d
     points = checks.floats(point, "point")
     checks.shaped(points, "point", *((None, d) if points.ndim == 2 else (d,)))
+    if isinstance(geometry, Euclidean) and isinstance(domain, Simplex) and domain.plain:
+        nearest = np.empty(points.shape)
+        # If this fails, the general way below says why.
+        if onto_simplex(checks.readonly(points.reshape(-1, d)), nearest.reshape(-1, d)) == status.OK:
+            return nearest
     thetas = checked_geometry(geometry).links(points, "point")
     return domain.mirror_points(geometry, thetas).reshape(points.shape)

@@ -1,5 +1,6 @@
 """Weights that sum to 1."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -55,7 +56,7 @@ class Simplex(Domain):
         """The mass left to place once every weight is at its lower limit."""
         return float(1 - self.lower.sum())
 
-    @property
+    @cached_property
     def plain(self) -> bool:
         """Whether the limits say no more than that weights are not negative."""
         return bool(not self.lower.any() and self.upper.min() >= 1)

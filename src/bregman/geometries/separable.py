@@ -113,8 +113,8 @@ class Separable(Coordinatewise):
         given = {"potential": potential, "link": link, "hessian": hessian}
         value, slope, curvature = (compile_scalar(function, name, 1) for name, function in given.items())
         inverse = None if inverse_link is None else compile_scalar(inverse_link, "inverse_link", 1)
-        low = -np.inf if lower in (None, -np.inf) else checks.number(lower, "lower")
-        high = np.inf if upper in (None, np.inf) else checks.number(upper, "upper")
+        low = -np.inf if lower is None or np.array_equal(lower, -np.inf) else checks.number(lower, "lower")
+        high = np.inf if upper is None or np.array_equal(upper, np.inf) else checks.number(upper, "upper")
         if low >= high:
             raise InputError(f"lower must be below upper, but they are {low:g} and {high:g}.")
         found = probing.find_limits(value, low, high)

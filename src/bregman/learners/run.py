@@ -75,7 +75,7 @@ class Standing:
     def bound(self, comparator: Array | None) -> float | None:
         with np.errstate(over="ignore", invalid="ignore"):
             bound = self.rule.bound(self.memory, comparator)
-        return bound if np.isfinite(bound) else None
+        return float(bound) if np.isfinite(bound) else None
 
 
 class Run:

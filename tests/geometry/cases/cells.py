@@ -117,11 +117,13 @@ def test_what_bounds_and_gaps_rest_on(geometry, domain, rng):
         return
     assert value == pytest.approx(g @ vertex)
     assert kkt_error(vertex, -g, domain, geometry) < 1e-9
-    (lower, upper), reach = region.extent(), region.reach(geometry, INNER / 2 + vertex / 2, tilt)
+    anchor = INNER / 2 + vertex / 2
+    (lower, upper), reach = region.extent(), region.reach(geometry, anchor, tilt)
     for u in (region.linear_minimum(h)[1] for h in [*np.eye(D), *-np.eye(D), *rng.normal(size=(4, D))]):
         assert (lower - 1e-12 <= u).all()
         assert (u <= upper + 1e-12).all()
-        anchor = INNER / 2 + vertex / 2
+        assert np.abs(u).sum() <= region.mass + 1e-12
+        assert np.linalg.norm(u) <= region.length + 1e-12
         assert geometry.divergence(u, anchor) - tilt @ (u - anchor) <= reach + 1e-9
 
 
@@ -153,6 +155,16 @@ def test_learners_take_the_right_steps_and_stay_within_their_bounds(geometry, do
         assert run.bound is None or run.regret <= run.bound + 1e-9
         assert (hints and not region.bounded) or run.regret_against(u) <= run.bound_against(u) + 1e-9
     assert np.array_equal(pickle.loads(pickle.dumps(learner)).next_weights, learner.next_weights)
+
+
+@pytest.mark.parametrize("name", GEOMETRIES)
+def test_default_rates_hold_against_an_adversary(name):
+    domain = DOMAINS["l2" if name == "full" else "limited"]
+    for learner in bg.FTRL(domain, GEOMETRIES[name]), bg.OMD(domain, GEOMETRIES[name]):
+        for t in range(15):
+            w = learner.next_weights
+            learner.update((t % 4) * (w == w.max()) - np.eye(D)[0] / 2)
+            assert learner.regret <= learner.bound + 1e-9
 
 
 @every_cell

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import jitable, part, vectors
-from bregman.compiled.lanes import WIDTH, load, load_or, maximum, splat, store, sum_of, where
+from bregman.compiled import jitable, kernel, part, vectors
+from bregman.compiled.lanes import WIDTH, any_of, load, load_or, maximum, splat, store, sum_of, where
 from bregman.compiled.status import OK, OVERFLOW
+
+_STRIDE = 127
 
 
 @part
@@ -21,8 +23,8 @@ class Softmax(NamedTuple):
 
 
 @jitable
-def cut_to_mass(values: Array, mass: float, out: Array) -> int:
-    """Write (values − ν)₊ to ``out``, with ν such that it sums to ``mass``.
+def _find_cut(values: Array, mass: float) -> tuple[float, float]:
+    """The ν at which (values − ν)₊ sums to ``mass``, as the largest value and the rest.
 
     This is Newton's method on ν from below, which ends exactly, after a few passes and no sort. Values
     are taken relative to the largest, so that huge ones do not swallow the mass.
@@ -39,11 +41,59 @@ def cut_to_mass(values: Array, mass: float, out: Array) -> int:
             counts += where(dropped, 0.0, 1.0)
         count = sum_of(counts)
         if count >= support:
-            break
+            return top, level
         level, support = (sum_of(totals) - mass) / count, count
+
+
+@jitable
+def _cut(values: Array, top: float, level: float, out: Array) -> int:
     for i in range(0, len(values), WIDTH):
         store(out, i, maximum(load(values, i) - top - level, 0.0))
     return OK if np.isfinite(level) else OVERFLOW
+
+
+@jitable
+def cut_to_mass(values: Array, mass: float, out: Array) -> int:
+    """Write (values − ν)₊ to ``out``, with ν such that it sums to ``mass``."""
+    top, level = _find_cut(values, mass)
+    return _cut(values, top, level, out)
+
+
+@jitable
+def _sieve(values: Array, least: float, out: Array) -> int:
+    """Copy the values from ``least`` up to ``out``, and count them. Any that is not finite is kept, as NaN."""
+    count = 0
+    for i in range(0, len(values), WIDTH):
+        block = load(values, i)
+        if any_of(~(block + block * 0.0 < least)):
+            for k in range(i, min(i + WIDTH, len(values))):
+                value = out[count] = values[k] + values[k] * 0.0
+                count += 0 if value < least else 1
+    return count
+
+
+@kernel
+def onto_simplex(points: Array, out: Array) -> int:
+    """The Euclidean projection of each row onto the plain simplex, reading a long row only twice.
+
+    The ν of some of the values is no higher than that of all, so a sample rules out most of the rest.
+    """
+    for row in range(len(points)):
+        values = points[row]
+        if len(values) > 64 * _STRIDE:
+            sample = out[row][: len(values) // _STRIDE]
+            for k in range(len(sample)):
+                sample[k] = values[k * _STRIDE]
+            top, level = _find_cut(sample, 1.0)
+            count = _sieve(values, top + level, out[row])
+            top, level = _find_cut(out[row][:count], 1.0)
+        elif vectors.all_finite(values):
+            top, level = _find_cut(values, 1.0)
+        else:
+            return OVERFLOW
+        if _cut(values, top, level, out[row]) != OK:
+            return OVERFLOW
+    return OK
 
 
 @part
