@@ -4,8 +4,7 @@ With r = ⟨g, w⟩ − g a round's regret against each expert, R = Σr, S = Σr
 
     η = 1/(B² + S),    w ∝ η·max(R, 0),    R_i ≤ √(C·(B² + S_i)),  where C = Σ_t Σ_j η_j r_j².
 
-R and S are kept in units of B and B², so nothing overflows. Forgetting, which multiplies R by a factor
-and S and B² by its square, then changes B alone.
+R and S are kept in units of B and B², so nothing overflows.
 """
 
 from typing import NamedTuple
@@ -56,7 +55,6 @@ def _regrets(x: Array, i: int, slope: float, paid: float, tie: float) -> Lanes:
 class MLPolyPart(NamedTuple):
     """``raw`` holds the weights times MASS."""
 
-    forgetting: float
     scalars: Array
     weights: Array
     raw: Array
@@ -72,7 +70,6 @@ class MLPolyPart(NamedTuple):
         scalars, raw, totals, rates = self.scalars, self.raw, self.regret, self.rates
         size = max(abs(paid - slope * sight.low), abs(paid - slope * sight.high))
         tie = max(TIE * abs(slope) * sight.size(), 1e-300)
-        scalars[RANGE] *= self.forgetting
         widened = size > max(scalars[RANGE], tie)
         if widened:
             self.widen(x, slope, paid, tie, size)
@@ -125,12 +122,12 @@ class MLPolyPart(NamedTuple):
 
 
 class MLPolyRule(Rule):
-    """The rule. "rates" holds ηB² = 1/(1 + S/B²). The bound is for a forgetting factor of 1."""
+    """The rule. "rates" holds ηB² = 1/(1 + S/B²)."""
 
     scalars = ("range", "cost", "mass")
 
-    def __init__(self, d: int, forgetting: float = 1.0) -> None:
-        self.domain, self.forgetting = Simplex(d), forgetting
+    def __init__(self, d: int) -> None:
+        self.domain = Simplex(d)
 
     def arrays(self) -> Shapes:
         return dict.fromkeys(("raw", "regret", "rates"), (self.domain.d,))
@@ -141,7 +138,6 @@ class MLPolyRule(Rule):
 
     def part(self, memory: Memory) -> MLPolyPart:
         return MLPolyPart(
-            self.forgetting,
             memory.scalars,
             memory["weights"],
             memory["raw"],
@@ -153,12 +149,10 @@ class MLPolyRule(Rule):
         return memory["rates"] * memory["regret"] / (memory.number("range") or 1.0)
 
     def bound(self, memory: Memory, comparator: Array | None) -> float:
-        if self.forgetting != 1:
-            return np.inf
         each = expert_bounds(memory.scalars, memory["rates"])
         return float(each.max() if comparator is None else comparator @ each)
 
 
 def expert_bounds(scalars: Array, rates: Array) -> Array:
-    """The bound on the regret against each expert, for a rule that does not forget."""
+    """The bound on the regret against each expert."""
     return float(scalars[RANGE]) * np.sqrt(float(scalars[COST]) / rates)

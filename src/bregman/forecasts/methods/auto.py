@@ -1,8 +1,10 @@
 """The default method, which has nothing to tune.
 
-Five members run side by side, each learning at its own prediction: ML-Poly with a long, a medium and a short
-memory, the mean and the median. Another ML-Poly mixes them. So the prediction is always a convex mix of the
-forecasts, and its regret is at most the top rule's against the long memory plus that member's own.
+Six members run side by side, each learning at its own prediction: ML-Poly, soft weights with a long and a short
+memory, weights by recent form, the mean and the median. Soft weights mix them, so the prediction is always a
+convex mix of the forecasts.
+
+Its regret is the ML-Poly member's, which has a bound, plus what it has lost beyond that member, which is measured.
 """
 
 from typing import NamedTuple
@@ -10,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import jitable, part, vectors
+from bregman.compiled import part, vectors
 from bregman.compiled.lanes import splat
-from bregman.compiled.status import OK
 from bregman.domains import Simplex
 from bregman.forecasts.methods.base import (
     LATE,
@@ -30,46 +31,35 @@ from bregman.forecasts.methods.base import (
 from bregman.forecasts.methods.guard import Guard
 from bregman.forecasts.methods.joining import admit_to_mlpoly
 from bregman.forecasts.methods.median import add_median_weights, middles, remember_median
+from bregman.forecasts.methods.members import Form, Soft
 from bregman.losses import LossPart
 from bregman.rules.base import Sums, restrict
 from bregman.rules.memory import Memory, aligned
-from bregman.rules.mlpoly import MASS, RANGE, MLPolyPart, MLPolyRule, expert_bounds
+from bregman.rules.mlpoly import MASS, RANGE, TIE, MLPolyPart, MLPolyRule, expert_bounds
 from bregman.rules.sight import Sight, look_at
 
-FORGETTING = (1.0, 0.99, 0.9)
-POOL = len(FORGETTING)
-# A row's note starts with the members' predictions.
-MEAN, MEDIAN, LOWER, UPPER, CENTER, LIMIT, _NOTE_WIDTH = range(POOL, POOL + 7)
-MEMBERS = MEDIAN + 1
-
-
-@part
-class Stack(NamedTuple):
-    """The states of several ML-Poly rules, one to a row."""
-
-    scalars: Array
-    raw: Array
-    regret: Array
-    rates: Array
-
-    def member(self, k: int, forgetting: float) -> MLPolyPart:
-        return MLPolyPart(
-            forgetting, self.scalars[k], self.raw[k], self.raw[k], self.regret[k], self.rates[k]
-        )
-
-
-@jitable
-def _range(x: Array) -> tuple[float, float]:
-    return vectors.smallest(x), vectors.largest(x)
+# A row's note starts with the members' predictions. The first POOL members keep weights, a row each of "pool".
+POLY, LONG, SHORT, FORM, MEAN, MEDIAN, LOWER, UPPER, CENTER, LIMIT, _NOTE_WIDTH = range(11)
+POOL, MEMBERS = MEAN, LOWER
+# Forgetting factor and sharpness. A short memory is a noisy one, so it is trusted less.
+_SOFT = {"long": (0.99, 2.0), "short": (0.9, 1.0), "top": (1.0, 1.5)}
+_FORM_FORGETTING = 0.9
+LAG, EXCESS = range(2)
 
 
 @part
 class AutoPart(NamedTuple):
-    pool: Stack
-    top: Stack
+    """LAG is the loss beyond the ML-Poly member's, and EXCESS what the guard kept that member from seeing."""
+
+    poly: MLPolyPart
+    long: Soft
+    short: Soft
+    form: Form
+    top: Soft
     guard: Guard
     sums: Sums
-    excess: Array
+    scalars: Array
+    pool: Array
     recent: Array
     kept: Array
     awake: Array
@@ -86,73 +76,70 @@ class AutoPart(NamedTuple):
         low, high = sight.low, sight.high
         note[CENTER], note[LIMIT] = self.guard.fence(x, int(count), lower, upper, (low, high), self.scratch)
         if note[LIMIT] < np.inf:
-            self.guard.screen(x, note[CENTER], note[LIMIT], self.kept)
+            low, high = self.guard.screen(x, note[CENTER], note[LIMIT], self.kept)
             x, count = self.kept, mark_awake(self.kept, self.awake)
             lower, upper = middles(x, int(count), self.scratch)
-            low, high = _range(x)
 
         note[LOWER], note[UPPER], note[MEDIAN] = lower, upper, 0.5 * lower + 0.5 * upper
         note[MEAN] = awake_dot(self.awake, x)[0] / count
         for k in range(POOL):
-            total, mass = awake_dot(self.pool.raw[k], x)
+            total, mass = awake_dot(self.pool[k], x)
             note[k] = total / mass if mass > 1e-300 else note[MEAN]
         if len(weights):
-            self.blend(weights)
-            add_median_weights(x, lower, upper, 1.0, self.share(MEDIAN), weights)
-        p = 0.0
-        for k in range(MEMBERS):
-            p += self.top.raw[0, k] * note[k]
-        return min(max(p / self.top.scalars[0, MASS], low), high), WILD_FORECAST if count < everyone else 0
+            add_median_weights(x, lower, upper, 1.0, self.blend(weights), weights)
+        total, mass = awake_dot(self.top.raw, note[:MEMBERS])
+        return min(max(total / mass, low), high), WILD_FORECAST if count < everyone else 0
 
-    def share(self, k: int) -> float:
-        return float(self.top.raw[0, k] / self.top.scalars[0, MASS])
-
-    def blend(self, out: Array) -> None:
-        """The weights that every member but the median gives to those who are awake."""
-        vectors.scale(self.share(MEAN) / vectors.total(self.awake), self.awake, out)
-        for k in range(POOL):
-            restrict(self.pool.raw[k], self.awake, self.scratch)
-            vectors.add_scaled(out, self.share(k), self.scratch, out)
+    def blend(self, out: Array) -> float:
+        """Write what every member but the median gives to those who are awake. Return the median's share."""
+        shares, unit = self.top.raw, 1.0 / vectors.total(self.top.raw)
+        vectors.fill(out, 0.0)
+        for k in range(MEAN + 1):
+            restrict(self.pool[k] if k < POOL else self.awake, self.awake, self.scratch)
+            vectors.add_scaled(out, unit * shares[k], self.scratch, out)
+        return float(unit * shares[MEDIAN])
 
     def learn(
         self, x: Array, sight: Sight, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
     ) -> tuple[int, int, Sight]:
-        slope = slope_at(loss, p, y, sight.size())
-        book_regret(self.sums, x, p, slope)
-        low, high = sight.low, sight.high
+        book_regret(self.sums, x, p, slope_at(loss, p, y, sight.size()))
+        low, high, own = sight.low, sight.high, note[POLY]
         if note[LIMIT] < np.inf:
-            self.guard.screen(x, note[CENTER], note[LIMIT], self.kept)
+            low, high = self.guard.screen(x, note[CENTER], note[LIMIT], self.kept)
             x = self.kept
-            low, high = _range(x)
         remember_median(x, note[LOWER], note[UPPER], self.recent)
         trusted = self.guard.outcome(
             y, p, (sight.low, sight.high), max(high - note[MEDIAN], note[MEDIAN] - low)
         )
-        span = Sight(p, low, high, splat(0.0))
+        count, span = mark_awake(x, self.awake), Sight(own, low, high, splat(0.0))
+        size = span.size()
 
-        status, slopes = OK, 0.0
-        for k in range(POOL + 1):
-            if k < POOL:
-                rule, forecasts, own = self.pool.member(k, FORGETTING[k]), self.scratch, note[k]
-                stand_in(x, own, forecasts)
-            else:
-                rule, forecasts, own = self.top.member(0, 1.0), note[:MEMBERS], p
-                span = look_at(forecasts, forecasts, 1.0)
-            own_slope = slope_at(loss, own, trusted, max(abs(low), abs(high)))
-            status = max(
-                status, rule.follow(forecasts, own_slope, own_slope * own, span, forecasts, self.sums)[0]
-            )
-            slopes += abs(own_slope) if k in (0, POOL) else 0.0
+        slope = slope_at(loss, own, trusted, size)
+        stand_in(x, own, self.scratch)
+        status = self.poly.follow(self.scratch, slope, slope * own, span, self.scratch, self.sums)[0]
+        self.scalars[LAG] += loss.value(p, y) - loss.value(own, y)
         if trusted != y or note[LIMIT] < np.inf:
-            # The two rules' bounds cover what they were fed. Take that back, and charge the round in full.
-            self.excess[0] += slopes * (high - low) + max(slope * (p - sight.low), slope * (p - sight.high))
+            # The member's bound covers what it was fed. Take that back, and charge the round in full.
+            true = loss.slope(own, y)
+            self.scalars[EXCESS] += abs(slope) * (high - low) + max(
+                true * (own - sight.low), true * (own - sight.high)
+            )
+
+        self.form.learn(x, count, trusted, loss)
+        for k in (LONG, SHORT, MEMBERS):
+            soft, own = (
+                (self.long, note[k]) if k == LONG else (self.short, note[k]) if k == SHORT else (self.top, p)
+            )
+            if k == MEMBERS:
+                x, count = note[:MEMBERS], MEMBERS
+            status = max(status, soft.learn(x, count, own, slope_at(loss, own, trusted, size), TIE * size))
         return status, WILD_OUTCOME if trusted != y else 0, self.look(upcoming)
 
     def settle(self, weights: Array) -> None:
         vectors.fill(self.awake, 1.0)
-        self.blend(weights)
+        share = self.blend(weights)
         restrict(self.recent, self.awake, self.scratch)
-        vectors.add_scaled(weights, self.share(MEDIAN), self.scratch, weights)
+        vectors.add_scaled(weights, share, self.scratch, weights)
 
 
 class Auto(Method):
@@ -164,26 +151,30 @@ class Auto(Method):
         self.domain, self.guard, self.clips = Simplex(d), guard, clips
 
     def memory(self) -> Memory:
-        arrays = {**self.common_arrays(), "guard": (5,), "recent": (self.domain.d,)}
-        starts = {}
-        for stack, rows, d in ("pool", POOL, self.domain.d), ("top", 1, MEMBERS):
-            fresh = MLPolyRule(d).memory()
-            for name in Stack._fields:
-                start = starts[f"{stack}_{name}"] = fresh.scalars if name == "scalars" else fresh[name]
-                arrays[f"{stack}_{name}"] = (rows, len(start))
-        memory = Memory(("excess",), arrays)
-        for name, start in starts.items():
-            memory[name] = start
+        d, poly = self.domain.d, MLPolyRule(self.domain.d).memory()
+        arrays = {**self.common_arrays(), "pool": (POOL, d), "top_raw": (MEMBERS,), "guard": (5,)}
+        arrays |= {"poly": poly.scalars.shape, "variances": (len(_SOFT),), "form_span": (1,)}
+        arrays |= dict.fromkeys(("recent", "poly_regret", "poly_rates", "form_surplus"), (d,))
+        for name in _SOFT:
+            arrays |= dict.fromkeys((f"{name}_regret", f"{name}_squares"), (MEMBERS if name == "top" else d,))
+        memory = Memory(("lag", "excess"), arrays)
+        memory["pool"] = memory["top_raw"] = 1.0
+        memory["poly"], memory["poly_rates"] = poly.scalars, poly["rates"]
         return memory
 
     def part(self, memory: Memory) -> AutoPart:
-        d = self.domain.d
+        d, pool = self.domain.d, memory["pool"]
+        long, short, top = _soft_rules(memory.fields)
         return AutoPart(
-            _stack(memory.fields, "pool"),
-            _stack(memory.fields, "top"),
+            MLPolyPart(memory["poly"], pool[POLY], pool[POLY], memory["poly_regret"], memory["poly_rates"]),
+            long,
+            short,
+            Form(_FORM_FORGETTING, memory["form_span"], pool[FORM], memory["form_surplus"]),
+            top,
             Guard(self.guard, self.guard and self.clips, memory["guard"]),
             self.sums(memory),
             memory.scalars,
+            pool,
             memory["recent"],
             aligned(d),
             aligned(d),
@@ -194,9 +185,8 @@ class Auto(Method):
         if self.obstacle(memory["marks"]):
             return super().regret(memory)
         # Both are at least the true regret, and the bound covers the second.
-        pool, top = _stack(memory.fields, "pool"), _stack(memory.fields, "top")
-        chained = top.scalars[0, RANGE] * top.regret[0, 0] + pool.scalars[0, RANGE] * pool.regret[0].max()
-        return min(super().regret(memory), float(chained) + memory.number("excess"))
+        members = float(memory["poly"][RANGE] * memory["poly_regret"].max())
+        return min(super().regret(memory), members + memory.number("excess") + memory.number("lag"))
 
     def obstacle(self, marks: Array) -> str:
         if marks[LATE]:
@@ -204,18 +194,25 @@ class Auto(Method):
         return "forecasters slept, and then auto has none; mlpoly has" if marks[SLEPT] else ""
 
     def bound(self, memory: Memory) -> float:
-        pool, top = _stack(memory.fields, "pool"), _stack(memory.fields, "top")
-        chained = (
-            expert_bounds(top.scalars[0], top.rates[0])[0]
-            + expert_bounds(pool.scalars[0], pool.rates[0]).max()
-        )
-        return float(chained) + memory.number("excess")
+        members = float(expert_bounds(memory["poly"], memory["poly_rates"]).max())
+        return members + memory.number("excess") + max(memory.number("lag"), 0.0)
 
     def admit(self, fields: Fields, old: int) -> None:
         super().admit(fields, old)
-        pool = _stack(fields, "pool")
-        admit_to_mlpoly(pool.regret, pool.raw, pool.scalars[..., MASS], old)
+        admit_to_mlpoly(fields["poly_regret"], fields["pool"][..., POLY, :], fields["poly"][..., MASS], old)
+        for soft in _soft_rules(fields)[:2]:
+            soft.admit(old)
 
 
-def _stack(fields: Fields, stack: str) -> Stack:
-    return Stack(*(fields[f"{stack}_{name}"] for name in Stack._fields))
+def _soft_rules(fields: Fields) -> list[Soft]:
+    raws = fields["pool"][..., LONG, :], fields["pool"][..., SHORT, :], fields["top_raw"]
+    return [
+        Soft(
+            *_SOFT[name],
+            fields["variances"][..., k : k + 1],
+            raw,
+            fields[f"{name}_regret"],
+            fields[f"{name}_squares"],
+        )
+        for k, (name, raw) in enumerate(zip(_SOFT, raws, strict=True))
+    ]

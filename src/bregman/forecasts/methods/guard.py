@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import part
+from bregman.compiled import part, vectors
 from bregman.compiled.lanes import WIDTH, load, store, where
 from bregman.forecasts.methods.median import middles
 from bregman.rules.mlpoly import TIE
@@ -49,11 +49,12 @@ class Guard(NamedTuple):
             store(scratch, i, abs(load(x, i) - center))
         return center, max(limit, _LIMIT * middles(scratch, count, scratch)[0])
 
-    def screen(self, x: Array, center: float, limit: float, out: Array) -> None:
-        """Put wild forecasts to sleep."""
+    def screen(self, x: Array, center: float, limit: float, out: Array) -> tuple[float, float]:
+        """Put wild forecasts to sleep, and return the range of the rest."""
         for i in range(0, len(x), WIDTH):
             values = load(x, i)
             store(out, i, where(abs(values - center) > limit, np.nan, values))
+        return vectors.smallest(out), vectors.largest(out)
 
     def outcome(self, y: float, p: float, reach: tuple[float, float], spread: float) -> float:
         """The outcome to learn from, given the range of all the row's forecasts, wild ones included.

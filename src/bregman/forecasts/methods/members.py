@@ -1,0 +1,109 @@
+"""The rules inside "auto" that exist nowhere else. Neither has units, and a sleeper's standing does not move."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bregman.checks import Array
+from bregman.compiled import part, vectors
+from bregman.compiled.lanes import (
+    WIDTH,
+    load,
+    load_or,
+    max_of,
+    maximum,
+    same_length,
+    splat,
+    sqrt,
+    store,
+    sum_of,
+    where,
+)
+from bregman.compiled.status import OK, OVERFLOW
+from bregman.losses import LossPart
+
+
+@part
+class Soft(NamedTuple):
+    """Weights ∝ exp(sharpness·R/σ)/σ, where R is the fading regret against a forecaster and σ its spread.
+
+    σ² = S + V, with S the fading sum of that forecaster's squared regrets and V that of the round's mean. Where
+    ML-Poly drops a forecaster as soon as R < 0, this waits until the lead stands out from the noise.
+    """
+
+    forgetting: float
+    sharpness: float
+    variance: Array
+    raw: Array
+    regret: Array
+    squares: Array
+
+    def learn(self, x: Array, count: float, p: float, slope: float, tie: float) -> int:
+        """Book the regrets slope·(p − x), in which differences up to ``tie`` count as none."""
+        raw, totals, squares = self.raw, self.regret, self.squares
+        for array in (raw, totals, squares):
+            same_length(x, array)
+        sizes = splat(0.0)
+        for i in range(0, len(x), WIDTH):
+            gaps = p - load_or(x, i, p)
+            r = where(abs(gaps) > tie, slope * gaps, 0.0)
+            store(raw, i, r)
+            sizes += r * r
+        size = sum_of(sizes) / count
+        # Nothing fades while nothing is learnt, or a long quiet spell would end in underflow.
+        kept = self.forgetting if size > 0.0 else 1.0
+        variance = self.variance[0] = kept * kept * self.variance[0] + size
+
+        tops = splat(0.0)
+        for i in range(0, len(x), WIDTH):
+            r = load(raw, i)
+            total, square = kept * load(totals, i) + r, kept * kept * load(squares, i) + r * r
+            rate = 1.0 / sqrt(square + variance + 1e-300)
+            store(totals, i, total)
+            store(squares, i, square)
+            store(raw, i, rate)
+            tops = maximum(total * rate, tops)
+        top, steepness, unit = max_of(tops), self.sharpness * vectors.LOG2_E, np.sqrt(variance + 1e-300)
+        for i in range(0, len(x), WIDTH):
+            rate = load(raw, i)
+            store(
+                raw,
+                i,
+                unit * rate * vectors.exp2(maximum(steepness * (load(totals, i) * rate - top), -800.0)),
+            )
+        return OK if variance < np.inf else OVERFLOW
+
+    def admit(self, old: int) -> None:
+        """Weigh newcomers, who have no regret, on the scale of the others. This is for Python, on many lanes."""
+        spread = np.sqrt(self.squares + self.variance + 1e-300)
+        self.raw[..., old:] = np.exp(-self.sharpness * (self.regret / spread).max(axis=-1, keepdims=True))
+
+
+@part
+class Form(NamedTuple):
+    """Weights that fall with the fourth power of recent loss, each round's taken relative to its mean.
+
+    Unlike the rules that follow gradients, this needs few rounds to find the good ones among many forecasters.
+    ``surplus`` is the fading sum of relative losses less 1, and ``span`` that of the 1s.
+    """
+
+    forgetting: float
+    span: Array
+    raw: Array
+    surplus: Array
+
+    def learn(self, x: Array, count: float, y: float, loss: LossPart) -> None:
+        raw, total = self.raw, 0.0
+        for i in range(len(x)):
+            raw[i] = 0.0 if np.isnan(x[i]) else max(loss.value(x[i], y), 0.0)
+            total += raw[i]
+        span = self.span[0] = self.forgetting * self.span[0] + 1.0
+        unit, telling = count / total, 1.0 if 0.0 < total < np.inf else 0.0
+        for i in range(0, len(x), WIDTH):
+            values = load(x, i)
+            relative = where((values == values) & (splat(telling) > 0.0), unit * load(raw, i) - 1.0, 0.0)
+            surplus = self.forgetting * load(self.surplus, i) + relative
+            # The floor keeps a few exact hits from taking all the weight for good.
+            merit = 1.001 * span / (surplus + 1.001 * span)
+            store(self.surplus, i, surplus)
+            store(raw, i, (merit * merit) * (merit * merit))

@@ -1,0 +1,216 @@
+import copy
+import datetime
+import pickle
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import bregman as bg
+from bregman.forecasts.pending import PATIENCE
+
+TIME, Y = pl.col("time"), pl.col("y")
+
+
+def resumed(combiner, tmp_path):
+    combiner.save(tmp_path / "state")
+    return bg.load(tmp_path / "state")
+
+
+@pytest.mark.parametrize("lag", [0, 3])
+@pytest.mark.parametrize("method", ["auto", "mlpoly", "eg", "boa", "median"])
+def test_day_by_day_equals_the_backtest(method, lag, panel, tmp_path):
+    table = panel(25, series=2, missing=0.2).with_columns(pl.when(TIME != 6).then(Y))
+    whole, combiner = bg.combine(table, method=method, delay=lag), bg.Combiner(method=method)
+    expected = whole.table
+    for day in range(25):
+        # Some days bring the whole history, and some only what is new.
+        rows = table.filter(day >= TIME, (day % 5 == 0) | TIME.is_in([day, day - lag - 1]))
+        result = combiner.run(rows.with_columns(pl.when(day - lag > TIME).then(Y)))
+        assert result.table.filter(time=day)["combined"].equals(expected.filter(time=day)["combined"])
+        combiner = resumed(combiner, tmp_path)
+    last = combiner.run(table)
+    assert last.regret == pytest.approx(whole.regret, rel=1e-12)
+    assert last.bound == whole.bound
+
+
+@pytest.mark.parametrize("delay", [0, 4])
+@pytest.mark.parametrize("keys", [[], ["time"]])
+def test_chunks_equal_the_whole(delay, keys, panel, tmp_path):
+    table = (
+        panel(missing=0.2)
+        .with_columns(pl.when(TIME != 18).then(pl.exclude("time")))
+        .select(*keys, "y", "a", "b", "c")
+    )
+    whole, combiner, parts = bg.combine(table, delay=delay), bg.Combiner(delay=delay), []
+    for start, stop in (0, 1), (1, 3), (3, 20), (20, 21), (21, 40):
+        parts.append(combiner.run(table[start:stop]))
+        combiner = pickle.loads(pickle.dumps(resumed(combiner, tmp_path)))
+    assert np.array_equal(
+        np.concatenate([part.predictions for part in parts]), whole.predictions, equal_nan=True
+    )
+    assert pl.concat(part.weights for part in parts).equals(whole.weights)
+    assert combiner.next_weights == whole.next_weights
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "mlpoly"}, {"method": "eg", "rate": 0.05}, {"delay": 2}])
+def test_forecasters_and_series_come_and_go(options, panel):
+    table = panel(30, series=3, d=4).filter((pl.col("series") != "s1") | TIME.is_between(8, 20))
+    table = table.with_columns(
+        pl.when(TIME >= 12).then("d"), pl.when(TIME > 0).then("a"), pl.when(TIME < 22).then("b")
+    )
+    expected, combiner = bg.combine(table, **options).table, bg.Combiner(**options)
+    for day in range(30):
+        rows = table.filter(time=day).reverse()
+        result = combiner.run(rows.select(name for name in reversed(rows.columns) if rows[name].count()))
+        assert result.predictions[::-1] == pytest.approx(
+            expected.filter(time=day)["combined"].to_numpy(), rel=1e-12
+        )
+        assert (day in (1, 12)) == any("New forecasters" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("method", ["boa", "adahedge", "ogd", "fixed-share", "mean"])
+def test_every_method_makes_room_for_a_newcomer(method, panel):
+    table, combiner = panel(300), bg.Combiner(method=method)
+    combiner.run(table[:10].drop("a"))
+    result = combiner.run(table[10:])
+    assert result.weights.sum_horizontal().to_numpy() == pytest.approx(1)
+    assert result.next_weights["a"] >= max(result.next_weights.values())
+    assert result.bound is None
+
+
+def test_sending_rows_again_is_harmless(panel):
+    table, combiner = panel(series=2).with_columns(pl.when(TIME < 38).then(Y)), bg.Combiner()
+    first = combiner.run(table)
+    again = combiner.run(table.with_columns(pl.col("a") + 1))
+    assert again.skipped == 76
+    assert again.table["combined"].equals(
+        first.table.select(pl.when(TIME >= 38).then("combined"))["combined"]
+    )
+    assert again.weights[-1].equals(first.weights[-1])
+    assert again.next_weights == first.next_weights == combiner.next_weights
+    assert "4 rows came again with other forecasts" in again.notes[-1]
+    assert np.isnan(again.scores["combined"])
+    assert again.regret <= again.bound == first.bound
+
+
+def test_outcomes_may_come_alone_and_out_of_order(panel):
+    table, combiner = panel(6), bg.Combiner(method="eg", rate=0.01)
+    issued = combiner.run(table.with_columns(y=None)).predictions
+    for row in 4, 1, 1:
+        result = combiner.run(table[row].select("time", "y"))
+    assert result.skipped == 1
+    X, y = table.select("a", "b", "c").to_numpy(), table["y"].to_numpy()
+    expected = np.exp(-0.01 * (2 * (issued - y))[[1, 4]] @ X[[1, 4]])
+    assert list(combiner.next_weights.values()) == pytest.approx(expected / expected.sum())
+
+
+def test_the_state_does_not_grow_and_old_rows_expire(panel, tmp_path):
+    table, combiner = panel(4 * PATIENCE).with_columns(pl.when(TIME % 100 != 0).then(Y)), bg.Combiner()
+    sizes = []
+    for half in table.iter_slices(2 * PATIENCE):
+        combiner.run(half)
+        combiner.save(tmp_path / "state")
+        sizes.append((tmp_path / "state").stat().st_size)
+    assert sizes[0] == sizes[1]
+    late = combiner.run(table.filter(TIME.is_in([2900, 3000])).with_columns(y=50.0))
+    assert list(np.isnan(late.predictions)) == [True, False]
+
+
+@pytest.mark.parametrize("options", [{}, {"quantiles": [0.1, 0.9]}])
+@pytest.mark.parametrize("history", [False, True])
+def test_cutoffs_day_by_day_equal_the_backtest(history, options, backtest, tmp_path):
+    expected, combiner = bg.combine(backtest, **options).predictions, bg.Combiner(**options)
+    for day in backtest["cutoff"].unique().sort():
+        cutoff, known = pl.col("cutoff"), pl.col("ds") <= day
+        # An outcome that comes with one horizon's row serves the others too.
+        latest = (pl.col("ds") == day) & (cutoff == day - datetime.timedelta(1))
+        rows = backtest.filter((cutoff <= day) if history else (cutoff == day) | latest)
+        result = combiner.run(rows.with_columns(pl.when(known).then(Y)))
+        assert np.array_equal(result.predictions[rows["cutoff"] == day], expected[backtest["cutoff"] == day])
+        combiner = resumed(combiner, tmp_path)
+
+
+def test_a_fitted_combiner_combines_forecasts_of_the_future(backtest):
+    combiner = bg.Combiner(method="mlpoly")
+    weights = combiner.run(backtest).next_weights
+    last = backtest.filter(pl.col("cutoff") == pl.col("cutoff").max()).with_columns(
+        pl.col("ds") + pl.duration(days=3)
+    )
+    future = combiner.run(last.drop("cutoff", "y"))
+    for row, horizon in zip(future.table.to_dicts(), [1, 2, 3] * 2, strict=True):
+        expected = sum(weight * row[name] for name, weight in weights[row["unique_id"]][horizon].items())
+        assert row["combined"] == pytest.approx(expected, rel=1e-12)
+    before = combiner.next_weights
+    outcomes = combiner.run(last.select("unique_id", "ds", "y"))
+    assert np.array_equal(outcomes.predictions, future.predictions)
+    assert combiner.next_weights != before
+
+
+@pytest.mark.parametrize("spell", [lambda row: row, lambda row: list(row.values())])
+def test_one_row_at_a_time(spell, panel):
+    table, combiner = panel(15), bg.Combiner()
+    for row, y, expected in zip(
+        table.select("a", "b", "c").to_dicts(), table["y"], bg.combine(table).predictions, strict=True
+    ):
+        assert combiner.predict(spell(row)) == combiner.update(spell(row), y) == expected
+
+
+def test_a_row_with_a_time_is_remembered_when_predicted(panel):
+    table, combiner = panel(12), bg.Combiner()
+    rows, issued = table.drop("y").to_dicts(), []
+    for t, row in enumerate(rows):
+        issued.append(combiner.predict(row))
+        if t >= 2:
+            assert combiner.update(rows[t - 2], table["y"][t - 2]) == issued[t - 2]
+    assert issued == list(bg.combine(table, delay=2).predictions)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda t: t.with_columns(new=np.inf), "inf"),
+        (lambda t: t.with_columns(pl.col("a", "y") * 1e200, new=1.0), "too large"),
+        (lambda t: t.rename({"y": "actual"}), "'actual' would join"),
+        (lambda t: t.drop("time"), "no column 'time'"),
+        (lambda t: t.with_columns(TIME.cast(pl.Date)), "by numbers, but this table by dates"),
+        (lambda t: t.with_columns(series=1), "series column"),
+        (lambda t: t.with_columns(b=pl.lit("broken")), "not a number"),
+    ],
+)
+def test_a_refused_table_changes_nothing(spoil, message, panel):
+    table, combiner = panel(), bg.Combiner(guard=False)
+    combiner.run(table[:20])
+    twin = copy.deepcopy(combiner)
+    with pytest.raises(bg.BregmanError, match=message):
+        combiner.run(spoil(table[20:]))
+    assert combiner.run(table).table.equals(twin.run(table).table)
+
+
+def test_a_learner_is_saved_with_the_state(panel, tmp_path):
+    table, learner = panel(series=2), bg.FTRL(bg.Simplex(3), rate=bg.InverseSqrt(0.1))
+    learner.update([3, 0, 1])
+    combiner = bg.Combiner(method=learner)
+    combiner.run(table.filter(series="s0"))
+    result = resumed(combiner, tmp_path).run(table.filter(series="s1"))
+    assert np.array_equal(result.predictions, bg.combine(table, method=learner).predictions[40:])
+
+
+def fixture_table():
+    """The first 40 rows went into the saved states, the last 2 of them without their outcome."""
+    t = np.arange(60.0)
+    time = np.datetime64("2024-01-01") + np.arange(60)
+    b = np.where(t % 7 == 3, np.nan, np.sin(t) + 0.5)
+    return pl.DataFrame(
+        {"time": time, "series": "north", "y": np.sin(t), "a": np.sin(t - 0.3), "b": b, "c": 0.0}
+    )
+
+
+@pytest.mark.parametrize("method", ["auto", "mlpoly", "boa", "adahedge", "ogd", "fixed-share", "median"])
+def test_a_state_of_format_1_goes_on(method):
+    combiner = bg.load(Path(__file__).parents[1] / "fixtures" / f"combiner-{method}-v1.bregman")
+    result = combiner.run(fixture_table())
+    expected = bg.combine(fixture_table(), method=method, delay=1).predictions
+    assert result.skipped == 38
+    assert result.predictions[38:] == pytest.approx(expected[38:], rel=1e-10)
