@@ -6,14 +6,14 @@ import sys
 import tempfile
 from functools import partial
 
-import numba
 import numpy as np
+from numba.core.caching import NullCache
 
 import bregman as bg
 from benchmarks.harness import duration, process, race, report, versions
 from bregman import losses
 from bregman.checks import readonly
-from bregman.compiled.jit import OPTIONS
+from bregman.compiled import kernel
 from bregman.learners import loop
 
 RATE = 0.05
@@ -101,7 +101,8 @@ def vector_instructions():
     X, y = map(readonly, problem(2, 10))
     for learner in bg.FTRL(bg.Simplex(10), rate=RATE), bg.MLPoly(10), bg.OMD(bg.L2Ball(10)):
         # Code that was loaded from the cache cannot be inspected.
-        play = numba.njit(**OPTIONS)(loop.play.py_func)
+        play = kernel(loop.play.py_func)
+        play._cache = NullCache()
         play(
             learner._part,
             losses.resolve("squared"),

@@ -87,20 +87,26 @@ def test_auto_follows_its_description(panel):
                 sharpness,
             )
 
-        def play(self, x, y):
+        def play(self, x, y, prior=1):
             spread = np.sqrt(self.S + self.V) if self.V else np.ones(len(x))
-            p = np.average(x, weights=np.exp(self.sharpness * self.R / spread) / spread)
+            p = np.average(x, weights=prior * np.exp(self.sharpness * self.R / spread) / spread)
             r, f = 2 * (p - y) * np.round(p - x, 12), self.factor
             self.R, self.S, self.V = f * self.R + r, f * f * self.S + r * r, f * f * self.V + np.mean(r * r)
             return p
 
-    long, short, top, form, span = Soft(4, 0.99, 2), Soft(4, 0.9, 1), Soft(6, 1, 1.5), np.zeros(4), 0.0
-    expected = []
+    def form(recent, x, y):
+        weights = (recent + 0.001 * (recent.mean() or 1)) ** -4
+        recent[:] = 0.9 * recent + (x - y) ** 2 / np.mean((x - y) ** 2)
+        return weights
+
+    long, short, top = Soft(4, 0.99, 2), Soft(4, 0.9, 1), Soft(6, 1, 1.5)
+    of_forecasters, of_members, expected = np.zeros(4), np.zeros(6), []
     for x, outcome, poly in zip(X, y, bg.MLPoly(4).run(X, y).predictions, strict=True):
-        by_form = np.average(x, weights=(form + 0.001 * (span or 1)) ** -4)
-        members = poly, long.play(x, outcome), short.play(x, outcome), by_form, x.mean(), np.median(x)
-        expected.append(top.play(np.array(members), outcome))
-        form, span = 0.9 * form + (x - outcome) ** 2 / np.mean((x - outcome) ** 2), 0.9 * span + 1
+        by_form = np.average(x, weights=form(of_forecasters, x, outcome))
+        members = np.array(
+            [poly, long.play(x, outcome), short.play(x, outcome), by_form, x.mean(), np.median(x)]
+        )
+        expected.append(top.play(members, outcome, form(of_members, members, outcome)))
     assert bg.combine(X, y, guard=False).predictions == pytest.approx(expected, rel=1e-10)
 
 

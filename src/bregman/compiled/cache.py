@@ -41,7 +41,7 @@ def _edition() -> str:
     digest = hashlib.sha256(f"{sys.version} {numba.__version__} {np.__version__}".encode())
     for path in sorted(_PACKAGE.rglob("*.py")):
         source = path.read_bytes()
-        if b"bregman.compiled" in source:
+        if path.parent == Path(__file__).parent or b"bregman.compiled" in source:
             digest.update(source)
     return digest.hexdigest()[:16]
 

@@ -19,13 +19,14 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from numba.extending import lower_builtin, register_jitable
 
 from bregman.compiled.cache import DiskCache
+from bregman.compiled.pipeline import HelperCompiler, KernelCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T", bound=type)
 
 # Fused multiply-add is the only liberty taken: NaN has a meaning here, and sums keep their order.
 OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
-_INNER = {**OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+_INNER = {**OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
 
 _methods: dict[tuple[type, str], type] = {}
 _homes: dict[str, str] = {}
@@ -35,7 +36,7 @@ def kernel(function: F) -> F:
     """Compile ``function`` when it is first called, keep the code on disk, and run it without the GIL."""
     if numba.config.DISABLE_JIT:
         return np.errstate(all="ignore")(function)
-    dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **OPTIONS)(function)
     dispatcher._cache = DiskCache(function)
     return cast(F, dispatcher)
 

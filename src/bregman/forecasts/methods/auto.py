@@ -1,8 +1,9 @@
 """The default method, which has nothing to tune.
 
 Six members run side by side, each learning at its own prediction: ML-Poly, soft weights with a long and a short
-memory, weights by recent form, the mean and the median. Soft weights mix them, so the prediction is always a
-convex mix of the forecasts.
+memory, weights by recent form, the mean and the median. The top rule mixes them, so the prediction is always a
+convex mix of the forecasts. It multiplies soft weights, which choose well among close members, by recent form,
+which soon drops one that is far off.
 
 Its regret is the ML-Poly member's, which has a bound, plus what it has lost beyond that member, which is measured.
 """
@@ -13,7 +14,7 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import part, vectors
-from bregman.compiled.lanes import splat
+from bregman.compiled.lanes import Lanes, load, splat, store, sum_of
 from bregman.domains import Simplex
 from bregman.forecasts.methods.base import (
     LATE,
@@ -56,6 +57,7 @@ class AutoPart(NamedTuple):
     short: Soft
     form: Form
     top: Soft
+    top_form: Form
     guard: Guard
     sums: Sums
     scalars: Array
@@ -64,6 +66,7 @@ class AutoPart(NamedTuple):
     kept: Array
     awake: Array
     scratch: Array
+    top_shares: Array
 
     def look(self, x: Array) -> Sight:
         return look_at(x, self.recent, 1.0)
@@ -87,17 +90,23 @@ class AutoPart(NamedTuple):
             note[k] = total / mass if mass > 1e-300 else note[MEAN]
         if len(weights):
             add_median_weights(x, lower, upper, 1.0, self.blend(weights), weights)
-        total, mass = awake_dot(self.top.raw, note[:MEMBERS])
-        return min(max(total / mass, low), high), WILD_FORECAST if count < everyone else 0
+        shares = self.shares()
+        return min(max(sum_of(shares * load(note, 0)), low), high), WILD_FORECAST if count < everyone else 0
+
+    def shares(self) -> Lanes:
+        """The members' weights, which fit in one vector."""
+        raw = load(self.top.raw, 0) * load(self.top_form.raw, 0)
+        return raw / sum_of(raw)
 
     def blend(self, out: Array) -> float:
         """Write what every member but the median gives to those who are awake. Return the median's share."""
-        shares, unit = self.top.raw, 1.0 / vectors.total(self.top.raw)
+        shares = self.top_shares
+        store(shares, 0, self.shares())
         vectors.fill(out, 0.0)
         for k in range(MEAN + 1):
             restrict(self.pool[k] if k < POOL else self.awake, self.awake, self.scratch)
-            vectors.add_scaled(out, unit * shares[k], self.scratch, out)
-        return float(unit * shares[MEDIAN])
+            vectors.add_scaled(out, shares[k], self.scratch, out)
+        return float(shares[MEDIAN])
 
     def learn(
         self, x: Array, sight: Sight, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
@@ -125,13 +134,14 @@ class AutoPart(NamedTuple):
                 true * (own - sight.low), true * (own - sight.high)
             )
 
-        self.form.learn(x, count, trusted, loss)
         for k in (LONG, SHORT, MEMBERS):
             soft, own = (
                 (self.long, note[k]) if k == LONG else (self.short, note[k]) if k == SHORT else (self.top, p)
             )
             if k == MEMBERS:
                 x, count = note[:MEMBERS], MEMBERS
+            if k != SHORT:
+                (self.form if k == LONG else self.top_form).learn(x, count, trusted, loss)
             status = max(status, soft.learn(x, count, own, slope_at(loss, own, trusted, size), TIE * size))
         return status, WILD_OUTCOME if trusted != y else 0, self.look(upcoming)
 
@@ -152,13 +162,14 @@ class Auto(Method):
 
     def memory(self) -> Memory:
         d, poly = self.domain.d, MLPolyRule(self.domain.d).memory()
-        arrays = {**self.common_arrays(), "pool": (POOL, d), "top_raw": (MEMBERS,), "guard": (5,)}
+        arrays = {**self.common_arrays(), "pool": (POOL, d), "guard": (5,), "top_span": (1,)}
+        arrays |= dict.fromkeys(("top_raw", "top_form", "top_surplus"), (MEMBERS,))
         arrays |= {"poly": poly.scalars.shape, "variances": (len(_SOFT),), "form_span": (1,)}
         arrays |= dict.fromkeys(("recent", "poly_regret", "poly_rates", "form_surplus"), (d,))
         for name in _SOFT:
             arrays |= dict.fromkeys((f"{name}_regret", f"{name}_squares"), (MEMBERS if name == "top" else d,))
         memory = Memory(("lag", "excess"), arrays)
-        memory["pool"] = memory["top_raw"] = 1.0
+        memory["pool"] = memory["top_raw"] = memory["top_form"] = 1.0
         memory["poly"], memory["poly_rates"] = poly.scalars, poly["rates"]
         return memory
 
@@ -171,6 +182,7 @@ class Auto(Method):
             short,
             Form(_FORM_FORGETTING, memory["form_span"], pool[FORM], memory["form_surplus"]),
             top,
+            Form(_FORM_FORGETTING, memory["top_span"], memory["top_form"], memory["top_surplus"]),
             Guard(self.guard, self.guard and self.clips, memory["guard"]),
             self.sums(memory),
             memory.scalars,
@@ -179,6 +191,7 @@ class Auto(Method):
             aligned(d),
             aligned(d),
             aligned(d),
+            aligned(MEMBERS),
         )
 
     def regret(self, memory: Memory) -> float:
