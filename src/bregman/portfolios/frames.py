@@ -38,12 +38,16 @@ def from_native(prices: Any, time: str | None) -> Quotes:
         ) from None
     if isinstance(prices, pl.DataFrame):
         return from_frame(prices, time)
-    columns = [_column(str(column.name), column) for column in table.iter_columns()]
+    names = list(map(str, table.columns))
+    if all(dtype == nw.Float64 for dtype in table.schema.values()):
+        columns = list(map(pl.Series, names, table.to_numpy().T))
+    else:
+        columns = list(map(_column, names, table.iter_columns()))
     index = nw.maybe_get_index(table)
     if index is not None and index.nlevels == 1 and (index.name is not None or index.dtype.kind not in "iu"):
         labels = index.to_timestamp() if hasattr(index, "to_timestamp") else index
         name = "" if index.name is None else str(index.name)
-        if name not in map(str, table.columns):
+        if name not in names:
             columns.insert(0, _column(name, nw.from_native(labels.to_series(), series_only=True)))
     quotes = from_frame(pl.DataFrame({column.name: column for column in columns}), time)
     return replace(quotes, convert=partial(_to_native, table.implementation))
@@ -84,7 +88,7 @@ def from_frame(
     ]
     if not assets:
         raise InputError("The table has no column of prices. Give each asset a column of its own.")
-    values, names = pl.DataFrame(assets).to_numpy(order="c"), [column.name for column in assets]
+    values, names = np.ascontiguousarray(pl.DataFrame(assets).to_numpy()), [column.name for column in assets]
     if name is None:
         return Quotes(values, names, None, place)
     times = as_times(frame[name], place, date_format=date_format).alias("time" if is_index(name) else name)
@@ -107,7 +111,7 @@ def _time_column(frame: pl.DataFrame, place: Place) -> str | None:
     if name := find_column(frame.columns, *TIME_NAMES):
         return name
     dated = [column.name for column in frame if column.dtype.is_temporal()]
-    for column in frame[:, :1]:
+    for column in frame.get_columns()[:1]:
         with contextlib.suppress(InputError):
             if numbers.is_text(column) and numbers.numbers_or_none(column, place) is None:
                 dated.append(column.name)
@@ -115,6 +119,8 @@ def _time_column(frame: pl.DataFrame, place: Place) -> str | None:
 
 
 def _prices(column: pl.Series, place: Place, option: str) -> pl.Series:
+    if column.dtype == pl.Float64:
+        return column
     values = numbers.numbers_or_none(column, place)
     if values is None and column.count():
         raise InputError(

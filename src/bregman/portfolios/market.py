@@ -32,7 +32,7 @@ class Quotes:
     names: Sequence[str] | None = None
     times: "pl.Series | None" = None
     place: Callable[[int], str] = row_number
-    convert: Callable[["pl.DataFrame"], Any] = lambda frame: frame
+    convert: Callable[["pl.DataFrame"], Any] | None = None
 
     @classmethod
     def of(cls, prices: Any, time: str | None) -> "Quotes":

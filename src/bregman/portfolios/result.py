@@ -125,7 +125,7 @@ class PortfolioResult:
         curves = {"buy_and_hold": held, "best_asset": gains[:, after.gains.argmax()].copy()}
         if not before.days:
             mix = self._best.point
-            trades = wealth.trade(np.broadcast_to(mix, x.shape), x, x @ mix, before.holdings, settings.fee)
+            trades = wealth.trade(np.tile(mix, (len(x), 1)), x, x @ mix, before.holdings, settings.fee)
             curves["best_mix"] = wealth.compound(1.0, trades.growth)
         return curves
 
@@ -135,7 +135,8 @@ class PortfolioResult:
 
         It is of the input's frame type, and a Polars frame for an array. Skipped rows are empty.
         """
-        return self._source.quotes.convert(self._frame())
+        convert = self._source.quotes.convert
+        return convert(self._frame()) if convert else self._frame()
 
     def _frame(self) -> "pl.DataFrame":
         import polars as pl

@@ -56,6 +56,11 @@ class Settings(NamedTuple):
 
     def learner(self, assets: int) -> Learner:
         """A fresh learner for a named method."""
+        if not self.min_weight * assets - 1e-15 <= 1 <= self.max_weight * assets + 1e-15:
+            raise InputError(
+                f"The weights of {assets} assets cannot sum to 1 with min_weight {self.min_weight:g} and "
+                f"max_weight {self.max_weight:g}. The limits must allow 1/{assets}."
+            )
         domain = Simplex(assets, lower=self.min_weight, upper=self.max_weight)
         return methods.build(self.method, self.rate, domain)
 

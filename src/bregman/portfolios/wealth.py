@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bregman import checks
 from bregman.checks import Array
+from bregman.compiled import kernel
+from bregman.compiled.lanes import WIDTH, load, splat, store, sum_of
 
 
 class Trades(NamedTuple):
@@ -20,14 +23,23 @@ def trade(weights: Array, relatives: Array, gross: Array, holdings: Array, fee: 
 
     The day's growth is ⟨b, x⟩ − fee·Σ|b − h|. The first purchase, from holdings of zero, is free.
     """
-    moves = np.empty((len(weights) + 1, len(holdings)))
-    moves[0] = holdings
-    np.multiply(weights, relatives, out=moves[1:])
-    moves[1:] /= gross[:, None]
-    invested = np.einsum("ti->t", moves[:-1]) != 0
-    moves[:-1] -= weights
-    turnover = np.einsum("ti->t", np.abs(moves[:-1], out=moves[:-1])) * invested
-    return Trades(turnover, np.maximum(gross - fee * turnover, 0.0), moves[-1].copy())
+    turnover, holdings = np.empty(len(gross)), holdings.copy()
+    _turn_over(
+        checks.readonly(weights), checks.readonly(relatives), checks.readonly(gross), holdings, turnover
+    )
+    return Trades(turnover, np.maximum(gross - fee * turnover, 0.0), holdings)
+
+
+@kernel
+def _turn_over(weights: Array, relatives: Array, gross: Array, holdings: Array, turnover: Array) -> None:
+    for t in range(len(gross)):
+        traded, invested = splat(0.0), splat(0.0)
+        for i in range(0, len(holdings), WIDTH):
+            wanted, held = load(weights[t], i), load(holdings, i)
+            traded += abs(wanted - held)
+            invested += abs(held)
+            store(holdings, i, wanted * load(relatives[t], i) * (1.0 / gross[t]))
+        turnover[t] = sum_of(traded) if sum_of(invested) > 0.0 else 0.0
 
 
 def compound(start: Array | float, growth: Array) -> Array:

@@ -14,7 +14,7 @@ from bregman.solve.kinked_mixes import kinked_mixes
 from bregman.solve.newton import Newton
 from bregman.solve.rows import KINKED, SMOOTH, Best, Rows
 from bregman.solve.square_mixes import square_mixes
-from bregman.solve.starts import first_point
+from bregman.solve.starts import first_point, first_square, square_hessian
 
 # Gaps relative to the size of the losses: what a solve aims for, and past which it has failed.
 _AIM, _ACCEPTABLE = 1e-12, 1e-7
@@ -55,11 +55,15 @@ def _solve(rows: Rows, domain: Domain, start: Array | None) -> Best:
         gap = float(np.clip(value - floor, 0.0, value))
         if gap <= 1e-9 * value + _rounding(rows, start) or floor == -np.inf:
             return Best(start, value, gap)
-    if start is None or not np.isfinite(rows.total(start)):
+    hessian = None
+    if rows.kind == SQUARED:
+        hessian, diagonal = square_hessian(rows, domain)
+        start = first_square(rows, domain, hessian, diagonal) if start is None else start
+    elif start is None or not np.isfinite(rows.total(start)):
         start = first_point(rows, domain)
     if _grows_for_ever(rows, domain) and np.isfinite(rows.total(start)):
         return Best(start, -np.inf, 0.0)
-    newton = Newton(rows, domain, _AIM).solve(start)
+    newton = Newton(rows, domain, _AIM).solve(start, hessian)
     best = newton.best
     if not np.isfinite(best.value):
         raise NumericalError(

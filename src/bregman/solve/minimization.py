@@ -144,13 +144,15 @@ def _search(
 
 def _steps(objective: Objective, mirror: Mirror) -> Iterator[bool]:
     """Let each method run while it keeps halving the gap, with more patience each time round."""
-    dense = objective.domain.d <= _DENSE
+    d = objective.domain.d
+    dense = d <= _DENSE
     # Mirror steps are slow at the very end, so each gets a brief turn before its finish.
     turns = [(accelerated, mirror, True), (quasi_newton, mirror, False), (averaged, mirror, True)]
     turns.append((level_bundle, mirror, False))
     if not dense:
         turns = [turns[0], (accelerated, Straight(mirror), False), (averaged, mirror, False)]
-    patience, idle = 30 + min(2 * objective.domain.d, 300), 0
+    # A dense step costs more, beside a mirror step, the more coordinates there are.
+    patience, turn, idle = 30 + min(2 * d, 300), 3 + min(d * d // 1000, 100), 0
     while idle < (2 if dense else 4):
         before = objective.doubt, objective.best.value
         for method, space, brief in turns:
@@ -159,9 +161,10 @@ def _steps(objective: Objective, mirror: Mirror) -> Iterator[bool]:
                 yield True
                 if not brief and _advanced(objective, *mark, 0.5):
                     mark, marked = (objective.doubt, objective.best.value), count
-                if count - marked >= (patience // 3 if brief else patience):
+                if count - marked >= (turn if brief else patience):
                     break
-        patience, idle = 2 * patience, 0 if _advanced(objective, *before, 0.9) else idle + 1
+        patience, turn = 2 * patience, max(2 * turn, patience // 2)
+        idle = 0 if _advanced(objective, *before, 0.9) else idle + 1
 
 
 def _advanced(objective: Objective, doubt: float, value: float, share: float) -> bool:

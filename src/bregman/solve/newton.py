@@ -30,7 +30,6 @@ class Newton:
         self.point, self.value, self.size = np.full(domain.d, np.nan), np.inf, np.inf
         self.floor = -np.inf if rows.kind in (None, LINEAR, LOG_WEALTH) else 0.0
         self.promise, self.iterations = np.inf, 0
-        self._gram: Array | None = None
 
     @property
     def best(self) -> Best:
@@ -41,23 +40,23 @@ class Newton:
         return bool(self.value - self.floor <= self.tolerance * self.size < np.inf)
 
     @np.errstate(all="ignore")
-    def solve(self, w: Array) -> "Newton":
-        """Run from ``w``, where the loss is finite."""
+    def solve(self, w: Array, hessian: Array | None = None) -> "Newton":
+        """Run from ``w``, where the loss is finite. A ``hessian`` that is given is taken as constant."""
         if self.rows.kind in SMOOTH:
-            self._descend(w, 0.0)
+            self._descend(w, 0.0, hessian)
             return self
         width = float(np.abs(self.rows.X @ w - self.rows.y).mean()) or 1.0
         last = None
         for _ in range(_STAGES):
-            end = self._descend(w, width)
-            if self.proven or self.promise <= self.tolerance * self.size * 0.01:
+            end = self._descend(w, width, None)
+            if self.proven or self.promise <= self.tolerance * self.size * 0.01 < np.inf:
                 break
             # The minimum moves in a line as the window narrows, once the rows inside it stay the same.
             w = end if last is None else steps.nearest(self.domain, end + _NARROWING * (end - last))
             w, last, width = w if np.isfinite(self.rows.total(w)) else end, end, width * _NARROWING
         return self
 
-    def _descend(self, w: Array, width: float) -> Array:
+    def _descend(self, w: Array, width: float, hessian: Array | None) -> Array:
         rows, settled = self.rows, 0
         for _ in range(200 + (20 * len(w) if width else len(w) // 10)):
             p = rows.X @ w
@@ -69,8 +68,9 @@ class Newton:
             if self.proven or settled == 2 or gap < 0.01 * local.slack or results.passed(self.deadline):
                 break
             self.iterations += 1
-            columns = steps.EVERY if rows.ridge else steps.working_set(self.domain, g, w, len(p))
-            A = self._hessian(local, p, columns)
+            whole = hessian is not None or rows.ridge or width
+            columns = steps.EVERY if whole else steps.working_set(self.domain, g, w, len(p))
+            A = self._hessian(local, p, columns) if hessian is None else hessian
             target = steps.model_minimum(self.domain, A, g, w, columns)
             if target is None:
                 break
@@ -100,24 +100,17 @@ class Newton:
         return gap
 
     def _hessian(self, local: Local, p: Array, columns: Any) -> Array:
-        rows = self.rows
-        if self._gram is not None:
-            return self._gram
-        X = rows.X[:, columns]
-        if rows.kind == SQUARED:
-            A, damping = 2 * (X.T @ X), np.zeros(1)
-            self._gram = A if columns is steps.EVERY else None
-        else:
-            curved = steps.EVERY if local.curvatures.all() else local.curvatures > 0
-            weighted = X[curved] * np.sqrt(local.curvatures[curved, None])
-            A = weighted.T @ weighted
+        rows, X = self.rows, self.rows.X[:, columns]
+        curved = steps.EVERY if local.curvatures.all() else local.curvatures > 0
+        weighted = X[curved] * np.sqrt(local.curvatures[curved, None])
+        A = weighted.T @ weighted
+        damping = np.zeros(len(A))
+        if rows.kind not in (SQUARED, LOG_WEALTH):
             # Along a flat direction the step is then long but finite, and the line search cuts it.
             typical = np.abs(local.slopes).mean() / (np.abs(p).mean() + np.abs(rows.y).mean() or 1.0)
-            damping = 1e-13 * A.diagonal()
-            if rows.kind != LOG_WEALTH:
-                damping += 1e-12 * typical * np.einsum("ij,ij->j", X, X)
+            damping = 1e-13 * A.diagonal() + 1e-12 * typical * np.einsum("ij,ij->j", X, X)
         A.flat[:: len(A) + 1] += rows.ridge + damping
-        return A
+        return np.asarray(A)
 
 
 class _Line(NamedTuple):

@@ -12,7 +12,7 @@ from bregman.errors import InputError
 from bregman.solve import results
 from bregman.solve.newton import Newton
 from bregman.solve.rows import Rows
-from bregman.solve.starts import first_square
+from bregman.solve.starts import first_square, square_hessian
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
@@ -66,19 +66,18 @@ def least_squares(
     deadline = results.deadline(time_limit)
     if not len(table):
         raise InputError("X has no rows, so there is nothing to fit.")
+    begin, unit = None if start is None else domain.checked(start, "start"), 1.0
     with np.errstate(all="ignore"):
         rows = Rows(table, outcomes, losses.resolve("squared")).centered(domain)
-        squares = np.einsum("ij,ij->j", rows.X, rows.X)
-        top = max(squares.max(), rows.y @ rows.y)
-    unit = 1.0
-    if not 1e-100 < top < 1e100:
-        unit = float(max(np.abs(checks.finite(table, "X")).max(), np.abs(outcomes).max())) or 1.0
-        rows = Rows(table / unit, outcomes / unit, rows.loss).centered(domain)
-        squares = np.einsum("ij,ij->j", rows.X, rows.X)
-    begin = first_square(rows, domain, squares) if start is None else domain.checked(start, "start")
-    newton = Newton(rows, domain, min(tol, 1e-12), deadline).solve(begin)
+        hessian, diagonal = square_hessian(rows, domain)
+        if not 1e-100 < diagonal.max() + rows.y @ rows.y < 1e100:
+            unit = float(max(np.abs(checks.finite(table, "X")).max(), np.abs(outcomes).max())) or 1.0
+            rows = Rows(table / unit, outcomes / unit, rows.loss).centered(domain)
+            hessian, diagonal = square_hessian(rows, domain)
+        begin = first_square(rows, domain, hessian, diagonal) if begin is None else begin
+    newton = Newton(rows, domain, min(tol, 1e-12), deadline).solve(begin, hessian)
     point, value, gap = newton.best
-    terms = float(np.sqrt(squares) @ np.abs(point) + np.linalg.norm(rows.y))
+    terms = float(np.sqrt(diagonal / 2) @ np.abs(point) + np.linalg.norm(rows.y))
     allowed = tol * max(value, _CLOSE_FIT * terms**2)
     if gap <= allowed:
         message = results.PROVEN
@@ -86,4 +85,6 @@ def least_squares(
         message = results.NO_GAIN
     else:
         message = results.OUT_OF_TIME if results.passed(deadline) else results.STALLED
-    return results.result(point, value * unit * unit, gap * unit * unit, message, nit=newton.iterations)
+    return results.result(
+        point, value * unit * unit, gap * unit * unit, message, nit=newton.iterations + (start is None)
+    )

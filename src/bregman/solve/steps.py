@@ -12,6 +12,10 @@ from bregman.domains.maps import metric
 from bregman.solve.polyhedra import Constraints
 
 EVERY = slice(None)
+FEW = 16
+"""Up to this many columns, a working set saves nothing."""
+LIMITED = Rectangle, Simplex, L1Ball
+"""The domains on whose faces most coordinates can rest."""
 
 
 def model_minimum(domain: Domain, A: Array, g: Array, w: Array, columns: Any = EVERY) -> Array | None:
@@ -24,9 +28,14 @@ def model_minimum(domain: Domain, A: Array, g: Array, w: Array, columns: Any = E
     return None if code or not np.isfinite(point).all() else point
 
 
+def is_wide(domain: Domain, rank: int) -> bool:
+    """Whether there are many columns, and more than the ``rank`` that an optimum needs free."""
+    return domain.d > max(rank, 200) and isinstance(domain, LIMITED)
+
+
 def working_set(domain: Domain, g: Array, w: Array, rank: int) -> Any:
-    """The columns worth moving, where there are far more than the ``rank`` that an optimum needs free."""
-    if domain.d <= max(rank, 200) or not isinstance(domain, Rectangle | Simplex | L1Ball):
+    """The columns worth moving: the free ones, and as many again of those that gain most."""
+    if not isinstance(domain, LIMITED) or domain.d <= FEW:
         return EVERY
     rising, falling = w < domain.upper, w > domain.lower
     free, price = rising & falling, 0.0
@@ -40,7 +49,8 @@ def working_set(domain: Domain, g: Array, w: Array, rank: int) -> Any:
         gains[free] = np.inf
     else:
         kept = rank
-    return np.sort(np.argsort(-gains)[: 2 * kept + 100])
+    count = 2 * kept + min(domain.d // 6, 100)
+    return EVERY if 2 * count > domain.d else np.sort(np.argsort(-gains)[:count])
 
 
 def nearest(domain: Domain, point: Array) -> Array:

@@ -85,20 +85,25 @@ class MetricL1(NamedTuple):
     point: Array
 
     def minimize(self, A: Array, g: Array, w: Array) -> int:
-        box, spare, matrix, gradient, point = self
-        d = len(w)
-        for i in range(d):
-            for j in range(d):
-                matrix[i, j] = matrix[d + i, d + j] = A[i, j]
-                matrix[i, d + j] = matrix[d + i, j] = -A[i, j]
-            gradient[i], gradient[d + i] = g[i], -g[i]
-            point[i], point[d + i] = max(w[i], 0.0), max(-w[i], 0.0)
-            spare -= abs(w[i])
-        gradient[2 * d], point[2 * d] = 0.0, max(spare, 0.0)
-        status = descend(box, matrix, gradient, point)
-        for i in range(d):
-            w[i] = point[i] - point[d + i]
+        _lift(self, A, g, w)
+        status = descend(self.box, self.matrix, self.gradient, self.point)
+        for i in range(len(w)):
+            w[i] = self.point[i] - self.point[len(w) + i]
         return status
+
+
+@kernel
+def _lift(ball: MetricL1, A: Array, g: Array, w: Array) -> None:
+    _, spare, matrix, gradient, point = ball
+    d = len(w)
+    for i in range(d):
+        for j in range(d):
+            matrix[i, j] = matrix[d + i, d + j] = A[i, j]
+            matrix[i, d + j] = matrix[d + i, j] = -A[i, j]
+        gradient[i], gradient[d + i] = g[i], -g[i]
+        point[i], point[d + i] = max(w[i], 0.0), max(-w[i], 0.0)
+        spare -= abs(w[i])
+    gradient[2 * d], point[2 * d] = 0.0, max(spare, 0.0)
 
 
 def metric_map(domain: Domain, columns: Any = slice(None)) -> MetricPart | None:
@@ -118,14 +123,9 @@ def _scratch(d: int) -> tuple[Array, Array, Array]:
     return np.zeros((d, d)), np.empty(d), np.empty(d)
 
 
-@kernel
-def _minimize(metric: MetricPart, A: Array, g: Array, w: Array) -> int:
-    return metric.minimize(A, g, w)
-
-
 def quadratic_minimum(metric: MetricPart, A: Array, g: Array, w: Array) -> tuple[Array, int]:
     """The minimum as a new array, and a status."""
     point = np.array(w)
-    solve: Any = descend if isinstance(metric, Limits) else _minimize
-    code = solve(metric, np.ascontiguousarray(A), np.array(g), point)
-    return point, code
+    with np.errstate(all="ignore"):
+        # A part's own method runs as Python here. Its work is in kernels, so little is lost but compile time.
+        return point, metric.minimize(np.ascontiguousarray(A), np.array(g), point)

@@ -1,0 +1,156 @@
+"""``bregman portfolio``, and its state from day to day."""
+
+import json
+import shutil
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import bregman as bg
+from bregman.cli import main
+from bregman.portfolios import Portfolio
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "portfolio-1.bregman"
+
+
+def market():
+    """Two weeks of prices with a listing, a halt and a delisting."""
+    days = np.arange(14)[:, None]
+    prices = (40 + 10 * np.sin(days * [0.9, 1.7, 2.3, 0.4]) + days).round(2)
+    prices[:3, 0] = prices[5, 1] = prices[11:, 2] = np.nan
+    dates = [date(2024, 3, 1) + timedelta(days=day) for day in range(14)]
+    return pl.DataFrame({"date": dates, **dict(zip("ABCD", prices.T, strict=True))}).fill_nan(None)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(frame, *words, status=0):
+        frame.write_csv("prices.csv")
+        assert main(["portfolio", "prices.csv", *words]) == status
+        out, err = capsys.readouterr()
+        return err if status else json.loads(out) if "--json" in words else out
+
+    return run
+
+
+def test_json_output_and_summary_equal_the_library(run):
+    expected = bg.portfolio(market(), fee=0.01, rate=2)
+    figures = run(market()[::-1], "--fee", "0.01", "--rate", "2", "--json", "--output", "out.csv")
+    assert figures["next_weights"] == dict(zip("ABCD", expected.next_weights, strict=True))
+    assert [figures[key] for key in ("wealth", "regret", "bound")] == [
+        expected.wealth[-1],
+        expected.regret,
+        expected.bound,
+    ]
+    assert pl.read_csv("out.csv", try_parse_dates=True).equals(expected.table)
+    summary = run(market(), "--method", "ons")
+    for words in "'date', up to 2024-03-14", "buy and hold", "best constant mix", "No bound is proven":
+        assert words in summary
+
+
+@pytest.mark.parametrize("method", ["eg", "ons", "ogd", "uniform"])
+@pytest.mark.parametrize("relatives", [False, True])
+def test_day_by_day_equals_the_backtest(method, relatives, run):
+    table, options = market(), ["--method", method, "--fee", "0.01", *["--relatives"] * relatives]
+    if relatives:
+        table = table.with_columns(pl.exclude("date") / pl.exclude("date").shift())[1:]
+    whole, rows = run(table, *options, "--json", "--output", "whole.parquet"), []
+    for day in range(len(table)):
+        today = (
+            table[day] if day % 2 else table[day].select(reversed(table.columns) if day else table.columns)
+        )
+        last = run(today, *options * (day == 0), "--state", "s", "--json", "--output", "day.parquet")
+        rows.append(pl.read_parquet("day.parquet"))
+    assert pl.concat(rows).equals(pl.read_parquet("whole.parquet"))
+    for key in "wealth", "next_weights", "max_drawdown", "best_asset":
+        assert last[key] == whole[key]
+    for key in "bound", "turnover":
+        assert last[key] == pytest.approx(whole[key])
+    assert last["baselines"] == pytest.approx({key: whole["baselines"][key] for key in last["baselines"]})
+    assert last["linearized"]
+    assert whole["regret"] <= last["regret"] <= (last["bound"] or np.inf)
+
+
+def test_sending_days_again_is_harmless(run):
+    run(market()[:9], "--state", "s")
+    saved = Path("s").read_bytes()
+    for old in market()[:9], market()[2:5], market()[8]:
+        again = run(old, "--state", "s", "--json", "--output", "out.csv")
+        assert (again["days"], again["skipped"], Path("s").read_bytes()) == (0, len(old), saved)
+    whole = run(market(), "--state", "s", "--json")
+    assert (whole["days"], whole["skipped"], whole["wealth"]) == (5, 9, bg.portfolio(market()).wealth[-1])
+
+
+def test_a_history_rescaled_for_a_split_shows_no_false_move(run):
+    run(market()[:9], "--state", "s")
+    split = run(market().with_columns(pl.col("D") / 2), "--state", "s", "--json")
+    assert split["wealth"] == pytest.approx(bg.portfolio(market()).wealth[-1], rel=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("table", "words", "message"),
+    [
+        (market(), ["--method", "ons"], "--method ons contradicts"),
+        (market(), ["--fee", "0.1"], "--fee 0.1 contradicts"),
+        (market(), ["--relatives"], "--relatives contradicts"),
+        (market().drop("date"), [], "needs a time column"),
+        (market().with_columns(date=pl.int_range(14)), [], "times are dates"),
+        (market().with_columns(E=1.5), [], "no asset 'E'"),
+        (market().with_columns(D=-pl.col("D")), [], "prices.csv, line 2, column 'D'"),
+        (market().with_columns(D=pl.col("D").cast(pl.String).replace("40.0", "oops")), [], "'oops'"),
+        (market(), ["--output", "nowhere/out.csv"], "Cannot write"),
+        (market(), ["--output", "prices.csv"], "would overwrite"),
+    ],
+)
+def test_a_refusal_leaves_the_state_alone(table, words, message, run):
+    run(market()[:5], "--state", "s")
+    saved = Path("s").read_bytes()
+    assert message in run(table, "--state", "s", *words, status=2)
+    assert Path("s").read_bytes() == saved
+
+
+def test_the_dates_that_pandas_writes_without_a_name(run):
+    Path("index.csv").write_text(",A,B\n2024-01-03,2,3\n2024-01-02,2,1\n2024-01-01,1,1\n")
+    assert main(["portfolio", "index.csv", "--method", "uniform", "--output", "out.csv"]) == 0
+    assert list(pl.read_csv("out.csv")["wealth"]) == [1, 1.5, 3]
+
+
+def test_another_kind_of_state_is_refused(run):
+    bg.MLPoly(4).save("s")
+    assert "not a portfolio" in run(market(), "--state", "s", status=2)
+
+
+def test_a_state_from_the_first_format_goes_on(run, capsys):
+    """The fixture is the first nine days, under --method ons --fee 0.01 --max-weight 0.6."""
+    shutil.copy(FIXTURE, "s")
+    figures = run(market(), "--state", "s", "--json")
+    expected = bg.portfolio(market(), method="ons", fee=0.01, max_weight=0.6)
+    assert (figures["skipped"], figures["wealth"]) == (9, pytest.approx(expected.wealth[-1], rel=1e-12))
+    assert main(["inspect", "s", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["next_weights"] == figures["next_weights"]
+
+
+def test_a_callers_learner_is_saved_and_a_failed_run_changes_nothing(tmp_path):
+    learner, prices = bg.FTRL(bg.Simplex(4)), market().drop("date").to_numpy()
+    account = Portfolio(method=learner)
+    account.run(prices[:7])
+    with pytest.raises(bg.BregmanError, match="loses all"):
+        account.run(np.vstack([prices[7:], np.zeros(4)]))
+    account.save(tmp_path / "s")
+    assert (
+        bg.load(tmp_path / "s").run(prices[7:]).wealth[-1] == bg.portfolio(prices, method=learner).wealth[-1]
+    )
+
+
+def test_the_page_keeps_names_as_text(run):
+    table = market().rename({"A": "<script>x</script>"})
+    for rows in table, table[-1]:
+        run(rows, "--state", "s", "--report", "page.html")
+        page = Path("page.html").read_text(encoding="utf-8")
+        assert "<script>" not in page
+        assert "&lt;script&gt;" in page
