@@ -152,7 +152,7 @@ class Portfolio:
             raise InputError("This portfolio has seen no prices, so there is nothing to save. Run it first.")
         header, arrays = self._books.plain()
         header |= {"settings": self.settings.plain(), "learner": self._learner._recipe()}
-        arrays |= {f"learner.{name}": array for name, array in self._learner._memory.fields.items()}
+        arrays |= {f"learner.{name}": array for name, array in self._learner._saved_arrays().items()}
         archive.write(path, archive.Saved("portfolio", header, arrays))
 
     @classmethod

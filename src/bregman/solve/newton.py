@@ -14,7 +14,7 @@ from bregman.losses import LINEAR, LOG_WEALTH, SQUARED
 from bregman.solve import results, steps
 from bregman.solve.rows import SMOOTH, Best, Local, Rows
 
-_ROUNDING = 1e-15
+_ROUNDING, _FAR = 1e-15, 1e40
 _STAGES, _NARROWING = 15, 0.1
 
 
@@ -29,7 +29,7 @@ class Newton:
         self.rows, self.domain, self.tolerance, self.deadline = rows, domain, tolerance, deadline
         self.point, self.value, self.size = np.full(domain.d, np.nan), np.inf, np.inf
         self.floor = -np.inf if rows.kind in (None, LINEAR, LOG_WEALTH) else 0.0
-        self.promise, self.iterations = np.inf, 0
+        self.promise, self.iterations, self._far = np.inf, 0, np.inf
 
     @property
     def best(self) -> Best:
@@ -42,6 +42,8 @@ class Newton:
     @np.errstate(all="ignore")
     def solve(self, w: Array, hessian: Array | None = None) -> "Newton":
         """Run from ``w``, where the loss is finite. A ``hessian`` that is given is taken as constant."""
+        if self.rows.kind in (None, LOG_WEALTH) and not self.domain.bounded:
+            self._far = _FAR * max(np.abs(self.rows.X @ w).max(), np.abs(self.rows.y).max(), 1.0)
         if self.rows.kind in SMOOTH:
             self._descend(w, 0.0, hessian)
             return self
@@ -49,6 +51,8 @@ class Newton:
         last = None
         for _ in range(_STAGES):
             end = self._descend(w, width, None)
+            if np.abs(self.rows.X @ end).max() > self._far:
+                break
             if self.proven or self.promise <= self.tolerance * self.size * 0.01 < np.inf:
                 break
             # The minimum moves in a line as the window narrows, once the rows inside it stay the same.
@@ -60,6 +64,10 @@ class Newton:
         rows, settled = self.rows, 0
         for _ in range(200 + (20 * len(w) if width else len(w) // 10)):
             p = rows.X @ w
+            if np.abs(p).max() > self._far:
+                # Out here curvatures underflow, and a model would promise nothing where the fall has no end.
+                self.promise = np.inf
+                break
             local = rows.local(p, width)
             g = local.slopes @ rows.X + rows.ridge * w
             if not (np.isfinite(g).all() and np.isfinite(local.slack + local.values.sum())):

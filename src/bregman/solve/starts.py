@@ -27,10 +27,8 @@ def first_square(rows: Rows, domain: Domain, A: Array | None, diagonal: Array) -
         # An orthogonal factorization keeps the digits that XᵀX loses.
         lengths = np.where(diagonal > 0, np.sqrt(diagonal), 1.0)
         return np.asarray(np.linalg.lstsq(rows.X / lengths, rows.y)[0] / lengths, dtype=np.float64)
-    if isinstance(domain, Simplex):
-        w = domain.linear_minimum(diagonal)[1]
-    else:
-        w = steps.nearest(domain, np.zeros(domain.d))
+    origin = np.zeros(domain.d)
+    w = domain.linear_minimum(diagonal)[1] if isinstance(domain, Simplex) else steps.nearest(domain, origin)
     if A is None or not np.isfinite(diagonal).all():
         return w
     g = A @ w - (2 * (rows.y @ rows.X) if rows.y.any() else 0.0)
