@@ -6,16 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.compiled import jitable, kernel
+from bregman.compiled.lanes import prefetch
 from bregman.errors import InputError
 from bregman.linear.hashing import pair_key, seed_of
 from bregman.linear.names import VOTING_PERIOD, Names, NameStore
-from bregman.linear.rows import Indices, Rows, RowWriter, writer
+from bregman.linear.rows import Indices, Rows, RowWriter, natural, without_repeats, writer
 from bregman.linear.settings import Settings
-from bregman.linear.tokens import KEY, SEED, SLOT, Tokens
+from bregman.linear.tokens import KEY, SEED, Tokens
 
 MAX_ROW_FEATURES = 1 << 24
 _CHUNK_FEATURES = 1 << 18
 _ANY = -1
+_AHEAD = 32
 
 # What comes between the two parts of a name.
 COLUMN, NAMESPACE = b"=^"
@@ -48,18 +50,22 @@ class Crowded(InputError):
 
 def to_rows(tokens: Tokens, count: int, how: Recipe, names: Names | None) -> Iterator[Rows]:
     """The first ``count`` rows, in chunks of bounded size. A value of NaN is left out."""
-    longest = int(np.diff(tokens.starts[: count + 1]).max(initial=0))
-    room = int(tokens.starts[count])
-    if len(how.pairs):
-        longest += longest**2
-        room = min(longest * count, _CHUNK_FEATURES)
+    if names is not None:
+        names.make_room()
+        _name(tokens, count, how.joiner, names.store)
+    singles = Rows(tokens.starts[: count + 1], tokens.slots, tokens.values)
+    if not len(how.pairs):
+        yield from [without_repeats(singles)] if count else []
+        return
+    longest = singles.longest + singles.longest**2
+    room = min(longest * count, _CHUNK_FEATURES)
     names, naming = names or Names(0), names is not None
     first = 0
     while first < count:
         if naming:
             names.make_room()
         out = writer(count - first, room, min(longest, room))
-        done = _gather(tokens, first, how, names.store, naming, out)
+        done = _pair(tokens, first, how, names.store, naming, out)
         if done:
             first += done
             yield out._written(done)
@@ -71,26 +77,20 @@ def to_rows(tokens: Tokens, count: int, how: Recipe, names: Names | None) -> Ite
 
 @jitable
 def _belongs(tokens: Tokens, e: int, seed: int) -> bool:
-    hashed = tokens.entries[e, SLOT] <= tokens.mask and abs(tokens.values[e]) > 0.0
+    hashed = tokens.slots[e] <= tokens.mask and abs(tokens.values[e]) > 0.0
     return bool(hashed and (seed == _ANY or tokens.entries[e, SEED] == seed))
 
 
 @kernel
-def _gather(tokens: Tokens, first: int, how: Recipe, names: NameStore, naming: bool, out: RowWriter) -> int:
-    """Write rows from ``first`` on, and return how many fitted."""
+def _pair(tokens: Tokens, first: int, how: Recipe, names: NameStore, naming: bool, out: RowWriter) -> int:
+    """Write rows from ``first`` on with their pairs, and return how many fitted."""
     entries, values, end = tokens.entries, tokens.values, 0
     for t in range(len(out.starts) - 1):
         low, high, start = tokens.starts[first + t], tokens.starts[first + t + 1], end
         if start + high - low > len(out.slots):
             return t
         voting = t % VOTING_PERIOD == 0
-        for e in range(low, high):
-            if abs(values[e]) > 0.0:
-                slot = tokens.field(e, SLOT)
-                end = out.put(start, end, slot, values[e])
-                due = naming and slot <= tokens.mask and (voting or names.votes[slot] == 0)
-                if due and names.vote(slot, tokens.field(e, KEY)):
-                    names.write(slot, tokens, how.joiner, e, -1)
+        end = out.put_row(start, tokens.slots, values, low, high)
         for p in range(len(how.pairs)):
             left, right = how.pairs[p, 0], how.pairs[p, 1]
             for a in range(low, high):
@@ -111,3 +111,19 @@ def _gather(tokens: Tokens, first: int, how: Recipe, names: NameStore, naming: b
                         names.write(slot, tokens, how.joiner, a, b)
         out.starts[t + 1] = end
     return len(out.starts) - 1
+
+
+@kernel
+def _name(tokens: Tokens, count: int, joiner: int, names: NameStore) -> None:
+    """Let the hashed features of ``count`` rows name the slots that have no name, and now and then vote."""
+    slots, votes, last = tokens.slots, names.votes, tokens.starts[count] - 1
+    for t in range(count):
+        voting = t % VOTING_PERIOD == 0
+        for e in range(tokens.starts[t], tokens.starts[t + 1] if voting else 0):
+            names.fetch(slots[e])
+        for e in range(natural(tokens.starts[t]), tokens.starts[t + 1]):
+            prefetch(votes, slots[natural(min(e + _AHEAD, last))])
+            slot = natural(slots[e])
+            due = slot < len(votes) and (voting or votes[slot] == 0) and abs(tokens.values[e]) > 0.0
+            if due and names.vote(slot, tokens.field(e, KEY)):
+                names.write(slot, tokens, joiner, e, -1)

@@ -16,7 +16,7 @@ from bregman.checks import Array
 from bregman.compiled import jitable, kernel
 from bregman.compiled.lanes import WIDTH, Lanes, load, max_of, maximum, minimum, splat, store, sum_of, where
 from bregman.compiled.vectors import exp
-from bregman.linear.rows import Rows
+from bregman.linear.rows import Rows, natural
 from bregman.linear.rule import Rule, fetch_ahead
 from bregman.losses import HINGE, LOGISTIC, PINBALL, SQUARED, NamedLoss
 
@@ -145,14 +145,16 @@ def run(
     """Add each row's score to ``scores``, then learn from the row unless its weight is zero."""
     base = baseline(rule, totals)
     for t in range(len(scores)):
-        first, end = rows.starts[t], rows.starts[t + 1]
+        first, end = natural(rows.starts[t]), rows.starts[t + 1]
         mix, ridge = shares(totals), rule.ridge(totals[SEEN])
         each, pull = splat(scores[t]), splat(0.0)
         for e in range(first, end):
             fetch_ahead(table, SLOT_SIZE, rows, e)
             x = rows.values[e]
             if abs(x) > 0.0:
-                score, step = _weigh(rule, table, SLOT_SIZE * rows.slots[e], x, ridge, space, e - first)
+                score, step = _weigh(
+                    rule, table, SLOT_SIZE * natural(rows.slots[e]), x, ridge, space, natural(e - first)
+                )
                 each += score
                 pull += step
         if rule.intercept >= 0:
@@ -175,7 +177,16 @@ def run(
         for e in range(first, end):
             x = rows.values[e]
             if abs(x) > 0.0:
-                _step(rule, table, SLOT_SIZE * rows.slots[e], x, slopes, slope, space, e - first)
+                _step(
+                    rule,
+                    table,
+                    SLOT_SIZE * natural(rows.slots[e]),
+                    x,
+                    slopes,
+                    slope,
+                    space,
+                    natural(e - first),
+                )
         if rule.intercept >= 0:
             _step(rule, table, SLOT_SIZE * rule.intercept, 1.0, slopes, slope, space, end - first)
 

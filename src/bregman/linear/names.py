@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.compiled import jitable, kernel, part
+from bregman.compiled.lanes import prefetch
 from bregman.compiled.text import Bytes
 from bregman.linear.rows import Indices
 from bregman.linear.tokens import END, GROUP, GROUP_END, START, Tokens
 
-VOTING_PERIOD = 31
+VOTING_PERIOD = 61
 
 # A record has the top 31 bits of the key, and the span of the name.
 _KEY, _OFFSET, _LENGTH = range(3)
@@ -46,6 +47,10 @@ class NameStore(NamedTuple):
             self.votes[slot], self.records[slot, _KEY] = 1, key >> 1
             return True
         return False
+
+    def fetch(self, slot: int) -> None:
+        """Start loading what a vote on ``slot`` reads."""
+        prefetch(self.records, 3 * slot)
 
     def write(self, slot: int, tokens: Tokens, joiner: int, first: int, second: int) -> None:
         """Name a slot after entry ``first``, paired with entry ``second`` unless that is negative."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array, readonly
-from bregman.compiled import kernel, part
+from bregman.compiled import jitable, kernel, part
 
 Indices = NDArray[np.int64]
 Slots = NDArray[np.int32]
@@ -26,6 +26,12 @@ def too_large(value: float, largest: float) -> str:
     if np.isinf(value):
         return "is infinite. Correct it, or leave it out if there is no value."
     return f"is larger than {largest:g}, so learning could overflow. Rescale the values."
+
+
+@jitable
+def natural(index: int) -> int:
+    """An index that is not negative. The mask proves so to the compiler, which then drops its wrap-around."""
+    return index & 0x7FFFFFFF
 
 
 class Rows(NamedTuple):
@@ -65,7 +71,7 @@ class RowWriter(NamedTuple):
 
     def put(self, first: int, end: int, slot: int, value: float) -> int:
         """Add a value to the row that runs from ``first`` to ``end``, and return its new end."""
-        mask = len(self.places) - 1
+        mask, end = natural(len(self.places) - 1), natural(end)
         probe = slot & mask
         while self.places[probe] >= first:
             if self.slots[self.places[probe]] == slot:
@@ -77,6 +83,14 @@ class RowWriter(NamedTuple):
         self.slots[end] = slot
         self.values[end] = value
         return end + 1
+
+    def put_row(self, first: int, slots: Slots, values: Array, low: int, high: int) -> int:
+        """Start a row at ``first`` with the values from ``low`` to ``high``, and return its end."""
+        end = first
+        for e in range(natural(low), high):
+            if abs(values[e]) > 0.0:
+                end = self.put(first, end, slots[e], values[e])
+        return end
 
     def _written(self, count: int) -> Rows:
         end = self.starts[count]
@@ -100,8 +114,6 @@ def without_repeats(rows: Rows) -> Rows:
 def _add_repeats(rows: Rows, out: RowWriter) -> None:
     end = 0
     for t in range(len(rows.starts) - 1):
-        first = end
-        for e in range(rows.starts[t], rows.starts[t + 1]):
-            if abs(rows.values[e]) > 0.0:
-                end = out.put(first, end, rows.slots[e], rows.values[e])
-        out.starts[t + 1] = end
+        end = out.starts[t + 1] = out.put_row(
+            end, rows.slots, rows.values, rows.starts[t], rows.starts[t + 1]
+        )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from bregman.checks import Array
 from bregman.compiled import jitable, part
 from bregman.compiled.lanes import Lanes, maximum, minimum, prefetch
-from bregman.linear.rows import Rows
+from bregman.linear.rows import Rows, natural
 from bregman.losses import NamedLoss
 
 # How many features ahead a slot is asked for: about two rows of a click log.
@@ -36,4 +36,4 @@ class Rule(NamedTuple):
 @jitable
 def fetch_ahead(table: Array, width: int, rows: Rows, entry: int) -> None:
     """Start loading the state of a feature that comes soon after ``entry``."""
-    prefetch(table, width * rows.slots[min(entry + _AHEAD, len(rows.slots) - 1)])
+    prefetch(table, width * rows.slots[natural(min(entry + _AHEAD, len(rows.slots) - 1))])

@@ -9,7 +9,7 @@ import numpy as np
 from bregman.checks import Array
 from bregman.compiled import kernel
 from bregman.compiled.lanes import WIDTH, load, splat, sqrt, store, sum_of
-from bregman.linear.rows import Rows, Slots
+from bregman.linear.rows import Rows, Slots, natural
 from bregman.linear.rule import Rule, fetch_ahead
 
 SLOT_SIZE = 2
@@ -42,12 +42,12 @@ def run(
     for t in range(len(scores)):
         # The row's state is gathered, so that roots and quotients are taken eight at a time.
         size = 0
-        for e in range(rows.starts[t], rows.starts[t + 1]):
+        for e in range(natural(rows.starts[t]), rows.starts[t + 1]):
             fetch_ahead(table, SLOT_SIZE, rows, e)
-            place, x = SLOT_SIZE * rows.slots[e], rows.values[e]
+            place, x = natural(SLOT_SIZE * rows.slots[e]), rows.values[e]
             if abs(x) > 0.0:
                 places[size], zs[size], roots[size], xs[size] = place, table[place], table[place + ROOT], x
-                size += 1
+                size = natural(size + 1)
         if rule.intercept >= 0:
             place = SLOT_SIZE * rule.intercept
             places[size], zs[size], roots[size], xs[size] = place, table[place], table[place + ROOT], 1.0
@@ -74,4 +74,5 @@ def run(
             store(zs, i, load(zs, i) + g - (grown - root) * per_rate * load(ws, i))
             store(roots, i, grown)
         for i in range(size):
-            table[places[i]], table[places[i] + ROOT] = zs[i], roots[i]
+            place = natural(places[i])
+            table[place], table[place + ROOT] = zs[i], roots[i]

@@ -10,10 +10,10 @@ from bregman.compiled import jitable, part
 from bregman.compiled.text import PADDING, Bytes, byte
 from bregman.files.cells import MISSING
 from bregman.linear.hashing import text_key
-from bregman.linear.rows import Indices
+from bregman.linear.rows import Indices, Slots, natural
 
 # An entry's fields. Its name is text[START:END], within the column or namespace text[GROUP:GROUP_END].
-SLOT, KEY, SEED, GROUP, GROUP_END, START, END = range(7)
+KEY, SEED, GROUP, GROUP_END, START, END = range(6)
 
 NEWLINE, SPACE, POINT, MINUS, ZERO, NINE = b"\n .-09"
 
@@ -24,32 +24,41 @@ class Tokens(NamedTuple):
 
     text: Bytes
     starts: Indices
-    entries: NDArray[np.uint32]
+    slots: Slots
     values: Array
+    entries: NDArray[np.uint32]
     mask: int
 
     def add(self, e: int, key: int, group: tuple[int, int, int], start: int, end: int, value: float) -> None:
         """Write a hashed feature. ``group`` is the seed of its column or namespace, and the span of that name."""
-        entry = self.entries[e]
-        entry[SLOT], entry[KEY], entry[START], entry[END] = key & self.mask, key, start, end
+        entry = self.entries[natural(e)]
+        entry[KEY], entry[START], entry[END] = key, start, end
         entry[SEED], entry[GROUP], entry[GROUP_END] = group
-        self.values[e] = value
+        self.add_number(e, key & self.mask, value)
 
     def field(self, e: int, which: int) -> int:
         """One field of an entry. The mask makes it signed, since Numba mixes signs by way of floats."""
         return int(self.entries[e, which]) & 0xFFFFFFFF
 
     def add_number(self, e: int, slot: int, value: float) -> None:
-        """Write the value of a number column, which has a slot of its own."""
-        self.entries[e, SLOT] = slot
-        self.values[e] = value
+        """Write a slot and a value, which is all there is to a number column."""
+        self.slots[natural(e)], self.values[natural(e)] = slot, value
 
 
-def make_tokens(text: bytes, rows: int, entries: int, mask: int) -> Tokens:
-    """Room for so many rows and entries over a padded copy of ``text``."""
-    buffer = np.frombuffer(bytearray(text) + bytes(PADDING), np.uint8)
-    fields = np.empty((entries, END + 1), np.uint32)
-    return Tokens(buffer, np.zeros(rows + 1, np.int64), fields, np.empty(entries), mask)
+def make_tokens(text: bytes, rows: int, entries: int, mask: int, spent: Tokens | None = None) -> Tokens:
+    """Room for so many rows and entries over a padded copy of ``text``.
+
+    It takes over the memory of ``spent`` if that is enough: fresh pages cost about as much as parsing does.
+    """
+    size, starts = len(text) + PADDING, np.zeros(rows + 1, np.int64)
+    if spent is None or len(spent.text) < size or len(spent.slots) < entries:
+        size, entries = size + size // 8, entries + entries // 8
+        fields = np.empty((entries, END + 1), np.uint32)
+        spent = Tokens(
+            np.zeros(size, np.uint8), starts, np.empty(entries, np.int32), np.empty(entries), fields, mask
+        )
+    spent.text[: len(text)] = np.frombuffer(text, np.uint8)
+    return spent._replace(starts=starts)
 
 
 @jitable

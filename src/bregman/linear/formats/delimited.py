@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 import numpy as np
@@ -40,17 +40,12 @@ def role_of(column: Iterable[str]) -> int:
     Numbers with a few words among them count as numbers, so that the words are reported and not learnt.
     """
     values = {cell for cell in map(str.strip, set(column)) if not cells.is_missing(cell)}
-    if not values:
-        return UNDECIDED
-    numbers = [
-        cell
-        for cell in values
-        if cells.is_number(cell) or cell.lower() in _TRUTHS or _PERCENTAGE.fullmatch(cell)
-    ]
-    words = len(values) - len(numbers)
-    if words >= len(numbers) or words > max(2, len(numbers) / 20) or any(map(_CODE.fullmatch, numbers)):
-        return CATEGORY
-    return NUMBER
+    words, most = 0, max(2, len(values) / 20)
+    for cell in values:
+        words += not (cells.is_number(cell) or cell.lower() in _TRUTHS or _PERCENTAGE.fullmatch(cell))
+        if words > most or 2 * words >= len(values) or _CODE.fullmatch(cell):
+            return CATEGORY
+    return NUMBER if values else UNDECIDED
 
 
 class Delimited:
@@ -67,6 +62,7 @@ class Delimited:
         )
         self._mark = self._layout.decimal
         self._reserved = reserve(self._layout.names, request.target, request.weight, source.name)
+        self._tokens: Tokens | None = None
         self._line = self._layout.skip_lines + 1
         for note in self._layout.notes:
             log.info("%s", note)
@@ -104,17 +100,17 @@ class Delimited:
 
     def _survey(self, text: bytes, decide: int = -1) -> None:
         """Judge the new columns by the first rows of ``text``, and column ``decide`` come what may."""
-        layout = self._layout
-        sample: list[list[str]] = []
+        layout, width = self._layout, len(self._layout.names)
+
+        @cache
+        def sample() -> list[tuple[str, ...]]:
+            rows = split(text.decode(errors="replace"), layout.delimiter, self._source.name, strict=False)
+            # A row of another width may have its cells in the wrong columns.
+            even = [row for _, row in islice(rows, SURVEY_ROWS) if len(row) >= width and not any(row[width:])]
+            return list(zip([""] * width, *even, strict=False))
 
         def judge(position: int) -> int:
-            if not sample:
-                rows = split(text.decode(errors="replace"), layout.delimiter, self._source.name, strict=False)
-                sample.extend(row for _, row in islice(rows, SURVEY_ROWS))
-            # A row with too many cells may have them in the wrong columns.
-            role = role_of(
-                row[position] for row in sample if position < len(row) and not any(row[len(layout.names) :])
-            )
+            role = role_of(sample()[position])
             return CATEGORY if role == UNDECIDED and position == decide else role
 
         self._schema, self._plan = self._schema.table(
@@ -130,7 +126,9 @@ class Delimited:
         while text:
             plan, lines = self._plan, blocks.make_lines(text)
             room = min(len(text) // 2 + 2 * len(lines.marks) + 1, len(lines.marks) * len(plan.columns))
-            tokens = make_tokens(plan.text + text, len(lines.marks), room, self._settings.mask)
+            self._tokens = tokens = make_tokens(
+                plan.text + text, len(lines.marks), room, self._settings.mask, self._tokens
+            )
             dialect = parser.Dialect(
                 ord(self._layout.delimiter),
                 ord(self._mark) if self._mark else -1,

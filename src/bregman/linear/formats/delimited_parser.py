@@ -8,7 +8,7 @@ from bregman.linear.formats import blocks
 from bregman.linear.formats.blocks import FAULT, OUTCOME, TEXT, TEXT_END, TEXT_KEY, Lines
 from bregman.linear.formats.numerals import number
 from bregman.linear.hashing import text_key
-from bregman.linear.rows import Indices
+from bregman.linear.rows import Indices, natural
 from bregman.linear.schema import CATEGORY, CODE, LABEL, NAME, NAME_END, NUMBER, ROLE, SKIP, UNDECIDED, WEIGHT
 from bregman.linear.tokens import NEWLINE, SPACE, Spellings, Tokens, trimmed
 
@@ -108,7 +108,7 @@ def parse(
                     e += 1
                 else:
                     lines.numbers[t, OUTCOME if role == LABEL else blocks.WEIGHT] = value
-            c += 1
+            c = natural(c + 1)
         line += breaks + 1
         if c < len(plan) or cells > len(plan):
             lines.fail(t, RAGGED, c, c)

@@ -29,7 +29,7 @@ from bregman.linear.hashing import seed_of
 from bregman.linear.rows import Indices, too_large
 from bregman.linear.schema import Schema
 from bregman.linear.settings import Settings
-from bregman.linear.tokens import SEED, SLOT, make_tokens
+from bregman.linear.tokens import SEED, make_tokens
 
 _REASONS = {
     parsers.BAD_LABEL: "is not a label. Write the label as one finite number.",
@@ -67,18 +67,18 @@ def read(source: Source, form: str, settings: Settings, schema: Schema) -> Itera
     schema = schema.unnamed(source.name)
     recipe = features.recipe(settings, features.NAMESPACE, settings.pairs)
     ignored = np.array([seed_of(name) for name in settings.ignore], np.int64)
-    unseen, line = set(settings.paired), 1
+    unseen, line, tokens = set(settings.paired), 1, None
     for text in whole_lines(source.blocks(BLOCK_BYTES)):
         lines = make_lines(text)
-        tokens = make_tokens(text, len(lines.marks), len(text) // 2 + 1, settings.mask)
+        tokens = make_tokens(text, len(lines.marks), len(text) // 2 + 1, settings.mask, tokens)
         if form == "vw":
             count = parsers.parse_wabbit(tokens, settings.largest_value, ignored, lines)
         else:
             count = parsers.parse_libsvm(tokens, settings.largest_value, lines)
-        entries = tokens.entries[: tokens.starts[count]]
+        used = tokens.starts[count]
         if form == "libsvm":
-            schema = schema.unnamed(source.name, int(entries[:, SLOT].max(initial=0)) + 1)
-        unseen = {name for name in unseen if seed_of(name) not in entries[:, SEED]}
+            schema = schema.unnamed(source.name, int(tokens.slots[:used].max(initial=0)) + 1)
+        unseen = {name for name in unseen if seed_of(name) not in tokens.entries[:used, SEED]}
         marks, numbers = lines.marks[:count], lines.numbers[:count]
         place = places(source.name, line, marks)
         faults = {
