@@ -17,9 +17,9 @@ from bregman.cli import faults
 # In the order that --help shows them.
 COMMANDS = [
     "combine",
-    "portfolio",
     "train",
     "predict",
+    "portfolio",
     "inspect",
 ]
 

@@ -52,7 +52,6 @@ class Matrix:
     def __init__(self, X: Any, settings: Settings, schema: Schema) -> None:
         self._settings = settings
         self._indices: NDArray[Any] | None = None
-        self._distinct = True
         if hasattr(X, "tocsr"):
             self._take_sparse(X)
         else:
@@ -87,7 +86,6 @@ class Matrix:
         # A negative index is a huge one when read without its sign.
         if len(indices) and int(indices.view(f"u{indices.itemsize}").max()) >= self._width:
             raise InputError("X is not a valid sparse matrix: an index is out of range. Build it again.")
-        self._distinct = False
 
     def chunks(self, names: Names | None) -> Iterator[Rows]:
         """The rows, in order. ``names`` gets the indices that share slots."""
@@ -105,7 +103,9 @@ class Matrix:
                 yield from self._hashed(starts, indices.astype(np.int64), values, names)
             else:
                 rows = Rows(starts, indices.astype(np.int32, copy=False), values).frozen()
-                yield rows if self._distinct or _ascend(rows) else without_repeats(rows)
+                # Leaving out a dense row's zeros makes its sums run exactly as a sparse row's do.
+                tidy = (np.abs(values) > 0).all() if self._indices is None else _ascend(rows)
+                yield rows if tidy else without_repeats(rows)
             first = last
 
     def _hashed(

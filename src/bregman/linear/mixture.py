@@ -15,6 +15,7 @@ import numpy as np
 from bregman.checks import Array
 from bregman.compiled import jitable, kernel
 from bregman.compiled.lanes import WIDTH, Lanes, load, max_of, maximum, minimum, splat, store, sum_of, where
+from bregman.compiled.slots import load_slot, store_slot
 from bregman.compiled.vectors import exp
 from bregman.linear.rows import Rows, natural
 from bregman.linear.rule import Rule, fetch_ahead
@@ -38,8 +39,10 @@ _FLOOR = 12.0
 # A quantile ignores how far an outlier lies, so its baseline and spread count at most so many spreads.
 _OUTLIER = 20.0
 
+Space = tuple[Array, Array]
 
-def scratch(longest: int) -> tuple[Array, Array]:
+
+def scratch(longest: int) -> Space:
     """Working space for rows of at most ``longest`` values: each one's weights and scaled value."""
     return np.empty((longest + 1) * WIDTH), np.empty(longest + 1)
 
@@ -100,35 +103,34 @@ def _implicit_slopes(loss: NamedLoss, scores: Lanes, target: float, pull: Lanes)
 
 @jitable
 def _weigh(
-    rule: Rule, table: Array, place: int, x: float, ridge: float, space: tuple[Array, Array], i: int
+    rule: Rule, table: Array, slot: int, x: float, ridge: float, space: Space, i: int
 ) -> tuple[Lanes, Lanes]:
     """A feature's part in each score, and in how far a unit slope would move that score."""
-    scaled = min(max(x / table[place + SCALE], -REACH), REACH)
-    steps = load(_IN_USE, 0) / ((rule.beta + table[place + ROOT]) * load(_PER_RATE, 0) + ridge)
-    w = -rule.excess(load(table, place)) * steps
-    store(space[0], WIDTH * i, w)
-    space[1][i] = scaled
+    root, scale = table[SLOT_SIZE * slot + ROOT], table[SLOT_SIZE * slot + SCALE]
+    steps = load(_IN_USE, 0) / ((rule.beta + root) * load(_PER_RATE, 0) + ridge)
+    w = -rule.excess(load_slot(table, slot)) * steps
+    store_slot(space[0], i, w)
+    # A category is at its scale from its second row on, and is spared the rest.
+    if x == scale:
+        return w, steps
+    scaled = space[1][i] = min(max(x / scale, -REACH), REACH)
     return w * scaled, steps * min(scaled * scaled, 1.0)
 
 
 @jitable
 def _step(
-    rule: Rule,
-    table: Array,
-    place: int,
-    x: float,
-    slopes: Lanes,
-    slope: float,
-    space: tuple[Array, Array],
-    i: int,
+    rule: Rule, table: Array, slot: int, x: float, slopes: Lanes, slope: float, space: Space, i: int
 ) -> None:
     """Update one feature. If its scale grows, its weights grow to match, so that the score is kept."""
-    z, root, scale = load(table, place), table[place + ROOT], table[place + SCALE]
-    growth, scaled = max(abs(space[1][i]), 1.0), min(max(space[1][i], -1.0), 1.0)
-    grown = math.sqrt(root * root + (slope * scaled) ** 2)
-    z += (growth - 1.0) * rule.excess(z) + slopes * scaled
-    store(table, place, z - (grown - root) * growth * load(_PER_RATE, 0) * load(space[0], WIDTH * i))
-    table[place + ROOT], table[place + SCALE] = grown, max(scale, abs(x))
+    root, scale = table[SLOT_SIZE * slot + ROOT], table[SLOT_SIZE * slot + SCALE]
+    z, w = load_slot(table, slot), load_slot(space[0], i)
+    if x != scale:
+        growth, scaled = max(abs(space[1][i]), 1.0), min(max(space[1][i], -1.0), 1.0)
+        z, w, scale = z + (growth - 1.0) * rule.excess(z), growth * w, max(scale, abs(x))
+        slopes, slope = slopes * scaled, slope * scaled
+    grown = math.sqrt(root * root + slope * slope)
+    store_slot(table, slot, z + slopes - (grown - root) * load(_PER_RATE, 0) * w)
+    table[SLOT_SIZE * slot + ROOT], table[SLOT_SIZE * slot + SCALE] = grown, scale
 
 
 @kernel
@@ -140,7 +142,7 @@ def run(
     targets: Array,
     weights: Array,
     scores: Array,
-    space: tuple[Array, Array],
+    space: Space,
 ) -> None:
     """Add each row's score to ``scores``, then learn from the row unless its weight is zero."""
     base = baseline(rule, totals)
@@ -149,16 +151,14 @@ def run(
         mix, ridge = shares(totals), rule.ridge(totals[SEEN])
         each, pull = splat(scores[t]), splat(0.0)
         for e in range(first, end):
-            fetch_ahead(table, SLOT_SIZE, rows, e)
+            fetch_ahead(table, SLOT_SIZE, rows, e, 1)
             x = rows.values[e]
             if abs(x) > 0.0:
-                score, step = _weigh(
-                    rule, table, SLOT_SIZE * natural(rows.slots[e]), x, ridge, space, natural(e - first)
-                )
+                score, step = _weigh(rule, table, natural(rows.slots[e]), x, ridge, space, natural(e - first))
                 each += score
                 pull += step
         if rule.intercept >= 0:
-            score, step = _weigh(rule, table, SLOT_SIZE * rule.intercept, 1.0, ridge, space, end - first)
+            score, step = _weigh(rule, table, rule.intercept, 1.0, ridge, space, end - first)
             each += score
             pull += step
         mixed = sum_of(mix * each)
@@ -180,7 +180,7 @@ def run(
                 _step(
                     rule,
                     table,
-                    SLOT_SIZE * natural(rows.slots[e]),
+                    natural(rows.slots[e]),
                     x,
                     slopes,
                     slope,
@@ -188,7 +188,7 @@ def run(
                     natural(e - first),
                 )
         if rule.intercept >= 0:
-            _step(rule, table, SLOT_SIZE * rule.intercept, 1.0, slopes, slope, space, end - first)
+            _step(rule, table, rule.intercept, 1.0, slopes, slope, space, end - first)
 
         regrets = slope * (mixed - each)
         totals[SQUARES] += sum_of(mix * regrets * regrets)

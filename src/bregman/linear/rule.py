@@ -34,6 +34,9 @@ class Rule(NamedTuple):
 
 
 @jitable
-def fetch_ahead(table: Array, width: int, rows: Rows, entry: int) -> None:
-    """Start loading the state of a feature that comes soon after ``entry``."""
-    prefetch(table, width * rows.slots[natural(min(entry + _AHEAD, len(rows.slots) - 1))])
+def fetch_ahead(table: Array, size: int, rows: Rows, entry: int, count: int) -> None:
+    """Start loading the slots, of ``size`` floats, of ``count`` features that come soon after ``entry``."""
+    ahead = natural(entry + _AHEAD)
+    if ahead + count <= len(rows.slots):
+        for i in range(count):
+            prefetch(table, size * rows.slots[ahead + i])

@@ -7,8 +7,9 @@ k = (β + r)/rate + l2. A gradient g takes r to √(r² + g²), and adds g − �
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import kernel
-from bregman.compiled.lanes import WIDTH, load, splat, sqrt, store, sum_of
+from bregman.compiled import jitable, kernel
+from bregman.compiled.lanes import WIDTH, Lanes, load, splat, sqrt, sum_of, where
+from bregman.compiled.slots import load_pairs, load_slot, store_pairs, store_slot
 from bregman.linear.rows import Rows, Slots, natural
 from bregman.linear.rule import Rule, fetch_ahead
 
@@ -17,11 +18,36 @@ ROOT = 1
 # The one total: the weight of the rows learnt from.
 SEEN, TOTALS = 0, 1
 
+_LANES = np.arange(float(WIDTH))
+# Between scoring and learning, each group of eight features keeps its z, r, w and x.
+_KEPT = 4
+
 
 def scratch(longest: int) -> tuple[Array, Slots]:
-    """Working space for rows of at most ``longest`` values."""
-    size = (longest // WIDTH + 3) * WIDTH
-    return np.zeros((4, size)), np.zeros(size, np.int32)
+    """Working space for rows of at most ``longest`` values: what each group keeps, and the last one's slots."""
+    return np.empty((longest // WIDTH + 1) * _KEPT * WIDTH), np.empty(WIDTH, np.int32)
+
+
+@jitable
+def _weigh(rule: Rule, state: tuple[Lanes, Lanes], x: Lanes, ridge: float, kept: Array, group: int) -> Lanes:
+    """Eight features' parts in the score."""
+    z, root = state
+    x = where(abs(x) > 0.0, x, 0.0)
+    w = -rule.excess(z) / ((rule.beta + root) * (1.0 / rule.rate) + ridge)
+    store_slot(kept, _KEPT * group, z)
+    store_slot(kept, _KEPT * group + 1, root)
+    store_slot(kept, _KEPT * group + 2, w)
+    store_slot(kept, _KEPT * group + 3, x)
+    return w * x
+
+
+@jitable
+def _step(rule: Rule, slope: float, kept: Array, group: int) -> tuple[Lanes, Lanes]:
+    """Eight features' new z and r."""
+    z, root = load_slot(kept, _KEPT * group), load_slot(kept, _KEPT * group + 1)
+    w, g = load_slot(kept, _KEPT * group + 2), slope * load_slot(kept, _KEPT * group + 3)
+    grown = sqrt(root * root + g * g)
+    return z + g - (grown - root) * (1.0 / rule.rate) * w, grown
 
 
 @kernel
@@ -36,31 +62,23 @@ def run(
     space: tuple[Array, Slots],
 ) -> None:
     """Add each row's score to ``scores``, then learn from the row unless its weight is zero."""
-    buffers, places = space
-    zs, roots, xs, ws = buffers[0], buffers[1], buffers[2], buffers[3]
-    per_rate = 1.0 / rule.rate
+    kept, last_slots = space
+    lanes, constant = load(_LANES, 0), 1.0 if rule.intercept >= 0 else 0.0
     for t in range(len(scores)):
-        # The row's state is gathered, so that roots and quotients are taken eight at a time.
-        size = 0
-        for e in range(natural(rows.starts[t]), rows.starts[t + 1]):
-            fetch_ahead(table, SLOT_SIZE, rows, e)
-            place, x = natural(SLOT_SIZE * rows.slots[e]), rows.values[e]
-            if abs(x) > 0.0:
-                places[size], zs[size], roots[size], xs[size] = place, table[place], table[place + ROOT], x
-                size = natural(size + 1)
-        if rule.intercept >= 0:
-            place = SLOT_SIZE * rule.intercept
-            places[size], zs[size], roots[size], xs[size] = place, table[place], table[place + ROOT], 1.0
-            size += 1
-        store(xs, size, splat(0.0))
-
-        ridge = rule.ridge(totals[SEEN])
-        products = splat(0.0)
-        for i in range(0, size, WIDTH):
-            w = -rule.excess(load(zs, i)) / ((rule.beta + load(roots, i)) * per_rate + ridge)
-            store(ws, i, w)
-            products += w * load(xs, i)
-        scores[t] += sum_of(products)
+        first, end = natural(rows.starts[t]), rows.starts[t + 1]
+        groups, ridge, parts = natural(end - first) // WIDTH, rule.ridge(totals[SEEN]), splat(0.0)
+        for group in range(groups):
+            e = first + WIDTH * group
+            fetch_ahead(table, SLOT_SIZE, rows, e, WIDTH)
+            parts += _weigh(rule, load_pairs(table, rows.slots, e), load(rows.values, e), ridge, kept, group)
+        # The last group has the features that are left, the intercept, and then padding whose value is zero.
+        e = first + WIDTH * groups
+        fetch_ahead(table, SLOT_SIZE, rows, e, WIDTH)
+        for lane in range(WIDTH):
+            last_slots[lane] = rows.slots[e + lane] if e + lane < end else max(rule.intercept, 0)
+        left = float(end - e)
+        x = where(lanes < left, load(rows.values, e), where(lanes == left, constant, 0.0))
+        scores[t] += sum_of(parts + _weigh(rule, load_pairs(table, last_slots, 0), x, ridge, kept, groups))
         if weights[t] == 0.0:
             continue
 
@@ -68,11 +86,9 @@ def run(
         slope = weights[t] * rule.loss.slope(scores[t], targets[t])
         if slope == 0.0:
             continue
-        for i in range(0, size, WIDTH):
-            g, root = slope * load(xs, i), load(roots, i)
-            grown = sqrt(root * root + g * g)
-            store(zs, i, load(zs, i) + g - (grown - root) * per_rate * load(ws, i))
-            store(roots, i, grown)
-        for i in range(size):
-            place = natural(places[i])
-            table[place], table[place + ROOT] = zs[i], roots[i]
+        # The padding writes its old state back, so it goes first.
+        z, root = _step(rule, slope, kept, groups)
+        store_pairs(table, last_slots, 0, z, root)
+        for group in range(groups):
+            z, root = _step(rule, slope, kept, group)
+            store_pairs(table, rows.slots, first + WIDTH * group, z, root)

@@ -1,0 +1,167 @@
+"""Linear models on a generated click log, against scikit-learn, river and Vowpal Wabbit.
+
+The files take about 4 GB in the temporary folder while it runs. With ``TEN_TIMES=1`` in the environment,
+it also pipes ten times the rows into ``bregman train`` and reports the memory used.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+import bregman as bg
+from benchmarks.harness import BREGMAN, duration, process, race, report, versions
+
+COLUMNS, BITS, RATE = 39, 20, 0.1
+MATRIX_ROWS, RIVER_ROWS, FILE_ROWS, BATCH_ROWS = 1_000_000, 10_000, 5_000_000, 50_000
+HEADER = ",".join(["y", *(f"c{column}" for column in range(COLUMNS))]).encode() + b"\n"
+
+# A child starts with its parent's peak memory, so a small process in between does the measuring.
+MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
+
+
+def clicks(rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Batches of 32-bit category codes, and clicks that depend on them.
+
+    Column by column there are from ten to ten million categories, whose ranks follow Zipf's law at 1.1.
+    """
+    rng = np.random.default_rng(0)
+    effects = rng.normal(0, 0.25, 1 << 16)
+    mass = 1 - np.geomspace(10, 1e7, COLUMNS) ** -0.1
+    for _ in range(rows // BATCH_ROWS):
+        ranks = np.exp(-10 * np.log(1 - mass * rng.random((BATCH_ROWS, COLUMNS)))).astype(np.uint32)
+        codes = (ranks * np.uint32(COLUMNS) + np.arange(COLUMNS, dtype=np.uint32)) * np.uint32(0x9E3779B1)
+        codes ^= codes >> np.uint32(15)
+        yield codes, effects[codes >> np.uint32(16)].sum(axis=1) + rng.logistic(size=BATCH_ROWS) > 1.5
+
+
+def as_text(codes: np.ndarray, clicked: np.ndarray, starts: tuple[bytes, bytes], separator: bytes) -> bytes:
+    """Lines of a start, by label, and eight hexadecimal digits for each column."""
+    cells = np.full((len(codes), COLUMNS, 9), ord(separator), np.uint8)
+    digits = codes.astype(">u4").tobytes().hex().encode()
+    cells[:, :, :8] = np.frombuffer(digits, np.uint8).reshape(len(codes), COLUMNS, 8)
+    cells[:, -1, -1] = ord("\n")
+    labels = np.frombuffer(b"".join(starts), np.uint8).reshape(2, -1)[clicked.astype(int)]
+    return np.hstack([labels, cells.reshape(len(codes), -1)]).tobytes()
+
+
+def log_loss(p: np.ndarray, y: np.ndarray) -> float:
+    return float(-np.log(np.where(y, p, 1 - p)).mean())
+
+
+def from_a_matrix() -> None:
+    from river import linear_model, optim
+    from sklearn.linear_model import SGDClassifier
+
+    codes, y = map(np.concatenate, zip(*clicks(MATRIX_ROWS), strict=True))
+    slots = (codes.ravel() % (1 << BITS)).astype(np.int32)
+    starts = COLUMNS * np.arange(len(y) + 1, dtype=np.int32)
+    X = sparse.csr_matrix((np.ones(len(slots)), slots, starts), (len(y), 1 << BITS))
+    X.sum_duplicates()
+    examples = [dict(zip(row.indices.tolist(), row.data.tolist(), strict=True)) for row in X[:RIVER_ROWS]]
+
+    def with_river() -> linear_model.LogisticRegression:
+        model = linear_model.LogisticRegression(optim.FTRLProximal(RATE, 1, 0, 0), intercept_lr=0)
+        for example, label in zip(examples, y.tolist(), strict=False):
+            model.learn_one(example, label)
+        return model
+
+    def with_sklearn() -> SGDClassifier:
+        model = SGDClassifier("log_loss", learning_rate="constant", eta0=0.005, alpha=1e-8, shuffle=False)
+        return model.partial_fit(X, y, classes=[False, True])
+
+    # River's weights lag its state by a step, and scikit-learn's rule is another, so losses are compared.
+    early, peer = bg.LinearModel(rate=RATE, intercept=False), with_river()
+    early.learn(X[:RIVER_ROWS], y[:RIVER_ROWS])
+    rest = X[RIVER_ROWS : 2 * RIVER_ROWS]
+    theirs = [peer.predict_proba_one(dict(zip(r.indices.tolist(), r.data, strict=True)))[True] for r in rest]
+    later = y[RIVER_ROWS : 2 * RIVER_ROWS]
+    assert log_loss(early.predict(rest), later) < 1.01 * log_loss(np.array(theirs), later)
+    fitted = log_loss(with_sklearn().predict_proba(X)[:, 1], y)
+    for rate in (RATE, None):
+        model = bg.LinearModel(rate=rate)
+        model.learn(X, y)
+        assert log_loss(model.predict(X), y) < 1.01 * fitted
+
+    fixed, default, sklearn = race(
+        lambda: bg.LinearModel(rate=RATE).learn(X, y), lambda: bg.LinearModel().learn(X, y), with_sklearn
+    )
+    river = race(with_river, repeats=2)[0] * MATRIX_ROWS / RIVER_ROWS
+    case = f"CSR matrix, {MATRIX_ROWS:,} rows"
+    report(f"{case}, fixed rate", fixed, "SGDClassifier.partial_fit, unshuffled", sklearn)
+    report(f"{case}, fixed rate", fixed, f"river, scaled from {RIVER_ROWS:,} rows", river)
+    report(f"{case}, default", default, "the fixed rate", fixed)
+
+
+def training(file: object, model: Path) -> list[str]:
+    """The command that trains a new model, and prints its summary and then its peak memory."""
+    model.unlink(missing_ok=True)
+    return [sys.executable, "-c", MEASURE, *BREGMAN, "train", str(file), "--model", str(model), "--json"]
+
+
+def from_files(folder: Path) -> None:
+    csv, text, model = folder / "clicks.csv", folder / "clicks.vw", folder / "model"
+    with csv.open("wb") as table, text.open("wb") as lines:
+        table.write(HEADER)
+        for codes, clicked in clicks(FILE_ROWS):
+            table.write(as_text(codes, clicked, (b"0,", b"1,"), b","))
+            lines.write(as_text(codes, clicked, (b"-1 |f ", b"+1 |f "), b" "))
+    os.sync()
+    printed = {}
+
+    def ours(file: Path) -> None:
+        printed[file] = process(training(file, model)).splitlines()
+
+    def theirs() -> None:
+        options = ["--ftrl", "--loss_function", "logistic", "-b", str(BITS), "-d", text, "-f", folder / "vw"]
+        command = [sys.executable, "-m", "vowpalwabbit", *map(str, options)]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        printed["vw"] = done.stdout + done.stderr
+
+    # The first turn also fills the compile cache.
+    *times, peer = race(lambda: ours(csv), lambda: ours(text), theirs, repeats=3)
+    their_loss = float(re.search(r"average loss = (\S+)", printed["vw"])[1])
+    for file, seconds in zip((csv, text), times, strict=True):
+        summary, peak = json.loads(printed[file][0]), int(printed[file][1])
+        assert summary["rows"] == FILE_ROWS
+        assert summary["loss"] < 1.01 * their_loss
+        report(f"{file.name}, {FILE_ROWS:,} rows, whole process", seconds, "vowpalwabbit --ftrl", peer)
+        print(
+            f"  progressive loss {summary['loss']:.4f} against {their_loss:.4f}; peak memory {peak / 1e6:.0f} MB"
+        )
+
+
+def from_a_long_pipe(folder: Path) -> None:
+    start = time.perf_counter()
+    with subprocess.Popen(
+        training("-", folder / "model"), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as job:
+        job.stdin.write(HEADER)
+        for codes, clicked in clicks(10 * FILE_ROWS):
+            job.stdin.write(as_text(codes, clicked, (b"0,", b"1,"), b","))
+        summary, peak = job.communicate()[0].splitlines()
+    spent = duration(time.perf_counter() - start)
+    print(
+        f"{json.loads(summary)['rows']:,} rows, generated and piped in {spent}: peak memory {int(peak) / 1e6:.0f} MB"
+    )
+
+
+def main() -> None:
+    versions("scikit-learn", "river", "vowpalwabbit")
+    from_a_matrix()
+    with tempfile.TemporaryDirectory() as folder:
+        from_files(Path(folder))
+        if os.environ.get("TEN_TIMES"):
+            from_a_long_pipe(Path(folder))
