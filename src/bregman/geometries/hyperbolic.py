@@ -33,7 +33,7 @@ class HyperbolicPart(NamedTuple):
 
 
 class Hyperbolic(Coordinatewise):
-    """F(w) = Σ w asinh(w/β) − √(w² + β²), for weights of either sign (Ghai, Hazan and Singer, 2020).
+    """F(w) = Σ w asinh(w/β) − √(w² + β²), for weights of either sign.
 
     Parameters
     ----------

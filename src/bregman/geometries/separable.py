@@ -3,41 +3,18 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from bregman import checks
 from bregman.checks import Array
-from bregman.compiled import jitable
 from bregman.compiled.foreign import compile_scalar, foreign_part
 from bregman.errors import InputError
-from bregman.geometries import probing
+from bregman.geometries import inversion, probing
 from bregman.geometries.base import Region
-from bregman.geometries.coordinatewise import Coordinatewise, CoordinatewisePart, coordinatewise_part
+from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_part
+from bregman.geometries.inversion import invert
 from bregman.geometries.probing import Scalar
-
-
-@jitable
-def _invert(geometry: CoordinatewisePart, knots: Array, theta: float) -> float:
-    """Solve link(w) = θ by Newton's method, within the bracket that a table of links and points gives."""
-    first, last = 0, len(knots) - 1
-    while last - first > 1:
-        middle = (first + last) // 2
-        first, last = (middle, last) if knots[middle, 0] <= theta else (first, middle)
-    low, high = knots[first, 1], knots[last, 1]
-    if not (np.isfinite(knots[first, 0] - knots[last, 0]) and high - low < np.inf):
-        return float(high if last == len(knots) - 1 else low)
-    w = low + (theta - knots[first, 0]) / (knots[last, 0] - knots[first, 0]) * (high - low)
-    width, previous = high - low, np.inf
-    while low < w < high:
-        miss = geometry.link_at(0, w) - theta
-        low, high = (w, high) if miss < 0.0 else (low, w)
-        step = np.divide(miss, geometry.hessian_at(0, w))
-        if miss == 0.0 or 0.0 < abs(step) <= 1e-9 * width:
-            return float(w if miss == 0.0 else w - step)
-        if not (low < w - step < high and abs(step) < 0.5 * previous):
-            step = w - (0.5 * low + 0.5 * high)
-        w, previous = w - step, abs(step)
-    return float(w)
 
 
 def _own_part(
@@ -51,6 +28,7 @@ def _own_part(
 
     class Own(NamedTuple):
         knots: Array
+        pieces: Array
 
         def potential_at(self, i: int, w: float) -> float:
             return first_potential if w <= lower else last_potential if w >= upper else potential(w)
@@ -64,11 +42,16 @@ def _own_part(
         def inverse_link_at(self, i: int, theta: float) -> float:
             if not first_link < theta < last_link:
                 return lower if theta <= first_link else upper if theta >= last_link else np.nan
-            return _invert(self, self.knots, theta) if tabulated else direct(theta)  # type: ignore[arg-type]
+            return invert(self, self.knots, self.pieces, theta) if tabulated else direct(theta)  # type: ignore[arg-type]
 
     inner = probing.tabulate(link, lower, upper) if tabulated else np.empty((0, 2))
     inner = inner[(first_link < inner[:, 0]) & (inner[:, 0] < last_link)]
-    return foreign_part(Own, coordinatewise_part)(np.vstack([(first_link, lower), inner, (last_link, upper)]))
+    knots = np.vstack([(first_link, lower), inner, (last_link, upper)])
+    own: Any = foreign_part(Own, coordinatewise_part)(knots, inversion.no_pieces())
+    # As plain Python, fitting would take longer than it could save.
+    if tabulated and not numba.config.DISABLE_JIT:
+        own.pieces[...] = inversion.fit_pieces(own)
+    return own
 
 
 class Separable(Coordinatewise):
