@@ -1,0 +1,108 @@
+"""Combining many series against sorting them, and the command's start-up against the least that Python needs."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numba
+import numpy as np
+import polars as pl
+
+import bregman as bg
+from benchmarks.harness import BREGMAN, duration, process, race, report, versions
+from bregman.forecasts import schedule
+
+SERIES, ROUNDS, FORECASTERS = 100_000, 100, 10
+EXAMPLE = Path(__file__).parents[1] / "examples" / "co2.csv"
+LEAST = """
+import numba, numpy, polars
+
+@numba.njit(cache=True)
+def total(values):
+    return values.sum()
+
+total(numpy.ones(3))
+"""
+PEAK = """
+import resource, sys, polars as pl, bregman as bg
+frame = pl.read_ipc(sys.argv[1])
+bg.combine(frame, method=sys.argv[2]).table
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
+
+
+def panel(series=SERIES, rounds=ROUNDS, forecasters=FORECASTERS):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=series * rounds)
+    keys = {"series": np.repeat(np.arange(series), rounds), "time": np.tile(np.arange(rounds), series), "y": y}
+    return pl.DataFrame(keys | {f"f{k}": y + rng.normal(size=len(y)) * (1 + k / 5) for k in range(forecasters)})
+
+
+def many_series():
+    ordered = panel()
+    order = np.random.default_rng(1).permutation(len(ordered))
+    shuffled = ordered[order]
+    mlpoly = partial(bg.combine, method="mlpoly")
+    expected, first = mlpoly(ordered).predictions, ordered[:ROUNDS]
+    assert np.array_equal(mlpoly(shuffled).predictions, expected[order])
+    np.testing.assert_allclose(expected[:ROUNDS], bg.MLPoly(FORECASTERS).run(first[:, 3:], first["y"]).predictions)
+    bg.combine(first)
+
+    calls = [partial(call, frame) for frame in (shuffled, ordered) for call in (mlpoly, bg.combine)]
+    times = race(*calls, partial(shuffled.sort, "series", "time"), repeats=3)
+    report("ML-Poly, shuffled rows", times[0], "Polars' sort", times[4])
+    report("auto, shuffled rows", times[1], "ML-Poly", times[0])
+    report("auto, sorted rows", times[3], "ML-Poly", times[2])
+    sort_order, schedule.sort_order = schedule.sort_order, None
+    jobs = {method: bg.combine(ordered, method=method)._job for method in ("mlpoly", "auto")}
+    schedule.sort_order = sort_order
+    print("Sorted rows ran with the sort taken away.")
+
+    cores = numba.config.NUMBA_NUM_THREADS
+
+    def on_threads(job, count):
+        numba.config.NUMBA_NUM_THREADS = count
+        job.play()
+        numba.config.NUMBA_NUM_THREADS = cores
+
+    for method, job in jobs.items():
+        two, one = race(partial(on_threads, job, 2), partial(on_threads, job, 1), repeats=3)
+        report(f"The loop of {method} on two threads", two, "one", one)
+    return shuffled
+
+
+def peak_memory(path, size):
+    for method in "mlpoly", "auto":
+        # A shell in between keeps this process's own peak from being inherited.
+        peak = int(process(["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", PEAK, path, method]))
+        print(f"Peak memory of {method}, shuffled, the frame included: {peak / 1e9:.2f} GB; {peak / size:.2f}x the frame")
+
+
+def start_up(folder):
+    script = folder / "least.py"
+    script.write_text(LEAST)
+    # An installed package has its bytecode, so let both sides keep theirs.
+    settings = {"NUMBA_CACHE_DIR": folder, "PYTHONPYCACHEPREFIX": folder / "bytecode", "PYTHONDONTWRITEBYTECODE": ""}
+    ours = partial(process, [*BREGMAN, "combine", EXAMPLE], **settings)
+    theirs = partial(process, [sys.executable, script], **settings)
+    theirs()
+    start = time.perf_counter()
+    ours()
+    print(f"bregman combine, first run: {duration(time.perf_counter() - start)}")
+    times = race(ours, theirs)
+    report("bregman combine, cached", times[0], "Polars and one cached Numba function", times[1])
+    imports = subprocess.run([sys.executable, "-X", "importtime", *BREGMAN[1:], "--help"], capture_output=True, text=True)
+    print(f"--help imports Numba: {'numba' in imports.stderr}")
+
+
+def main():
+    versions("polars")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        start_up(folder)
+        frame = many_series()
+        frame.write_ipc(folder / "panel.arrow")
+        peak_memory(folder / "panel.arrow", frame.estimated_size())
