@@ -37,8 +37,14 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform ==
 def panel(series=SERIES, rounds=ROUNDS, forecasters=FORECASTERS):
     rng = np.random.default_rng(0)
     y = rng.normal(size=series * rounds)
-    keys = {"series": np.repeat(np.arange(series), rounds), "time": np.tile(np.arange(rounds), series), "y": y}
-    return pl.DataFrame(keys | {f"f{k}": y + rng.normal(size=len(y)) * (1 + k / 5) for k in range(forecasters)})
+    keys = {
+        "series": np.repeat(np.arange(series), rounds),
+        "time": np.tile(np.arange(rounds), series),
+        "y": y,
+    }
+    return pl.DataFrame(
+        keys | {f"f{k}": y + rng.normal(size=len(y)) * (1 + k / 5) for k in range(forecasters)}
+    )
 
 
 def many_series():
@@ -48,7 +54,9 @@ def many_series():
     mlpoly = partial(bg.combine, method="mlpoly")
     expected, first = mlpoly(ordered).predictions, ordered[:ROUNDS]
     assert np.array_equal(mlpoly(shuffled).predictions, expected[order])
-    np.testing.assert_allclose(expected[:ROUNDS], bg.MLPoly(FORECASTERS).run(first[:, 3:], first["y"]).predictions)
+    np.testing.assert_allclose(
+        expected[:ROUNDS], bg.MLPoly(FORECASTERS).run(first[:, 3:], first["y"]).predictions
+    )
     bg.combine(first)
 
     calls = [partial(call, frame) for frame in (shuffled, ordered) for call in (mlpoly, bg.combine)]
@@ -78,14 +86,20 @@ def peak_memory(path, size):
     for method in "mlpoly", "auto":
         # A shell in between keeps this process's own peak from being inherited.
         peak = int(process(["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", PEAK, path, method]))
-        print(f"Peak memory of {method}, shuffled, the frame included: {peak / 1e9:.2f} GB; {peak / size:.2f}x the frame")
+        print(
+            f"Peak memory of {method}, shuffled, the frame included: {peak / 1e9:.2f} GB; {peak / size:.2f}x the frame"
+        )
 
 
 def start_up(folder):
     script = folder / "least.py"
     script.write_text(LEAST)
     # An installed package has its bytecode, so let both sides keep theirs.
-    settings = {"NUMBA_CACHE_DIR": folder, "PYTHONPYCACHEPREFIX": folder / "bytecode", "PYTHONDONTWRITEBYTECODE": ""}
+    settings = {
+        "NUMBA_CACHE_DIR": folder,
+        "PYTHONPYCACHEPREFIX": folder / "bytecode",
+        "PYTHONDONTWRITEBYTECODE": "",
+    }
     ours = partial(process, [*BREGMAN, "combine", EXAMPLE], **settings)
     theirs = partial(process, [sys.executable, script], **settings)
     theirs()
@@ -94,7 +108,9 @@ def start_up(folder):
     print(f"bregman combine, first run: {duration(time.perf_counter() - start)}")
     times = race(ours, theirs)
     report("bregman combine, cached", times[0], "Polars and one cached Numba function", times[1])
-    imports = subprocess.run([sys.executable, "-X", "importtime", *BREGMAN[1:], "--help"], capture_output=True, text=True)
+    imports = subprocess.run(
+        [sys.executable, "-X", "importtime", *BREGMAN[1:], "--help"], capture_output=True, text=True
+    )
     print(f"--help imports Numba: {'numba' in imports.stderr}")
 
 

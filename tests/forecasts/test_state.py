@@ -171,7 +171,7 @@ def test_a_row_with_a_time_is_remembered_when_predicted(panel):
     ("spoil", "message"),
     [
         (lambda t: t.with_columns(new=np.inf), "inf"),
-        (lambda t: t.with_columns(pl.col("a", "y") * 1e200, new=1.0), "too large"),
+        (lambda t: t.with_columns(pl.col("a", "y") * 1e200, new=1.0), "row 0.*not finite"),
         (lambda t: t.rename({"y": "actual"}), "'actual' would join"),
         (lambda t: t.drop("time"), "no column 'time'"),
         (lambda t: t.with_columns(TIME.cast(pl.Date)), "by numbers, but this table by dates"),

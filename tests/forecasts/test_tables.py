@@ -162,6 +162,7 @@ def at_row_3(name, value):
         (lambda t: t, {"delay": -1}, "delay"),
         (lambda t: t, {"method": bg.MLPoly(4)}, "4 weights, but there are 3"),
         (lambda t: t, {"method": bg.OMD(bg.L2Ball(3))}, "on a Simplex"),
+        (lambda t: t, {"method": bg.FTL(bg.Simplex(3))}, "whole losses"),
         (lambda t: t.to_numpy(), {}, "needs the outcomes"),
         (lambda t: "forecasts.csv", {}, "Cannot read this str"),
     ],

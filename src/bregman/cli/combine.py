@@ -1,6 +1,7 @@
 """``bregman combine``: a combined forecast from a table of outcomes and competing forecasts."""
 
 import contextlib
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -173,16 +174,16 @@ def _show(result: "Combination", source: str) -> None:
     facts = [(terminal.text(label, "cyan"), value) for label, value in reporting.facts(result).items()]
     items: list[Any] = [terminal.text(f"{source}: {result.rows:,} rows", "bold"), terminal.table(facts)]
     scores, loss = result.scores, reporting.loss_name(result)
-    if scores["combined"] >= 0:
+    if not math.isnan(scores["combined"]):
         power, heading = (0.5, "RMSE") if loss == "squared" else (1, f"Mean {loss} loss")
-        errors = {key: max(score, 0.0) ** power for key, score in scores.items()}
+        errors = {key: score**power for key, score in scores.items()}
         rows = [
             [
                 terminal.text(cell, "bold" if key == "combined" else "")
                 for cell in (
                     label,
                     errors[key],
-                    f"{errors[key] / errors['mean'] - 1:+.1%}" if errors["mean"] else "",
+                    f"{errors[key] / errors['mean'] - 1:+.1%}" if errors["mean"] > 0 else "",
                 )
             ]
             for key, label in reporting.labels(result).items()

@@ -63,7 +63,7 @@ def combine(
     rate : float or rate object, optional
         For "eg", "ogd" and "fixed-share", which otherwise set their own from the data.
     loss : str or Loss
-        "squared", "absolute", "percentage" or "pinball"; for scores of two classes, "logistic" or "hinge".
+        "squared", "absolute", "percentage" or "pinball", or any other that ``Learner.run`` takes.
     quantiles : list of float, optional
         Combine these quantiles under the pinball loss, from columns named as in "model_q0.9" or "model-hi-80".
     guard : bool

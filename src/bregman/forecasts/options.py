@@ -14,11 +14,14 @@ from bregman.files.columns import fold
 from bregman.learners import Learner
 from bregman.losses import Loss, LossPart
 from bregman.rates import Rate, checked_rate
+from bregman.rules.leader import Leader
+from bregman.rules.regularized import RegularizedLeader
+from bregman.rules.strongly_convex import StronglyConvexRule
 
 METHODS = ("auto", "mlpoly", "boa", "adahedge", "eg", "ogd", "fixed-share", "mean", "median")
 _WITH_A_RATE = ("eg", "ogd", "fixed-share")
 _COLUMNS = ("target", "time", "series", "cutoff")
-_LOSSES = ("squared", "absolute", "pinball", "percentage", "logistic", "hinge")
+_LOSSES = tuple(name for name in losses.NAMES if name != "linear")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,6 +126,11 @@ def _method(value: object) -> str | Learner:
     if not isinstance(value.domain, Simplex) or value.domain.lower.min() < 0:
         raise IncompatibleError(
             f"{value} cannot weigh forecasts. Use a learner on a Simplex, with lower >= 0."
+        )
+    if isinstance(value._rule, Leader | RegularizedLeader | StronglyConvexRule):
+        raise IncompatibleError(
+            f"{value} needs whole losses or their curvature, and combining gives it gradients. "
+            "Use linearized FTRL or OMD at another rate, MLPoly, BOA, FixedShare or ONS."
         )
     return copy.deepcopy(value)
 

@@ -22,7 +22,7 @@ def facts(result: "Combination") -> dict[str, str]:
     options, roles = job.options, job.batch.roles
     lines = {
         "Outcome": roles.target,
-        "Time": roles.time or "row order",
+        "Time": "row order" if roles.time is None else roles.time or "the unnamed index",
         "Series": roles.series and f"{roles.series} ({len(job.labels):,})",
         "Cutoff": roles.cutoff and f"{roles.cutoff} (horizons up to {job.series.horizons.max()})",
         "Delay": options.delay and f"{options.delay:,} rows",

@@ -94,7 +94,7 @@ def _sweep(
                 arrived += 1
                 if np.isnan(y[row]) or np.isnan(predictions[row]):
                     continue
-                if not np.isfinite(loss.slope(predictions[row], y[row])):
+                if not np.isfinite(loss.value(predictions[row], y[row])):
                     return BAD_LOSS, row
                 if np.isnan(sight.prediction):
                     desk.marks[SLEPT] = 1.0

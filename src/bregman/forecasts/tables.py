@@ -1,6 +1,8 @@
 """From a table to a batch."""
 
+import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from bregman import checks
 from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.files import numbers
-from bregman.files.columns import Place, fold, listing, row_number
+from bregman.files.columns import Place, fold, is_index, listing, row_number
 from bregman.files.tidying import Table
 from bregman.files.times import as_times
 from bregman.forecasts import roles as naming
@@ -28,9 +30,11 @@ def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Bat
     if table.is_empty():
         raise InputError(f"{source} has no rows.")
     roles = naming.find_roles(table.columns, options, source, needs_target=y is None and not known)
+    if roles.time is None and not known:
+        roles = replace(roles, time=_dated_index(table, options))
     if roles.cutoff and options.delay:
         raise delay_and_cutoff(roles.cutoff)
-    if roles.cutoff and not roles.time:
+    if roles.cutoff and roles.time is None:
         raise InputError(
             f"{source} has the cutoff column {roles.cutoff!r} but no time. Name it with time (--time)."
         )
@@ -66,6 +70,16 @@ def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Bat
     return Batch(
         y=outcomes, names=names, read=read, roles=roles, place=place, frame=frame, ignored=ignored, **keys
     )
+
+
+def _dated_index(table: pl.DataFrame, options: Options) -> str | None:
+    """The unnamed index column, if pandas wrote dates in it."""
+    for column in table:
+        if is_index(column.name) and not column.dtype.is_numeric():
+            with contextlib.suppress(InputError):
+                if as_times(column, date_format=options.date_format).dtype.is_temporal():
+                    return column.name
+    return None
 
 
 def _forecasts(

@@ -141,7 +141,7 @@ class AutoPart(NamedTuple):
             if k == MEMBERS:
                 x, count = note[:MEMBERS], MEMBERS
             if k != SHORT:
-                (self.form if k == LONG else self.top_form).learn(x, count, trusted, loss)
+                (self.form if k == LONG else self.top_form).learn(x, count, trusted, loss, TIE * size)
             status = max(status, soft.learn(x, count, own, slope_at(loss, own, trusted, size), TIE * size))
         return status, WILD_OUTCOME if trusted != y else 0, self.look(upcoming)
 

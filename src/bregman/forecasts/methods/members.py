@@ -92,10 +92,11 @@ class Form(NamedTuple):
     raw: Array
     surplus: Array
 
-    def learn(self, x: Array, count: float, y: float, loss: LossPart) -> None:
+    def learn(self, x: Array, count: float, y: float, loss: LossPart, tie: float) -> None:
+        """Book each forecaster's loss. A forecast within ``tie`` of the outcome counts as a hit."""
         raw, total = self.raw, 0.0
         for i in range(len(x)):
-            raw[i] = 0.0 if np.isnan(x[i]) else max(loss.value(x[i], y), 0.0)
+            raw[i] = 0.0 if np.isnan(x[i]) else max(loss.value(x[i] if abs(x[i] - y) > tie else y, y), 0.0)
             total += raw[i]
         span = self.span[0] = self.forgetting * self.span[0] + 1.0
         unit, telling = count / total, 1.0 if 0.0 < total < np.inf else 0.0
