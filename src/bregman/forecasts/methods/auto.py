@@ -2,8 +2,8 @@
 
 Six members run side by side, each learning at its own prediction: ML-Poly, soft weights with a long and a short
 memory, weights by recent form, the mean and the median. The top rule mixes them, so the prediction is always a
-convex mix of the forecasts. It multiplies soft weights, which choose well among close members, by recent form,
-which soon drops one that is far off.
+convex mix of the forecasts. It multiplies soft weights, which choose well among close members, by a merit that
+soon drops one that is far off.
 
 Its regret is the ML-Poly member's, which has a bound, plus what it has lost beyond that member, which is measured.
 """
@@ -32,7 +32,7 @@ from bregman.forecasts.methods.base import (
 from bregman.forecasts.methods.guard import Guard
 from bregman.forecasts.methods.joining import admit_to_mlpoly
 from bregman.forecasts.methods.median import add_median_weights, middles, remember_median
-from bregman.forecasts.methods.members import Form, Soft
+from bregman.forecasts.methods.members import Form, Merit, Soft
 from bregman.losses import LossPart
 from bregman.rules.base import Sums, restrict
 from bregman.rules.memory import Memory, aligned
@@ -57,7 +57,7 @@ class AutoPart(NamedTuple):
     short: Soft
     form: Form
     top: Soft
-    top_form: Form
+    merit: Merit
     guard: Guard
     sums: Sums
     scalars: Array
@@ -95,7 +95,7 @@ class AutoPart(NamedTuple):
 
     def shares(self) -> Lanes:
         """The members' weights, which fit in one vector."""
-        raw = load(self.top.raw, 0) * load(self.top_form.raw, 0)
+        raw = load(self.top.raw, 0) * load(self.merit.raw, 0)
         return raw / sum_of(raw)
 
     def blend(self, out: Array) -> float:
@@ -134,14 +134,14 @@ class AutoPart(NamedTuple):
                 true * (own - sight.low), true * (own - sight.high)
             )
 
+        self.form.learn(x, count, trusted, loss, TIE * size)
+        self.merit.learn(note[:MEMBERS], p, trusted, loss, TIE * size)
         for k in (LONG, SHORT, MEMBERS):
             soft, own = (
                 (self.long, note[k]) if k == LONG else (self.short, note[k]) if k == SHORT else (self.top, p)
             )
             if k == MEMBERS:
                 x, count = note[:MEMBERS], MEMBERS
-            if k != SHORT:
-                (self.form if k == LONG else self.top_form).learn(x, count, trusted, loss, TIE * size)
             status = max(status, soft.learn(x, count, own, slope_at(loss, own, trusted, size), TIE * size))
         return status, WILD_OUTCOME if trusted != y else 0, self.look(upcoming)
 
@@ -162,14 +162,14 @@ class Auto(Method):
 
     def memory(self) -> Memory:
         d, poly = self.domain.d, MLPolyRule(self.domain.d).memory()
-        arrays = {**self.common_arrays(), "pool": (POOL, d), "guard": (5,), "top_span": (1,)}
-        arrays |= dict.fromkeys(("top_raw", "top_form", "top_surplus"), (MEMBERS,))
+        arrays = {**self.common_arrays(), "pool": (POOL, d), "guard": (5,)}
+        arrays |= dict.fromkeys(("top_raw", "merit"), (MEMBERS,))
         arrays |= {"poly": poly.scalars.shape, "variances": (len(_SOFT),), "form_span": (1,)}
         arrays |= dict.fromkeys(("recent", "poly_regret", "poly_rates", "form_surplus"), (d,))
         for name in _SOFT:
             arrays |= dict.fromkeys((f"{name}_regret", f"{name}_squares"), (MEMBERS if name == "top" else d,))
         memory = Memory(("lag", "excess"), arrays)
-        memory["pool"] = memory["top_raw"] = memory["top_form"] = 1.0
+        memory["pool"] = memory["top_raw"] = memory["merit"] = 1.0
         memory["poly"], memory["poly_rates"] = poly.scalars, poly["rates"]
         return memory
 
@@ -182,7 +182,7 @@ class Auto(Method):
             short,
             Form(_FORM_FORGETTING, memory["form_span"], pool[FORM], memory["form_surplus"]),
             top,
-            Form(_FORM_FORGETTING, memory["top_span"], memory["top_form"], memory["top_surplus"]),
+            Merit(memory["merit"], aligned(MEMBERS)),
             Guard(self.guard, self.guard and self.clips, memory["guard"]),
             self.sums(memory),
             memory.scalars,

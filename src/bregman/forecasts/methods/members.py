@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import part, vectors
+from bregman.compiled import jitable, part, vectors
 from bregman.compiled.lanes import (
     WIDTH,
     load,
     load_or,
     max_of,
     maximum,
+    min_of,
     same_length,
     splat,
     sqrt,
@@ -79,6 +80,36 @@ class Soft(NamedTuple):
         self.raw[..., old:] = np.exp(-self.sharpness * (self.regret / spread).max(axis=-1, keepdims=True))
 
 
+@jitable
+def _losses(x: Array, y: float, loss: LossPart, tie: float, out: Array) -> float:
+    """Write each forecast's loss, and return their sum. One within ``tie`` of the outcome counts as a hit."""
+    total = 0.0
+    for i in range(len(x)):
+        out[i] = 0.0 if np.isnan(x[i]) else max(loss.value(x[i] if abs(x[i] - y) > tie else y, y), 0.0)
+        total += out[i]
+    return total
+
+
+@part
+class Merit(NamedTuple):
+    """For up to eight members: the recent geometric mean of (its loss + the mix's loss), to the power -4.
+
+    Between close members this hardly matters. But one that is orders of magnitude worse is gone in a few rounds,
+    where soft weights alone would let it fade like 1/t. The mean fades by 7/8 a round, so square roots do.
+    """
+
+    raw: Array
+    scratch: Array
+
+    def learn(self, x: Array, p: float, y: float, loss: LossPart, tie: float) -> None:
+        total = _losses(x, y, loss, tie, self.scratch)
+        if 0.0 < total < np.inf:
+            # The floor keeps rounding errors from deciding between members that all but hit.
+            costs = load_or(self.scratch, 0, np.inf) + (max(loss.value(p, y), 0.0) + 1e-10 * total)
+            old = load_or(self.raw, 0, 1.0)
+            store(self.raw, 0, old / sqrt(sqrt(sqrt(old))) * sqrt(min_of(costs) / costs))
+
+
 @part
 class Form(NamedTuple):
     """Weights that fall with the fourth power of recent loss, each round's taken relative to its mean.
@@ -93,11 +124,7 @@ class Form(NamedTuple):
     surplus: Array
 
     def learn(self, x: Array, count: float, y: float, loss: LossPart, tie: float) -> None:
-        """Book each forecaster's loss. A forecast within ``tie`` of the outcome counts as a hit."""
-        raw, total = self.raw, 0.0
-        for i in range(len(x)):
-            raw[i] = 0.0 if np.isnan(x[i]) else max(loss.value(x[i] if abs(x[i] - y) > tie else y, y), 0.0)
-            total += raw[i]
+        raw, total = self.raw, _losses(x, y, loss, tie, self.raw)
         span = self.span[0] = self.forgetting * self.span[0] + 1.0
         unit, telling = count / total, 1.0 if 0.0 < total < np.inf else 0.0
         for i in range(0, len(x), WIDTH):
