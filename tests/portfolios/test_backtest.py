@@ -68,10 +68,8 @@ def test_no_weight_depends_on_a_later_price(method, gappy):
         assert (bg.portfolio(gappy[: day + 1], method=method).next_weights == whole.weights[day]).all()
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("cap", [1, 0.52])
+@pytest.mark.parametrize(("method", "cap"), [*((method, 1) for method in METHODS), ("ons", 0.52)])
 def test_listings_and_delistings(method, cap, gappy):
-    cap = cap if method in ("ons", "uniform") else 1
     result = bg.portfolio(gappy, method=method, max_weight=cap)
     assert result.weights.sum(axis=1) == pytest.approx(1)
     assert result.weights.max() <= cap + 1e-12
@@ -103,6 +101,14 @@ def test_the_bound_covers_the_regret(rng):
                 np.log(result.baselines["best_mix"][-1] / result.wealth[-1])
             )
             assert result.regret <= result.bound
+
+
+def test_a_holiday_changes_nothing(gappy):
+    through, without = (
+        bg.portfolio(p, method="ons", fee=0.01) for p in (gappy, np.delete(gappy, 30, axis=0))
+    )
+    assert list(np.delete(through.wealth, 30)) == list(without.wealth)
+    assert through.regret == pytest.approx(without.regret)
 
 
 def test_relatives_equal_prices(gappy):

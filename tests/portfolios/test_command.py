@@ -86,6 +86,12 @@ def test_sending_days_again_is_harmless(run):
     assert (whole["days"], whole["skipped"], whole["wealth"]) == (5, 9, bg.portfolio(market()).wealth[-1])
 
 
+def test_a_day_sent_empty_can_be_filled_in_later(run):
+    options = "--method", "ons", "--fee", "0.01", "--state", "s", "--json"
+    run(pl.concat([market()[:8], market()[8].select("date")], how="diagonal"), *options)
+    assert run(market()[8:], *options)["wealth"] == bg.portfolio(market(), method="ons", fee=0.01).wealth[-1]
+
+
 def test_a_history_rescaled_for_a_split_shows_no_false_move(run):
     run(market()[:9], "--state", "s")
     split = run(market().with_columns(pl.col("D") / 2), "--state", "s", "--json")

@@ -117,7 +117,7 @@ class Portfolio:
             )
         fresh = learner.rounds == 0
         played = methods.play(learner, days, lambda day: quotes.place(first + day))
-        trades = wealth.trade(played.weights, days.relatives, played.growth, before.holdings, settings.fee)
+        trades = wealth.trade(played.weights, days, played.growth, before.holdings, settings.fee)
         curve = wealth.compound(before.wealth, trades.growth)
         if not np.isfinite(curve[-1]):
             raise NumericalError(f"Wealth grows too large to count. If these are prices, {advice[0]}.")

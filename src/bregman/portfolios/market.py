@@ -94,11 +94,13 @@ def _look_like_relatives(values: Array) -> bool:
 class Days(NamedTuple):
     """Each day's relatives, which are 1 where there is no new price, and the assets that could be held through it.
 
-    ``last`` is each asset's latest price, and ``listed`` says which can be held through the coming day.
+    ``open`` is false for a row without any value, which is a holiday or is still to be filled in. It changes
+    nothing. ``last`` is each asset's latest price, and ``listed`` says which can be held through the coming day.
     """
 
     relatives: Array
     tradable: Flags
+    open: Flags
     last: Array
     listed: Flags
 
@@ -110,21 +112,26 @@ def from_prices(prices: Array, last: Array, listed: Flags) -> Days:
         relatives = np.empty_like(prices)
         np.divide(prices[0], last, out=relatives[0])
         np.divide(prices[1:], prices[:-1], out=relatives[1:])
-        return Days(relatives, quoted, prices[-1].copy(), listed)
-    prices = np.vstack([last, prices])
+        return Days(relatives, quoted, np.ones(len(prices), bool), prices[-1].copy(), listed)
+    prices, opened = np.vstack([last, prices]), has_values(prices)
     prices = np.take_along_axis(prices, _latest(~np.isnan(prices)), axis=0)
     relatives = np.divide(prices[1:], prices[:-1], out=np.ones(quoted.shape), where=prices[:-1] > 0)
     tradable = _through_holidays(listed, quoted)
-    return Days(relatives, tradable[:-1], prices[-1].copy(), tradable[-1].copy())
+    return Days(relatives, tradable[:-1], opened, prices[-1].copy(), tradable[-1].copy())
 
 
 def from_relatives(relatives: Array, last: Array, listed: Flags) -> Days:
     """The same from relatives. One that is given shows that there was a price at the close before."""
     quoted = relatives > 0
     if len(relatives) and quoted.all():
-        return Days(relatives.copy(), quoted, last, quoted[-1].copy())
-    given, tradable = ~np.isnan(relatives), _through_holidays(listed, quoted)
-    return Days(np.where(given, relatives, 1.0), tradable[:-1] | quoted, last, tradable[-1].copy())
+        return Days(relatives.copy(), quoted, np.ones(len(relatives), bool), last, quoted[-1].copy())
+    filled, tradable = np.where(np.isnan(relatives), 1.0, relatives), _through_holidays(listed, quoted)
+    return Days(filled, tradable[:-1] | quoted, has_values(relatives), last, tradable[-1].copy())
+
+
+def has_values(values: Array) -> Flags:
+    """Which rows are not wholly empty."""
+    return np.asarray(~np.isnan(values).all(axis=1))
 
 
 def _through_holidays(listed: Flags, quoted: Flags) -> Flags:

@@ -107,12 +107,12 @@ def play(learner: Learner, days: Days, place: Callable[[int], str]) -> Played:
     An asset that cannot be held is shown as earning what the portfolio did, so it neither gains nor loses.
     """
     x, tradable = days.relatives, days.tradable
-    if tradable.all() and x.all():
+    if tradable.all() and x.all() and days.open.all():
         run = learner.run(x, loss="log_wealth", history=True)
         return Played(run.weights, run.predictions, x, 0.0, run.bound)
 
     weights, growth, shown, slip = np.empty(x.shape), np.empty(len(x)), x.copy(), 0.0
-    plain = np.asarray((tradable & (x > 0)).all(axis=1))
+    plain = np.asarray((tradable & (x > 0)).all(axis=1)) & days.open
     edges = np.flatnonzero(~(np.append(plain, False) & np.insert(plain, 0, False)))
     for first, end in itertools.pairwise(edges.tolist()):
         if plain[first]:
@@ -120,7 +120,9 @@ def play(learner: Learner, days: Days, place: Callable[[int], str]) -> Played:
             weights[first:end], growth[first:end] = run.weights, run.predictions
             continue
         weights[first] = among(learner.next_weights, tradable[first], learner.domain, partial(place, first))
-        growth[first] = weights[first] @ x[first] if tradable[first].any() else 1.0
+        growth[first] = weights[first] @ x[first] if days.open[first] and tradable[first].any() else 1.0
+        if not days.open[first]:
+            continue
         if not growth[first] > 0:
             raise NumericalError(
                 f"{place(first)}: the portfolio loses all its wealth, so it cannot go on. If a price of 0 "

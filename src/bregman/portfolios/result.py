@@ -125,7 +125,7 @@ class PortfolioResult:
         curves = {"buy_and_hold": held, "best_asset": gains[:, after.gains.argmax()].copy()}
         if not before.days:
             mix = self._best.point
-            trades = wealth.trade(np.tile(mix, (len(x), 1)), x, x @ mix, before.holdings, settings.fee)
+            trades = wealth.trade(np.tile(mix, (len(x), 1)), days, x @ mix, before.holdings, settings.fee)
             curves["best_mix"] = wealth.compound(1.0, trades.growth)
         return curves
 
@@ -187,7 +187,7 @@ class PortfolioResult:
         facts["days"] = f"{books.days:,}"
         if self._source.before.days or self.skipped:
             facts["days"] = (
-                f"{books.days:,}, of which {len(self.weights):,} new; {self.skipped:,} rows skipped"
+                f"{books.days:,}, of which {books.days - self._source.before.days:,} new; {self.skipped:,} rows skipped"
             )
         facts["turnover"] = f"{100 * books.turnover / max(books.days, 1):.3g}% of wealth a day"
         facts["largest drawdown"] = f"{100 * books.max_drawdown:.3g}%"

@@ -12,7 +12,7 @@ from bregman.domains import Simplex
 from bregman.errors import IncompatibleError, InputError
 from bregman.learners import Learner
 from bregman.portfolios import methods
-from bregman.portfolios.market import Days, Flags, Quotes
+from bregman.portfolios.market import Days, Flags, Quotes, has_values
 from bregman.portfolios.wealth import Trades
 from bregman.rates import Rate, checked_rate
 
@@ -166,8 +166,11 @@ class Books:
         if not bought.any() and days.tradable.any():
             first = days.tradable[days.tradable.argmax() // len(bought)]
             bought = first / first.sum()
-        if quotes.times is not None and (self.clock is None or ticks[-1] > self.tick):
-            times = {"clock": kind, "tick": ticks[-1].item(), "last_time": str(quotes.times[-1])}
+        # An empty last row may be filled in tomorrow, so it does not count as seen.
+        if quotes.times is not None and (filled := has_values(quotes.values)).any():
+            row = int(np.flatnonzero(filled)[-1])
+            if self.clock is None or ticks[row] > self.tick:
+                times = {"clock": kind, "tick": ticks[row].item(), "last_time": str(quotes.times[row])}
         return replace(
             self,
             last=days.last,
@@ -175,7 +178,7 @@ class Books:
             holdings=trades.holdings,
             gains=self.gains * days.relatives.prod(axis=0),
             bought=bought,
-            days=self.days + len(days.relatives),
+            days=self.days + int(days.open.sum()),
             wealth=float(wealth),
             peak=float(peak),
             max_drawdown=max(self.max_drawdown, float(depth)),
