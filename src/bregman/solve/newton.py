@@ -85,7 +85,7 @@ class Newton:
             step = target - w
             gain, noise = float(-g @ step), _ROUNDING * float(np.abs(g) @ (np.abs(w) + np.abs(target)))
             # The model's own gain lies between half of this and all of it.
-            self.promise = min(self.promise, abs(gain) + local.slack)
+            self.promise = min(self.promise, abs(gain) + local.slack) if width else abs(gain)
             settled += gain <= noise + _ROUNDING * self.size
             length = 1.0
             if rows.kind != SQUARED:

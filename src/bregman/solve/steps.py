@@ -38,19 +38,17 @@ def working_set(domain: Domain, g: Array, w: Array, rank: int) -> Any:
     if not isinstance(domain, LIMITED) or domain.d <= FEW:
         return EVERY
     rising, falling = w < domain.upper, w > domain.lower
-    free, price = rising & falling, 0.0
-    if isinstance(domain, L1Ball):
-        free = w != 0
-    elif domain.sums_to_one and rising.any() and falling.any():
-        price = g[rising].min() / 2 + g[falling].max() / 2
-    gains = np.maximum(np.where(rising, price - g, -np.inf), np.where(falling, g - price, -np.inf))
+    free = w != 0 if isinstance(domain, L1Ball) else rising & falling
     kept = int(free.sum())
-    if kept <= 2 * rank + 200 or isinstance(domain, L1Ball):
-        gains[free] = np.inf
-    else:
-        kept = rank
-    count = 2 * kept + min(domain.d // 6, 100)
-    return EVERY if 2 * count > domain.d else np.sort(np.argsort(-gains)[:count])
+    if kept > 2 * rank + 200 and not isinstance(domain, L1Ball):
+        free, kept = np.zeros(domain.d, bool), rank
+    count = kept + min(domain.d // 6, 100)
+    if 2 * (kept + count) > domain.d:
+        return EVERY
+    # Correlated columns gain by trading places, so take the best to raise and the best to lower alike.
+    ups, downs = np.flatnonzero(rising & ~free), np.flatnonzero(falling & ~free)
+    chosen = np.flatnonzero(free), ups[np.argsort(g[ups])[:count]], downs[np.argsort(-g[downs])[:count]]
+    return np.unique(np.concatenate(chosen))
 
 
 def nearest(domain: Domain, point: Array) -> Array:
