@@ -182,7 +182,8 @@ def test_the_guard_lets_a_lasting_shift_through(panel):
     X[100:, 2] += 1e4
     warned = bg.combine(X, y)
     assert warned.flagged.sum() == 1
-    assert np.abs(warned.predictions - y)[110:].max() < 2 * np.abs(X[:, 2] - y).max()
+    assert np.abs(warned.predictions - y)[110:].max() < 0.02 * 1e4
+    assert np.abs(warned.predictions - y)[120:].max() < 2 * np.abs(X[:, 2] - y).max()
     assert blind.regret <= blind.bound
     assert warned.regret <= warned.bound
 
