@@ -218,6 +218,29 @@ def test_a_bad_line_stops_the_run_or_is_counted(run, train, form, line, message)
     assert (summary["rows"], summary["skipped"]) == (8, 1)
 
 
+@pytest.mark.parametrize("save", [pl.DataFrame.write_csv, workbook])
+def test_a_spoilt_number_or_a_total_is_not_learnt(run, train, shop, save):
+    spoilt = shop.with_columns(shop["price"].cast(pl.String).scatter(3, "about 5"))
+    assert "5, column 'price': 'about 5'" in run("train", write("a", save(spoilt)), "--model", "m", status=2)
+    total = shop.select(pay=pl.lit("Total"), price=pl.sum("price"), store=None, note=None, y=pl.sum("y"))
+    write("b", save(pl.concat([shop, total])))
+    assert "602: 'Total' looks like" in run("train", "b", "--model", "m", status=2)
+    assert train("b", "--skip-bad")["classes"] in ([0, 1], ["0", "1"])
+
+
+def test_parquet_regression_with_weights_and_gaps(run, train, shop):
+    shop = shop.with_columns(
+        shop["price"].clone().scatter(0, None), shop["store"].cast(float).scatter(1, np.inf)
+    )
+    options = [write("a", parquet(shop)), "--target", "price", "--weight", "y", "--loss", "squared"]
+    assert "a, row 2, column 'store'" in run("train", *options, "--model", "m", status=2)
+    summary = train(*options, "--skip-bad")
+    assert (summary["rows"], summary["unlabelled"], summary["skipped"]) == (598, 1, 1)
+    model = bg.LinearModel(loss="squared")
+    model.learn(shop[2:].drop("y"), "price", sample_weight=shop["y"][2:])
+    assert_array_equal(bg.load("m").predict(shop[2:]), model.predict(shop[2:]))
+
+
 def test_a_skipped_line_keeps_its_place_in_the_output(run, train):
     train(write("a.csv", GOOD["csv"]))
     write("b.csv", "b,a\nu,1\nu,inf\nv,2\n")

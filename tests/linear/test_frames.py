@@ -72,6 +72,15 @@ def test_units_do_not_matter_even_in_a_crowded_table(shop):
         assert_allclose(bg.LinearModel(bits=1).learn(scaled, "y"), expected, atol=1e-12)
 
 
+def test_pandas_categories_dates_and_odd_names():
+    days = np.array(["2024-01-01", "2024-01-02", "2024-01-01"], "datetime64[s]")
+    table = pd.DataFrame({"^code$": pd.Categorical([7.0, None, 8.0]), "day": days, "*": [1, 2, 3]})
+    model = bg.LinearModel()
+    model.learn(table, [0, 1, 1])
+    found = sorted(name[:14] for name, _ in model.top_features())
+    assert found == ["*", "^code$=7", "^code$=8", "day=2024-01-01", "day=2024-01-02"]
+
+
 def test_marking_and_ignoring_columns(shop):
     expected = bg.LinearModel().learn(shop.drop("note").cast({"store": pl.String}), "y")
     assert_array_equal(bg.LinearModel(categories=["store"], ignore=["note"]).learn(shop, "y"), expected)

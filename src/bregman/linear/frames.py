@@ -1,7 +1,7 @@
 """Data frames as rows: a number column is one feature, and a text column one for each of its values."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import narwhals as nw
@@ -44,6 +44,10 @@ def columns_of(X: Any) -> list[pl.Series]:
 def _from_pandas(name: str, column: Any) -> pl.Series:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufM":
         return _from_array(name, column.to_numpy())
+    if column.dtype.name == "category":
+        # Whatever their type, the values are categories. A missing one has the code -1.
+        values = as_text(_from_pandas("", column.cat.categories.to_series())).extend_constant(None, 1)
+        return values.gather(column.cat.codes.to_numpy().astype(np.int64) % len(values)).alias(name)
     if column.dtype != object:
         try:
             return pl.Series(name, column)
@@ -54,7 +58,7 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
 
 def _from_array(name: str, column: Any) -> pl.Series:
     if column.dtype.kind in "biufM":
-        return pl.Series(name, column)
+        return pl.Series(name, column.astype("datetime64[us]") if column.dtype.kind == "M" else column)
     cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in column.tolist()]
     if any(isinstance(cell, list | tuple | dict | set | np.ndarray | complex) for cell in cells):
         raise _unusable(name, "values that are neither real numbers nor text")
@@ -72,7 +76,8 @@ def _unusable(name: str, what: object) -> InputError:
     return InputError(f"Column {name!r} holds {what}. Turn it into numbers or text, or ignore it.")
 
 
-def _role(column: pl.Series) -> int:
+def role_by_type(column: pl.Series) -> int:
+    """Whether a column holds numbers or categories, if it holds anything."""
     if (column.fill_nan(None) if column.dtype.is_float() else column).count() == 0:
         return UNDECIDED
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
@@ -116,12 +121,17 @@ class Frame:
         reserved: dict[int, int],
         source: str = "X",
         place: Place = row_number,
+        judge: Callable[[pl.Series], int] = role_by_type,
     ) -> None:
         self.size = len(columns[0]) if columns else 0
         self.faults: dict[int, str] = {}
         self._mask, self._place = settings.mask, place
-        role_of = (lambda position: _role(columns[position])) if learning else None
         names = [column.name for column in columns]
+        # Polars would take a name such as ^a$ for a pattern.
+        columns = [
+            column.alias(f"{column.name} ") if column.name[:1] == "^" else column for column in columns
+        ]
+        role_of = (lambda position: judge(columns[position])) if learning else None
         self.schema, self._plan = schema.table(settings, source, names, role_of, reserved)
         self._numbers = pl.DataFrame(
             {

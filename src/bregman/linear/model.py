@@ -209,7 +209,7 @@ class LinearModel:
             raise IncompatibleError(
                 "categories, ignore and interactions need a data frame or a dense array, not a sparse matrix."
             )
-        if not hasattr(X, "columns"):
+        if not hasattr(type(X), "columns"):
             if settings.needs_names and not isinstance(X, np.ndarray):
                 X = np.array(X, object)
             if not (settings.needs_names and X.ndim == 2):

@@ -1,5 +1,6 @@
 """What every format makes of a block of its file."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,6 +16,8 @@ from bregman.linear.rows import Indices, Rows
 from bregman.linear.schema import Schema
 
 BLOCK_BYTES = 1 << 20
+
+_TOTAL = re.compile(r"((grand )?totals?|summe|gesamt):?", re.IGNORECASE)
 
 # A row's marks: its line within the block, from 0, its label or tag with a key for that text, and its fault.
 LINE, TEXT, TEXT_END, TEXT_KEY, FAULT, FAULT_START, FAULT_END = range(7)
@@ -51,6 +54,15 @@ def make_lines(text: bytes) -> Lines:
 def places(source: str, first_line: int, marks: Indices) -> Place:
     """Says where each row is, for a block that starts on ``first_line``."""
     return lambda row: f"{source}, line {first_line + marks[row, LINE]}"
+
+
+def flag_total(block: "Block", cell: str, count: Callable[[], int]) -> None:
+    """Count the last row as malformed if its first ``cell`` says "Total", and ``count`` finds no other so."""
+    if _TOTAL.fullmatch(cell) and count() == 1:
+        row = len(block.targets) - 1
+        block.faults[row] = (
+            f"{block.place(row)}: {cell!r} looks like the start of a row of totals. Remove it."
+        )
 
 
 def whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -15,8 +15,9 @@ from bregman.files import numbers
 from bregman.files.columns import Place
 from bregman.files.streams import Source
 from bregman.files.tables import read_table
-from bregman.linear.formats.blocks import Block, Request
-from bregman.linear.frames import Frame, as_text
+from bregman.linear.formats.blocks import Block, Request, flag_total
+from bregman.linear.formats.delimited import role_of
+from bregman.linear.frames import Frame, as_text, role_by_type
 from bregman.linear.schema import LABEL, Schema, reserve
 from bregman.linear.settings import Settings
 
@@ -35,15 +36,33 @@ def read(source: Source, request: Request, settings: Settings, schema: Schema) -
             file = stack.enter_context(Path(folder, "copy").open("w+b"))
             file.writelines(source.raw_blocks())
             file.seek(0)
-        frames = (
-            _parquet(file, source.name)
-            if source.format == "parquet"
-            else _workbook(file, source.name, request)
-        )
-        for frame, place in frames:
-            block = _block(frame, place, source.name, request, settings, schema)
+        typed = source.format == "parquet"
+        for frame, place in _parquet(file, source.name) if typed else _workbook(file, source.name, request):
+            reserved = reserve(frame.columns, request.target, request.weight, source.name)
+            data = Frame(
+                frame.get_columns(),
+                settings,
+                schema,
+                learning=request.target is not None,
+                reserved=reserved,
+                source=source.name,
+                place=place,
+                judge=role_by_type if typed else _role_in_a_sheet,
+            )
+            block = _block(data, {role: frame[:, at] for at, role in reserved.items()}, place, settings)
+            if not typed:
+                _flag_total(block, frame[:, 0].cast(pl.String))
             schema = block.schema
             yield block
+
+
+def _role_in_a_sheet(column: pl.Series) -> int:
+    """One word among a sheet's numbers makes the column text, so its cells are judged as a text file's are."""
+    return role_of(column.drop_nulls()) if column.dtype == pl.String else role_by_type(column)
+
+
+def _flag_total(block: Block, column: pl.Series) -> None:
+    flag_total(block, column[-1] or "", lambda: int((column == column[-1]).sum()))
 
 
 def _parquet(file: BinaryIO, name: str) -> Iterator[tuple[pl.DataFrame, Place]]:
@@ -75,25 +94,17 @@ def _workbook(file: BinaryIO, name: str, request: Request) -> Iterator[tuple[pl.
     yield table.frame, lambda row: table.place(row).replace(file.name, name)
 
 
-def _block(
-    frame: pl.DataFrame, place: Place, name: str, request: Request, settings: Settings, schema: Schema
-) -> Block:
-    columns = frame.get_columns()
-    reserved = reserve(frame.columns, request.target, request.weight, name)
-    learning = request.target is not None
-    data = Frame(columns, settings, schema, learning=learning, reserved=reserved, source=name, place=place)
+def _block(data: Frame, columns: dict[int, pl.Series], place: Place, settings: Settings) -> Block:
+    """``columns`` has the target's and the weights' columns, by role."""
     targets, weights, labels = np.full(data.size, np.nan), np.ones(data.size), pl.Series([None])
-    for position, role in reserved.items():
-        column = columns[position]
+    for role, column in columns.items():
         if role == LABEL and settings.classifies:
             text = as_text(column)
-            labels = (
-                column.set(numbers.is_missing(text), None)
-                if column.dtype.is_numeric()
-                else text.set(numbers.is_missing(text), None)
-            )
+            labels = column if column.dtype.is_float() or column.dtype.is_integer() else text
+            labels = labels.set(numbers.is_missing(text), None)
             targets = text.rank("dense").fill_null(0).to_numpy().astype(np.float64)
         else:
-            values = numbers.as_numbers(column, place).cast(pl.Float64).to_numpy()
-            (targets if role == LABEL else weights)[:] = values
+            (targets if role == LABEL else weights)[:] = (
+                numbers.as_numbers(column, place).cast(pl.Float64).to_numpy()
+            )
     return Block(data.schema, place, targets, labels.item, weights, data.faults, data.chunks)

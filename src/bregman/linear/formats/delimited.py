@@ -26,6 +26,7 @@ from bregman.linear.tokens import SPELLINGS, Tokens, make_tokens
 
 SURVEY_ROWS = 1000
 
+_TAIL_BYTES = 1 << 14
 _TRUTHS = {"true", "false"}
 # Leading zeros, or more digits than a number would keep.
 _CODE = re.compile(r"0[0-9]+|[0-9]{19,}")
@@ -141,9 +142,20 @@ class Delimited:
                 tokens, start, start + len(text), plan.columns, dialect, lines, odd
             )
             if count:
-                yield self._block(
+                block = self._block(
                     tokens, blocks.Lines(lines.marks[:count], lines.numbers[:count]), odd[:odds]
                 )
+                if why == parser.FINISHED:
+                    cell = (
+                        text[-_TAIL_BYTES:]
+                        .rstrip()
+                        .rpartition(b"\n")[2]
+                        .partition(bytes([dialect.delimiter]))[0]
+                    )
+                    blocks.flag_total(
+                        block, cell.decode(errors="replace").strip('"'), partial(text.count, cell)
+                    )
+                yield block
             self._line += read
             text = text[end - start :]
             if why >= 0:
