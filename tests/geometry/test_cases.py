@@ -17,7 +17,7 @@ import bregman as bg
 
 FILES = sorted(Path(__file__).with_name("cases").glob("*.py"))
 COMPILED = [
-    "mirror_map and (burg/affine or p-norm/limited or full/l2 or own/simplex)",
+    "mirror_map and (burg/affine or p-norm/limited or full/l2)",
     "ridge_regression and 0-diagonal",
     "cheap_forms",
 ]
