@@ -157,6 +157,12 @@ def test_frames_keep_their_type_and_are_put_in_order(prices):
         assert list(result.table["wealth"]) == list(expected.wealth)
 
 
+def test_a_column_of_remarks_is_left_out_with_a_note():
+    result = bg.portfolio({"date": [1, 2], "A": [1, 2], "remarks": ["checked", None], "later": [None, None]})
+    assert (result.assets, list(result.wealth)) == (["A", "later"], [1, 2])
+    assert "'remarks'" in result.notes[0]
+
+
 def test_a_result_owns_its_data_and_can_be_copied(prices):
     relatives = prices[1:] / prices[:-1]
     result, regret = bg.portfolio(relatives, relatives=True), bg.portfolio(prices).regret
@@ -183,7 +189,8 @@ def test_the_plot_shows_the_wealth(prices):
         ([1, 2], {}, "a column for each asset"),
         ({"A": [1, 2], "B": [1]}, {}, "one length"),
         ({"date": [1, 1], "A": [1, 2]}, {}, "same time"),
-        ({"date": [1, 2], "ticker": ["a", "b"], "A": [1, 2]}, {}, "'ticker': 'a' is not a price"),
+        ({"A": [1, 2], "ticker": ["a", "b"]}, {}, "'ticker': 'a' is not a price"),
+        ({"date": [1, 1], "ticker": ["a", "b"], "A": [1, 2]}, {}, "each asset a column"),
         ({"A": [1, 2]}, {"time": "when"}, "no column 'when'"),
         ([[1, 1]], {"fee": 1}, "fee"),
         ([[1, 1]], {"fee": -0.1}, "fee"),

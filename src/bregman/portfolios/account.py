@@ -96,7 +96,7 @@ class Portfolio:
     @np.errstate(all="ignore")
     def advance(self, quotes: Quotes, advice: tuple[str, str]) -> PortfolioResult:
         """``run`` on a table that has been read. ``advice`` is as for ``Quotes.check``."""
-        settings, notes = self.settings, list[str]()
+        settings, notes = self.settings, list(quotes.notes)
         quotes.check(settings.relatives, advice)
         before = self._books or Books.opening(quotes)
         values, skipped = before.aligned(quotes, notes), before.seen(quotes)

@@ -11,7 +11,7 @@ import polars as pl
 
 from bregman.errors import InputError
 from bregman.files import numbers
-from bregman.files.columns import Place, find_column, is_index, require_column
+from bregman.files.columns import Place, find_column, is_index, listing, require_column
 from bregman.files.times import as_times
 from bregman.portfolios.market import Quotes, row_number
 
@@ -79,13 +79,24 @@ def from_frame(
     date_format: str | None = None,
     option: str = "time=",
 ) -> Quotes:
-    """Every column but the time and an unnamed index is an asset. ``option`` is how the caller names the time."""
+    """Every column of numbers but the time and an unnamed index is an asset.
+
+    ``option`` is how the caller names the time.
+    """
     name = _time_column(frame, place) if time is None else require_column(frame.columns, time, option)
-    assets = [
-        _prices(column, place, option)
-        for column in frame
-        if column.name != name and not is_index(column.name)
-    ]
+    columns = [column for column in frame if column.name != name and not is_index(column.name)]
+    read = [_prices(column, place) for column in columns]
+    texts = [column for column, prices in zip(columns, read, strict=True) if prices is None]
+    if texts and name is None:
+        # It may be the time, or the ticker of a table with a row for each asset and day.
+        raise InputError(
+            f"{numbers.cell_at(texts[0], numbers.first(texts[0].is_not_null()) or 0, place)} is not a price. "
+            f"Give each asset a column of numbers and remove the others, or name the time with {option}."
+        )
+    assets = [prices for prices in read if prices is not None]
+    notes = (
+        [f"Left out, since they hold no numbers: {listing([text.name for text in texts])}."] if texts else []
+    )
     if not assets:
         raise InputError("The table has no column of prices. Give each asset a column of its own.")
     values, names = np.ascontiguousarray(pl.DataFrame(assets).to_numpy()), [column.name for column in assets]
@@ -100,7 +111,7 @@ def from_frame(
             f"{place(row)} and {place(row + 1)} have the same time, {times[row]}. Give each day one row, and "
             "each asset a column."
         )
-    return Quotes(values, names, times, place)
+    return Quotes(values, names, times, place, notes=notes)
 
 
 def _through(place: Callable[[int], str], order: Any, row: int) -> str:
@@ -118,16 +129,12 @@ def _time_column(frame: pl.DataFrame, place: Place) -> str | None:
     return dated[0] if dated else find_column(frame.columns, *_COUNTER_NAMES)
 
 
-def _prices(column: pl.Series, place: Place, option: str) -> pl.Series:
+def _prices(column: pl.Series, place: Place) -> pl.Series | None:
+    """A column as floats, or None if it holds something else."""
     if column.dtype == pl.Float64:
         return column
-    values = numbers.numbers_or_none(column, place)
-    if values is None and column.count():
-        raise InputError(
-            f"{numbers.cell_at(column, numbers.first(column.is_not_null()) or 0, place)} is not a price. Give "
-            f"each asset a column of numbers and remove the other columns, or name the time with {option}."
-        )
-    return (column if values is None else values).cast(pl.Float64)
+    values = numbers.numbers_or_none(column, place) if column.count() else column
+    return None if values is None else values.cast(pl.Float64)
 
 
 def clock(times: pl.Series) -> tuple[str, Any]:

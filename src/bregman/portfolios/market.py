@@ -33,6 +33,7 @@ class Quotes:
     times: "pl.Series | None" = None
     place: Callable[[int], str] = row_number
     convert: Callable[["pl.DataFrame"], Any] | None = None
+    notes: Sequence[str] = ()
 
     @classmethod
     def of(cls, prices: Any, time: str | None) -> "Quotes":
