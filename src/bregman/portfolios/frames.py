@@ -11,7 +11,7 @@ import polars as pl
 
 from bregman.errors import InputError
 from bregman.files import numbers
-from bregman.files.columns import Place, find_column, is_index, listing, require_column
+from bregman.files.columns import Place, find_column, fold, is_index, listing, require_column
 from bregman.files.times import as_times
 from bregman.portfolios.market import Quotes, row_number
 
@@ -38,19 +38,27 @@ def from_native(prices: Any, time: str | None) -> Quotes:
         ) from None
     if isinstance(prices, pl.DataFrame):
         return from_frame(prices, time)
-    names = list(map(str, table.columns))
-    if all(dtype == nw.Float64 for dtype in table.schema.values()):
-        columns = list(map(pl.Series, names, table.to_numpy().T))
-    else:
-        columns = list(map(_column, names, table.iter_columns()))
-    index = nw.maybe_get_index(table)
+    names, convert = list(map(str, table.columns)), partial(_to_native, table.implementation)
+    index, labels = nw.maybe_get_index(table), []
     if index is not None and index.nlevels == 1 and (index.name is not None or index.dtype.kind not in "iu"):
-        labels = index.to_timestamp() if hasattr(index, "to_timestamp") else index
-        name = "" if index.name is None else str(index.name)
-        if name not in names:
-            columns.insert(0, _column(name, nw.from_native(labels.to_series(), series_only=True)))
-    quotes = from_frame(pl.DataFrame({column.name: column for column in columns}), time)
-    return replace(quotes, convert=partial(_to_native, table.implementation))
+        index = index.to_timestamp() if hasattr(index, "to_timestamp") else index
+        if (name := "" if index.name is None else str(index.name)) not in names:
+            labels = [_column(name, nw.from_native(index.to_series(), series_only=True))]
+    if time is None and all(label.dtype.is_temporal() for label in labels) and _only_prices(table):
+        # The usual frame needs no look at single columns, which would take as long as the backtest.
+        quotes = Quotes(np.ascontiguousarray(table.to_numpy()), names, convert=convert)
+        return _in_order(quotes, labels[0], None) if labels else quotes
+    columns = [*labels, *map(_column, names, table.iter_columns())]
+    return replace(from_frame(pl.DataFrame({c.name: c for c in columns}), time), convert=convert)
+
+
+def _only_prices(table: Any) -> bool:
+    import narwhals as nw
+
+    special = {*TIME_NAMES, *_COUNTER_NAMES}
+    if any(fold(str(name)) in special or is_index(str(name)) for name in table.columns):
+        return False
+    return set(table.schema.values()) == {nw.Float64()}
 
 
 def _column(name: str, column: Any) -> pl.Series:
@@ -100,9 +108,14 @@ def from_frame(
     if not assets:
         raise InputError("The table has no column of prices. Give each asset a column of its own.")
     values, names = np.ascontiguousarray(pl.DataFrame(assets).to_numpy()), [column.name for column in assets]
-    if name is None:
-        return Quotes(values, names, None, place)
-    times = as_times(frame[name], place, date_format=date_format).alias("time" if is_index(name) else name)
+    quotes = Quotes(values, names, None, place, notes=notes)
+    return quotes if name is None else _in_order(quotes, frame[name], date_format)
+
+
+def _in_order(quotes: Quotes, column: pl.Series, date_format: str | None) -> Quotes:
+    """``quotes`` with the times in ``column``, and sorted by them."""
+    values, place, name = quotes.values, quotes.place, "time" if is_index(column.name) else column.name
+    times = as_times(column, place, date_format=date_format).alias(name)
     if not times.is_sorted():
         order = times.arg_sort().to_numpy()
         values, times, place = values[order], times.gather(order), partial(_through, place, order)
@@ -111,7 +124,7 @@ def from_frame(
             f"{place(row)} and {place(row + 1)} have the same time, {times[row]}. Give each day one row, and "
             "each asset a column."
         )
-    return Quotes(values, names, times, place, notes=notes)
+    return replace(quotes, values=values, times=times, place=place)
 
 
 def _through(place: Callable[[int], str], order: Any, row: int) -> str:
