@@ -1,0 +1,141 @@
+"""A combiner's state cut into one shard for each series, so that any set of series can go on by itself.
+
+All shards share a header: JSON with the options, the forecasters, and the fields of three kinds of record.
+A shard is a CRC-32 and then packed little-endian records: the series' own, one for each of its horizons, and
+one for each of its pending rows. The fields are the arrays of a saved combiner, under the same names.
+"""
+
+import json
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bregman.errors import IncompatibleError, InputError
+from bregman.files.archive import Saved
+from bregman.forecasts.combiner import Combiner
+
+VERSION = 1
+
+_GROUPS = ("series", "memory", "pending")
+_CRC_BYTES = 4
+
+Columns = dict[str, NDArray[Any]]
+
+
+def header_of(combiner: Combiner) -> str:
+    """What all the shards of a combiner have in common. It must have run."""
+    saved = combiner._saved()
+    fields = {
+        group: [(name, array.dtype.newbyteorder("<").str, array.shape[1:]) for name, array in columns.items()]
+        for group, columns in _grouped(saved).items()
+    }
+    return json.dumps(
+        {
+            "version": VERSION,
+            "options": saved.header["options"],
+            "state": saved.header["state"] | {"labels": [], "rows_seen": 0},
+            "learner": {name: a.tolist() for name, a in saved.arrays.items() if name.startswith("learner.")},
+            "fields": fields,
+        }
+    )
+
+
+def split(combiner: Combiner, header: str) -> dict[str, bytes]:
+    """Each series' shard by its label, laid out as ``header`` says."""
+    saved, types = combiner._saved(), _record_types(json.loads(header))
+    labels, lanes = saved.header["state"]["labels"], saved.arrays["lanes"]
+    owners = np.arange(len(labels)), lanes[:, 0], saved.arrays["pending.series"]
+    pieces = []
+    for (group, columns), owner in zip(_grouped(saved).items(), owners, strict=True):
+        records = np.empty(len(owner), types[group])
+        for name, array in columns.items():
+            np.copyto(records[name], array, casting="safe")
+        # The sort is stable, and a series' horizons are only ever added in order.
+        packed = records[np.argsort(owner, kind="stable")].tobytes()
+        ends = (np.bincount(owner, minlength=len(labels)).cumsum() * records.itemsize).tolist()
+        pieces.append([packed[start:end] for start, end in zip([0, *ends], ends, strict=False)])
+    bodies = map(b"".join, zip(*pieces, strict=True))
+    return {label: _crc(body) + body for label, body in zip(labels, bodies, strict=True)}
+
+
+def join(header: str, labels: Sequence[str] = (), shards: Sequence[bytes] = ()) -> Combiner:
+    """The combiner that knows just these series."""
+    try:
+        common = json.loads(header)
+        if common["version"] > VERSION:
+            raise IncompatibleError(
+                f"The state was made by a newer bregman, in format version {common['version']}; "
+                f"this one reads up to version {VERSION}. Upgrade bregman."
+            )
+        arrays = _unpacked(_record_types(common), labels, shards)
+        arrays |= {name: np.array(values) for name, values in common["learner"].items()}
+        state = common["state"] | {"labels": list(labels)}
+        return Combiner._restore(Saved("combiner", {"options": common["options"], "state": state}, arrays))
+    except (json.JSONDecodeError, KeyError, TypeError) as error:
+        raise InputError("The state's header is damaged. Restore the state, or start anew.") from error
+
+
+def widen(combiner: Combiner, header: str) -> None:
+    """Admit the forecasters that a later header names, as a table with their columns would."""
+    state = combiner._state
+    assert state is not None
+    if joined := json.loads(header)["state"]["names"][len(state.names) :]:
+        combiner._state = state.with_forecasters(combiner._options, joined)
+
+
+def _grouped(saved: Saved) -> dict[str, Columns]:
+    """The arrays of each kind of record, by record. Series' numbers mean nothing outside one combiner."""
+    groups: dict[str, Columns] = {group: {} for group in _GROUPS}
+    for key, array in saved.arrays.items():
+        group, _, name = key.partition(".")
+        if group in groups and name != "series":
+            groups[group][name] = array.swapaxes(0, 1) if group == "memory" else array
+    return groups
+
+
+def _record_types(common: dict[str, Any]) -> dict[str, np.dtype[np.void]]:
+    return {
+        group: np.dtype([(name, kind, tuple(shape)) for name, kind, shape in common["fields"][group]])
+        for group in _GROUPS
+    }
+
+
+def _unpacked(types: dict[str, np.dtype[np.void]], labels: Sequence[str], shards: Sequence[bytes]) -> Columns:
+    """The arrays of a saved combiner."""
+    if len(set(labels)) < len(labels):
+        raise InputError(
+            f"The state holds the series {Counter(labels).most_common(1)[0][0]!r} more than once. "
+            "Each run's state replaces the one before: pass only the latest."
+        )
+    start = _CRC_BYTES + types["series"].itemsize
+    for label, shard in zip(labels, shards, strict=True):
+        if not shard or len(shard) < start or shard[:_CRC_BYTES] != _crc(shard[_CRC_BYTES:]):
+            raise InputError(f"The state of the series {label!r} is damaged. Restore it, or drop its row.")
+
+    series = np.frombuffer(b"".join(shard[_CRC_BYTES:start] for shard in shards), types["series"])
+    horizons, numbers = series["horizons"], np.arange(len(series))
+    cuts = list(zip(shards, (start + horizons * types["memory"].itemsize).tolist(), strict=True))
+    memory = np.frombuffer(b"".join(shard[start:cut] for shard, cut in cuts), types["memory"])
+    pending = np.frombuffer(b"".join(shard[cut:] for shard, cut in cuts), types["pending"])
+    waiting = np.array([len(shard) - cut for shard, cut in cuts], np.int64) // pending.itemsize
+
+    owners = np.repeat(numbers, horizons)
+    ranks = np.arange(len(owners)) - (horizons.cumsum() - horizons)[owners]
+    arrays = {
+        "lanes": np.column_stack([owners, ranks]),
+        "series.series": numbers,
+        "pending.series": np.repeat(numbers, waiting),
+    }
+    for group, records in zip(_GROUPS, (series, memory, pending), strict=True):
+        for name in records.dtype.names or ():
+            column = records[name].copy()
+            arrays[f"{group}.{name}"] = column.swapaxes(0, 1) if group == "memory" else column
+    return arrays
+
+
+def _crc(body: bytes) -> bytes:
+    return zlib.crc32(body).to_bytes(_CRC_BYTES, "little")
