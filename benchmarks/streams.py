@@ -1,7 +1,7 @@
 """Linear models on a generated click log, against scikit-learn, river and Vowpal Wabbit.
 
 The files take about 4 GB in the temporary folder while it runs. With ``TEN_TIMES=1`` in the environment,
-it also pipes ten times the rows into ``bregman train`` and reports the memory used.
+it also trains on ten times the rows and reports the memory used.
 """
 
 import json
@@ -10,7 +10,6 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,7 +17,7 @@ import numpy as np
 from scipy import sparse
 
 import bregman as bg
-from benchmarks.harness import BREGMAN, duration, process, race, report, versions
+from benchmarks.harness import BREGMAN, process, race, report, versions
 
 COLUMNS, BITS, RATE = 39, 20, 0.1
 MATRIX_ROWS, RIVER_ROWS, FILE_ROWS, BATCH_ROWS = 1_000_000, 10_000, 5_000_000, 50_000
@@ -105,10 +104,20 @@ def from_a_matrix() -> None:
     report(f"{case}, default", default, "the fixed rate", fixed)
 
 
-def training(file: object, model: Path) -> list[str]:
+def training(files: list[Path], model: Path) -> list[str]:
     """The command that trains a new model, and prints its summary and then its peak memory."""
     model.unlink(missing_ok=True)
-    return [sys.executable, "-c", MEASURE, *BREGMAN, "train", str(file), "--model", str(model), "--json"]
+    return [
+        sys.executable,
+        "-c",
+        MEASURE,
+        *BREGMAN,
+        "train",
+        *map(str, files),
+        "--model",
+        str(model),
+        "--json",
+    ]
 
 
 def from_files(folder: Path) -> None:
@@ -122,7 +131,7 @@ def from_files(folder: Path) -> None:
     printed = {}
 
     def ours(file: Path) -> None:
-        printed[file] = process(training(file, model)).splitlines()
+        printed[file] = process(training([file], model)).splitlines()
 
     def theirs() -> None:
         options = ["--ftrl", "--loss_function", "logistic", "-b", str(BITS), "-d", text, "-f", folder / "vw"]
@@ -131,7 +140,7 @@ def from_files(folder: Path) -> None:
         printed["vw"] = done.stdout + done.stderr
 
     # The first turn also fills the compile cache.
-    *times, peer = race(lambda: ours(csv), lambda: ours(text), theirs, repeats=3)
+    *times, peer = race(lambda: ours(csv), lambda: ours(text), theirs, repeats=2)
     their_loss = float(re.search(r"average loss = (\S+)", printed["vw"])[1])
     for file, seconds in zip((csv, text), times, strict=True):
         summary, peak = json.loads(printed[file][0]), int(printed[file][1])
@@ -143,19 +152,9 @@ def from_files(folder: Path) -> None:
         )
 
 
-def from_a_long_pipe(folder: Path) -> None:
-    start = time.perf_counter()
-    with subprocess.Popen(
-        training("-", folder / "model"), stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as job:
-        job.stdin.write(HEADER)
-        for codes, clicked in clicks(10 * FILE_ROWS):
-            job.stdin.write(as_text(codes, clicked, (b"0,", b"1,"), b","))
-        summary, peak = job.communicate()[0].splitlines()
-    spent = duration(time.perf_counter() - start)
-    print(
-        f"{json.loads(summary)['rows']:,} rows, generated and piped in {spent}: peak memory {int(peak) / 1e6:.0f} MB"
-    )
+def from_ten_files(folder: Path) -> None:
+    summary, peak = process(training([folder / "clicks.csv"] * 10, folder / "model")).splitlines()
+    print(f"clicks.csv ten times, {json.loads(summary)['rows']:,} rows: peak memory {int(peak) / 1e6:.0f} MB")
 
 
 def main() -> None:
@@ -164,4 +163,4 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         from_files(Path(folder))
         if os.environ.get("TEN_TIMES"):
-            from_a_long_pipe(Path(folder))
+            from_ten_files(Path(folder))

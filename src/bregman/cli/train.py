@@ -193,10 +193,9 @@ def _check_learnt(progress: "Progress", files: list[str]) -> None:
     if progress.interrupted:
         raise KeyboardInterrupt
     names = ", ".join("standard input" if file == "-" else file for file in files)
-    raise InputError(
-        f"There is nothing to learn from in {names}: {progress.unlabelled:,} rows have no label and "
-        f"{progress.skipped:,} are malformed. Give it rows with labels."
-    )
+    counts = {"with no label": progress.unlabelled, "malformed": progress.skipped}
+    found = " and ".join(f"{count:,} {kind}" for kind, count in counts.items() if count) or "none"
+    raise InputError(f"There is nothing to learn from in {names} (rows: {found}). Give it rows with labels.")
 
 
 def _summarize(learner: "LinearModel", progress: "Progress", path: Path, json: bool) -> None:

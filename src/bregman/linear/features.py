@@ -40,12 +40,11 @@ def recipe(settings: Settings, joiner: int, pairs: Sequence[tuple[str, str]]) ->
 class Crowded(InputError):
     """A row has too many pairs, or one whose value is too large."""
 
-    def __init__(self, row: int) -> None:
+    def __init__(self) -> None:
         super().__init__(
             f"its interactions make more than {MAX_ROW_FEATURES:,} features, or a value that is too large. "
             "Name fewer interactions, or rescale the values."
         )
-        self.row = row
 
 
 def to_rows(tokens: Tokens, count: int, how: Recipe, names: Names | None) -> Iterator[Rows]:
@@ -72,7 +71,7 @@ def to_rows(tokens: Tokens, count: int, how: Recipe, names: Names | None) -> Ite
         elif room < min(longest, MAX_ROW_FEATURES):
             room *= 2
         else:
-            raise Crowded(first)
+            raise Crowded
 
 
 @jitable

@@ -146,15 +146,7 @@ class Delimited:
                     tokens, blocks.Lines(lines.marks[:count], lines.numbers[:count]), odd[:odds]
                 )
                 if why == parser.FINISHED:
-                    cell = (
-                        text[-_TAIL_BYTES:]
-                        .rstrip()
-                        .rpartition(b"\n")[2]
-                        .partition(bytes([dialect.delimiter]))[0]
-                    )
-                    blocks.flag_total(
-                        block, cell.decode(errors="replace").strip('"'), partial(text.count, cell)
-                    )
+                    _flag_total(block, text, self._layout.delimiter)
                 yield block
             self._line += read
             text = text[end - start :]
@@ -247,6 +239,12 @@ class Delimited:
                 )
             self._mark = None if doubt is None else usual
         return numbers.parse(column, self._mark or ".").to_numpy().copy()
+
+
+def _flag_total(block: Block, text: bytes, delimiter: str) -> None:
+    last_line = text[-_TAIL_BYTES:].rstrip().rpartition(b"\n")[2]
+    cell = last_line.partition(delimiter.encode())[0]
+    blocks.flag_total(block, cell.decode(errors="replace").strip('"'), partial(text.count, cell))
 
 
 def _text(tokens: Tokens, start: int, end: int) -> str:
