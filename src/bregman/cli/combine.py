@@ -127,10 +127,12 @@ def command(
             result.report(report)
         for sentence in table.notes + result.notes:
             terminal.note(sentence)
-        if json:
-            terminal.print_json(summary | {"next_weights": result.next_weights})
-        else:
-            _show(result, table.source)
+        # A reader such as head may stop early. What the output file has issued must still be remembered.
+        with contextlib.suppress(BrokenPipeError) if output and state else contextlib.nullcontext():
+            if json:
+                terminal.print_json(summary | {"next_weights": result.next_weights})
+            else:
+                _show(result, table.source)
         if state:
             combiner.save(state)
 
@@ -172,7 +174,10 @@ def _show(result: "Combination", source: str) -> None:
     from bregman.forecasts import reporting
 
     facts = [(terminal.text(label, "cyan"), value) for label, value in reporting.facts(result).items()]
-    items: list[Any] = [terminal.text(f"{source}: {result.rows:,} rows", "bold"), terminal.table(facts)]
+    items: list[Any] = [
+        terminal.text(f"{source}: {result.rows:,} row{'s' * (result.rows != 1)}", "bold"),
+        terminal.table(facts),
+    ]
     scores, loss = result.scores, reporting.loss_name(result)
     if not math.isnan(scores["combined"]):
         power, heading = (0.5, "RMSE") if loss == "squared" else (1, f"Mean {loss} loss")
@@ -193,7 +198,7 @@ def _show(result: "Combination", source: str) -> None:
             shares = ", ".join(f"{share:.1%} for {level:g}" for level, share in result.coverage.items())
             items += ["", f"Outcomes at or below the combined quantile: {shares}"]
     else:
-        items += ["", "No new outcome, so nothing to score."]
+        items += ["", "No row has both a prediction and an outcome, so there is nothing to score."]
 
     lanes = result._played.ends.next_weights
     ranked = sorted(zip(lanes.mean(axis=(0, 1)), result.forecasters, strict=True), key=lambda pair: -pair[0])

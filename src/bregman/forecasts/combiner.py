@@ -136,7 +136,11 @@ class Combiner:
 
     def _one_row(self, row: Any, y: float | None) -> Batch:
         outcome = checks.shaped([np.nan if y is None else y], "y", 1)
-        if isinstance(row, Mapping) or hasattr(row, "to_dict"):
+        if hasattr(row, "columns"):
+            if len(row) != 1:
+                raise InputError(f"This table has {len(row):,} rows, where one is expected. Pass it to run.")
+            return self._read(row, outcome)
+        if isinstance(row, Mapping) or hasattr(row, "items"):
             return self._read({str(name): [value] for name, value in row.items()}, outcome)
         return self._read(checks.shaped(row, "row", None)[None], outcome)
 

@@ -1,6 +1,7 @@
 """The caller's table, whatever library made it: columns come out as Polars series, results go back in kind."""
 
 from collections.abc import Mapping
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,10 @@ class Frame:
     def __init__(self, data: Any) -> None:
         self._foreign: Any = None
         self.index_names: list[str] = []
+        if isinstance(data, str | PathLike):
+            raise InputError(
+                f"Cannot read this {type(data).__name__} as a table. Read the file first, as with polars.read_csv."
+            )
         if isinstance(data, Mapping | list):
             try:
                 data = pl.DataFrame(data, strict=False, infer_schema_length=None)
@@ -34,13 +39,25 @@ class Frame:
         index = nw.maybe_get_index(self._foreign)
         for level, name in enumerate([] if index is None else index.names):
             values = index.get_level_values(level)  # type: ignore[union-attr]
-            dated = values.dtype.kind == "M" or hasattr(values, "to_timestamp")
-            if (name := "timestamp" if name is None and dated else name) is not None and str(
-                name
-            ) not in columns:
+            if name is None and values.inferred_type in ("datetime64", "datetime", "date", "period"):
+                name = "timestamp"
+            if name is not None and str(name) not in columns:
                 self.index_names.append(str(name))
                 columns[str(name)] = nw.from_native(values.to_series(), series_only=True)
         self.polars = pl.DataFrame([_to_polars(name, column) for name, column in columns.items()])
+
+    def refuse_reordered(self, y: Any) -> None:
+        """Outcomes go by position, which a pandas user does not expect if they have the table's own labels."""
+        if self._foreign is None:
+            return
+        ours, theirs = getattr(self._foreign.to_native(), "index", None), getattr(y, "index", None)
+        if ours is None or theirs is None or not hasattr(theirs, "equals") or ours.equals(theirs):
+            return
+        if set(ours) == set(theirs):
+            raise InputError(
+                "y has the table's index in another order. Pass y.loc[table.index] to match them by label, "
+                "or y.to_numpy() to match them by position."
+            )
 
     def with_columns(self, columns: dict[str, Array]) -> Any:
         """The table and ``columns``, in which NaN is a missing value."""
@@ -87,6 +104,15 @@ def _to_polars(name: str, column: Any) -> pl.Series:
     ).dtype.kind in "iuf":
         return pl.Series(name, values, nan_to_null=True)
     cells = [None if gone else cell for cell, gone in zip(column.to_list(), missing, strict=True)]
-    return pl.Series(
-        name, [cell.item() if isinstance(cell, np.generic) else cell for cell in cells], strict=False
+    return pl.Series(name, [_plain(cell) for cell in cells], strict=False)
+
+
+def _plain(cell: Any) -> Any:
+    # A long double is its own ``item``.
+    return (
+        float(cell)
+        if isinstance(cell, np.floating)
+        else cell.item()
+        if isinstance(cell, np.generic)
+        else cell
     )

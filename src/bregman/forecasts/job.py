@@ -41,6 +41,9 @@ class Job:
         self.series = state.series.join(new_series(len(state.labels), numbers.max() + 1)).take(numbers)
         self.several_series |= bool(numbers.any())
         self.resumed = bool((numbers < len(state.labels)).any())
+        self.new_labels = (
+            [self.labels[k] for k in np.flatnonzero(numbers >= len(state.labels))] if state.labels else []
+        )
 
         local = np.full(max(len(state.labels), numbers.max() + 1), -1)
         local[numbers] = np.arange(len(numbers))
@@ -60,6 +63,8 @@ class Job:
 
     def _line_up(self, rows: Rows) -> Rows:
         """Bring in the pending rows, and drop those whose time has passed."""
+        if self.by_cutoff and len(self.pending):
+            self.pending = pending.forget_revised(self.pending, rows)
         if self.by_cutoff and self.batch.cutoff is None:
             rows = pending.imply_cutoffs(rows, self.pending, self.series.last, self.series.learnt)
         if len(self.pending) or (self.by_cutoff and self.batch.cutoff is None):

@@ -75,13 +75,25 @@ class Options:
         kept = self.values()
         for name, value in given.items():
             value = _CHECKS.get(name, _name)(value)
-            same = value == kept[name] or (name in _COLUMNS and fold(value) == fold(kept[name] or ""))
-            if not same and name != "date_format":
+            if not self._agrees(name, value):
                 raise IncompatibleError(
                     f"{source} was started with {name} = {kept[name]!r}, so it cannot go on with {value!r}. "
                     "Leave that option out, or start a new state."
                 )
         return replace(self, date_format=given.get("date_format", self.date_format))
+
+    def _agrees(self, name: str, value: Any) -> bool:
+        kept = getattr(self, name)
+        if name in _COLUMNS:
+            return kept is not None and fold(value) == fold(kept)
+        if name == "forecasters":
+            return set(value) == set(kept or ())
+        # Quantiles turn the default loss into the pinball loss.
+        return bool(
+            value == kept
+            or name == "date_format"
+            or (self.quantiles and (name, value) == ("loss", "squared"))
+        )
 
     def to_plain(self) -> dict[str, Any]:
         """As JSON values. A learner's state is not among them."""

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bregman.forecasts.rows import Flags, Rows, constant, repeats, sort_order
+from bregman.forecasts.rows import Flags, Rows, constant, group_starts, repeats, sort_order
 
 # A pending row is forgotten once its lane has learnt from this many later ones.
 PATIENCE = 1000
@@ -25,6 +25,16 @@ def no_rows(outputs: int, d: int, note_width: int) -> Rows:
 def as_input(pending: Rows) -> Rows:
     """Pending rows in the columns of a schedule."""
     return pending.but(source=constant(-1, len(pending)), held=np.arange(len(pending)))
+
+
+def forget_revised(pending: Rows, rows: Rows) -> Rows:
+    """Drop the waiting outcomes that ``rows`` give anew, so that every horizon learns from the latest."""
+    sent = rows.take(~np.isnan(rows.y))
+    series, time = np.append(sent.series, pending.series), np.append(sent.time, pending.time)
+    order = sort_order(series, time)
+    revised = np.empty(len(order), dtype=bool)
+    revised[order] = order[group_starts(repeats(series[order], time[order]))] < len(sent)
+    return pending.but(y=np.where(revised[len(sent) :], np.nan, pending.y))
 
 
 def merge(rows: Rows, pending: Rows) -> Rows:

@@ -138,6 +138,7 @@ class Combination:
         cases = {
             "skipped as already past": job.in_input_order(np.zeros(len(job.rows)), 1.0) > 0,
             "with no forecast to combine": self._empty,
+            "at equal weights, since only other horizons have had outcomes": self._untrained(),
             f"flagged for a forecast {far}, which was left out": self._flags & WILD_FORECAST > 0,
             f"flagged for an outcome {far}, which was learnt from as an ordinary miss": self._flags
             & WILD_OUTCOME
@@ -154,7 +155,40 @@ class Combination:
             )
         if self._joined:
             notes.append(f"New forecasters: {listing(self._joined)}.")
+        if job.new_labels:
+            notes.append(
+                f"New series, at equal weights: {listing([str(label) for label in job.new_labels])}."
+            )
+        if batch.frame is not None:
+            from bregman.forecasts.tables import disorder
+
+            notes += self._idle_note() + disorder(batch, job.options)
         return notes
+
+    def _untrained(self) -> Any:
+        """The rows whose horizon has learnt nothing although their series has, as when forecasts outrun a backtest."""
+        job = self._job
+        if not (job.by_cutoff and job.resumed):
+            return np.zeros(self.rows, dtype=bool)
+        taught = job.method.memory().split(self._played.ends.finals)["ledger"][..., ROUNDS].any(axis=0)
+        untrained = ~np.asarray(taught)[job.schedule.lane_of_rows()] & job.series.learnt[job.rows.series]
+        return job.in_input_order(untrained & (job.rows.held < 0), False) & ~self._empty
+
+    def _idle_note(self) -> list[str]:
+        """An empty column may be one for comments, and is best noticed before a state has it as a forecaster."""
+        job, everything = self._job, slice(0, self.rows)
+        newcomers = self._joined if job.resumed else job.batch.names
+        idle = [
+            name
+            for name in newcomers
+            if all(np.isnan(job.batch.read(k, [name], everything)).all() for k in range(len(self._levels)))
+        ]
+        if job.options.forecasters or not idle:
+            return []
+        return [
+            f"Empty columns were taken for forecasters who are asleep: {listing(idle)}. "
+            "To leave them out, list the others in forecasters (--forecaster)."
+        ]
 
     def plot(self) -> "Figure":
         """A Matplotlib figure of the forecast, the weights and the cumulative loss."""

@@ -32,20 +32,26 @@ def output_name(name: str, level: float | None) -> str:
     return name if level is None else f"{name}_q{level!r}"
 
 
-def find_roles(columns: Sequence[str], options: Options, source: str, needs_target: bool) -> Roles:
+def find_roles(
+    columns: Sequence[str], options: Options, source: str, *, needs_target: bool, resumed: bool = False
+) -> Roles:
     """Look the columns up by the names given, or else by their usual ones."""
     found = {"target": find_column(columns, options.target)}
     if needs_target:
-        require_column(columns, options.target, "target (--target)", source)
+        cure = "target (--target), or add it empty if no outcome is in yet"
+        require_column(columns, options.target, cure, source)
     for role in USUAL_NAMES:
         if (name := getattr(options, role)) is not None:
+            found[role] = find_column(columns, name)
             # Forecasts of the future come without a cutoff.
-            optional = role == "cutoff" and not needs_target
-            found[role] = (
-                find_column(columns, name)
-                if optional
-                else require_column(columns, name, f"{role} (--{role})", source)
-            )
+            if found[role] is not None or (role == "cutoff" and not needs_target):
+                continue
+            if resumed:
+                raise InputError(
+                    f"{source} has no column {name!r}, which is the state's {role}; it has {listing(columns)}. "
+                    "Add that column, or rename yours."
+                )
+            require_column(columns, name, f"{role} (--{role})", source)
     named = [name for name in found.values() if name is not None]
     if len(set(named)) < len(named):
         raise InputError(f"One column cannot play two roles, but these were chosen: {found}.")
@@ -76,7 +82,9 @@ def _split(column: str) -> tuple[str, float | None]:
 def forecast_columns(columns: Sequence[str], levels: Sequence[float] | None) -> list[dict[str, str]]:
     """For each output, each model's column. A model's plain column serves as its median."""
     if levels is None:
-        return [{name: name for name in columns if not _INTERVAL.fullmatch(name.strip())}]
+        # A model's quantile stands in for its point forecast only if it has none.
+        models = {name: _split(name)[0] for name in columns if not _INTERVAL.fullmatch(name.strip())}
+        return [{name: name for name, model in models.items() if model == name or model not in models}]
     parts = {name: _split(name) for name in columns}
     plain = {name: name for name, (_, level) in parts.items() if level is None}
     with_levels = {model for model, level in parts.values() if level is not None}
@@ -111,6 +119,11 @@ def chosen_columns(columns: Sequence[str], options: Options) -> list[dict[str, s
 
 def no_forecasts(source: str, columns: Sequence[str], level: float | None) -> InputError:
     """The error for an output with nothing to combine."""
+    if level is None and any(_split(name)[1] is not None for name in columns):
+        return InputError(
+            f"{source} has quantiles but no point forecast; it has {listing(columns)}. "
+            "Say which levels to combine with quantiles (--quantile)."
+        )
     if level is None:
         return InputError(f"{source} has no number column to take as a forecast; it has {listing(columns)}.")
     side = f"model-{'hi' if level > 0.5 else 'lo'}-{abs(200 * level - 100):g}"

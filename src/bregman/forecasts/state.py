@@ -52,7 +52,7 @@ class State:
         """The number of each series. New ones get the numbers that ``record`` will give them."""
         if not self.labels:
             return np.arange(len(labels))
-        numbers = np.array([self.labels.get(str(label), -1) for label in labels], dtype=np.int64)
+        numbers = np.array([self.labels.get(_text(label), -1) for label in labels], dtype=np.int64)
         numbers[numbers < 0] = len(self.labels) + np.arange((numbers < 0).sum())
         return numbers
 
@@ -75,7 +75,7 @@ class State:
         grown = np.concatenate([self.memories, memories[:, new]], axis=1) if len(new) else self.memories
         grown[:, places] = memories
         self.memories, self.series, self.pending = grown, table, all_waiting
-        self.labels.update(zip(map(str, labels), series.series.tolist(), strict=True))
+        self.labels.update(zip(map(_text, labels), series.series.tolist(), strict=True))
         self.lanes.update(zip(keys, places.tolist(), strict=True))
 
     def fields(self) -> Fields:
@@ -145,6 +145,11 @@ def lane_keys(series: Rows) -> list[tuple[int, int]]:
     """The series and horizon of each lane, in order."""
     counts = zip(series.series.tolist(), series.horizons.tolist(), strict=True)
     return [(number, horizon) for number, horizons in counts for horizon in range(horizons)]
+
+
+def _text(label: Any) -> str:
+    """A whole number names the same series whether it comes as an integer or among floats."""
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
 def _pad(array: Array, width: int, fill: float) -> Array:

@@ -20,6 +20,7 @@ from bregman.forecasts import roles as naming
 from bregman.forecasts.batch import Batch
 from bregman.forecasts.frames import Frame
 from bregman.forecasts.options import Options, delay_and_cutoff
+from bregman.forecasts.rows import repeats, sort_order
 
 
 def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Batch:
@@ -29,9 +30,15 @@ def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Bat
     table = frame.polars
     if table.is_empty():
         raise InputError(f"{source} has no rows.")
-    roles = naming.find_roles(table.columns, options, source, needs_target=y is None and not known)
+    roles = naming.find_roles(
+        table.columns, options, source, needs_target=y is None and not known, resumed=bool(known)
+    )
     if roles.time is None and not known:
-        roles = replace(roles, time=_dated_index(table, options))
+        indexes = [name for name in table.columns if is_index(name) or name in frame.index_names]
+        unused = [name for name in indexes if name not in vars(roles).values()]
+        roles = replace(
+            roles, time=next((name for name in unused if _dates(table[name], options) is not None), None)
+        )
     if roles.cutoff and options.delay:
         raise delay_and_cutoff(roles.cutoff)
     if roles.cutoff and roles.time is None:
@@ -39,15 +46,23 @@ def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Bat
             f"{source} has the cutoff column {roles.cutoff!r} but no time. Name it with time (--time)."
         )
 
+    if isinstance(y, str):
+        raise InputError(f"y takes the outcomes themselves. To name their column, pass target={y!r}.")
     if y is not None:
         outcomes = checks.shaped(y, "y", len(table)).copy()
+        frame.refuse_reordered(y)
+        if _holds(table, own := str(getattr(y, "name", None)), outcomes):
+            roles = replace(roles, target=own)
     elif roles.target:
         outcomes = numbers.as_numbers(table[roles.target], place).cast(pl.Float64).to_numpy()
     else:
         outcomes = np.full(len(table), np.nan)
 
     free = [name for name in naming.candidates(table.columns, roles) if name not in frame.index_names]
-    outputs = _forecasts(table, free, options, known, source, place)
+    offered = [
+        name for name in free if options.forecasters or name in known or not _is_reset_index(table[name])
+    ]
+    outputs = _forecasts(table, offered, options, known, source, place)
     names = list(dict.fromkeys(name for output in outputs for name in output))
     if y is None and not roles.target and (new := [name for name in names if name not in known]):
         raise InputError(
@@ -72,14 +87,44 @@ def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Bat
     )
 
 
-def _dated_index(table: pl.DataFrame, options: Options) -> str | None:
-    """The unnamed index column, if pandas wrote dates in it."""
-    for column in table:
-        if is_index(column.name) and not column.dtype.is_numeric():
-            with contextlib.suppress(InputError):
-                if as_times(column, date_format=options.date_format).dtype.is_temporal():
-                    return column.name
+def _dates(column: pl.Series, options: Options) -> pl.Series | None:
+    """``column`` as dates, if that is what it holds."""
+    if not column.dtype.is_numeric():
+        with contextlib.suppress(InputError):
+            times = as_times(column, date_format=options.date_format)
+            return times if times.dtype.is_temporal() else None
     return None
+
+
+def _holds(table: pl.DataFrame, name: str, outcomes: Array) -> bool:
+    """Whether the outcomes were taken from the column ``name``, which must not then compete as a forecast."""
+    if name not in table.columns or not table[name].dtype.is_numeric():
+        return False
+    return np.array_equal(table[name].cast(pl.Float64).to_numpy(), outcomes, equal_nan=True)
+
+
+def _is_reset_index(column: pl.Series) -> bool:
+    """Whether these are the row numbers that pandas' ``reset_index`` leaves behind."""
+    if column.name not in ("index", "level_0") or not (column.dtype.is_integer() or numbers.is_text(column)):
+        return False
+    return bool(column.cast(pl.String).str.contains(r"^\d+$").all(ignore_nulls=False))
+
+
+def disorder(batch: Batch, options: Options) -> list[str]:
+    """A warning, if row order served as time although a column of dates says otherwise."""
+    if batch.frame is None or batch.time is not None:
+        return []
+    series = np.zeros(len(batch), np.int64) if batch.series is None else batch.series
+    order = sort_order(series)
+    for name in batch.ignored:
+        if (dates := _dates(batch.frame.polars[name], options)) is not None:
+            ticks = _ticks(dates)[1][order]
+            if ((ticks[1:] < ticks[:-1]) & repeats(series[order])[1:]).any():
+                return [
+                    f"Rows were taken in the order given, but the dates in {name!r} are out of order, so later "
+                    "outcomes may have been used too soon. If it is the time, name it with time (--time)."
+                ]
+    return []
 
 
 def _forecasts(
