@@ -1,30 +1,51 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# The peers bring pins of their own, so they are kept apart.
+BENCH := $(VENV)-bench
+TORCH ?= torch==2.13.0
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-all lint docs bench
 
 demo: $(VENV)/.base
 	$(BIN)/bregman combine examples/co2.csv
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(PYTEST) --ignore tests/extras
 
-lint: $(VENV)/.dev
+# Also the adapters, which need PyTorch and Java 17, and the manual's code blocks.
+test-all: $(VENV)/.all
+	$(PYTEST)
+
+lint: $(VENV)/.all
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.bench
-	$(BIN)/python -m benchmarks $(ONLY)
+docs: $(VENV)/.all
+	$(BIN)/mkdocs build --strict --quiet
 
+bench: $(BENCH)/.bench
+	$(BENCH)/bin/python -m benchmarks $(ONLY)
+
+# Each of these is installed once, and again when pyproject.toml changes.
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q -e .
-	touch $@
+	@touch $@
 
-# Each extra is installed once, and again when pyproject.toml changes.
-$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base
-	$(BIN)/pip install -q -e ".[$*]"
-	touch $@
+$(VENV)/.dev: $(VENV)/.base
+	$(BIN)/pip install -q -e ".[dev]"
+	@touch $@
+
+$(VENV)/.all: $(VENV)/.dev
+	$(BIN)/pip install -q "$(TORCH)"
+	$(BIN)/pip install -q -e ".[docs,river,sklearn,spark,torch]"
+	@touch $@
+
+$(BENCH)/.bench: pyproject.toml
+	$(PYTHON) -m venv $(BENCH)
+	$(BENCH)/bin/pip install -q -e ".[bench]"
+	@touch $@

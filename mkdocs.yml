@@ -1,0 +1,52 @@
+site_name: bregman
+site_description: Online convex optimization, compiled, with a regret certificate for each run
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+markdown_extensions:
+  - pymdownx.superfences
+  - toc: {permalink: true}
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options: {warn_unknown_params: false, warn_missing_types: false}
+            heading_level: 3
+            members: false
+            merge_init_into_class: true
+            show_root_heading: true
+            show_source: false
+nav:
+  - index.md
+  - Jobs:
+      - combining.md
+      - daily-job.md
+      - streams.md
+      - portfolios.md
+      - solving.md
+  - The engine:
+      - rules.md
+      - certificates.md
+      - flows.md
+      - own-geometry.md
+      - gallery.md
+  - Integrations:
+      - sklearn.md
+      - river.md
+      - torch.md
+      - spark.md
+  - Reference:
+      - moving.md
+      - files.md
+      - benchmarks.md
+      - api.md
+      - architecture.md
