@@ -15,7 +15,10 @@ from bregman.cli import app
 
 ROOT = Path(__file__).parents[2]
 ENTRY = re.compile(r"^::: (\S+)\n(?:    options:\n      members: \[(.*)\])?", re.MULTILINE)
-DOCUMENTED = {name: members.replace(",", " ").split() for name, members in ENTRY.findall((ROOT / "docs/api.md").read_text())}
+DOCUMENTED = {
+    name: members.replace(",", " ").split()
+    for name, members in ENTRY.findall((ROOT / "docs/api.md").read_text())
+}
 # Users are handed these, and never build them.
 HANDED = ("Combination", "PortfolioResult", "Learner", "Run", "Geometry", "Domain", "BregmanError")
 ADAPTERS = ("sklearn", "river", "torch", "spark")
@@ -26,16 +29,25 @@ def describe(name):
     if not callable(thing) or name.rpartition(".")[2] in HANDED:
         return name
     parameters = inspect.signature(thing).parameters.values()
-    return f"{name}{inspect.Signature([p.replace(annotation=p.empty) for p in parameters if p.name != 'self'])}"
+    return (
+        f"{name}{inspect.Signature([p.replace(annotation=p.empty) for p in parameters if p.name != 'self'])}"
+    )
 
 
 def interface():
     for name, members in DOCUMENTED.items():
         yield from map(describe, [name, *(f"{name}.{member}" for member in members)])
     for adapter in ADAPTERS:
-        yield from (describe(f"bregman.{adapter}.{name}") for name in pkgutil.resolve_name(f"bregman.{adapter}").__all__)
+        yield from (
+            describe(f"bregman.{adapter}.{name}")
+            for name in pkgutil.resolve_name(f"bregman.{adapter}").__all__
+        )
     for name, command in typer.main.get_command(app).commands.items():
-        yield from (f"bregman {name} {flag}" for option in command.params for flag in option.opts + option.secondary_opts)
+        yield from (
+            f"bregman {name} {flag}"
+            for option in command.params
+            for flag in option.opts + option.secondary_opts
+        )
 
 
 def test_the_interface_is_as_promised():
@@ -43,7 +55,9 @@ def test_the_interface_is_as_promised():
 
 
 def test_every_exported_name_is_in_the_manual():
-    exported = [f"bregman.{name}" for name in bg.__all__] + [f"bregman.flows.{name}" for name in bg.flows.__all__]
+    exported = [f"bregman.{name}" for name in bg.__all__] + [
+        f"bregman.flows.{name}" for name in bg.flows.__all__
+    ]
     assert set(exported) <= set(DOCUMENTED)
 
 

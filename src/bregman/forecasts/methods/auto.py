@@ -14,7 +14,7 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import part, vectors
-from bregman.compiled.lanes import Lanes, load, splat, store, sum_of
+from bregman.compiled.lanes import Lanes, load, same_length, splat, store, sum_of
 from bregman.domains import Simplex
 from bregman.forecasts.methods.base import (
     LATE,
@@ -72,6 +72,7 @@ class AutoPart(NamedTuple):
         return look_at(x, self.recent, 1.0)
 
     def predict(self, x: Array, sight: Sight, note: Array, weights: Array) -> tuple[float, int]:
+        self.fit(x)
         everyone = count = mark_awake(x, self.awake)
         if count == 0.0:
             return np.nan, 0
@@ -93,6 +94,10 @@ class AutoPart(NamedTuple):
         shares = self.shares()
         return min(max(sum_of(shares * load(note, 0)), low), high), WILD_FORECAST if count < everyone else 0
 
+    def fit(self, x: Array) -> None:
+        for array in (self.recent, self.kept, self.awake, self.scratch, self.sums.gradients, self.pool[0]):
+            same_length(x, array)
+
     def shares(self) -> Lanes:
         """The members' weights, which fit in one vector."""
         raw = load(self.top.raw, 0) * load(self.merit.raw, 0)
@@ -111,6 +116,7 @@ class AutoPart(NamedTuple):
     def learn(
         self, x: Array, sight: Sight, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
     ) -> tuple[int, int, Sight]:
+        self.fit(x)
         book_regret(self.sums, x, p, slope_at(loss, p, y, sight.size()))
         low, high, own = sight.low, sight.high, note[POLY]
         if note[LIMIT] < np.inf:
@@ -134,15 +140,14 @@ class AutoPart(NamedTuple):
                 true * (own - sight.low), true * (own - sight.high)
             )
 
-        self.form.learn(x, count, trusted, loss, TIE * size)
-        self.merit.learn(note[:MEMBERS], p, trusted, loss, TIE * size)
-        for k in (LONG, SHORT, MEMBERS):
-            soft, own = (
-                (self.long, note[k]) if k == LONG else (self.short, note[k]) if k == SHORT else (self.top, p)
-            )
-            if k == MEMBERS:
-                x, count = note[:MEMBERS], MEMBERS
-            status = max(status, soft.learn(x, count, own, slope_at(loss, own, trusted, size), TIE * size))
+        members, tie = note[:MEMBERS], TIE * size
+        self.form.learn(x, count, trusted, loss, tie)
+        self.merit.learn(members, p, trusted, loss, tie)
+        for soft, own in ((self.long, note[LONG]), (self.short, note[SHORT])):
+            status = max(status, soft.learn(x, count, own, slope_at(loss, own, trusted, size), tie))
+        status = max(
+            status, self.top.learn(members, float(MEMBERS), p, slope_at(loss, p, trusted, size), tie)
+        )
         return status, WILD_OUTCOME if trusted != y else 0, self.look(upcoming)
 
     def settle(self, weights: Array) -> None:
@@ -175,7 +180,17 @@ class Auto(Method):
 
     def part(self, memory: Memory) -> AutoPart:
         d, pool = self.domain.d, memory["pool"]
-        long, short, top = _soft_rules(memory.fields)
+        raws, variances = (pool[LONG], pool[SHORT], memory["top_raw"]), memory["variances"]
+        long, short, top = (
+            Soft(
+                *_SOFT[name],
+                variances[k : k + 1],
+                raws[k],
+                memory[f"{name}_regret"],
+                memory[f"{name}_squares"],
+            )
+            for k, name in enumerate(_SOFT)
+        )
         return AutoPart(
             MLPolyPart(memory["poly"], pool[POLY], pool[POLY], memory["poly_regret"], memory["poly_rates"]),
             long,
@@ -213,19 +228,3 @@ class Auto(Method):
     def admit(self, fields: Fields, old: int) -> None:
         super().admit(fields, old)
         admit_to_mlpoly(fields["poly_regret"], fields["pool"][..., POLY, :], fields["poly"][..., MASS], old)
-        for soft in _soft_rules(fields)[:2]:
-            soft.admit(old)
-
-
-def _soft_rules(fields: Fields) -> list[Soft]:
-    raws = fields["pool"][..., LONG, :], fields["pool"][..., SHORT, :], fields["top_raw"]
-    return [
-        Soft(
-            *_SOFT[name],
-            fields["variances"][..., k : k + 1],
-            raw,
-            fields[f"{name}_regret"],
-            fields[f"{name}_squares"],
-        )
-        for k, (name, raw) in enumerate(zip(_SOFT, raws, strict=True))
-    ]

@@ -10,9 +10,9 @@ from bregman.compiled.lanes import (
     WIDTH,
     load,
     load_or,
-    max_of,
     maximum,
     min_of,
+    minimum,
     same_length,
     splat,
     sqrt,
@@ -22,6 +22,9 @@ from bregman.compiled.lanes import (
 )
 from bregman.compiled.status import OK, OVERFLOW
 from bregman.losses import LossPart
+
+# Weights stay within 2 to this power of 1, the weight of a newcomer, so they need no normalizing.
+_STEEPEST = 300.0
 
 
 @part
@@ -55,29 +58,19 @@ class Soft(NamedTuple):
         kept = self.forgetting if size > 0.0 else 1.0
         variance = self.variance[0] = kept * kept * self.variance[0] + size
 
-        tops = splat(0.0)
+        steepness, unit = self.sharpness * vectors.LOG2_E, np.sqrt(variance + 1e-300)
         for i in range(0, len(x), WIDTH):
             r = load(raw, i)
             total, square = kept * load(totals, i) + r, kept * kept * load(squares, i) + r * r
             rate = 1.0 / sqrt(square + variance + 1e-300)
             store(totals, i, total)
             store(squares, i, square)
-            store(raw, i, rate)
-            tops = maximum(total * rate, tops)
-        top, steepness, unit = max_of(tops), self.sharpness * vectors.LOG2_E, np.sqrt(variance + 1e-300)
-        for i in range(0, len(x), WIDTH):
-            rate = load(raw, i)
             store(
                 raw,
                 i,
-                unit * rate * vectors.exp2(maximum(steepness * (load(totals, i) * rate - top), -800.0)),
+                unit * rate * vectors.exp2(minimum(maximum(steepness * total * rate, -_STEEPEST), _STEEPEST)),
             )
         return OK if variance < np.inf else OVERFLOW
-
-    def admit(self, old: int) -> None:
-        """Weigh newcomers, who have no regret, on the scale of the others. This is for Python, on many lanes."""
-        spread = np.sqrt(self.squares + self.variance + 1e-300)
-        self.raw[..., old:] = np.exp(-self.sharpness * (self.regret / spread).max(axis=-1, keepdims=True))
 
 
 @jitable
@@ -124,6 +117,8 @@ class Form(NamedTuple):
     surplus: Array
 
     def learn(self, x: Array, count: float, y: float, loss: LossPart, tie: float) -> None:
+        same_length(x, self.raw)
+        same_length(x, self.surplus)
         raw, total = self.raw, _losses(x, y, loss, tie, self.raw)
         span = self.span[0] = self.forgetting * self.span[0] + 1.0
         unit, telling = count / total, 1.0 if 0.0 < total < np.inf else 0.0
