@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from bregman.forecasts.roles import Roles
 from bregman.forecasts.rows import Indices
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from bregman.forecasts.frames import Frame
 
 # Larger arrays are used where they lie. Smaller ones are copied, so that the caller may reuse them.
@@ -30,7 +33,7 @@ Reader = Callable[[int, Sequence[str], slice], Array]
 class Batch:
     """``read(output, names, rows)`` gives those models' forecasts as a matrix, NaN where there is none.
 
-    ``series`` holds whole numbers, and ``label`` gives the series' own names at some rows. ``clock`` says what
+    ``series`` holds whole numbers, and ``labels`` the series' own names. ``clock`` says what
     ``time`` and ``cutoff`` count: "rows", "numbers", or the microseconds of "dates" or "zoned dates".
     """
 
@@ -39,7 +42,7 @@ class Batch:
     read: Reader
     roles: Roles = field(default_factory=Roles)
     series: NDArray[Any] | None = None
-    label: Callable[[Indices], list[Any]] = lambda rows: [None] * len(rows)
+    labels: "pl.Series | None" = None
     time: NDArray[Any] | None = None
     cutoff: NDArray[Any] | None = None
     clock: str = "rows"
@@ -86,6 +89,10 @@ class Batch:
             )
 
 
+def _slice(matrix: Array, output: int, names: Sequence[str], rows: slice) -> Array:
+    return matrix[rows]
+
+
 def from_arrays(X: Any, y: Any, options: Options, known: Sequence[str]) -> Batch:
     """One series in row order. The columns are the forecasters that are named or ``known``, or else numbered."""
     for role in ("time", "series", "cutoff"):
@@ -104,7 +111,7 @@ def from_arrays(X: Any, y: Any, options: Options, known: Sequence[str]) -> Batch
     return Batch(
         y=np.full(len(matrix), np.nan) if y is None else checks.shaped(y, "y", len(matrix)).copy(),
         names=names or [str(column) for column in range(matrix.shape[1])],
-        read=lambda output, names, rows: matrix[rows],
+        read=partial(_slice, matrix),
         matrix=matrix,
         borrowed=borrowed,
     )

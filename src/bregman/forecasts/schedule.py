@@ -76,7 +76,8 @@ def in_order(batch: Batch, rows_seen: int) -> tuple[Rows, list[Any], bool]:
         source=source,
         held=constant(-1, count),
     )
-    return rows, batch.label(source[heads]), ordered
+    labels = [None] * len(heads) if batch.labels is None else batch.labels.gather(source[heads]).to_list()
+    return rows, labels, ordered
 
 
 def _refuse_duplicates(batch: Batch, repeated: Flags, source: Indices) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -70,21 +71,29 @@ def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Bat
             f"If the outcome is among them, rename it. If not, add an empty column {options.target!r}."
         )
 
-    def read(output: int, wanted: Sequence[str], rows: slice) -> Array:
-        block = np.empty((rows.stop - rows.start, len(wanted)))
-        for position, name in enumerate(wanted):
-            column = outputs[output].get(name)
-            block[:, position] = np.nan if column is None else column[rows].to_numpy()
-        return block
-
     used = {column.name for output in outputs for column in output.values()}
     keys = _times(table, roles, options, place) | (
         _series(table[roles.series], place) if roles.series else {}
     )
     ignored = [name for name in free if name not in used]
     return Batch(
-        y=outcomes, names=names, read=read, roles=roles, place=place, frame=frame, ignored=ignored, **keys
+        y=outcomes,
+        names=names,
+        read=partial(_read, outputs),
+        roles=roles,
+        place=place,
+        frame=frame,
+        ignored=ignored,
+        **keys,
     )
+
+
+def _read(outputs: list[dict[str, pl.Series]], output: int, names: Sequence[str], rows: slice) -> Array:
+    block = np.empty((rows.stop - rows.start, len(names)))
+    for position, name in enumerate(names):
+        column = outputs[output].get(name)
+        block[:, position] = np.nan if column is None else column[rows].to_numpy()
+    return block
 
 
 def _dates(column: pl.Series, options: Options) -> pl.Series | None:
@@ -200,4 +209,4 @@ def _series(column: pl.Series, place: Place) -> dict[str, Any]:
     if not column.dtype.is_integer() or column.dtype == pl.Int128:
         text = column.cast(pl.String)
         codes = text.cast(pl.Enum(text.unique().sort())).to_physical()
-    return {"series": codes.to_numpy(), "label": lambda rows: column.gather(rows).to_list()}
+    return {"series": codes.to_numpy(), "labels": column}
