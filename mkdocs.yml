@@ -1,11 +1,8 @@
 site_name: bregman
 site_description: Online convex optimization, compiled, with a regret certificate for each run
 theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.sections]
+  name: readthedocs
 markdown_extensions:
-  - pymdownx.superfences
   - toc: {permalink: true}
 validation:
   omitted_files: warn
