@@ -88,7 +88,7 @@ def descend(box: Limits, A: Array, g: Array, w: Array) -> int:
     lower, upper, summed, _, free, step, roots = box
     n = factored = balance = 0
     for i in range(len(w)):
-        roots[i] = math.sqrt(A[i, i])
+        roots[i] = math.sqrt(abs(A[i, i]))
         if w[i] - lower[i] > w[balance] - lower[balance]:
             balance = i
         if lower[i] < w[i] < upper[i]:
