@@ -32,8 +32,8 @@ REACH = 4.0
 SEEN, POSITIVE, NEGATIVE, MEAN, VARIANCE, SQUARES = range(6)
 REGRETS, TOTALS = WIDTH, 2 * WIDTH
 
-_PER_RATE = np.append(1 / RATES, [1.0, 1.0])
-_IN_USE = np.append(np.ones(len(RATES)), [0.0, 0.0])
+_RATES = np.append(RATES, [0.0, 0.0])
+_LANES = np.arange(float(WIDTH))
 # No rate's share falls below e⁻¹² of the best one's, so it can come back when the stream changes.
 _FLOOR = 12.0
 # A quantile ignores how far an outlier lies, so its baseline and spread count at most so many spreads.
@@ -43,14 +43,14 @@ Space = tuple[Array, Array]
 
 
 def scratch(longest: int) -> Space:
-    """Working space for rows of at most ``longest`` values: each one's weights and scaled value."""
+    """Working space for rows of at most ``longest`` values: each one's part in the scores, and its scaled value."""
     return np.empty((longest + 1) * WIDTH), np.empty(longest + 1)
 
 
 @jitable
 def shares(totals: Array) -> Lanes:
     """The share of each rate in the mixture."""
-    regrets = where(load(_IN_USE, 0) > 0.0, load(totals, REGRETS), -np.inf)
+    regrets = where(load(_RATES, 0) > 0.0, load(totals, REGRETS), -np.inf)
     odds = exp(regrets * (1.0 / math.sqrt(1.0 + totals[SQUARES])))
     return odds * (1.0 / sum_of(odds))
 
@@ -105,16 +105,17 @@ def _implicit_slopes(loss: NamedLoss, scores: Lanes, target: float, pull: Lanes)
 def _weigh(
     rule: Rule, table: Array, slot: int, x: float, ridge: float, space: Space, i: int
 ) -> tuple[Lanes, Lanes]:
-    """A feature's part in each score, and in how far a unit slope would move that score."""
+    """A feature's part in each score, over minus the rate, and in how far a unit slope moves it, over the rate."""
     root, scale = table[SLOT_SIZE * slot + ROOT], table[SLOT_SIZE * slot + SCALE]
-    steps = load(_IN_USE, 0) / ((rule.beta + root) * load(_PER_RATE, 0) + ridge)
-    w = -rule.excess(load_slot(table, slot)) * steps
-    store_slot(space[0], i, w)
+    # Without a ridge, one division serves every rate.
+    steps = 1.0 / (rule.beta + root + ridge * load(_RATES, 0)) if ridge else splat(1.0 / (rule.beta + root))
+    part = rule.excess(load_slot(table, slot)) * steps
+    store_slot(space[0], i, part)
     # A category is at its scale from its second row on, and is spared the rest.
     if x == scale:
-        return w, steps
+        return part, steps
     scaled = space[1][i] = min(max(x / scale, -REACH), REACH)
-    return w * scaled, steps * min(scaled * scaled, 1.0)
+    return part * scaled, steps * min(scaled * scaled, 1.0)
 
 
 @jitable
@@ -123,14 +124,15 @@ def _step(
 ) -> None:
     """Update one feature. If its scale grows, its weights grow to match, so that the score is kept."""
     root, scale = table[SLOT_SIZE * slot + ROOT], table[SLOT_SIZE * slot + SCALE]
-    z, w = load_slot(table, slot), load_slot(space[0], i)
+    z, part = load_slot(table, slot), load_slot(space[0], i)
     if x != scale:
         growth, scaled = max(abs(space[1][i]), 1.0), min(max(space[1][i], -1.0), 1.0)
-        z, w, scale = z + (growth - 1.0) * rule.excess(z), growth * w, max(scale, abs(x))
+        z, part, scale = z + (growth - 1.0) * rule.excess(z), growth * part, max(scale, abs(x))
         slopes, slope = slopes * scaled, slope * scaled
-    grown = math.sqrt(root * root + slope * slope)
-    store_slot(table, slot, z + slopes - (grown - root) * load(_PER_RATE, 0) * w)
-    table[SLOT_SIZE * slot + ROOT], table[SLOT_SIZE * slot + SCALE] = grown, scale
+    grown, lane = math.sqrt(root * root + slope * slope), load(_LANES, 0)
+    # One store, since a load that spans several has to wait for them all to retire.
+    z = z + slopes + (grown - root) * part
+    store_slot(table, slot, where(lane == float(ROOT), grown, where(lane == float(SCALE), scale, z)))
 
 
 @kernel
@@ -149,7 +151,7 @@ def run(
     for t in range(len(scores)):
         first, end = natural(rows.starts[t]), rows.starts[t + 1]
         mix, ridge = shares(totals), rule.ridge(totals[SEEN])
-        each, pull = splat(scores[t]), splat(0.0)
+        each, pull = splat(0.0), splat(0.0)
         for e in range(first, end):
             fetch_ahead(table, SLOT_SIZE, rows, e, 1)
             x = rows.values[e]
@@ -161,6 +163,8 @@ def run(
             score, step = _weigh(rule, table, rule.intercept, 1.0, ridge, space, end - first)
             each += score
             pull += step
+        rates = load(_RATES, 0)
+        each, pull = scores[t] - where(rates > 0.0, rates * each, 0.0), rates * pull
         mixed = sum_of(mix * each)
         scores[t] = base + mixed
         weight = weights[t]
@@ -198,5 +202,5 @@ def run(
 @jitable
 def _rebased(regrets: Lanes, squares: float) -> Lanes:
     """The regrets less the largest of them, and no lower than the floor."""
-    regrets = where(load(_IN_USE, 0) > 0.0, regrets, -np.inf)
+    regrets = where(load(_RATES, 0) > 0.0, regrets, -np.inf)
     return maximum(regrets - max_of(regrets), -_FLOOR * math.sqrt(1.0 + squares))
