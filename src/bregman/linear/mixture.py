@@ -111,9 +111,6 @@ def _weigh(
     steps = 1.0 / (rule.beta + root + ridge * load(_RATES, 0)) if ridge else splat(1.0 / (rule.beta + root))
     part = rule.excess(load_slot(table, slot)) * steps
     store_slot(space[0], i, part)
-    # A category is at its scale from its second row on, and is spared the rest.
-    if x == scale:
-        return part, steps
     scaled = space[1][i] = min(max(x / scale, -REACH), REACH)
     return part * scaled, steps * min(scaled * scaled, 1.0)
 
@@ -125,10 +122,9 @@ def _step(
     """Update one feature. If its scale grows, its weights grow to match, so that the score is kept."""
     root, scale = table[SLOT_SIZE * slot + ROOT], table[SLOT_SIZE * slot + SCALE]
     z, part = load_slot(table, slot), load_slot(space[0], i)
-    if x != scale:
-        growth, scaled = max(abs(space[1][i]), 1.0), min(max(space[1][i], -1.0), 1.0)
-        z, part, scale = z + (growth - 1.0) * rule.excess(z), growth * part, max(scale, abs(x))
-        slopes, slope = slopes * scaled, slope * scaled
+    growth, scaled = max(abs(space[1][i]), 1.0), min(max(space[1][i], -1.0), 1.0)
+    z, part, scale = z + (growth - 1.0) * rule.excess(z), growth * part, max(scale, abs(x))
+    slopes, slope = slopes * scaled, slope * scaled
     grown, lane = math.sqrt(root * root + slope * slope), load(_LANES, 0)
     # One store, since a load that spans several has to wait for them all to retire.
     z = z + slopes + (grown - root) * part
