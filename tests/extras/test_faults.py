@@ -71,12 +71,13 @@ def test_an_output_that_is_the_input(command):
 
 
 def test_a_closed_pipe(command):
-    reader, writer = os.pipe()
+    before, (reader, writer) = files(), os.pipe()
     os.close(reader)
     status, _ = finish(start(command, stdout=writer))
     os.close(writer)
     assert status in (0, 141)
     assert bg.load("saved")
+    assert (files()["saved"] == before["saved"]) == command.startswith("predict")
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])

@@ -120,7 +120,7 @@ def test_ties_in_counts_do_not_depend_on_units_or_order(method, loss, rng):
             X, y = rng.poisson(level, size=(80, d)).astype(float), rng.poisson(level, size=80)
             X[:, 1:][rng.random((80, d - 1)) < 0.1] = np.nan
             expected, order = bg.combine(X, y, method=method, loss=loss).weights, rng.permutation(d)
-            for size in 1e-9, 1e9:
+            for size in 1e-100, 1e-9, 1e9, 1e100:
                 weights = bg.combine(size * X[:, order], size * y, method=method, loss=loss).weights
                 np.testing.assert_allclose(weights, expected[:, order], atol=1e-8, rtol=0)
 

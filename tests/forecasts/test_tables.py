@@ -129,6 +129,12 @@ def test_quantiles_never_cross_and_report_their_coverage(backtest):
     ]
 
 
+def test_series_names_that_look_alike_are_pointed_out(panel):
+    table = panel(series=3).with_columns(pl.col("series").replace({"s1": "Zu\u0308rich", "s2": "zürich."}))
+    assert "look alike" in bg.combine(table).notes[0]
+    assert not bg.combine(panel(series=3)).notes
+
+
 def at_row_3(name, value):
     return lambda table: table.with_columns(
         pl.when(pl.col("time") == 3).then(pl.lit(value)).otherwise(name).alias(name)
@@ -186,4 +192,5 @@ def test_the_page_and_the_plot_keep_names_as_text(options, backtest, tmp_path):
     assert "&lt;b&gt;$x^$" in page
     assert "<b>$x" not in page
     assert "Best fixed mix" in page
+    assert "Only the first horizon is drawn" in page
     assert len(result.plot().axes) >= 3

@@ -127,8 +127,7 @@ def command(
             result.report(report)
         for sentence in table.notes + result.notes:
             terminal.note(sentence)
-        # A reader such as head may stop early. What the output file has issued must still be remembered.
-        with contextlib.suppress(BrokenPipeError) if output and state else contextlib.nullcontext():
+        with terminal.dispensable(bool(output and state)):
             if json:
                 terminal.print_json(summary | {"next_weights": result.next_weights})
             else:

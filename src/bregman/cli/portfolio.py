@@ -83,10 +83,11 @@ def command(
             tables.write_table(result.table, output)
         if report:
             result.report(report)
-        if json:
-            terminal.print_json(_figures(result))
-        else:
-            _summarize(result, table.source, None if quotes.times is None else quotes.times.name)
+        with terminal.dispensable(bool(output and state)):
+            if json:
+                terminal.print_json(_figures(result))
+            else:
+                _summarize(result, table.source, None if quotes.times is None else quotes.times.name)
         # Last, so that a run whose results were not delivered can be repeated.
         if state:
             account.save(state)

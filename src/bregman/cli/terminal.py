@@ -33,6 +33,11 @@ def note(message: str) -> None:
             print(printable(message), file=sys.stderr, flush=True)
 
 
+def dispensable(delivered: bool) -> contextlib.AbstractContextManager[None]:
+    """Go on past a closed pipe, as after ``| head``, if the results are in a file and must still be remembered."""
+    return contextlib.suppress(BrokenPipeError) if delivered else contextlib.nullcontext()
+
+
 def print_json(value: Any) -> None:
     """Print strict JSON on one line: NaN and infinities become null, and NumPy values plain ones."""
     print(json.dumps(_plain(value), allow_nan=False, default=str), flush=True)

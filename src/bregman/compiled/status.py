@@ -13,7 +13,7 @@ _REASONS = {
     NO_CONVERGENCE: (
         "the projection did not converge. The constraints may leave no point where the geometry is defined"
     ),
-    BAD_LOSS: "the loss or its slope is not finite at the prediction",
+    BAD_LOSS: "the loss or its slope is not finite at the prediction. Rescale the data, or choose another loss",
 }
 
 

@@ -107,6 +107,7 @@ def describe(result: "Combination") -> ForecastReport:
         loss=loss_name(result),
         times=times.astype("datetime64[us]") if times is not None and "dates" in job.batch.clock else times,
         series=job.schedule.lane_of_rows()[shown] if len(lanes) > 1 else None,
+        nearest=rows.horizon[shown] == rows.horizon[shown].min() if several_horizons and len(shown) else None,
         series_names=lanes,
         quantiles=job.options.quantiles or (),
         next_weights=result._played.ends.next_weights.mean(axis=(0, 1)),

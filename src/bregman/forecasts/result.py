@@ -135,14 +135,13 @@ class Combination:
         """What was set aside or could not be done, in sentences."""
         job, batch = self._job, self._job.batch
         far = f"over {FACTOR} times further out than the recent worst"
+        wild_forecast, wild_outcome = (self._flags & bit > 0 for bit in (WILD_FORECAST, WILD_OUTCOME))
         cases = {
             "skipped as already past": job.in_input_order(np.zeros(len(job.rows)), 1.0) > 0,
             "with no forecast to combine": self._empty,
             "at equal weights, since only other horizons have had outcomes": self._untrained(),
-            f"flagged for a forecast {far}, which was left out": self._flags & WILD_FORECAST > 0,
-            f"flagged for an outcome {far}, which was learnt from as an ordinary miss": self._flags
-            & WILD_OUTCOME
-            > 0,
+            f"flagged for a forecast {far}, which was left out": wild_forecast,
+            f"flagged for an outcome {far}, which was learnt from as an ordinary miss": wild_outcome,
         }
         notes = [
             f"{_rows(rows.sum())} {case} (first: {batch.place(int(rows.argmax()))})."
@@ -160,9 +159,9 @@ class Combination:
                 f"New series, at equal weights: {listing([str(label) for label in job.new_labels])}."
             )
         if batch.frame is not None:
-            from bregman.forecasts.tables import disorder
+            from bregman.forecasts.tables import disorder, lookalikes
 
-            notes += self._idle_note() + disorder(batch, job.options)
+            notes += self._idle_note() + disorder(batch, job.options) + lookalikes(job.labels)
         return notes
 
     def _untrained(self) -> Any:

@@ -1,6 +1,7 @@
 """From a table to a batch."""
 
 import contextlib
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -119,6 +120,17 @@ def _is_reset_index(column: pl.Series) -> bool:
     return bool(column.cast(pl.String).str.contains(r"^\d+$").all(ignore_nulls=False))
 
 
+def lookalikes(labels: Sequence[object]) -> list[str]:
+    """A warning, if series are kept apart only by case, spacing, punctuation or Unicode form."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        if isinstance(label, str):
+            plain = fold(unicodedata.normalize("NFKC", label)).strip(".,;:'\" ")
+            if seen.setdefault(plain, label) != label:
+                return [f"The series {listing([seen[plain], label])} look alike, but were kept apart."]
+    return []
+
+
 def disorder(batch: Batch, options: Options) -> list[str]:
     """A warning, if row order served as time although a column of dates says otherwise."""
     if batch.frame is None or batch.time is not None:
@@ -190,6 +202,8 @@ def _ticks(times: pl.Series) -> tuple[str, NDArray[Any]]:
         times = times.cast(pl.Datetime("us"))
     if isinstance(times.dtype, pl.Datetime):
         return "zoned dates" if times.dtype.time_zone else "dates", times.dt.epoch("us").to_numpy()
+    if times.dtype in (pl.UInt64, pl.Int128) and times.cast(pl.Int64, strict=False).null_count():
+        raise InputError(f"Column {times.name!r} holds times beyond 2^63. Count them from a later start.")
     return "numbers", times.to_physical().cast(pl.Float64 if times.dtype.is_float() else pl.Int64).to_numpy()
 
 

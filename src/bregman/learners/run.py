@@ -12,7 +12,7 @@ from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.learners import loop
 from bregman.losses import Loss, LossPart, NamedLoss
-from bregman.rules.base import PAID, Rule
+from bregman.rules.base import PAID, Rule, rounded_up
 from bregman.rules.memory import Memory
 
 
@@ -74,7 +74,7 @@ class Standing:
 
     def bound(self, comparator: Array | None) -> float | None:
         with np.errstate(over="ignore", invalid="ignore"):
-            bound = self.rule.bound(self.memory, comparator)
+            bound = rounded_up(self.rule.bound(self.memory, comparator), self.memory["ledger"])
         return float(bound) if np.isfinite(bound) else None
 
 

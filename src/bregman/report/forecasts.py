@@ -41,7 +41,7 @@ def content(report: ForecastReport) -> Content:
 
     blocks: list[Chart | Grid | Certificate] = []
     if len(times):
-        blocks += _forecast_charts(report, timeline, many)
+        blocks += _forecast_charts(report, times, series)
         caption = (
             "The mean over all series." if many else "The share of each forecaster in each round's forecast."
         )
@@ -59,7 +59,8 @@ def content(report: ForecastReport) -> Content:
         blocks += [by_series.grid(), *by_series.details(times, members)]
     sizes_in_words = [
         counted(len(times), "row"),
-        *[counted(int(np.count_nonzero(sizes)), "series")] * many,
+        *[counted(int(np.count_nonzero(sizes)), "series") + " by horizon" * (report.nearest is not None)]
+        * many,
         counted(len(report.forecasters), "forecaster"),
     ]
     subtitle = " · ".join([*sizes_in_words, *span(times)])
@@ -123,16 +124,19 @@ def _forecast_chart(
     return Chart(title, draw, caption.strip(), **look)
 
 
-def _forecast_charts(report: ForecastReport, timeline: Timeline, many: bool) -> list[Chart]:
+def _forecast_charts(report: ForecastReport, times: NDArray[Any], series: NDArray[Any]) -> list[Chart]:
+    rows = np.arange(len(times)) if report.nearest is None else np.flatnonzero(report.nearest)
+    timeline, many = Timeline(times[rows]), np.ptp(series[rows]) > 0
     caption = "The total over all series." if many else "Each forecast was made before its outcome was known."
+    if report.nearest is not None:
+        caption += " Only the first horizon is drawn."
     if many and len(report.quantiles):
         caption += " A total of quantiles is wider than the quantile of the total."
-    found = [_forecast_chart(report, timeline, slice(None), "Forecast against outcome", caption)]
+    found = [_forecast_chart(report, timeline, rows, "Forecast against outcome", caption)]
     if timeline.run_length > 1:
-        rows = np.flatnonzero(timeline.round_of_row >= len(timeline.times) - _RECENT_ROUNDS)
-        recent = Timeline(timeline.times[timeline.round_of_row[rows]])
+        rows = rows[timeline.round_of_row >= len(timeline.times) - _RECENT_ROUNDS]
         title = f"The last {_RECENT_ROUNDS} rounds"
-        found.append(_forecast_chart(report, recent, rows, title, "", main=False))
+        found.append(_forecast_chart(report, Timeline(times[rows]), rows, title, "", main=False))
     return found
 
 

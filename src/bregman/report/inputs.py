@@ -46,6 +46,8 @@ class ForecastReport:
         Numbers or ``datetime64``. Without them, each series is in row order.
     series : ndarray of shape (n,), optional
         Each row's index into ``series_names``. Give each horizon an index of its own.
+    nearest : ndarray of bool of shape (n,), optional
+        Where there are several horizons, the rows of the first. Only they are drawn against the outcome.
     series_names : sequence
         Only those that are shown are looked up and turned into text.
     quantiles : sequence of float
@@ -70,6 +72,7 @@ class ForecastReport:
     loss: str = "squared"
     times: NDArray[Any] | None = None
     series: NDArray[np.integer[Any]] | None = None
+    nearest: NDArray[np.bool_] | None = None
     series_names: Sequence[object] = ()
     quantiles: Sequence[float] = ()
     next_weights: Floats | None = None

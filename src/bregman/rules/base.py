@@ -1,5 +1,6 @@
 """What every update rule offers."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -19,6 +20,11 @@ class Sums(NamedTuple):
     ledger: Array
     gradients: Array
     latest: Array
+
+
+def rounded_up(bound: float, ledger: Array) -> float:
+    """``bound`` plus the usual rounding error of the sums behind the regret, since some bounds are attained."""
+    return float(bound + math.ulp(1.0) * math.sqrt(ledger[ROUNDS]) * (abs(ledger[PAID]) + abs(bound)))
 
 
 class RulePart(Protocol):

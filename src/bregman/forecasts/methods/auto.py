@@ -169,7 +169,7 @@ class Auto(Method):
         d, poly = self.domain.d, MLPolyRule(self.domain.d).memory()
         arrays = {**self.common_arrays(), "pool": (POOL, d), "guard": (5,)}
         arrays |= dict.fromkeys(("top_raw", "merit"), (MEMBERS,))
-        arrays |= {"poly": poly.scalars.shape, "variances": (len(_SOFT),), "form_span": (1,)}
+        arrays |= {"poly": poly.scalars.shape, "soft": (len(_SOFT), 2), "form_span": (1,)}
         arrays |= dict.fromkeys(("recent", "poly_regret", "poly_rates", "form_surplus"), (d,))
         for name in _SOFT:
             arrays |= dict.fromkeys((f"{name}_regret", f"{name}_squares"), (MEMBERS if name == "top" else d,))
@@ -180,11 +180,11 @@ class Auto(Method):
 
     def part(self, memory: Memory) -> AutoPart:
         d, pool = self.domain.d, memory["pool"]
-        raws, variances = (pool[LONG], pool[SHORT], memory["top_raw"]), memory["variances"]
+        raws, totals = (pool[LONG], pool[SHORT], memory["top_raw"]), memory["soft"]
         long, short, top = (
             Soft(
                 *_SOFT[name],
-                variances[k : k + 1],
+                totals[k],
                 raws[k],
                 memory[f"{name}_regret"],
                 memory[f"{name}_squares"],

@@ -31,7 +31,7 @@ from bregman.forecasts.methods.base import (
 from bregman.geometries import Euclidean
 from bregman.geometries.base import GeometryPart
 from bregman.losses import LossPart
-from bregman.rules.base import PAID, ROUNDS, Rule, RulePart, Sums
+from bregman.rules.base import PAID, ROUNDS, Rule, RulePart, Sums, rounded_up
 from bregman.rules.memory import Memory, aligned
 from bregman.rules.mirror import RATE, MirrorRule
 from bregman.rules.mlpoly import TIE, MLPolyRule
@@ -188,7 +188,7 @@ class Learning(Method):
 
     def bound(self, memory: Memory) -> float:
         if not (memory["marks"][LATE] and self.lazy):
-            return self.rule.bound(memory, None)
+            return rounded_up(self.rule.bound(memory, None), memory["ledger"])
         totals = memory["delays"]
         return float(
             self.lazy.reach / totals[LAST_RATE] + totals[COST] / self.lazy.geometry.convexity(self.domain)

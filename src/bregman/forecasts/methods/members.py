@@ -22,9 +22,11 @@ from bregman.compiled.lanes import (
 )
 from bregman.compiled.status import OK, OVERFLOW
 from bregman.losses import LossPart
+from bregman.rules.mlpoly import TIE
 
 # Weights stay within 2 to this power of 1, the weight of a newcomer, so they need no normalizing.
 _STEEPEST = 300.0
+VARIANCE, UNIT = range(2)
 
 
 @part
@@ -33,21 +35,25 @@ class Soft(NamedTuple):
 
     σ² = S + V, with S the fading sum of that forecaster's squared regrets and V that of the round's mean. Where
     ML-Poly drops a forecaster as soon as R < 0, this waits until the lead stands out from the noise.
+
+    ``totals`` holds V and the unit of regret, which the first round with a slope sets so that squares stay in range.
     """
 
     forgetting: float
     sharpness: float
-    variance: Array
+    totals: Array
     raw: Array
     regret: Array
     squares: Array
 
     def learn(self, x: Array, count: float, p: float, slope: float, tie: float) -> int:
         """Book the regrets slope·(p − x), in which differences up to ``tie`` count as none."""
-        raw, totals, squares = self.raw, self.regret, self.squares
-        for array in (raw, totals, squares):
+        raw, regrets, squares = self.raw, self.regret, self.squares
+        for array in (raw, regrets, squares):
             same_length(x, array)
-        sizes = splat(0.0)
+        if self.totals[UNIT] == 0.0 and abs(slope) * tie > 1e-300:
+            self.totals[UNIT] = TIE / (abs(slope) * tie)
+        sizes, slope = splat(0.0), slope * self.totals[UNIT]
         for i in range(0, len(x), WIDTH):
             gaps = p - load_or(x, i, p)
             r = where(abs(gaps) > tie, slope * gaps, 0.0)
@@ -56,20 +62,17 @@ class Soft(NamedTuple):
         size = sum_of(sizes) / count
         # Nothing fades while nothing is learnt, or a long quiet spell would end in underflow.
         kept = self.forgetting if size > 0.0 else 1.0
-        variance = self.variance[0] = kept * kept * self.variance[0] + size
+        variance = self.totals[VARIANCE] = kept * kept * self.totals[VARIANCE] + size
 
-        steepness, unit = self.sharpness * vectors.LOG2_E, np.sqrt(variance + 1e-300)
+        steepness, spread = self.sharpness * vectors.LOG2_E, np.sqrt(variance + 1e-300)
         for i in range(0, len(x), WIDTH):
             r = load(raw, i)
-            total, square = kept * load(totals, i) + r, kept * kept * load(squares, i) + r * r
+            total, square = kept * load(regrets, i) + r, kept * kept * load(squares, i) + r * r
             rate = 1.0 / sqrt(square + variance + 1e-300)
-            store(totals, i, total)
+            store(regrets, i, total)
             store(squares, i, square)
-            store(
-                raw,
-                i,
-                unit * rate * vectors.exp2(minimum(maximum(steepness * total * rate, -_STEEPEST), _STEEPEST)),
-            )
+            exponent = minimum(maximum(steepness * total * rate, -_STEEPEST), _STEEPEST)
+            store(raw, i, spread * rate * vectors.exp2(exponent))
         return OK if variance < np.inf else OVERFLOW
 
 
