@@ -105,6 +105,8 @@ def _ahead(batches: Iterator[Batch], progress: Progress) -> Iterator[Batch]:
     abandoned = threading.Event()
 
     def produce() -> None:
+        # Freeing one large block teaches glibc to keep the batches' memory, and not to fault it in anew.
+        np.empty(24 << 20, np.uint8)
         try:
             for batch in batches:
                 ready.put(batch)
