@@ -45,7 +45,7 @@ def test_a_pandas_index_of_times_orders_the_rows(index, panel):
 @pytest.mark.parametrize("ids", [pl.col("series"), pl.col("series").str.slice(1).cast(pl.Int16) - 50])
 @pytest.mark.parametrize("times", [pl.col("time"), pl.col("time") / 7])
 def test_each_series_is_on_its_own_in_any_row_order_and_thread_count(ids, times, panel, monkeypatch):
-    table = panel(200, series=100, d=11, missing=0.1).with_columns(ids, times)
+    table = panel(200, series=200, d=11, missing=0.1).with_columns(ids, times)
     alone = np.concatenate([bg.combine(part).predictions for part in table.partition_by("series")])
     shuffled = table.with_columns(combined=alone).sample(fraction=1, shuffle=True, seed=1)
     for threads in 1, 3:
@@ -53,6 +53,13 @@ def test_each_series_is_on_its_own_in_any_row_order_and_thread_count(ids, times,
         assert np.array_equal(bg.combine(shuffled).predictions, shuffled["combined"])
     monkeypatch.undo()
     assert np.array_equal(bg.combine(table).predictions, alone)
+
+
+def test_an_infinite_forecast_in_a_large_table_is_named(panel):
+    table = panel(200, series=200, d=11).reverse()
+    table[31_000, "c"] = np.inf
+    with pytest.raises(bg.BregmanError, match="row 31000, column 'c'"):
+        bg.combine(table)
 
 
 def test_empty_outcomes_and_rows_without_a_forecast(panel):

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _WORTH_BORROWING = 1 << 22
 _BLOCK = 1 << 17
 
-Reader = Callable[[int, Sequence[str], slice], Array]
+Reader = Callable[[int, Sequence[str], slice | Indices], Array]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +89,7 @@ class Batch:
             )
 
 
-def _slice(matrix: Array, output: int, names: Sequence[str], rows: slice) -> Array:
+def _slice(matrix: Array, output: int, names: Sequence[str], rows: slice | Indices) -> Array:
     return matrix[rows]
 
 

@@ -1,5 +1,7 @@
 """One call's work: line a batch up with the state, play it, and work out what the state becomes."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,13 +9,14 @@ import numpy as np
 from bregman import losses
 from bregman.checks import Array
 from bregman.compiled import status
+from bregman.compiled.threads import in_threads
 from bregman.errors import InputError
 from bregman.forecasts import pending, schedule
 from bregman.forecasts.batch import Batch
 from bregman.forecasts.options import Options
 from bregman.forecasts.rows import Rows
 from bregman.forecasts.state import State, lane_keys, new_series
-from bregman.forecasts.sweep import Ends, Sheets, sweep
+from bregman.forecasts.sweep import PIECE, Ends, Sheets, sweep
 
 
 class Played(NamedTuple):
@@ -52,7 +55,6 @@ class Job:
         self.rows = self._line_up(rows) if self.resumed or self.by_cutoff else rows
         self.schedule = schedule.plan(self.rows, self.series.horizons, options.delay, self.by_cutoff)
 
-        self.X = batch.forecasts(len(self.losses), self.names, None if self.as_given else self.rows.source)
         self.held = np.flatnonzero(self.rows.held >= 0) if len(self.pending) else np.empty(0, np.int64)
         self.revised = self._restore_forecasts() if len(self.held) else 0
         places = state.find_lanes(lane_keys(self.series)) if self.resumed else np.empty(0, np.int64)
@@ -60,6 +62,18 @@ class Job:
             np.flatnonzero(places >= 0),
             state.memories[:, places[places >= 0]],
         )
+
+    @cached_property
+    def X(self) -> Array:
+        """The forecasts by output, row and forecaster."""
+        return self.batch.forecasts(len(self.losses), self.names, None if self.as_given else self.rows.source)
+
+    def _reader(self, output: int) -> Callable[[slice], Array]:
+        """A large new table is read piece by piece, since a whole copy takes longer to allocate than to fill."""
+        if self.resumed or len(self.rows) * len(self.names) <= PIECE:
+            return self.X[output].__getitem__
+        source = self.rows.source
+        return lambda rows: self.batch.read(output, self.names, rows if self.as_given else source[rows])
 
     def _line_up(self, rows: Rows) -> Rows:
         """Bring in the pending rows, and drop those whose time has passed."""
@@ -91,12 +105,12 @@ class Job:
 
     def play(self, *, remember: bool = False, weights: bool = False) -> Played:
         """Run the loop. With ``remember``, keep all that rows which stay pending will need."""
-        outputs, count, d = self.X.shape
+        outputs, count, d = len(self.losses), len(self.rows), len(self.names)
         lanes = len(self.schedule.starts) - 1
         waits = remember and (not self.schedule.immediate or bool(np.isnan(self.rows.y).any()))
         notes = waits or len(self.held) or not self.schedule.immediate
         sheets = Sheets(
-            np.full((outputs, count), np.nan),
+            _tiled(np.array(np.nan), outputs, count),
             np.zeros((outputs, count), np.uint8),
             np.zeros((outputs, count if notes else 0, 1 + self.method.note_width)),
             np.full((outputs, count if weights or waits else 0, d), np.nan),
@@ -104,7 +118,7 @@ class Job:
         for name, sheet in sheets._asdict().items():
             if len(self.held) and sheet.shape[1]:
                 sheet[:, self.held] = vars(self.pending)[name][self.rows.held[self.held]].swapaxes(0, 1)
-        states = np.tile(self.method.memory().buffer, (outputs, lanes, 1))
+        states = _tiled(self.method.memory().buffer, outputs, lanes)
         states[:, self._old_lanes] = self._old_memories
         ends = Ends(
             states,
@@ -113,10 +127,10 @@ class Job:
         )
         for k, loss in enumerate(self.losses):
             parts = Sheets(*(sheet[k] for sheet in sheets)), Ends(*(end[k] for end in ends))
-            code, row = sweep(self.method, loss, self.X[k], self.rows.y, self.schedule, *parts)
+            code, row = sweep(self.method, loss, self._reader(k), self.rows.y, self.schedule, *parts)
             if code:
-                if self.batch.matrix is not None:
-                    self.batch.refuse_infinite(self.batch.matrix, self.names)
+                # Reading a whole table names any infinite value, but an array is not read.
+                self.batch.refuse_infinite(self.X[k], self.names)
                 source = self.rows.source[row]
                 raise status.failure(
                     code, f"Learning from {self.batch.place(source) if source >= 0 else 'a pending row'}"
@@ -141,7 +155,8 @@ class Job:
         age = so_far[self.schedule.starts[1:][self.schedule.lane_of_rows()] - 1] - so_far
         age[self.held] += self.pending.age[rows.held[self.held]]
         stays = np.flatnonzero(~done & (age < pending.PATIENCE))
-        issued: dict[str, Any] = {**sheets._asdict(), "X": self.X}
+        # With no row to keep, any array of that width spares reading the forecasts again.
+        issued: dict[str, Any] = {**sheets._asdict(), "X": self.X if len(stays) else sheets.weights}
         waiting = (
             rows.but(age=age)
             .take(stays)
@@ -160,6 +175,13 @@ class Job:
         out = np.full((len(self.batch) + 1, *values.shape[1:]), fill, dtype=values.dtype)
         out[self.rows.source] = values
         return out[:-1]
+
+
+def _tiled(item: Array, outputs: int, count: int) -> Array:
+    """``item`` for each output, ``count`` times. Threads share the cost of the fresh memory."""
+    out, step = np.empty((outputs, count, *item.shape)), PIECE // item.size + 1
+    in_threads(lambda start: np.copyto(out[:, start : start + step], item), range(0, count, step))
+    return out
 
 
 def _check_outcomes(loss: losses.LossPart, batch: Batch) -> None:

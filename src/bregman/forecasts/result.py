@@ -43,7 +43,9 @@ class Combination:
         self._levels: tuple[float | None, ...] = job.options.quantiles or (None,)
         self._issued = _uncrossed(played.sheets.predictions)
         table = job.in_input_order(self._issued.T)
-        self.predictions = np.array(table if len(self._levels) > 1 else table[:, 0])
+        self.predictions = np.array(
+            table if len(self._levels) > 1 else table[:, 0], copy=job.as_given or None
+        )
         self.forecasters = list(job.names)
         self.rows = len(job.batch)
         self.skipped = 0 if job.as_given else self.rows - int((job.rows.source >= 0).sum())

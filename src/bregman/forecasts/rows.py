@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bregman.compiled.threads import in_threads
+
+_BLOCK = 1 << 17
+
 Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
@@ -47,7 +51,7 @@ def sort_order(*keys: NDArray[Any]) -> Indices:
     count = len(keys[0])
     if count < 5000:
         return np.lexsort(keys[::-1])
-    if (packed := _pack([*keys, np.arange(count)])) is not None:
+    if (packed := _pack(keys)) is not None:
         packed.sort()
         packed &= (1 << (count - 1).bit_length()) - 1
         return packed
@@ -63,18 +67,24 @@ def sort_order(*keys: NDArray[Any]) -> Indices:
 
 
 def _pack(keys: Sequence[NDArray[Any]]) -> Indices | None:
-    """Whole-number keys side by side in one word, if they fit. Sorting that is several times quicker."""
+    """Whole-number keys and the row's number in one word, if they fit. Sorting that is several times quicker."""
     if any(key.dtype.kind not in "iu" for key in keys):
         return None
     lows = [int(key.min()) for key in keys]
     widths = [(int(key.max()) - low).bit_length() for key, low in zip(keys, lows, strict=True)]
-    if sum(widths) > 62 or max(map(abs, lows)) > 1 << 61:
+    count = len(keys[0])
+    shifts = np.cumsum([(count - 1).bit_length(), *widths[::-1]]).tolist()
+    if shifts.pop() > 62 or max(map(abs, lows)) > 1 << 61:
         return None
-    packed = np.zeros(len(keys[0]), dtype=np.int64)
-    for key, low, width in zip(keys, lows, widths, strict=True):
-        packed <<= width
-        packed -= low
-        packed += key.astype(np.int64, copy=False)
+    packed = np.empty(count, dtype=np.int64)
+
+    def fill(start: int) -> None:
+        rows = slice(start, min(start + _BLOCK, count))
+        packed[rows] = np.arange(rows.start, rows.stop)
+        for key, low, shift in zip(keys, lows, shifts[::-1], strict=True):
+            packed[rows] |= (key[rows].astype(np.int64) - low) << shift
+
+    in_threads(fill, range(0, count, _BLOCK))
     return packed
 
 

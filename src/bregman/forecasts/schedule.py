@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bregman.compiled.threads import in_threads
 from bregman.errors import InputError
 from bregman.forecasts.batch import Batch
 from bregman.forecasts.rows import Flags, Indices, Rows, constant, group_starts, repeats, sort_order
+
+_MANY = 100_000
 
 
 class Schedule(NamedTuple):
@@ -49,8 +52,7 @@ class Schedule(NamedTuple):
 def in_order(batch: Batch, rows_seen: int) -> tuple[Rows, list[Any], bool]:
     """The rows by series, cutoff and time; the series' labels; and whether they came in that order."""
     count = len(batch)
-    position = np.arange(count)
-    time = position + rows_seen if batch.time is None else batch.time
+    time = np.arange(rows_seen, rows_seen + count) if batch.time is None else batch.time
     keys = [key for key in (batch.series, batch.cutoff, time) if key is not None]
     same_series = repeats(constant(0, count) if batch.series is None else batch.series)
     rising = time[1:] > time[:-1]
@@ -60,10 +62,10 @@ def in_order(batch: Batch, rows_seen: int) -> tuple[Rows, list[Any], bool]:
     if ordered and batch.series is not None:
         heads = batch.series[~same_series]
         ordered = len(np.unique(heads)) == len(heads)
-    source, y = position, batch.y
+    source, y = np.arange(count) if ordered else sort_order(*keys), batch.y
     if not ordered:
-        source = sort_order(*keys)
-        keys, y = [key[source] for key in keys], y[source]
+        columns = [*keys, y]
+        *keys, y = in_threads(lambda c: c[source], columns) if count > _MANY else [c[source] for c in columns]
         _refuse_duplicates(batch, repeats(*keys), source)
         same_series = same_series if batch.series is None else repeats(keys[0])
     heads = np.flatnonzero(~same_series)

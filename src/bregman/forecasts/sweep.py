@@ -1,5 +1,6 @@
 """The loop over series and rows: predict each row, and learn from each outcome as soon as it may be used."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,15 +11,15 @@ from bregman.checks import Array, readonly
 from bregman.compiled import kernel, vectors
 from bregman.compiled.lanes import splat
 from bregman.compiled.status import BAD_LOSS, OK, OVERFLOW
-from bregman.compiled.threads import in_threads, thread_count
+from bregman.compiled.threads import in_threads
 from bregman.forecasts.methods.base import LATE, SLEPT, Method, MixerPart
 from bregman.forecasts.schedule import Schedule
 from bregman.losses import LossPart
 from bregman.rules.base import ROUNDS
 from bregman.rules.sight import Sight
 
-# Below this many forecasts, starting threads costs more than it saves.
-_WORTH_THREADS = 200_000
+# The forecasts in one thread's piece of work: enough to pay for setting it up, and few enough to stay in cache.
+PIECE = 400_000
 
 
 class Sheets(NamedTuple):
@@ -66,7 +67,9 @@ def _sweep(
     desk: Desk,
     lanes: tuple[int, int],
 ) -> tuple[int, int]:
+    """``X`` holds the rows of these lanes only."""
     predictions, by_cutoff = sheets.predictions, len(schedule.usable) > 0
+    base = schedule.starts[lanes[0]]
     for lane in range(lanes[0], lanes[1]):
         vectors.copy(ends.states[lane], desk.state)
         first, end = schedule.starts[lane], schedule.starts[lane + 1]
@@ -88,7 +91,7 @@ def _sweep(
 
             row = (schedule.arrivals[arrived] if by_cutoff else arrived) if learning else t
             if seen != row:
-                sight, seen = mixer.look(X[row]), row
+                sight, seen = mixer.look(X[row - base]), row
             note = sheets.notes[row] if len(sheets.notes) else desk.note
             if learning:
                 arrived += 1
@@ -102,7 +105,7 @@ def _sweep(
                     desk.marks[LATE] = 1.0
                 seen = min(t, end - 1)
                 status, flag, sight = mixer.learn(
-                    X[row], sight, predictions[row], y[row], loss, note[1:], X[seen]
+                    X[row - base], sight, predictions[row], y[row], loss, note[1:], X[seen - base]
                 )
                 sheets.flags[row] |= flag
                 if status != OK:
@@ -114,24 +117,35 @@ def _sweep(
                 if np.isnan(predictions[row]):
                     note[0] = desk.ledger[ROUNDS]
                     weights = sheets.weights[row] if len(sheets.weights) else desk.note[:0]
-                    predictions[row], sheets.flags[row] = mixer.predict(X[row], sight, note[1:], weights)
+                    predictions[row], sheets.flags[row] = mixer.predict(
+                        X[row - base], sight, note[1:], weights
+                    )
     return OK, 0
 
 
 def sweep(
-    method: Method, loss: LossPart, X: Array, y: Array, schedule: Schedule, sheets: Sheets, ends: Ends
+    method: Method,
+    loss: LossPart,
+    read: Callable[[slice], Array],
+    y: Array,
+    schedule: Schedule,
+    sheets: Sheets,
+    ends: Ends,
 ) -> tuple[int, int]:
-    """Run every lane, across threads. Return the status and row of the first failure, if any."""
+    """Run every lane, across threads. Return the status and row of the first failure, if any.
+
+    ``read`` gives the forecasts of some rows. Only a few series' worth is asked for at a time.
+    """
 
     def work(lanes: tuple[int, int]) -> tuple[int, int]:
-        memory = method.memory()
+        memory, X = method.memory(), read(slice(schedule.starts[lanes[0]], schedule.starts[lanes[1]]))
         desk = Desk(memory.buffer, memory["ledger"], memory["marks"], np.zeros(1 + method.note_width))
         return _sweep(
             method.part(memory), loss, readonly(X), readonly(y), schedule, sheets, ends, desk, lanes
         )
 
-    pieces = 4 * thread_count() if X.size > _WORTH_THREADS else 1
-    cuts = np.searchsorted(schedule.starts, np.arange(pieces) * len(X) // pieces)
+    pieces = len(y) * method.domain.d // PIECE + 1
+    cuts = np.searchsorted(schedule.starts, np.arange(pieces) * len(y) // pieces)
     edges = sorted({*cuts.tolist(), len(schedule.starts) - 1})
     results = in_threads(work, list(pairwise(edges)))
     return next((result for result in results if result[0] != OK), (OK, 0))

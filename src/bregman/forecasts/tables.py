@@ -22,7 +22,7 @@ from bregman.forecasts import roles as naming
 from bregman.forecasts.batch import Batch
 from bregman.forecasts.frames import Frame
 from bregman.forecasts.options import Options, delay_and_cutoff
-from bregman.forecasts.rows import repeats, sort_order
+from bregman.forecasts.rows import Indices, repeats, sort_order
 
 
 def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Batch:
@@ -89,11 +89,14 @@ def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Bat
     )
 
 
-def _read(outputs: list[dict[str, pl.Series]], output: int, names: Sequence[str], rows: slice) -> Array:
-    block = np.empty((rows.stop - rows.start, len(names)))
+def _read(
+    outputs: list[dict[str, pl.Series]], output: int, names: Sequence[str], rows: slice | Indices
+) -> Array:
+    index = rows if isinstance(rows, slice) else pl.Series(rows).cast(pl.get_index_type())
+    block = np.empty((rows.stop - rows.start if isinstance(rows, slice) else len(rows), len(names)))
     for position, name in enumerate(names):
         column = outputs[output].get(name)
-        block[:, position] = np.nan if column is None else column[rows].to_numpy()
+        block[:, position] = np.nan if column is None else column[index].to_numpy()
     return block
 
 
