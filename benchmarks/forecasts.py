@@ -103,6 +103,14 @@ def start_up(folder):
     ours = partial(process, [*BREGMAN, "combine", EXAMPLE], **settings)
     theirs = partial(process, [sys.executable, script], **settings)
     theirs()
+    process(
+        [
+            sys.executable,
+            "-c",
+            "import bregman.cli, bregman.forecasts.tables, bregman.solve.hindsight, rich.table",
+        ],
+        **settings,
+    )
     start = time.perf_counter()
     ours()
     print(f"bregman combine, first run: {duration(time.perf_counter() - start)}")

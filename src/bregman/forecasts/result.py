@@ -143,7 +143,7 @@ class Combination:
             "with no forecast to combine": self._empty,
             "at equal weights, since only other horizons have had outcomes": self._untrained(),
             f"flagged for a forecast {far}, which was left out": wild_forecast,
-            f"flagged for an outcome {far}, which was learnt from as an ordinary miss": wild_outcome,
+            f"flagged for an outcome {far}, which was not taken at face value": wild_outcome,
         }
         notes = [
             f"{_rows(rows.sum())} {case} (first: {batch.place(int(rows.argmax()))})."

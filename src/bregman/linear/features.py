@@ -1,6 +1,6 @@
 """From tokens to rows: add the pairs, note the names, and sum what falls in one slot."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +45,15 @@ class Crowded(InputError):
             f"its interactions make more than {MAX_ROW_FEATURES:,} features, or a value that is too large. "
             "Name fewer interactions, or rescale the values."
         )
+
+
+Piece = tuple[Tokens, int, Recipe]
+
+
+def rows_of(pieces: Iterable[Piece], names: Names | None) -> Iterator[Rows]:
+    """`to_rows` of each piece in turn."""
+    for piece in pieces:
+        yield from to_rows(*piece, names)
 
 
 def to_rows(tokens: Tokens, count: int, how: Recipe, names: Names | None) -> Iterator[Rows]:

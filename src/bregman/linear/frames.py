@@ -13,7 +13,7 @@ from bregman.compiled import kernel
 from bregman.errors import InputError
 from bregman.files import numbers
 from bregman.files.columns import Place, row_number
-from bregman.linear import features
+from bregman.linear.features import MAX_ROW_FEATURES, Piece, rows_of
 from bregman.linear.names import Names
 from bregman.linear.rows import NOT_A_NUMBER, Indices, Rows, too_large
 from bregman.linear.schema import CATEGORY, CODE, NAME, NAME_END, NUMBER, ROLE, UNDECIDED, Schema
@@ -140,7 +140,7 @@ class Frame:
             }
         )
         self._texts = pl.DataFrame({str(at): as_text(columns[at]) for at in self._plan.having(CATEGORY)})
-        if settings.interactions is True and self._texts.width**2 > features.MAX_ROW_FEATURES:
+        if settings.interactions is True and self._texts.width**2 > MAX_ROW_FEATURES:
             raise InputError(f"{source} has too many categories to pair them all. Name the interactions.")
 
     def _as_numbers(self, column: pl.Series, largest: float) -> pl.Series:
@@ -161,6 +161,10 @@ class Frame:
 
     def chunks(self, names: Names | None) -> Iterator[Rows]:
         """The rows, in order. ``names`` gets the names of their categories."""
+        return rows_of(self.pieces(), names)
+
+    def pieces(self) -> Iterator[Piece]:
+        """The rows as tokens, a chunk at a time."""
         step, first = max(_CHUNK_CELLS // max(self._numbers.width + self._texts.width, 1), 1), 0
         while first < self.size:
             count = min(step, self.size - first)
@@ -179,7 +183,7 @@ class Frame:
             for row in self.faults:
                 if first <= row < first + count:
                     tokens.values[tokens.starts[row - first] : tokens.starts[row - first + 1]] = np.nan
-            yield from features.to_rows(tokens, count, self._plan.recipe, names)
+            yield tokens, count, self._plan.recipe
             first += count
 
 

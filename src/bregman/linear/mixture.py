@@ -9,15 +9,28 @@ are in units of the targets' running spread.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import jitable, kernel
-from bregman.compiled.lanes import WIDTH, Lanes, load, max_of, maximum, minimum, splat, store, sum_of, where
+from bregman.compiled.lanes import (
+    WIDTH,
+    Lanes,
+    load,
+    max_of,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    sum_of,
+    where,
+)
 from bregman.compiled.slots import load_slot, store_slot
 from bregman.compiled.vectors import exp
-from bregman.linear.rows import Rows, natural
+from bregman.linear.rows import Rows, Slots, natural
 from bregman.linear.rule import Rule, fetch_ahead
 from bregman.losses import HINGE, LOGISTIC, PINBALL, SQUARED, NamedLoss
 
@@ -39,12 +52,23 @@ _FLOOR = 12.0
 # A quantile ignores how far an outlier lies, so its baseline and spread count at most so many spreads.
 _OUTLIER = 20.0
 
-Space = tuple[Array, Array]
+
+class Space(NamedTuple):
+    """A row's features side by side, so that what each needs once, not once a rate, is done eight at a time."""
+
+    slots: Slots
+    values: Array
+    roots: Array
+    scales: Array
+    steps: Array
+    scaled: Array
+    gains: Array
 
 
 def scratch(longest: int) -> Space:
-    """Working space for rows of at most ``longest`` values: each one's part in the scores, and its scaled value."""
-    return np.empty((longest + 1) * WIDTH), np.empty(longest + 1)
+    """Working space for rows of at most ``longest`` values."""
+    room = (longest // WIDTH + 1) * WIDTH
+    return Space(np.empty(room, np.int32), *np.ones((len(Space._fields) - 1, room)))
 
 
 @jitable
@@ -102,33 +126,69 @@ def _implicit_slopes(loss: NamedLoss, scores: Lanes, target: float, pull: Lanes)
 
 
 @jitable
-def _weigh(
-    rule: Rule, table: Array, slot: int, x: float, ridge: float, space: Space, i: int
-) -> tuple[Lanes, Lanes]:
-    """A feature's part in each score, over minus the rate, and in how far a unit slope moves it, over the rate."""
-    root, scale = table[SLOT_SIZE * slot + ROOT], table[SLOT_SIZE * slot + SCALE]
-    # Without a ridge, one division serves every rate.
-    steps = 1.0 / (rule.beta + root + ridge * load(_RATES, 0)) if ridge else splat(1.0 / (rule.beta + root))
-    part = rule.excess(load_slot(table, slot)) * steps
-    store_slot(space[0], i, part)
-    scaled = space[1][i] = min(max(x / scale, -REACH), REACH)
-    return part * scaled, steps * min(scaled * scaled, 1.0)
+def _take(table: Array, slot: int, x: float, space: Space, i: int) -> int:
+    """Add a feature to the row, unless it is absent, and return the new count."""
+    space.slots[i], space.values[i] = slot, x
+    space.roots[i], space.scales[i] = table[SLOT_SIZE * slot + ROOT], table[SLOT_SIZE * slot + SCALE]
+    return natural(i + (abs(x) > 0.0))
+
+
+@jitable
+def _damping(step: float, ridge: float) -> Lanes:
+    """The share of each rate's step that the ridge leaves."""
+    return 1.0 / (1.0 + ridge * step * load(_RATES, 0))
+
+
+@jitable
+def _weigh(rule: Rule, table: Array, ridge: float, space: Space, count: int) -> tuple[Lanes, Lanes]:
+    """The row's score at each rate, and how far a unit slope would move it."""
+    pulls, parts, lane = splat(0.0), splat(0.0), load(_LANES, 0)
+    for group in range((count + WIDTH - 1) // WIDTH):
+        steps = 1.0 / (rule.beta + load_slot(space.roots, group))
+        scaled = minimum(
+            maximum(load_slot(space.values, group) / load_slot(space.scales, group), -REACH), REACH
+        )
+        store_slot(space.steps, group, steps)
+        store_slot(space.scaled, group, scaled)
+        store_slot(space.gains, group, steps * scaled)
+        pulls += where(lane < float(count - WIDTH * group), steps * minimum(scaled * scaled, 1.0), 0.0)
+    pulls = splat(0.0 if ridge else sum_of(pulls))
+    for i in range(count):
+        part = rule.excess(load_slot(table, space.slots[i]))
+        if ridge:
+            damping = _damping(space.steps[i], ridge)
+            part *= damping
+            pulls += space.steps[i] * min(space.scaled[i] ** 2, 1.0) * damping
+        parts += space.gains[i] * part
+    rates = load(_RATES, 0)
+    return where(rates > 0.0, -rates * parts, 0.0), rates * pulls
 
 
 @jitable
 def _step(
-    rule: Rule, table: Array, slot: int, x: float, slopes: Lanes, slope: float, space: Space, i: int
+    rule: Rule, table: Array, ridge: float, slopes: Lanes, slope: float, space: Space, count: int
 ) -> None:
-    """Update one feature. If its scale grows, its weights grow to match, so that the score is kept."""
-    root, scale = table[SLOT_SIZE * slot + ROOT], table[SLOT_SIZE * slot + SCALE]
-    z, part = load_slot(table, slot), load_slot(space[0], i)
-    growth, scaled = max(abs(space[1][i]), 1.0), min(max(space[1][i], -1.0), 1.0)
-    z, part, scale = z + (growth - 1.0) * rule.excess(z), growth * part, max(scale, abs(x))
-    slopes, slope = slopes * scaled, slope * scaled
-    grown, lane = math.sqrt(root * root + slope * slope), load(_LANES, 0)
-    # One store, since a load that spans several has to wait for them all to retire.
-    z = z + slopes + (grown - root) * part
-    store_slot(table, slot, where(lane == float(ROOT), grown, where(lane == float(SCALE), scale, z)))
+    """Update the row's features. If a scale grows, the weights grow to match, so that the score is kept."""
+    for group in range((count + WIDTH - 1) // WIDTH):
+        roots, scaled = load_slot(space.roots, group), load_slot(space.scaled, group)
+        growth, scaled = maximum(abs(scaled), 1.0), minimum(maximum(scaled, -1.0), 1.0)
+        grown = sqrt(roots * roots + (slope * scaled) * (slope * scaled))
+        store_slot(space.roots, group, grown)
+        store_slot(space.scaled, group, scaled)
+        store_slot(space.gains, group, (grown - roots) * load_slot(space.steps, group) * growth)
+        store_slot(
+            space.scales, group, maximum(abs(load_slot(space.values, group)), load_slot(space.scales, group))
+        )
+        store_slot(space.values, group, growth - 1.0)
+    lane = load(_LANES, 0)
+    for i in range(count):
+        z, gain = load_slot(table, space.slots[i]), splat(space.gains[i])
+        if ridge:
+            gain *= _damping(space.steps[i], ridge)
+        z += (space.values[i] + gain) * rule.excess(z) + space.scaled[i] * slopes
+        # One store, since a load that spans several has to wait for them all to retire.
+        z = where(lane == float(ROOT), space.roots[i], where(lane == float(SCALE), space.scales[i], z))
+        store_slot(table, space.slots[i], z)
 
 
 @kernel
@@ -147,20 +207,14 @@ def run(
     for t in range(len(scores)):
         first, end = natural(rows.starts[t]), rows.starts[t + 1]
         mix, ridge = shares(totals), rule.ridge(totals[SEEN])
-        each, pull = splat(0.0), splat(0.0)
+        count = 0
         for e in range(first, end):
             fetch_ahead(table, SLOT_SIZE, rows, e, 1)
-            x = rows.values[e]
-            if abs(x) > 0.0:
-                score, step = _weigh(rule, table, natural(rows.slots[e]), x, ridge, space, natural(e - first))
-                each += score
-                pull += step
+            count = _take(table, natural(rows.slots[e]), rows.values[e], space, count)
         if rule.intercept >= 0:
-            score, step = _weigh(rule, table, rule.intercept, 1.0, ridge, space, end - first)
-            each += score
-            pull += step
-        rates = load(_RATES, 0)
-        each, pull = scores[t] - where(rates > 0.0, rates * each, 0.0), rates * pull
+            count = _take(table, rule.intercept, 1.0, space, count)
+        each, pull = _weigh(rule, table, ridge, space, count)
+        each += scores[t]
         mixed = sum_of(mix * each)
         scores[t] = base + mixed
         weight = weights[t]
@@ -174,21 +228,7 @@ def run(
         each, mixed, target = (base + each) / unit, (base + mixed) / unit, targets[t] / unit
         slope = weight * rule.loss.slope(mixed, target)
         slopes = weight * unit * _implicit_slopes(rule.loss, each, target, weight * pull)
-        for e in range(first, end):
-            x = rows.values[e]
-            if abs(x) > 0.0:
-                _step(
-                    rule,
-                    table,
-                    natural(rows.slots[e]),
-                    x,
-                    slopes,
-                    slope,
-                    space,
-                    natural(e - first),
-                )
-        if rule.intercept >= 0:
-            _step(rule, table, rule.intercept, 1.0, slopes, slope, space, end - first)
+        _step(rule, table, ridge, slopes, slope, space, count)
 
         regrets = slope * (mixed - each)
         totals[SQUARES] += sum_of(mix * regrets * regrets)

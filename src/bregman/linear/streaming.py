@@ -5,6 +5,7 @@ import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from bregman.linear.formats.blocks import Request
 from bregman.linear.formats.reading import Batch, Reader, size_of
 from bregman.linear.state import State
 from bregman.linear.tally import Tally
+from bregman.linear.tokens import BLOCKS_AHEAD
 
-_BATCHES_AHEAD = 4
 _POLL_SECONDS = 0.1
 
 
@@ -58,7 +59,7 @@ def train(
     """Learn from the files. Once ``progress.interrupted`` is set, stop between two rows."""
     reader = Reader(state, request)
     for turn in range(1, passes + 1):
-        for batch in _ahead(reader.batches(paths), progress):
+        for batch in _ahead(reader.parsed(paths), progress):
             state.admit(batch.labels)
             state.schema = batch.schema
             scores = state.learn(batch.rows, batch.targets, batch.weights, batch.offsets)
@@ -76,7 +77,7 @@ def predict(
 ) -> Iterator[dict[str, Any]]:
     """The columns of the output, a batch at a time. A row that was skipped has no prediction."""
     classes = state.labels.classes
-    for batch in _ahead(Reader(state, request).batches(paths), progress):
+    for batch in _ahead(Reader(state, request).parsed(paths), progress):
         values = state.predictions(state.score(batch.rows, batch.offsets))
         values[batch.bad] = np.nan
         columns: dict[str, Any] = {"prediction": values}
@@ -99,17 +100,17 @@ def _count(batch: Batch, progress: Progress) -> None:
     progress.unlabelled += batch.unlabelled
 
 
-def _ahead(batches: Iterator[Batch], progress: Progress) -> Iterator[Batch]:
-    """``batches``, made on another thread a few ahead of their use. Its error is raised in its turn."""
-    ready: queue.Queue[Batch | BaseException | None] = queue.Queue(_BATCHES_AHEAD)
+def _ahead(blocks: Iterator[Iterator[Batch]], progress: Progress) -> Iterator[Batch]:
+    """The batches of ``blocks``, which another thread reads ahead. Its error is raised in its turn."""
+    ready: queue.Queue[Iterator[Batch] | BaseException | None] = queue.Queue(BLOCKS_AHEAD)
     abandoned = threading.Event()
 
     def produce() -> None:
         # Freeing one large block teaches glibc to keep the batches' memory, and not to fault it in anew.
         np.empty(24 << 20, np.uint8)
         try:
-            for batch in batches:
-                ready.put(batch)
+            for block in blocks:
+                ready.put(block)
                 if abandoned.is_set():
                     return
             ready.put(None)
@@ -127,7 +128,7 @@ def _ahead(batches: Iterator[Batch], progress: Progress) -> Iterator[Batch]:
                     return
                 if isinstance(item, BaseException):
                     raise item
-                yield item
+                yield from takewhile(lambda _: not progress.interrupted, item)
     finally:
         abandoned.set()
         while not ready.empty():

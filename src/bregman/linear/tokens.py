@@ -1,5 +1,6 @@
 """Features as they are found in text: each with its slot, its value, and where its name is written."""
 
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,9 @@ from bregman.linear.rows import Indices, Slots, natural
 
 # An entry's fields. Its name is text[START:END], within the column or namespace text[GROUP:GROUP_END].
 KEY, SEED, GROUP, GROUP_END, START, END = range(6)
+
+# How many blocks may wait between the thread that reads and the one that learns.
+BLOCKS_AHEAD = 2
 
 NEWLINE, SPACE, POINT, MINUS, ZERO, NINE = b"\n .-09"
 
@@ -59,6 +63,22 @@ def make_tokens(text: bytes, rows: int, entries: int, mask: int, spent: Tokens |
         )
     spent.text[: len(text)] = np.frombuffer(text, np.uint8)
     return spent._replace(starts=starts)
+
+
+class Spares:
+    """Tokens for one block after another, each in the memory of a block that the learner is done with."""
+
+    def __init__(self) -> None:
+        self._lent: deque[Tokens] = deque()
+
+    def make(self, text: bytes, rows: int, entries: int, mask: int) -> Tokens:
+        """As `make_tokens`."""
+        spent = self._lent.popleft() if len(self._lent) > BLOCKS_AHEAD + 1 else None
+        return make_tokens(text, rows, entries, mask, spent)
+
+    def lend(self, tokens: Tokens) -> None:
+        """Note that ``tokens`` are about to be handed on."""
+        self._lent.append(tokens)
 
 
 @jitable

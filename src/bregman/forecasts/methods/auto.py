@@ -15,6 +15,7 @@ import numpy as np
 from bregman.checks import Array
 from bregman.compiled import part, vectors
 from bregman.compiled.lanes import Lanes, load, same_length, splat, store, sum_of
+from bregman.compiled.status import OK
 from bregman.domains import Simplex
 from bregman.forecasts.methods.base import (
     LATE,
@@ -122,24 +123,28 @@ class AutoPart(NamedTuple):
         if note[LIMIT] < np.inf:
             low, high = self.guard.screen(x, note[CENTER], note[LIMIT], self.kept)
             x = self.kept
-        remember_median(x, note[LOWER], note[UPPER], self.recent)
         trusted = self.guard.outcome(
             y, p, (sight.low, sight.high), max(high - note[MEDIAN], note[MEDIAN] - low)
         )
-        count, span = mark_awake(x, self.awake), Sight(own, low, high, splat(0.0))
+        span = Sight(own, low, high, splat(0.0))
         size = span.size()
-
-        slope = slope_at(loss, own, trusted, size)
-        stand_in(x, own, self.scratch)
-        status = self.poly.follow(self.scratch, slope, slope * own, span, self.scratch, self.sums)[0]
+        slope = 0.0 if np.isnan(trusted) else slope_at(loss, own, trusted, size)
         self.scalars[LAG] += loss.value(p, y) - loss.value(own, y)
         if trusted != y or note[LIMIT] < np.inf:
             # The member's bound covers what it was fed. Take that back, and charge the round in full.
             true = loss.slope(own, y)
-            self.scalars[EXCESS] += abs(slope) * (high - low) + max(
-                true * (own - sight.low), true * (own - sight.high)
-            )
+            charge = max(true * (own - sight.low), true * (own - sight.high))
+            self.scalars[EXCESS] += abs(slope) * (high - low) + charge
+        coming = self.look(upcoming)
+        if np.isnan(trusted):
+            return OK, WILD_OUTCOME, coming
 
+        count = float(len(x))
+        if np.isnan(sight.prediction) or note[LIMIT] < np.inf:
+            count = mark_awake(x, self.awake)
+        stand_in(x, own, self.scratch)
+        status = self.poly.follow(self.scratch, slope, slope * own, span, self.scratch, self.sums)[0]
+        remember_median(x, note[LOWER], note[UPPER], self.recent)
         members, tie = note[:MEMBERS], TIE * size
         self.form.learn(x, count, trusted, loss, tie)
         self.merit.learn(members, p, trusted, loss, tie)
@@ -148,7 +153,7 @@ class AutoPart(NamedTuple):
         status = max(
             status, self.top.learn(members, float(MEMBERS), p, slope_at(loss, p, trusted, size), tie)
         )
-        return status, WILD_OUTCOME if trusted != y else 0, self.look(upcoming)
+        return status, WILD_OUTCOME if trusted != y else 0, coming
 
     def settle(self, weights: Array) -> None:
         vectors.fill(self.awake, 1.0)

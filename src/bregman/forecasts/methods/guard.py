@@ -59,8 +59,8 @@ class Guard(NamedTuple):
     def outcome(self, y: float, p: float, reach: tuple[float, float], spread: float) -> float:
         """The outcome to learn from, given the range of all the row's forecasts, wild ones included.
 
-        A wild outcome counts as an ordinary bad miss. Each one in a row is trusted further, so a lasting shift
-        gets through within a few rounds, and at once if some forecaster saw it coming.
+        A wild outcome is NaN, and teaches nothing. Those that follow it count as ever larger misses, so a lasting
+        shift gets through within a few rounds, and at once if some forecaster saw it coming.
         """
         totals = self.totals
         miss, usual = abs(y - p), totals[MISS] * max(totals[TRUST], 1.0)
@@ -68,7 +68,8 @@ class Guard(NamedTuple):
         totals[SPREAD] = max(_FADING * totals[SPREAD], spread)
         if self.clips and totals[SEEN] > WARM_UP and 0.0 < _LIMIT * usual < max(y - reach[1], reach[0] - y):
             totals[TRUST] = _ESCALATION * max(totals[TRUST], 1.0)
-            return float(reach[1] + usual if y > p else reach[0] - usual)
+            limited = reach[1] + usual if y > p else reach[0] - usual
+            return np.nan if totals[TRUST] == _ESCALATION else float(limited)
         totals[TRUST], totals[LAST] = 1.0, y
         # A run of exact hits says nothing of how large the next miss may be.
         if miss > TIE * max(abs(reach[0]), abs(reach[1])):

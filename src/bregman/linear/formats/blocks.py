@@ -83,7 +83,7 @@ class Block:
     faults : dict
         The message for each row that is malformed.
     chunks : callable
-        Gives the features, until the next block is read. Their names go to its argument.
+        Gives the features, until a few more blocks are read. Their names go to its argument.
     """
 
     schema: Schema

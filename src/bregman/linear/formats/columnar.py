@@ -4,6 +4,7 @@ import contextlib
 import logging
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,6 +16,7 @@ from bregman.files import numbers
 from bregman.files.columns import Place
 from bregman.files.streams import Source
 from bregman.files.tables import read_table
+from bregman.linear.features import rows_of
 from bregman.linear.formats.blocks import Block, Request, flag_total
 from bregman.linear.formats.delimited import role_of
 from bregman.linear.frames import Frame, as_text, role_by_type
@@ -107,4 +109,6 @@ def _block(data: Frame, columns: dict[int, pl.Series], place: Place, settings: S
             (targets if role == LABEL else weights)[:] = (
                 numbers.as_numbers(column, place).cast(pl.Float64).to_numpy()
             )
-    return Block(data.schema, place, targets, labels.item, weights, data.faults, data.chunks)
+    return Block(
+        data.schema, place, targets, labels.item, weights, data.faults, partial(rows_of, list(data.pieces()))
+    )

@@ -22,7 +22,7 @@ from bregman.linear.formats.blocks import BLOCK_BYTES, FAULT, OUTCOME, TEXT, TEX
 from bregman.linear.rows import NOT_A_NUMBER, Indices, too_large
 from bregman.linear.schema import CATEGORY, LABEL, NUMBER, ROLE, UNDECIDED, WEIGHT, Schema, reserve
 from bregman.linear.settings import Settings
-from bregman.linear.tokens import SPELLINGS, Tokens, make_tokens
+from bregman.linear.tokens import SPELLINGS, Spares, Tokens, make_tokens
 
 SURVEY_ROWS = 1000
 
@@ -63,7 +63,7 @@ class Delimited:
         )
         self._mark = self._layout.decimal
         self._reserved = reserve(self._layout.names, request.target, request.weight, source.name)
-        self._tokens: Tokens | None = None
+        self._spares = Spares()
         self._line = self._layout.skip_lines + 1
         for note in self._layout.notes:
             log.info("%s", note)
@@ -127,9 +127,7 @@ class Delimited:
         while text:
             plan, lines = self._plan, blocks.make_lines(text)
             room = min(len(text) // 2 + 2 * len(lines.marks) + 1, len(lines.marks) * len(plan.columns))
-            self._tokens = tokens = make_tokens(
-                plan.text + text, len(lines.marks), room, self._settings.mask, self._tokens
-            )
+            tokens = self._spares.make(plan.text + text, len(lines.marks), room, self._settings.mask)
             dialect = parser.Dialect(
                 ord(self._layout.delimiter),
                 ord(self._mark) if self._mark else -1,
@@ -147,6 +145,7 @@ class Delimited:
                 )
                 if why == parser.FINISHED:
                     _flag_total(block, text, self._layout.delimiter)
+                self._spares.lend(tokens)
                 yield block
             self._line += read
             text = text[end - start :]

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import PurePath
 
 import numpy as np
@@ -55,7 +56,7 @@ class Batch:
 
 
 class Reader:
-    """Reads files for a model. It may run ahead of the model, on another thread, and changes only its names."""
+    """Reads files for a model. It may run ahead of the model, on another thread."""
 
     def __init__(self, state: State, request: Request) -> None:
         if request.format is not None:
@@ -67,6 +68,10 @@ class Reader:
 
     def batches(self, paths: Sequence[str]) -> Iterator[Batch]:
         """The rows of each file in turn. ``-`` is standard input."""
+        return chain.from_iterable(self.parsed(paths))
+
+    def parsed(self, paths: Sequence[str]) -> Iterator[Iterator[Batch]]:
+        """Each block's batches. Making those, which names the model's slots, is left to whoever takes them."""
         for path in paths:
             with contextlib.ExitStack() as stack:
                 if path == "-":
@@ -76,7 +81,7 @@ class Reader:
                 for block in self._blocks(source):
                     self._schema = block.schema
                     done = source.position() if source.format == "text" else 0
-                    yield from self._split(block, self._position + done)
+                    yield self._split(block, self._position + done)
                     while source.notes:
                         log.info("%s", source.notes.pop(0))
             self._position += size_of(path) or 0
@@ -112,26 +117,31 @@ class Reader:
         unused = bad | np.isnan(targets)
         targets, weights = np.where(unused, 0.0, targets), np.where(unused, 0.0, block.weights)
         tags = block.tags() if block.tags and not learning else None
-        first = 0
-        try:
-            for rows in block.chunks(self._names):
-                span = slice(first, first + rows.size)
-                first = span.stop
-                yield Batch(
-                    rows,
-                    block.schema,
-                    self._labels,
-                    targets[span],
-                    weights[span],
-                    None if block.offsets is None else block.offsets[span],
-                    bad[span],
-                    int(np.count_nonzero(unused[span] & ~bad[span])),
-                    None if tags is None else tags[span],
-                    block.place(first - 1),
-                    position,
-                )
-        except Crowded as error:
-            raise FileError(f"{block.place(first)}: {error}") from None
+        labels = self._labels
+
+        def batches() -> Iterator[Batch]:
+            first = 0
+            try:
+                for rows in block.chunks(self._names):
+                    span = slice(first, first + rows.size)
+                    first = span.stop
+                    yield Batch(
+                        rows,
+                        block.schema,
+                        labels,
+                        targets[span],
+                        weights[span],
+                        None if block.offsets is None else block.offsets[span],
+                        bad[span],
+                        int(np.count_nonzero(unused[span] & ~bad[span])),
+                        None if tags is None else tags[span],
+                        block.place(first - 1),
+                        position,
+                    )
+            except Crowded as error:
+                raise FileError(f"{block.place(first)}: {error}") from None
+
+        return batches()
 
     def _targets(self, block: Block) -> Array:
         """Outcomes or class codes, and NaN where there is none. What cannot be used is added to the faults."""

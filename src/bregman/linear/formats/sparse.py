@@ -29,7 +29,7 @@ from bregman.linear.hashing import seed_of
 from bregman.linear.rows import Indices, too_large
 from bregman.linear.schema import Schema
 from bregman.linear.settings import Settings
-from bregman.linear.tokens import SEED, make_tokens
+from bregman.linear.tokens import SEED, Spares
 
 _REASONS = {
     parsers.BAD_LABEL: "is not a label. Write the label as one finite number.",
@@ -67,10 +67,10 @@ def read(source: Source, form: str, settings: Settings, schema: Schema) -> Itera
     schema = schema.unnamed(source.name)
     recipe = features.recipe(settings, features.NAMESPACE, settings.pairs)
     ignored = np.array([seed_of(name) for name in settings.ignore], np.int64)
-    unseen, line, tokens = set(settings.paired), 1, None
+    unseen, line, spares = set(settings.paired), 1, Spares()
     for text in whole_lines(source.blocks(BLOCK_BYTES)):
         lines = make_lines(text)
-        tokens = make_tokens(text, len(lines.marks), len(text) // 2 + 1, settings.mask, tokens)
+        tokens = spares.make(text, len(lines.marks), len(text) // 2 + 1, settings.mask)
         if form == "vw":
             count = parsers.parse_wabbit(tokens, settings.largest_value, ignored, lines)
         else:
@@ -85,6 +85,7 @@ def read(source: Source, form: str, settings: Settings, schema: Schema) -> Itera
             row: f"{place(row)}: {_explain(text, *marks[row, FAULT:].tolist(), largest=settings.largest_value)}"
             for row in np.flatnonzero(marks[:, FAULT]).tolist()
         }
+        spares.lend(tokens)
         yield Block(
             schema,
             place,
