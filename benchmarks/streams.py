@@ -140,7 +140,7 @@ def from_files(folder: Path) -> None:
         printed["vw"] = done.stdout + done.stderr
 
     # The first turn also fills the compile cache.
-    *times, peer = race(lambda: ours(csv), lambda: ours(text), theirs, repeats=2)
+    *times, peer = race(lambda: ours(csv), lambda: ours(text), theirs, repeats=3)
     their_loss = float(re.search(r"average loss = (\S+)", printed["vw"])[1])
     for file, seconds in zip((csv, text), times, strict=True):
         summary, peak = json.loads(printed[file][0]), int(printed[file][1])

@@ -4,7 +4,7 @@ from bregman import extras
 
 
 def test_a_missing_extra_says_what_to_install():
-    with pytest.raises(ImportError, match=r'needs absent, .* pip install "bregman\[spark\]"'):
+    with pytest.raises(ImportError, match=r'needs absent, .* bregman\[spark\].* pip install ".\[spark\]"'):
         extras.require("spark", "json", "absent")
 
 

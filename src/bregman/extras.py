@@ -12,6 +12,7 @@ def require(extra: str, *modules: str) -> None:
             if error.name != module:  # It is installed but broken, which its own error explains better.
                 raise
             raise ModuleNotFoundError(
-                f'bregman.{extra} needs {module}, which is not installed. Run: pip install "bregman[{extra}]"',
+                f"bregman.{extra} needs {module}, which is not installed. Install the extra bregman[{extra}]: "
+                f'in a clone of bregman, run pip install ".[{extra}]"',
                 name=module,
             ) from None

@@ -71,7 +71,8 @@ class Job:
     def _reader(self, output: int) -> Callable[[slice], Array]:
         """A large new table is read piece by piece, since a whole copy takes longer to allocate than to fill."""
         if self.resumed or len(self.rows) * len(self.names) <= PIECE:
-            return self.X[output].__getitem__
+            X = self.X
+            return lambda rows: X[output, rows]
         source = self.rows.source
         return lambda rows: self.batch.read(output, self.names, rows if self.as_given else source[rows])
 

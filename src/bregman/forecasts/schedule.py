@@ -64,7 +64,7 @@ def in_order(batch: Batch, rows_seen: int) -> tuple[Rows, list[Any], bool]:
         ordered = len(np.unique(heads)) == len(heads)
     source, y = np.arange(count) if ordered else sort_order(*keys), batch.y
     if not ordered:
-        columns = [*keys, y]
+        columns: list[NDArray[Any]] = [*keys, y]
         *keys, y = in_threads(lambda c: c[source], columns) if count > _MANY else [c[source] for c in columns]
         _refuse_duplicates(batch, repeats(*keys), source)
         same_series = same_series if batch.series is None else repeats(keys[0])

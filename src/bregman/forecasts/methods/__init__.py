@@ -26,8 +26,7 @@ def method_for(options: Options, d: int) -> Method:
         return Learning(method._rule, centered=False, start=method._memory)
     match method:
         case "auto":
-            clips = losses.kind_of(options.loss_parts()[0]) in (losses.SQUARED, None)
-            return Auto(d, guard=options.guard, clips=clips)
+            return Auto(d, guard=options.guard, loss=losses.kind_of(options.loss_parts()[0]))
         case "mean" | "median":
             return Average(d, median=method == "median")
         case "mlpoly":

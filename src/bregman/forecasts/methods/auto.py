@@ -34,7 +34,7 @@ from bregman.forecasts.methods.guard import Guard
 from bregman.forecasts.methods.joining import admit_to_mlpoly
 from bregman.forecasts.methods.median import add_median_weights, middles, remember_median
 from bregman.forecasts.methods.members import Form, Merit, Soft
-from bregman.losses import LossPart
+from bregman.losses import SQUARED, LossPart
 from bregman.rules.base import Sums, restrict
 from bregman.rules.memory import Memory, aligned
 from bregman.rules.mlpoly import MASS, RANGE, TIE, MLPolyPart, MLPolyRule, expert_bounds
@@ -163,12 +163,12 @@ class AutoPart(NamedTuple):
 
 
 class Auto(Method):
-    """The method. ``clips`` says whether the loss's slope grows with the error, so that outcomes need guarding."""
+    """The method. ``loss`` is the kind of loss. Outcomes need guarding only where its slope grows with the error."""
 
     note_width = _NOTE_WIDTH
 
-    def __init__(self, d: int, *, guard: bool, clips: bool) -> None:
-        self.domain, self.guard, self.clips = Simplex(d), guard, clips
+    def __init__(self, d: int, *, guard: bool, loss: int | None) -> None:
+        self.domain, self.guard, self.loss = Simplex(d), guard, loss
 
     def memory(self) -> Memory:
         d, poly = self.domain.d, MLPolyRule(self.domain.d).memory()
@@ -184,7 +184,7 @@ class Auto(Method):
         return memory
 
     def part(self, memory: Memory) -> AutoPart:
-        d, pool = self.domain.d, memory["pool"]
+        d, pool, squared = self.domain.d, memory["pool"], self.loss == SQUARED
         raws, totals = (pool[LONG], pool[SHORT], memory["top_raw"]), memory["soft"]
         long, short, top = (
             Soft(
@@ -200,10 +200,10 @@ class Auto(Method):
             MLPolyPart(memory["poly"], pool[POLY], pool[POLY], memory["poly_regret"], memory["poly_rates"]),
             long,
             short,
-            Form(_FORM_FORGETTING, memory["form_span"], pool[FORM], memory["form_surplus"]),
+            Form(squared, _FORM_FORGETTING, memory["form_span"], pool[FORM], memory["form_surplus"]),
             top,
-            Merit(memory["merit"], aligned(MEMBERS)),
-            Guard(self.guard, self.guard and self.clips, memory["guard"]),
+            Merit(squared, memory["merit"], aligned(MEMBERS)),
+            Guard(self.guard, self.guard and self.loss in (SQUARED, None), memory["guard"]),
             self.sums(memory),
             memory.scalars,
             pool,

@@ -77,8 +77,19 @@ class Soft(NamedTuple):
 
 
 @jitable
-def _losses(x: Array, y: float, loss: LossPart, tie: float, out: Array) -> float:
-    """Write each forecast's loss, and return their sum. One within ``tie`` of the outcome counts as a hit."""
+def _losses(x: Array, y: float, loss: LossPart, squared: bool, tie: float, out: Array) -> float:
+    """Write each forecast's loss, and return their sum. One within ``tie`` of the outcome counts as a hit.
+
+    The usual loss, ``squared``, is worth doing eight at a time.
+    """
+    if squared:
+        totals = splat(0.0)
+        for i in range(0, len(x), WIDTH):
+            errors = load_or(x, i, y) - y
+            squares = where(abs(errors) > tie, errors * errors, 0.0)
+            store(out, i, squares)
+            totals += squares
+        return sum_of(totals)
     total = 0.0
     for i in range(len(x)):
         out[i] = 0.0 if np.isnan(x[i]) else max(loss.value(x[i] if abs(x[i] - y) > tie else y, y), 0.0)
@@ -94,11 +105,12 @@ class Merit(NamedTuple):
     where soft weights alone would let it fade like 1/t. The mean fades by 7/8 a round, so square roots do.
     """
 
+    squared: bool
     raw: Array
     scratch: Array
 
     def learn(self, x: Array, p: float, y: float, loss: LossPart, tie: float) -> None:
-        total = _losses(x, y, loss, tie, self.scratch)
+        total = _losses(x, y, loss, self.squared, tie, self.scratch)
         if 0.0 < total < np.inf:
             # The floor keeps rounding errors from deciding between members that all but hit.
             costs = load_or(self.scratch, 0, np.inf) + (max(loss.value(p, y), 0.0) + 1e-10 * total)
@@ -114,6 +126,7 @@ class Form(NamedTuple):
     ``surplus`` is the fading sum of relative losses less 1, and ``span`` that of the 1s.
     """
 
+    squared: bool
     forgetting: float
     span: Array
     raw: Array
@@ -122,7 +135,7 @@ class Form(NamedTuple):
     def learn(self, x: Array, count: float, y: float, loss: LossPart, tie: float) -> None:
         same_length(x, self.raw)
         same_length(x, self.surplus)
-        raw, total = self.raw, _losses(x, y, loss, tie, self.raw)
+        raw, total = self.raw, _losses(x, y, loss, self.squared, tie, self.raw)
         span = self.span[0] = self.forgetting * self.span[0] + 1.0
         unit, telling = count / total, 1.0 if 0.0 < total < np.inf else 0.0
         for i in range(0, len(x), WIDTH):
