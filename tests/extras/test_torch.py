@@ -361,7 +361,7 @@ def test_a_step_out_of_the_links_range_is_infinite_not_plausible():
 def test_importing_without_pytorch_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     monkeypatch.delitem(sys.modules, "bregman.torch")
-    with pytest.raises(ImportError, match=r'pip install "bregman\[torch\]"'):
+    with pytest.raises(ImportError, match=r'pip install ".\[torch\]"'):
         import_module("bregman.torch")
 
 

@@ -22,6 +22,7 @@ import numba
 import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import AppDirs
 
@@ -79,7 +80,8 @@ class DiskCache(NullCache):  # type: ignore[misc]
         return [folder / name for folder in _folders()]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Numba would load all its targets here, which takes longer than the rest of a small job.
+        rtsys.initialize(context)
         for path in self._paths(signature, context.codegen()):
             with contextlib.suppress(OSError):
                 content = path.read_bytes()

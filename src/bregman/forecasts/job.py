@@ -14,7 +14,7 @@ from bregman.errors import InputError
 from bregman.forecasts import pending, schedule
 from bregman.forecasts.batch import Batch
 from bregman.forecasts.options import Options
-from bregman.forecasts.rows import Rows
+from bregman.forecasts.rows import Rows, in_blocks
 from bregman.forecasts.state import State, lane_keys, new_series
 from bregman.forecasts.sweep import PIECE, Ends, Sheets, sweep
 
@@ -173,8 +173,9 @@ class Job:
         if self.as_given:
             return np.asarray(values)
         # A spare last row takes the pending rows that the batch did not repeat.
-        out = np.full((len(self.batch) + 1, *values.shape[1:]), fill, dtype=values.dtype)
-        out[self.rows.source] = values
+        out, source = np.empty((len(self.batch) + 1, *values.shape[1:]), values.dtype), self.rows.source
+        in_blocks(lambda rows: out[rows].fill(fill), len(out))
+        in_blocks(lambda rows: out.__setitem__(source[rows], values[rows]), len(source))
         return out[:-1]
 
 

@@ -1,6 +1,6 @@
 """Columns of equal length, and putting them in order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,18 @@ def constant(value: int, length: int) -> Indices:
     return np.broadcast_to(np.int64(value), length)
 
 
+def in_blocks(work: Callable[[slice], object], count: int) -> None:
+    """Do ``work`` on each block of ``count`` rows, across threads."""
+    in_threads(work, [slice(start, min(start + _BLOCK, count)) for start in range(0, count, _BLOCK)])
+
+
+def gather(column: NDArray[Any], index: Indices) -> NDArray[Any]:
+    """``column[index]``."""
+    out = np.empty(len(index), column.dtype)
+    in_blocks(lambda rows: column.take(index[rows], out=out[rows], mode="clip"), len(index))
+    return out
+
+
 def sort_order(*keys: NDArray[Any]) -> Indices:
     """The stable order by the first key, then the second, and so on."""
     count = len(keys[0])
@@ -78,13 +90,12 @@ def _pack(keys: Sequence[NDArray[Any]]) -> Indices | None:
         return None
     packed = np.empty(count, dtype=np.int64)
 
-    def fill(start: int) -> None:
-        rows = slice(start, min(start + _BLOCK, count))
+    def fill(rows: slice) -> None:
         packed[rows] = np.arange(rows.start, rows.stop)
         for key, low, shift in zip(keys, lows, shifts[::-1], strict=True):
             packed[rows] |= (key[rows].astype(np.int64) - low) << shift
 
-    in_threads(fill, range(0, count, _BLOCK))
+    in_blocks(fill, count)
     return packed
 
 

@@ -10,12 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bregman.compiled.threads import in_threads
 from bregman.errors import InputError
 from bregman.forecasts.batch import Batch
-from bregman.forecasts.rows import Flags, Indices, Rows, constant, group_starts, repeats, sort_order
-
-_MANY = 100_000
+from bregman.forecasts.rows import Flags, Indices, Rows, constant, gather, group_starts, repeats, sort_order
 
 
 class Schedule(NamedTuple):
@@ -64,8 +61,7 @@ def in_order(batch: Batch, rows_seen: int) -> tuple[Rows, list[Any], bool]:
         ordered = len(np.unique(heads)) == len(heads)
     source, y = np.arange(count) if ordered else sort_order(*keys), batch.y
     if not ordered:
-        columns: list[NDArray[Any]] = [*keys, y]
-        *keys, y = in_threads(lambda c: c[source], columns) if count > _MANY else [c[source] for c in columns]
+        keys, y = [gather(key, source) for key in keys], gather(y, source)
         _refuse_duplicates(batch, repeats(*keys), source)
         same_series = same_series if batch.series is None else repeats(keys[0])
     heads = np.flatnonzero(~same_series)
