@@ -19,7 +19,7 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from numba.extending import lower_builtin, register_jitable
 
 from bregman.compiled.cache import DiskCache
-from bregman.compiled.pipeline import HelperCompiler, KernelCompiler
+from bregman.compiled.pipeline import HelperCompiler, KernelCompiler, LargeCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T", bound=type)
@@ -34,9 +34,18 @@ _homes: dict[str, str] = {}
 
 def kernel(function: F) -> F:
     """Compile ``function`` when it is first called, keep the code on disk, and run it without the GIL."""
+    return _kernel(function, KernelCompiler)
+
+
+def large_kernel(function: F) -> F:
+    """A ``kernel`` with so many loops that unrolling them would cost a first run more than it saves later."""
+    return _kernel(function, LargeCompiler)
+
+
+def _kernel(function: F, compiler: type) -> F:
     if numba.config.DISABLE_JIT:
         return np.errstate(all="ignore")(function)
-    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=compiler, **OPTIONS)(function)
     dispatcher._cache = DiskCache(function)
     return cast(F, dispatcher)
 

@@ -15,14 +15,20 @@ from numba.core.compiler import Compiler
 
 
 class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
+    unrolls = True
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         tuning = binding.create_pipeline_tuning_options(speed_level=3)
-        tuning.loop_vectorization, tuning.slp_vectorization, tuning.loop_unrolling = True, False, True
+        tuning.loop_vectorization, tuning.slp_vectorization, tuning.loop_unrolling = True, False, self.unrolls
         builder = binding.create_pass_builder(self._codegen._tm, tuning)
         builder.getModulePassManager().run(self._final_module, builder)
+
+
+class _LargeLibrary(_KernelLibrary):
+    unrolls = False
 
 
 class _HelperLibrary(_KernelLibrary):
@@ -54,6 +60,12 @@ class KernelCompiler(Compiler):  # type: ignore[misc]
         finally:
             if collecting:
                 gc.enable()
+
+
+class LargeCompiler(KernelCompiler):
+    """For a kernel whose loops are not unrolled."""
+
+    library = _LargeLibrary
 
 
 class HelperCompiler(KernelCompiler):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array, readonly
-from bregman.compiled import kernel, vectors
+from bregman.compiled import large_kernel, vectors
 from bregman.compiled.lanes import splat
 from bregman.compiled.status import BAD_LOSS, OK, OVERFLOW
 from bregman.compiled.threads import in_threads
@@ -55,7 +55,7 @@ class Desk(NamedTuple):
     note: Array
 
 
-@kernel
+@large_kernel
 def _sweep(
     mixer: MixerPart,
     loss: LossPart,

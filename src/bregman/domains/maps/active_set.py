@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.compiled import jitable, kernel, part, vectors
+from bregman.compiled import jitable, large_kernel, part, vectors
 from bregman.compiled.status import NO_CONVERGENCE, OK
 
 _ROUNDING = 1e-15
@@ -79,7 +79,7 @@ def _hold(box: Limits, a: int, n: int) -> None:
             L[r, c], L[r, c + 1] = cosine * left + sine * right, cosine * right - sine * left
 
 
-@kernel
+@large_kernel
 def descend(box: Limits, A: Array, g: Array, w: Array) -> int:
     """Move ``w``, which is feasible, to the minimum of the quadratic with Hessian ``A`` and gradient ``g`` there.
 
