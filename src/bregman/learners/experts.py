@@ -2,6 +2,7 @@
 
 from bregman import checks
 from bregman.learners.base import Learner
+from bregman.rules.base import rounded_up
 from bregman.rules.boa import BOARule
 from bregman.rules.fixed_share import FixedShareRule
 from bregman.rules.mlpoly import MLPolyRule
@@ -63,4 +64,5 @@ class FixedShare(Learner):
 
         With no switch this is ``bound``.
         """
-        return self._rule.switching_bound(self._memory, checks.count(switches, "switches", least=0))
+        bound = self._rule.switching_bound(self._memory, checks.count(switches, "switches", least=0))
+        return rounded_up(bound, self._memory["ledger"])
