@@ -112,7 +112,7 @@ class Matrix:
         self, starts: Indices, indices: Indices, values: Array, names: Names | None
     ) -> Iterator[Rows]:
         count = len(starts) - 1
-        tokens = make_tokens(bytes(_INDEX_DIGITS * len(values)), count, len(values), self._settings.mask)
+        tokens = make_tokens([bytes(_INDEX_DIGITS * len(values))], count, len(values), self._settings.mask)
         tokens.starts[:] = starts
         _spell(indices, readonly(values), tokens)
         return features.to_rows(tokens, count, features.recipe(self._settings, features.COLUMN, ()), names)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.compiled import jitable, kernel
-from bregman.compiled.lanes import prefetch
 from bregman.errors import InputError
 from bregman.linear.hashing import pair_key, seed_of
 from bregman.linear.names import VOTING_PERIOD, Names, NameStore
@@ -17,7 +16,6 @@ from bregman.linear.tokens import KEY, SEED, Tokens
 MAX_ROW_FEATURES = 1 << 24
 _CHUNK_FEATURES = 1 << 18
 _ANY = -1
-_AHEAD = 32
 
 # What comes between the two parts of a name.
 COLUMN, NAMESPACE = b"=^"
@@ -115,7 +113,7 @@ def _pair(tokens: Tokens, first: int, how: Recipe, names: NameStore, naming: boo
                     key = pair_key(tokens.field(a, KEY), tokens.field(b, KEY))
                     slot = key & tokens.mask
                     end = out.put(start, end, slot, value)
-                    if naming and (voting or names.votes[slot] == 0) and names.vote(slot, key):
+                    if naming and (voting or names.is_free(slot)) and names.vote(slot, key):
                         names.write(slot, tokens, how.joiner, a, b)
         out.starts[t + 1] = end
     return len(out.starts) - 1
@@ -124,14 +122,18 @@ def _pair(tokens: Tokens, first: int, how: Recipe, names: NameStore, naming: boo
 @kernel
 def _name(tokens: Tokens, count: int, joiner: int, names: NameStore) -> None:
     """Let the hashed features of ``count`` rows name the slots that have no name, and now and then vote."""
-    slots, votes, last = tokens.slots, names.votes, tokens.starts[count] - 1
+    slots = tokens.slots
     for t in range(count):
-        voting = t % VOTING_PERIOD == 0
-        for e in range(tokens.starts[t], tokens.starts[t + 1] if voting else 0):
-            names.fetch(slots[e])
-        for e in range(natural(tokens.starts[t]), tokens.starts[t + 1]):
-            prefetch(votes, slots[natural(min(e + _AHEAD, last))])
+        first, end, voting = natural(tokens.starts[t]), tokens.starts[t + 1], t % VOTING_PERIOD == 0
+        due = False
+        for e in range(first, end):
             slot = natural(slots[e])
-            due = slot < len(votes) and (voting or votes[slot] == 0) and abs(tokens.values[e]) > 0.0
-            if due and names.vote(slot, tokens.field(e, KEY)):
+            if slot <= tokens.mask and (voting or names.is_free(slot)):
+                names.fetch(slot)
+                due = True
+        for e in range(first, end if due else 0):
+            slot = natural(slots[e])
+            if slot > tokens.mask or not (voting or names.is_free(slot)):
+                continue
+            if abs(tokens.values[e]) > 0.0 and names.vote(slot, tokens.field(e, KEY)):
                 names.write(slot, tokens, joiner, e, -1)

@@ -177,7 +177,7 @@ class Frame:
             bounds = len(self._plan.text) + np.append(0, lengths.cumsum())
             values = self._numbers.slice(first, count).to_numpy(order="c", writable=True)
             cells = count * (self._numbers.width + texts.width)
-            tokens = make_tokens(b"".join([self._plan.text, *joined]), count, cells, self._mask)
+            tokens = make_tokens([self._plan.text, *joined], count, cells, self._mask)
             flat = np.ascontiguousarray(values, dtype=np.float64).reshape(-1)
             _tokenize(self._plan.columns, flat, bounds, SPELLINGS, tokens)
             for row in self.faults:

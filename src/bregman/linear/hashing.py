@@ -43,11 +43,11 @@ def _absorb(state: int, block: int, size: int) -> int:
 def text_key(text: Bytes, start: int, end: int, seed: int) -> int:
     """The hash of ``text[start:end]``."""
     state, at = seed, start
-    while end - at > 8:
-        state = _absorb(state, word(text, at), 4)
-        at += 4
-    state = _absorb(state, word(text, at), end - at)
-    state = _absorb(state, word(text, at + 4), end - at - 4)
+    while end - at >= 8:
+        state = _absorb(_absorb(state, word(text, at), 4), word(text, at + 4), 4)
+        at += 8
+    if at < end:
+        state = _absorb(_absorb(state, word(text, at), end - at), word(text, at + 4), end - at - 4)
     return _finish(state, end - start)
 
 

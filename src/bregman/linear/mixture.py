@@ -207,18 +207,22 @@ def run(
     for t in range(len(scores)):
         first, end = natural(rows.starts[t]), rows.starts[t + 1]
         mix, ridge = shares(totals), rule.ridge(totals[SEEN])
-        count = 0
+        # The slots to come are asked for in four goes: in one, they would have to queue for memory.
+        count, quarter = 0, (end - first + 3) // 4
+        fetch_ahead(table, SLOT_SIZE, rows, first, quarter)
         for e in range(first, end):
-            fetch_ahead(table, SLOT_SIZE, rows, e, 1)
             count = _take(table, natural(rows.slots[e]), rows.values[e], space, count)
         if rule.intercept >= 0:
             count = _take(table, rule.intercept, 1.0, space, count)
+        fetch_ahead(table, SLOT_SIZE, rows, first + quarter, quarter)
         each, pull = _weigh(rule, table, ridge, space, count)
+        fetch_ahead(table, SLOT_SIZE, rows, first + 2 * quarter, quarter)
         each += scores[t]
         mixed = sum_of(mix * each)
         scores[t] = base + mixed
         weight = weights[t]
         if weight == 0.0:
+            fetch_ahead(table, SLOT_SIZE, rows, first + 3 * quarter, quarter)
             continue
 
         unit = _count(rule, totals, targets[t], weight)
@@ -228,6 +232,7 @@ def run(
         each, mixed, target = (base + each) / unit, (base + mixed) / unit, targets[t] / unit
         slope = weight * rule.loss.slope(mixed, target)
         slopes = weight * unit * _implicit_slopes(rule.loss, each, target, weight * pull)
+        fetch_ahead(table, SLOT_SIZE, rows, first + 3 * quarter, quarter)
         _step(rule, table, ridge, slopes, slope, space, count)
 
         regrets = slope * (mixed - each)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from bregman.compiled import jitable, kernel, part
 from bregman.compiled.lanes import prefetch
-from bregman.compiled.text import Bytes
-from bregman.linear.rows import Indices
+from bregman.compiled.text import Bytes, byte
+from bregman.linear.rows import Indices, natural
 from bregman.linear.tokens import END, GROUP, GROUP_END, START, Tokens
 
 VOTING_PERIOD = 61
@@ -29,12 +29,20 @@ _AND = tuple(b" & ")
 
 @part
 class NameStore(NamedTuple):
-    """Each slot's votes and record, and the bytes of the names, of which the first ``used[0]`` are taken."""
+    """Each slot's votes and record, and the bytes of the names, of which the first ``used[0]`` are taken.
 
+    ``taken`` has a bit for each slot with votes. Every feature asks for it, and it is small enough to stay cached.
+    """
+
+    taken: Bytes
     votes: Bytes
     records: NDArray[np.int32]
     text: Bytes
     used: Indices
+
+    def is_free(self, slot: int) -> bool:
+        """Whether a hashed slot has no name."""
+        return not byte(self.taken, slot >> 3) >> (slot & 7) & 1
 
     def vote(self, slot: int, key: int) -> bool:
         """Count a sighting of ``key``. If it wins the slot, the caller must `write` its name."""
@@ -45,11 +53,13 @@ class NameStore(NamedTuple):
             self.votes[slot] = votes - 1
         elif self.used[0] + _LONGEST_NAME <= len(self.text):
             self.votes[slot], self.records[slot, _KEY] = 1, key >> 1
+            self.taken[slot >> 3] |= 1 << (slot & 7)
             return True
         return False
 
     def fetch(self, slot: int) -> None:
         """Start loading what a vote on ``slot`` reads."""
+        prefetch(self.votes, slot)
         prefetch(self.records, 3 * slot)
 
     def write(self, slot: int, tokens: Tokens, joiner: int, first: int, second: int) -> None:
@@ -74,7 +84,7 @@ class NameStore(NamedTuple):
 def _copy(source: Bytes, start: int, end: int, out: Bytes, at: int) -> int:
     size = min(end - start, _LONGEST_PART)
     for i in range(size):
-        out[at + i] = source[start + i]
+        out[natural(at + i)] = byte(source, start + i)
     return at + size
 
 
@@ -91,10 +101,9 @@ class Names:
     """The owner of a `NameStore`, which it replaces when the text is nearly full."""
 
     def __init__(self, slots: int) -> None:
+        taken, votes = np.zeros((slots + 7) // 8, np.uint8), np.zeros(slots, np.uint8)
         records = np.zeros((slots, 3), np.int32)
-        self.store = NameStore(
-            np.zeros(slots, np.uint8), records, np.empty(0, np.uint8), np.zeros(1, np.int64)
-        )
+        self.store = NameStore(taken, votes, records, np.empty(0, np.uint8), np.zeros(1, np.int64))
 
     def get(self, slot: int) -> str | None:
         """The slot's name, if it has one."""
@@ -141,4 +150,5 @@ class Names:
         store.text[start : start + len(text)] = text
         store.records[slots] = np.column_stack([keys, start + np.cumsum(lengths) - lengths, lengths])
         store.votes[slots] = votes
+        store.taken[:] = np.packbits(store.votes, bitorder="little")
         store.used[0] += len(text)

@@ -1,6 +1,7 @@
 """Features as they are found in text: each with its slot, its value, and where its name is written."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from bregman.checks import Array
 from bregman.compiled import jitable, part
-from bregman.compiled.text import PADDING, Bytes, byte
+from bregman.compiled.text import PADDING, Bytes, byte, word
 from bregman.files.cells import MISSING
 from bregman.linear.hashing import text_key
 from bregman.linear.rows import Indices, Slots, natural
@@ -20,6 +21,7 @@ KEY, SEED, GROUP, GROUP_END, START, END = range(6)
 BLOCKS_AHEAD = 2
 
 NEWLINE, SPACE, POINT, MINUS, ZERO, NINE = b"\n .-09"
+_ONE_ZERO, _TWO_ZEROS = int.from_bytes(b".0", "little"), int.from_bytes(b".00", "little")
 
 
 @part
@@ -49,19 +51,24 @@ class Tokens(NamedTuple):
         self.slots[natural(e)], self.values[natural(e)] = slot, value
 
 
-def make_tokens(text: bytes, rows: int, entries: int, mask: int, spent: Tokens | None = None) -> Tokens:
-    """Room for so many rows and entries over a padded copy of ``text``.
+def make_tokens(
+    texts: Sequence[bytes], rows: int, entries: int, mask: int, spent: Tokens | None = None
+) -> Tokens:
+    """Room for so many rows and entries over a padded copy of ``texts``, end to end.
 
     It takes over the memory of ``spent`` if that is enough: fresh pages cost about as much as parsing does.
     """
-    size, starts = len(text) + PADDING, np.zeros(rows + 1, np.int64)
+    size, starts = sum(map(len, texts)) + PADDING, np.zeros(rows + 1, np.int64)
     if spent is None or len(spent.text) < size or len(spent.slots) < entries:
         size, entries = size + size // 8, entries + entries // 8
         fields = np.empty((entries, END + 1), np.uint32)
         spent = Tokens(
             np.zeros(size, np.uint8), starts, np.empty(entries, np.int32), np.empty(entries), fields, mask
         )
-    spent.text[: len(text)] = np.frombuffer(text, np.uint8)
+    at = 0
+    for text in texts:
+        spent.text[at : at + len(text)] = np.frombuffer(text, np.uint8)
+        at += len(text)
     return spent._replace(starts=starts)
 
 
@@ -71,10 +78,10 @@ class Spares:
     def __init__(self) -> None:
         self._lent: deque[Tokens] = deque()
 
-    def make(self, text: bytes, rows: int, entries: int, mask: int) -> Tokens:
+    def make(self, texts: Sequence[bytes], rows: int, entries: int, mask: int) -> Tokens:
         """As `make_tokens`."""
         spent = self._lent.popleft() if len(self._lent) > BLOCKS_AHEAD + 1 else None
-        return make_tokens(text, rows, entries, mask, spent)
+        return make_tokens(texts, rows, entries, mask, spent)
 
     def lend(self, tokens: Tokens) -> None:
         """Note that ``tokens`` are about to be handed on."""
@@ -109,8 +116,8 @@ class Spellings(NamedTuple):
             letter = byte(text, at)
             packed = packed << 8 | (letter + 32 if 65 <= letter <= 90 else letter)
         found = False
-        for word in self.words:
-            found |= word == packed
+        for spelling in self.words:
+            found |= spelling == packed
         return found
 
     def add_category(self, tokens: Tokens, e: int, group: tuple[int, int, int], start: int, end: int) -> int:
@@ -123,11 +130,11 @@ class Spellings(NamedTuple):
 
 
 def _spellings() -> Spellings:
-    words = [word.encode() for word in sorted(MISSING) if word]
+    words = [text.encode() for text in sorted(MISSING) if text]
     lengths = np.zeros(256, np.int64)
-    for word in words:
-        lengths[[word[0], word.upper()[0]]] |= 1 << len(word)
-    return Spellings(lengths, np.array([int.from_bytes(word) for word in words], np.int64))
+    for spelling in words:
+        lengths[[spelling[0], spelling.upper()[0]]] |= 1 << len(spelling)
+    return Spellings(lengths, np.array([int.from_bytes(spelling) for spelling in words], np.int64))
 
 
 SPELLINGS = _spellings()
@@ -136,15 +143,13 @@ SPELLINGS = _spellings()
 @jitable
 def _whole_end(text: Bytes, start: int, end: int) -> int:
     """Where a cell ends once 17.0 or 17,00 is cut to 17: a column of codes with a gap is saved as floats."""
-    # Looking for the mark first spares a hard-to-predict branch on the last digit.
-    one, two = max(end - 2, start), max(end - 3, start)
+    tail = word(text, max(end - 3, start)) & 0xFFFFFF
     # Setting bit 1 turns a comma into a point.
-    mark = one if byte(text, one) | 2 == POINT else two
-    if byte(text, mark) | 2 != POINT or mark == start:
+    if tail | 2 != _TWO_ZEROS and tail >> 8 | 2 != _ONE_ZERO:
         return end
-    for at in range(mark + 1, end):
-        if byte(text, at) != ZERO:
-            return end
+    mark = end - 3 if tail | 2 == _TWO_ZEROS else end - 2
+    if mark <= start:
+        return end
     for at in range(start + (byte(text, start) == MINUS), mark):
         if not ZERO <= byte(text, at) <= NINE:
             return end

@@ -15,7 +15,7 @@ from bregman.linear.names import Names
 from bregman.linear.rows import Indices, Rows
 from bregman.linear.schema import Schema
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 2 << 20
 
 _TOTAL = re.compile(r"((grand )?totals?|summe|gesamt):?", re.IGNORECASE)
 

@@ -127,7 +127,7 @@ class Delimited:
         while text:
             plan, lines = self._plan, blocks.make_lines(text)
             room = min(len(text) // 2 + 2 * len(lines.marks) + 1, len(lines.marks) * len(plan.columns))
-            tokens = self._spares.make(plan.text + text, len(lines.marks), room, self._settings.mask)
+            tokens = self._spares.make([plan.text, text], len(lines.marks), room, self._settings.mask)
             dialect = parser.Dialect(
                 ord(self._layout.delimiter),
                 ord(self._mark) if self._mark else -1,
@@ -160,7 +160,7 @@ class Delimited:
         return text
 
     def _stray_quote(self) -> Block:
-        lines, tokens = blocks.make_lines(b"\n"), make_tokens(b"", 1, 0, self._settings.mask)
+        lines, tokens = blocks.make_lines(b"\n"), make_tokens([], 1, 0, self._settings.mask)
         lines.begin(0, 0)
         lines.fail(0, parser.BAD_QUOTE, 0, 0)
         return self._block(tokens, lines, np.empty((0, 5), np.int64))

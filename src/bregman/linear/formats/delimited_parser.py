@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bregman.compiled import jitable, kernel
-from bregman.compiled.text import Bytes, byte, find
+from bregman.compiled.text import Bytes, byte, distance, find
 from bregman.linear.formats import blocks
 from bregman.linear.formats.blocks import FAULT, OUTCOME, TEXT, TEXT_END, TEXT_KEY, Lines
 from bregman.linear.formats.numerals import number
@@ -52,6 +52,27 @@ def _unquote(text: Bytes, at: int, stop: int) -> tuple[int, int, int]:
         end += 1
 
 
+@jitable
+def _group(plan: Indices, c: int) -> tuple[int, int, int]:
+    return plan[c, CODE], plan[c, NAME], plan[c, NAME_END]
+
+
+@jitable
+def _plain_categories(
+    tokens: Tokens, plan: Indices, dialect: Dialect, at: int, c: int, e: int, cells: int
+) -> tuple[int, int, int, int]:
+    """Read categories that need no unquoting or trimming, in a loop small enough to stay in registers."""
+    text = tokens.text
+    while c < len(plan) and plan[c, ROLE] == CATEGORY:
+        end = at + distance(text, at, _QUOTE + 1, dialect.delimiter, dialect.delimiter)
+        if byte(text, end) != dialect.delimiter or end == at:
+            break
+        e = dialect.spellings.add_category(tokens, e, _group(plan, c), at, end)
+        at, c = end + 1, natural(c + 1)
+        cells = c
+    return at, c, e, cells
+
+
 @kernel
 def parse(
     tokens: Tokens, at: int, stop: int, plan: Indices, dialect: Dialect, lines: Lines, odd: Indices
@@ -66,6 +87,7 @@ def parse(
         lines.begin(t, line)
         row_start, row_odds, c, cells, breaks, more = at, odds, 0, 0, 0, True
         while more:
+            at, c, e, cells = _plain_categories(tokens, plan, dialect, at, c, e, cells)
             while byte(text, at) == SPACE:
                 at += 1
             if byte(text, at) == _QUOTE:
@@ -86,9 +108,7 @@ def parse(
             cells = c + 1 if start < end else cells
             role = plan[c, ROLE] if c < len(plan) else SKIP
             if role == CATEGORY:
-                e = spellings.add_category(
-                    tokens, e, (plan[c, CODE], plan[c, NAME], plan[c, NAME_END]), start, end
-                )
+                e = spellings.add_category(tokens, e, _group(plan, c), start, end)
             elif role == SKIP or (role != WEIGHT and spellings.is_missing(text, start, end)):
                 pass
             elif role == UNDECIDED:

@@ -70,7 +70,7 @@ def read(source: Source, form: str, settings: Settings, schema: Schema) -> Itera
     unseen, line, spares = set(settings.paired), 1, Spares()
     for text in whole_lines(source.blocks(BLOCK_BYTES)):
         lines = make_lines(text)
-        tokens = spares.make(text, len(lines.marks), len(text) // 2 + 1, settings.mask)
+        tokens = spares.make([text], len(lines.marks), len(text) // 2 + 1, settings.mask)
         if form == "vw":
             count = parsers.parse_wabbit(tokens, settings.largest_value, ignored, lines)
         else:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bregman.compiled import jitable, kernel
-from bregman.compiled.text import Bytes, byte, find, word
+from bregman.compiled.text import Bytes, byte, distance, find, word
 from bregman.linear.formats.blocks import FAULT, OFFSET, OUTCOME, TEXT, TEXT_END, Lines
 from bregman.linear.formats.numerals import feature_key, number, whole_number
 from bregman.linear.hashing import index_key, text_key
@@ -89,6 +89,20 @@ def _read_header(text: Bytes, at: int, lines: Lines, t: int) -> int:
     return at
 
 
+@jitable
+def _plain_names(
+    tokens: Tokens, at: int, e: int, group: tuple[int, int, int], value: float
+) -> tuple[int, int]:
+    """Read features that have no value of their own, in a loop small enough to stay in registers."""
+    text = tokens.text
+    while True:
+        end = at + distance(text, at, _PRINTING, _COLON, _BAR)
+        if byte(text, end) != SPACE or end == at:
+            return at, e
+        tokens.add(e, feature_key(text, at, end, group[0], tokens.mask), group, at, end, value)
+        at, e = end + 1, e + 1
+
+
 @kernel
 def parse_wabbit(tokens: Tokens, largest: float, ignored: Indices, lines: Lines) -> int:
     """Read lines of ``header |namespace[:scale] feature[:value] ... |...``, but not the ``ignored`` seeds."""
@@ -105,6 +119,11 @@ def parse_wabbit(tokens: Tokens, largest: float, ignored: Indices, lines: Lines)
             lines.fail(t, NO_BAR, first, at)
         group, scale, unnamed, wanted = (0, 0, 0), 1.0, 0, True
         while byte(text, at) != NEWLINE:
+            if wanted and abs(scale) <= largest:
+                at, e = _plain_names(tokens, at, e, group, scale)
+                at = _next_word(text, at)
+                if byte(text, at) == NEWLINE:
+                    break
             opens = byte(text, at) == _BAR
             at += opens
             colon = end = find(text, at, _PRINTING, _COLON, _BAR)
