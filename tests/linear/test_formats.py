@@ -140,3 +140,21 @@ def test_scikit_learn_reads_the_same_matrix(streams, a9a):
     rows = read(streams / "a9a.libsvm.gz")
     assert np.array_equal([row[0] for row in rows], a9a[1])
     assert np.array_equal([slot for row in rows for slot in row[3]], a9a[0].indices)
+
+
+@pytest.mark.parametrize("delimiter", [";", "\t"])
+def test_a_category_has_the_documented_key_however_it_is_quoted(tmp_path, delimiter):
+    from sklearn.utils import murmurhash3_32
+
+    cut = {"17.0": "17", "17,00": "17", "-3.00": "-3", "0.0": "0"}
+    whole = [".0", ".00", "10", "100", "a.0", "1.50", "1.000", "1.0.0", "New York", "é"]
+    cells = [*cut, *whole, *("x" * size for size in range(1, 40))]
+    rows = [[form.format(cell)] * 2 for cell in cells for form in ("{}", '"{}"', " {} ")]
+    path = tmp_path / "codes.csv"
+    path.write_text("\n".join(map(delimiter.join, [["y", "a", "b"], *(["1", *row] for row in rows)])))
+
+    def slot(cell, column):
+        return murmurhash3_32(cut.get(cell, cell), murmurhash3_32(column, positive=True), True) % 2**20
+
+    expected = [{slot(cell, "a"): 1, slot(cell, "b"): 1} for cell in cells for _ in range(3)]
+    assert [row[3] for row in read(path)] == expected
