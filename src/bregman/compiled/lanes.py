@@ -105,9 +105,9 @@ def any_of(mask: Mask) -> bool:
     return bool(mask.any())
 
 
-def same_length(a: Array, b: Array) -> None:
-    """Promise that two arrays are equally long, so that a loop over both tests for their end once."""
-    assert len(a) == len(b)
+def same_length(array: Array, others: tuple[Array, ...]) -> None:
+    """Promise that arrays are equally long, so that a loop over them all tests for their end once."""
+    assert all(len(other) == len(array) for other in others)
 
 
 def prefetch(array: NDArray[Any], offset: int) -> None:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from itertools import repeat
 from typing import Any
 
 from llvmlite import ir
@@ -38,6 +39,7 @@ _ACCEPTS: dict[str, Callable[[Any], Any]] = {
     "mask": lambda t: t if t == MASK else None,
     "index": lambda t: types.int64 if isinstance(t, types.Integer) else None,
     "array": lambda t: t if isinstance(t, types.Array) else None,
+    "arrays": lambda t: t if isinstance(t, types.BaseTuple) else None,
     "floats": lambda t: (
         t if getattr(t, "layout", "") == "C" and (t.dtype, t.ndim) == (types.float64, 1) else None
     ),
@@ -63,6 +65,8 @@ def _define(function: Any, result: Any, parameters: str, emit: Callable[..., Any
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def convert(kind: str, numba_type: Any, value: Any) -> Any:
+            if isinstance(numba_type, types.BaseTuple):
+                return list(map(convert, repeat(kind), numba_type, cgutils.unpack_tuple(builder, value)))
             if isinstance(numba_type, types.Array):
                 return context.make_array(numba_type)(context, builder, value)
             return _spread(builder, value) if kind == "lanes" and numba_type != LANES else value
@@ -123,8 +127,9 @@ def _prefetch(builder: Any, array: Any, offset: Any) -> None:
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
 
 
-def _assume_same_length(builder: Any, a: Any, b: Any) -> None:
-    builder.assume(builder.icmp_signed("==", a.nitems, b.nitems))
+def _assume_same_length(builder: Any, array: Any, others: list[Any]) -> None:
+    for other in others:
+        builder.assume(builder.icmp_signed("==", array.nitems, other.nitems))
 
 
 def _power_of_two(builder: Any, rounded: Any) -> Any:
@@ -195,5 +200,5 @@ _define(lanes.sum_of, types.float64, "lanes", _reduction(_arithmetic("fadd")))
 _define(lanes.max_of, types.float64, "lanes", _reduction(_choice(">")))
 _define(lanes.min_of, types.float64, "lanes", _reduction(_choice("<")))
 _define(lanes.any_of, types.boolean, "mask", _any)
-_define(lanes.same_length, types.none, "floats floats", _assume_same_length)
+_define(lanes.same_length, types.none, "floats arrays", _assume_same_length)
 _define(lanes.prefetch, types.none, "array index", _prefetch)

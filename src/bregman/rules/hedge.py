@@ -45,6 +45,7 @@ class HedgePart(NamedTuple):
     """Σg is LEAD + ``lag``. The least lag, LOW, moves into LEAD each round, so the leaders' lags stay exact.
 
     ``raw`` holds the weights times MASS, and LEVEL is the soft minimum of the lags less LOW.
+    ``varied`` is 0 for a uniform ``prior``, whose first block then stands for all and spares the cache.
     """
 
     schedule: Schedule
@@ -54,6 +55,7 @@ class HedgePart(NamedTuple):
     lag: Array
     hint: Array
     prior: Array
+    varied: int
 
     def look(self, x: Array) -> Sight:
         return look_at(x, self.raw, self.scalars[MASS])
@@ -72,12 +74,10 @@ class HedgePart(NamedTuple):
         # The least gradient stands in for the least lag, which is not known until the pass is over.
         old_low, shift = scalars[LOW], min(slope * sight.low, slope * sight.high)
         lows, masses, scan = splat(np.inf), splat(0.0), start_scan(upcoming)
-        for array in (raw, lags, prior):
-            same_length(x, array)
-        same_length(x, upcoming)
+        same_length(x, (raw, lags, prior, upcoming))
         for i in range(0, len(x), WIDTH):
             lag = load_or(lags, i, np.inf) - old_low + slope * load(x, i)
-            weights = load(prior, i) * discount(lag - shift, rate)
+            weights = load(prior, i * self.varied) * discount(lag - shift, rate)
             scan = scan.add(upcoming, i, weights)
             store(lags, i, lag)
             store(raw, i, weights)
@@ -165,6 +165,7 @@ class Hedge(MirrorRule):
             memory["lag"],
             memory["hint"],
             prior,
+            int(prior.min() < prior.max()),
         )
 
     def dual(self, memory: Memory) -> Array:

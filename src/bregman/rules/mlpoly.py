@@ -47,8 +47,12 @@ def regrets(g: Array, i: int, paid: float) -> Lanes:
 
 @jitable
 def _regrets(x: Array, i: int, slope: float, paid: float, tie: float) -> Lanes:
-    r = paid - slope * load(x, i)
-    return where(inside(x, i) & (abs(r) > tie), r, 0.0)
+    return where(inside(x, i), _unless_tied(paid - slope * load(x, i), tie), 0.0)
+
+
+@jitable
+def _unless_tied(r: Lanes, tie: float) -> Lanes:
+    return where(abs(r) > tie, r, 0.0)
 
 
 @rule_part
@@ -74,13 +78,12 @@ class MLPolyPart(NamedTuple):
         if widened:
             self.widen(x, slope, paid, tie, size)
 
-        unit = 1.0 / max(scalars[RANGE], 1e-300)
+        unit, first = 1.0 / max(scalars[RANGE], 1e-300), x[0]
         costs, masses, scan = splat(0.0), splat(0.0), start_scan(upcoming)
-        for array in (raw, totals, rates):
-            same_length(x, array)
-        same_length(x, upcoming)
+        same_length(x, (raw, totals, rates, upcoming))
         for i in range(0, len(x), WIDTH):
-            r = _regrets(x, i, slope, paid, tie) * unit
+            # Past the end the rates are 0, so any finite regret will do there.
+            r = _unless_tied(paid - slope * load_or(x, i, first), tie) * unit
             total, rate = load(totals, i) + r, load(rates, i)
             total = where(abs(total) <= _CANCELLED * abs(r), 0.0, total)
             cost = rate * r * r

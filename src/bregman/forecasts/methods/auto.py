@@ -96,8 +96,7 @@ class AutoPart(NamedTuple):
         return min(max(sum_of(shares * load(note, 0)), low), high), WILD_FORECAST if count < everyone else 0
 
     def fit(self, x: Array) -> None:
-        for array in (self.recent, self.kept, self.awake, self.scratch, self.sums.gradients, self.pool[0]):
-            same_length(x, array)
+        same_length(x, (self.recent, self.kept, self.awake, self.scratch, self.sums.gradients, self.pool[0]))
 
     def shares(self) -> Lanes:
         """The members' weights, which fit in one vector."""

@@ -49,8 +49,7 @@ class Soft(NamedTuple):
     def learn(self, x: Array, count: float, p: float, slope: float, tie: float) -> int:
         """Book the regrets slope·(p − x), in which differences up to ``tie`` count as none."""
         raw, regrets, squares = self.raw, self.regret, self.squares
-        for array in (raw, regrets, squares):
-            same_length(x, array)
+        same_length(x, (raw, regrets, squares))
         if self.totals[UNIT] == 0.0 and abs(slope) * tie > 1e-300:
             self.totals[UNIT] = TIE / (abs(slope) * tie)
         sizes, slope = splat(0.0), slope * self.totals[UNIT]
@@ -133,8 +132,7 @@ class Form(NamedTuple):
     surplus: Array
 
     def learn(self, x: Array, count: float, y: float, loss: LossPart, tie: float) -> None:
-        same_length(x, self.raw)
-        same_length(x, self.surplus)
+        same_length(x, (self.raw, self.surplus))
         raw, total = self.raw, _losses(x, y, loss, self.squared, tie, self.raw)
         span = self.span[0] = self.forgetting * self.span[0] + 1.0
         unit, telling = count / total, 1.0 if 0.0 < total < np.inf else 0.0
