@@ -2,7 +2,7 @@
 
 Numba's own cache misses an edit to a callee in another file, shares an index between processes that
 can race, and raises when a file is damaged or no folder is writable. Here the file name covers all
-compiled sources, files appear atomically and carry a checksum, and any trouble only costs a compile.
+sources, files appear atomically and carry a checksum, and any trouble only costs a compile.
 """
 
 import contextlib
@@ -38,12 +38,10 @@ log = logging.getLogger("bregman.compiled")
 
 @functools.cache
 def _edition() -> str:
-    """A digest of the toolchain and of every module that holds compiled code."""
+    """A digest of the toolchain and of every module, since a kernel takes in constants from any of them."""
     digest = hashlib.sha256(f"{sys.version} {numba.__version__} {np.__version__}".encode())
     for path in sorted(_PACKAGE.rglob("*.py")):
-        source = path.read_bytes()
-        if path.parent == Path(__file__).parent or b"bregman.compiled" in source:
-            digest.update(source)
+        digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
 

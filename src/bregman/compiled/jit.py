@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
 from numba.extending import lower_builtin, register_jitable
 
 from bregman.compiled.cache import DiskCache
@@ -111,6 +111,22 @@ class _PartMethods(AttributeTemplate):  # type: ignore[misc]
     def generic_resolve(self, owner: Any, name: str) -> Any:
         call = _methods.get((owner.instance_class, name))
         return call and numba.types.BoundFunction(call, owner)
+
+
+def primitive(function: Any, typer: Callable[..., Any], lower: Callable[..., Any], *kinds: Any) -> None:
+    """Give ``function`` machine code of its own, with no wrapper to compile.
+
+    ``typer`` takes the arguments' types, and returns a signature or None. ``lower`` serves each of ``kinds``,
+    which are tuples of types, or by default any call.
+    """
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        def generic(self, given: Any, keywords: Any) -> Any:
+            return typer(*given)
+
+    infer_global(function)(Typing)
+    for kind in kinds or [(numba.types.VarArg(numba.types.Any),)]:
+        lower_builtin(function, *kind)(lower)
 
 
 def bind(function: F, *examples: Any) -> F:

@@ -8,10 +8,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import models, register_model
 
 from bregman.compiled import lanes
+from bregman.compiled.jit import primitive
 from bregman.compiled.lanes import WIDTH
 
 _INT32 = ir.IntType(32)
@@ -56,12 +56,11 @@ def _define(function: Any, result: Any, parameters: str, emit: Callable[..., Any
     kinds = parameters.split()
     is_operator = function.__module__ != lanes.__name__
 
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        def generic(self, given: Any, keywords: Any) -> Any:
-            if len(given) != len(kinds) or (is_operator and LANES not in given and MASK not in given):
-                return None
-            cast = [_ACCEPTS[kind](t) for kind, t in zip(kinds, given, strict=True)]
-            return None if None in cast else result(*cast)
+    def typer(*given: Any) -> Any:
+        if len(given) != len(kinds) or (is_operator and LANES not in given and MASK not in given):
+            return None
+        cast = [_ACCEPTS[kind](t) for kind, t in zip(kinds, given, strict=True)]
+        return None if None in cast else result(*cast)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def convert(kind: str, numba_type: Any, value: Any) -> Any:
@@ -74,14 +73,10 @@ def _define(function: Any, result: Any, parameters: str, emit: Callable[..., Any
         value = emit(builder, *map(convert, kinds, signature.args, values))
         return context.get_dummy_value() if result == types.none else value
 
-    infer_global(function)(Typing)
-    if not is_operator:
-        lower_builtin(function, types.VarArg(types.Any))(lower)
-        return
-    lower_builtin(function, *[VectorType] * len(kinds))(lower)
-    if kinds == ["lanes", "lanes"]:
-        lower_builtin(function, VectorType, types.Float)(lower)
-        lower_builtin(function, types.Float, VectorType)(lower)
+    # An operator keeps its meaning for other types.
+    own = [(VectorType,) * len(kinds)]
+    mixed = [(VectorType, types.Float), (types.Float, VectorType)] if kinds == ["lanes", "lanes"] else []
+    primitive(function, typer, lower, *(own + mixed if is_operator else []))
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:

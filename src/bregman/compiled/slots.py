@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin
 from numpy.typing import NDArray
 
 from bregman.checks import Array
+from bregman.compiled.jit import primitive
 from bregman.compiled.lanes import WIDTH, Lanes
 from bregman.compiled.lowering import LANES
 
@@ -45,12 +44,11 @@ def store_pairs(table: Array, slots: NDArray[np.int32], start: int, firsts: Lane
 def _define(function: Any, result: Any, emit: Callable[..., Any]) -> None:
     """Teach Numba ``function``. ``emit`` gets the builder and the arguments, with an array as its address."""
 
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        def generic(self, given: Any, keywords: Any) -> Any:
-            arrays = [(t.dtype, t.ndim, t.layout) for t in given if isinstance(t, types.Array)]
-            if arrays != [(types.float64, 1, "C"), (types.int32, 1, "C")][: len(arrays)]:
-                return None
-            return result(*(types.int64 if isinstance(t, types.Integer) else t for t in given))
+    def typer(*given: Any) -> Any:
+        arrays = [(t.dtype, t.ndim, t.layout) for t in given if isinstance(t, types.Array)]
+        if arrays != [(types.float64, 1, "C"), (types.int32, 1, "C")][: len(arrays)]:
+            return None
+        return result(*(types.int64 if isinstance(t, types.Integer) else t for t in given))
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def convert(kind: Any, value: Any) -> Any:
@@ -65,8 +63,7 @@ def _define(function: Any, result: Any, emit: Callable[..., Any]) -> None:
             return context.make_tuple(builder, result, value)
         return context.get_dummy_value() if result == types.none else value
 
-    infer_global(function)(Typing)
-    lower_builtin(function, types.VarArg(types.Any))(lower)
+    primitive(function, typer, lower)
 
 
 def _address(builder: Any, table: Any, slot: Any, size: int) -> Any:

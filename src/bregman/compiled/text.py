@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin
 from numpy.typing import NDArray
 
-from bregman.compiled.jit import jitable
+from bregman.compiled.jit import jitable, primitive
 
 Bytes = NDArray[np.uint8]
 
@@ -59,20 +57,18 @@ def find(text: Bytes, at: int, low: int, first: int, second: int) -> int:
 def _define(function: Any, item: Any, emit: Callable[..., Any]) -> None:
     """Teach Numba ``function``. ``emit`` gets the builder, the ``item`` read, and the other arguments."""
 
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        def generic(self, given: Any, keywords: Any) -> Any:
-            text = given[0]
-            if (text.dtype, text.ndim, text.layout) != (types.uint8, 1, "C"):
-                return None
-            return types.int64(text, *[types.int64] * (len(given) - 1))
+    def typer(*given: Any) -> Any:
+        text = given[0]
+        if (text.dtype, text.ndim, text.layout) != (types.uint8, 1, "C"):
+            return None
+        return types.int64(text, *[types.int64] * (len(given) - 1))
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, values[0]).data
         address = builder.bitcast(builder.gep(data, [values[1]]), item.as_pointer())
         return builder.zext(emit(builder, builder.load(address, align=1), *values[2:]), _INT64)
 
-    infer_global(function)(Typing)
-    lower_builtin(function, types.VarArg(types.Any))(lower)
+    primitive(function, typer, lower)
 
 
 def _distance(builder: Any, window: Any, low: Any, first: Any, second: Any) -> Any:
