@@ -1,9 +1,14 @@
 """Writing a table in the format that its name calls for."""
 
 import errno
+import gzip
+import io
 import os
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -12,7 +17,6 @@ from bregman.files import cells
 from bregman.files.atomic import PathLike, replacing
 from bregman.files.numbers import is_text
 
-_PARQUET = (".parquet", ".pq")
 # Other formats' names would mislead whoever opens the file. Any further name gets CSV.
 _UNWRITTEN = re.compile(
     r"\.(xls[xmb]?|ods|jsonl?|ndjson|feather|arrow|ipc|html?|zip|bz2|xz|zst|pkl|npy|npz)$"
@@ -36,23 +40,15 @@ def write_table(frame: pl.DataFrame, path: PathLike) -> None:
     `read_table` takes off again. NaN is written as an empty cell.
     """
     check_table_name(path)
-    name = Path(path).name.lower()
-    if not name.endswith(_PARQUET):
-        frame = _for_spreadsheets(frame, path)
-    separator = "\t" if name.removesuffix(".gz").endswith((".tsv", ".tab")) else ","
+    if not is_parquet(path):
+        frame = for_spreadsheets(frame, path)
     with replacing(path) as draft, draft.open("wb") as file:
         try:
-            if name.endswith(_PARQUET):
+            if is_parquet(path):
                 frame.write_parquet(file)
-            elif name.endswith(".gz"):
-                import gzip
-
-                with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed:
-                    for start in range(0, frame.height or 1, _BATCH_ROWS):
-                        rows = frame.slice(start, _BATCH_ROWS)
-                        packed.write(rows.write_csv(separator=separator, include_header=not start).encode())
             else:
-                frame.write_csv(file, separator=separator)
+                starts = range(0, frame.height or 1, _BATCH_ROWS)
+                write_text((frame.slice(start, _BATCH_ROWS) for start in starts), path, file)
         except (pl.exceptions.PolarsError, OSError) as error:
             # Polars gives the system's error code only in its message.
             if code := re.search(r"os error (\d+)", str(error)):
@@ -62,7 +58,32 @@ def write_table(frame: pl.DataFrame, path: PathLike) -> None:
             raise OSError(errno.EIO, str(error).splitlines()[0]) from error
 
 
-def _for_spreadsheets(frame: pl.DataFrame, path: PathLike) -> pl.DataFrame:
+def is_parquet(path: PathLike) -> bool:
+    """Whether the name calls for Parquet."""
+    return Path(path).name.lower().endswith((".parquet", ".pq"))
+
+
+def write_text(frames: Iterable[pl.DataFrame], path: PathLike, file: BinaryIO) -> None:
+    """Write a table's parts to ``file``, with the separator and the packing that the name ``path`` calls for."""
+    name = Path(path).name.lower()
+    separator = "\t" if name.removesuffix(".gz").endswith((".tsv", ".tab")) else ","
+    packed = name.endswith(".gz")
+    with gzip.GzipFile("", "wb", 3, file, mtime=0) if packed else nullcontext(file) as sink:
+        for text in as_text(frames, separator):
+            sink.write(text)
+
+
+def as_text(frames: Iterable[pl.DataFrame], separator: str = ",") -> Iterator[bytes]:
+    """The lines of each part of a table, with the header before the first."""
+    for index, frame in enumerate(frames):
+        # A row of one empty cell would be a blank line, which readers pass over.
+        empty, text = "NaN" if frame.width == 1 else "", io.BytesIO()
+        frame.write_csv(text, separator=separator, include_header=not index, null_value=empty)
+        yield text.getvalue()
+
+
+def for_spreadsheets(frame: pl.DataFrame, path: PathLike) -> pl.DataFrame:
+    """``frame`` with plain cells, none of which can run as a formula."""
     columns = {}
     for column in frame:
         if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
