@@ -25,7 +25,7 @@ lint: $(VENV)/.all
 	$(BIN)/lint-imports
 
 docs: $(VENV)/.all
-	$(BIN)/mkdocs build --strict --quiet
+	$(BIN)/mkdocs build --strict
 
 bench: $(BENCH)/.bench
 	$(BENCH)/bin/python -m benchmarks $(ONLY)
