@@ -58,6 +58,11 @@ def where(mask: Mask, yes: Lanes | float, no: Lanes | float) -> Lanes:
     return np.where(mask, yes, no)
 
 
+def with_lane(lanes: Lanes, lane: int, value: float) -> Lanes:
+    """The same lanes, with ``value`` in one of them."""
+    return np.where(np.arange(WIDTH) == lane, value, lanes)
+
+
 def maximum(a: Lanes | float, b: Lanes | float) -> Lanes:
     """``a`` where it is the larger, else ``b``. So a NaN in ``a`` is passed over."""
     return np.where(a > b, a, b)

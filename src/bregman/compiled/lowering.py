@@ -37,6 +37,7 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
 _ACCEPTS: dict[str, Callable[[Any], Any]] = {
     "lanes": lambda t: t if t == LANES else types.float64 if isinstance(t, types.Number) else None,
     "mask": lambda t: t if t == MASK else None,
+    "number": lambda t: types.float64 if isinstance(t, types.Number) else None,
     "index": lambda t: types.int64 if isinstance(t, types.Integer) else None,
     "array": lambda t: t if isinstance(t, types.Array) else None,
     "arrays": lambda t: t if isinstance(t, types.BaseTuple) else None,
@@ -186,6 +187,9 @@ _define(lanes.load_or, LANES, "floats index lanes", _load)
 _define(lanes.store, types.none, "floats index lanes", _store)
 _define(lanes.inside, MASK, "floats index", _inside)
 _define(lanes.where, LANES, "mask lanes lanes", lambda builder, mask, a, b: builder.select(mask, a, b))
+_define(
+    lanes.with_lane, LANES, "lanes index number", lambda builder, a, i, x: builder.insert_element(a, x, i)
+)
 _define(lanes.maximum, LANES, "lanes lanes", _choice(">"))
 _define(lanes.minimum, LANES, "lanes lanes", _choice("<"))
 _define(lanes.sqrt, LANES, "lanes", _intrinsic("sqrt"))

@@ -29,14 +29,14 @@ def store_slot(table: Array, slot: int, lanes: Lanes) -> None:
     table.reshape(-1, WIDTH)[slot] = lanes
 
 
-def load_pairs(table: Array, slots: NDArray[np.int32], start: int) -> tuple[Lanes, Lanes]:
-    """The firsts and the seconds of ``WIDTH`` slots of two floats, which ``slots`` lists from ``start`` on."""
-    pairs = table.reshape(-1, 2)[slots[start + np.arange(WIDTH)]]
-    return pairs[:, 0], pairs[:, 1]
+def load_pairs(table: Array, slots: NDArray[np.int32], start: int, size: int) -> tuple[Lanes, Lanes]:
+    """The last two floats of ``WIDTH`` slots of ``size`` floats, which ``slots`` lists from ``start`` on."""
+    listed = table.reshape(-1, size)[slots[start + np.arange(WIDTH)]]
+    return listed[:, -2], listed[:, -1]
 
 
 def store_pairs(table: Array, slots: NDArray[np.int32], start: int, firsts: Lanes, seconds: Lanes) -> None:
-    """Write what `load_pairs` reads. Of two lanes with one slot, the lower wins."""
+    """Write ``WIDTH`` slots of two floats. Of two lanes with one slot, the lower wins."""
     for lane in reversed(range(WIDTH)):
         table.reshape(-1, 2)[slots[start + lane]] = firsts[lane], seconds[lane]
 
@@ -66,22 +66,23 @@ def _define(function: Any, result: Any, emit: Callable[..., Any]) -> None:
     primitive(function, typer, lower)
 
 
-def _address(builder: Any, table: Any, slot: Any, size: int) -> Any:
-    first = builder.gep(table, [builder.mul(slot, _INT64(size))])
-    return builder.bitcast(first, ir.VectorType(ir.DoubleType(), size).as_pointer())
+def _address(builder: Any, table: Any, slot: Any, size: Any, count: int) -> Any:
+    first = builder.gep(table, [builder.mul(slot, size)])
+    return builder.bitcast(first, ir.VectorType(ir.DoubleType(), count).as_pointer())
 
 
-def _pair_addresses(builder: Any, table: Any, slots: Any, start: Any) -> list[Any]:
+def _pair_addresses(builder: Any, table: Any, slots: Any, start: Any, size: Any) -> list[Any]:
     listed = (builder.load(builder.gep(slots, [builder.add(start, _INT64(lane))])) for lane in range(WIDTH))
-    return [_address(builder, table, builder.zext(slot, _INT64), 2) for slot in listed]
+    pairs = builder.gep(table, [builder.sub(size, _INT64(2))])
+    return [_address(builder, pairs, builder.zext(slot, _INT64), size, 2) for slot in listed]
 
 
 def _pick(builder: Any, first: Any, second: Any, lanes: range | list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(_INT32, len(lanes))(list(lanes)))
 
 
-def _load_pairs(builder: Any, table: Any, slots: Any, start: Any) -> list[Any]:
-    parts = [builder.load(address, align=8) for address in _pair_addresses(builder, table, slots, start)]
+def _load_pairs(builder: Any, table: Any, slots: Any, start: Any, size: Any) -> list[Any]:
+    parts = [builder.load(at, align=8) for at in _pair_addresses(builder, table, slots, start, size)]
     while len(parts) > 2:
         parts = [
             _pick(builder, a, b, range(2 * a.type.count))
@@ -91,16 +92,16 @@ def _load_pairs(builder: Any, table: Any, slots: Any, start: Any) -> list[Any]:
 
 
 def _store_pairs(builder: Any, table: Any, slots: Any, start: Any, firsts: Any, seconds: Any) -> None:
-    for lane, address in reversed(list(enumerate(_pair_addresses(builder, table, slots, start)))):
+    for lane, address in reversed(list(enumerate(_pair_addresses(builder, table, slots, start, _INT64(2))))):
         builder.store(_pick(builder, firsts, seconds, [lane, WIDTH + lane]), address, align=8)
 
 
 def _load_slot(builder: Any, table: Any, slot: Any) -> Any:
-    return builder.load(_address(builder, table, slot, WIDTH), align=8)
+    return builder.load(_address(builder, table, slot, _INT64(WIDTH), WIDTH), align=8)
 
 
 def _store_slot(builder: Any, table: Any, slot: Any, lanes: Any) -> None:
-    builder.store(lanes, _address(builder, table, slot, WIDTH), align=8)
+    builder.store(lanes, _address(builder, table, slot, _INT64(WIDTH), WIDTH), align=8)
 
 
 _define(load_slot, LANES, _load_slot)

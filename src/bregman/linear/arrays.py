@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bregman import checks
 from bregman.checks import Array, readonly
-from bregman.compiled import kernel
+from bregman.compiled import kernel, vectors
 from bregman.errors import InputError
 from bregman.linear import features
 from bregman.linear.hashing import index_key
@@ -18,18 +18,21 @@ from bregman.linear.schema import Schema
 from bregman.linear.settings import Settings
 from bregman.linear.tokens import ZERO, Tokens, make_tokens
 
-# Small enough for a converted chunk to stay in the cache.
-_CHUNK_VALUES = 1 << 17
+# Large enough to hide the cost of a call, and small enough for a converted chunk to stay in the cache.
+_CHUNK_VALUES = 1 << 19
 _INDEX_DIGITS = 19
 
 
 def first_beyond(values: NDArray[Any], largest: float) -> int | None:
     """The position of the first value of a flat array that is larger in magnitude. NaN is not."""
     for start in range(0, len(values), _CHUNK_VALUES):
-        chunk = np.asarray(values[start : start + _CHUNK_VALUES], dtype=np.float64)
-        if np.fmax.reduce(chunk) > largest or np.fmin.reduce(chunk) < -largest:
+        chunk = np.ascontiguousarray(values[start : start + _CHUNK_VALUES], dtype=np.float64)
+        if _max_norm(readonly(chunk)) > largest:
             return start + int(np.argmax(np.abs(chunk) > largest))
     return None
+
+
+_max_norm = kernel(vectors.max_norm)
 
 
 def slots_of(width: int, mask: int) -> Indices:

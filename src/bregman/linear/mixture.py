@@ -27,11 +27,12 @@ from bregman.compiled.lanes import (
     store,
     sum_of,
     where,
+    with_lane,
 )
-from bregman.compiled.slots import load_slot, store_slot
+from bregman.compiled.slots import load_pairs, load_slot, store_slot
 from bregman.compiled.vectors import exp
 from bregman.linear.rows import Rows, Slots, natural
-from bregman.linear.rule import Rule, fetch_ahead
+from bregman.linear.rule import Rule, fetch_ahead, fetch_row_ahead, last_group
 from bregman.losses import HINGE, LOGISTIC, PINBALL, SQUARED, NamedLoss
 
 RATES = 0.01 * 3.0 ** np.arange(6)
@@ -46,7 +47,6 @@ SEEN, POSITIVE, NEGATIVE, MEAN, VARIANCE, SQUARES = range(6)
 REGRETS, TOTALS = WIDTH, 2 * WIDTH
 
 _RATES = np.append(RATES, [0.0, 0.0])
-_LANES = np.arange(float(WIDTH))
 # No rate's share falls below e⁻¹² of the best one's, so it can come back when the stream changes.
 _FLOOR = 12.0
 # A quantile ignores how far an outlier lies, so its baseline and spread count at most so many spreads.
@@ -83,7 +83,9 @@ def shares(totals: Array) -> Lanes:
 def baseline(rule: Rule, totals: Array) -> float:
     """The score of a row before any weight is counted."""
     if rule.loss.kind == LOGISTIC and rule.intercept >= 0:
-        return math.log(totals[POSITIVE] + 0.5) - math.log(totals[NEGATIVE] + 0.5)
+        # The larger count goes on top, so that swapping the labels only changes the sign.
+        positive, negative = totals[POSITIVE] + 0.5, totals[NEGATIVE] + 0.5
+        return math.copysign(math.log(max(positive, negative) / min(positive, negative)), positive - negative)
     return float(totals[MEAN])
 
 
@@ -120,17 +122,26 @@ def _implicit_slopes(loss: NamedLoss, scores: Lanes, target: float, pull: Lanes)
     if loss.kind == LOGISTIC:
         # From the sigmoid's inflection, Newton's method closes in from one side.
         for _ in range(3):
-            miss = 1.0 / (1.0 + exp(minimum(margins + pull * size, 700.0)))
-            size += (miss - size) / (1.0 + pull * miss * (1.0 - miss))
+            odds = exp(minimum(margins + pull * size, 300.0))
+            total = 1.0 + odds
+            size += (1.0 - size * total) * total / (total * total + pull * odds)
     return -label * size
 
 
 @jitable
-def _take(table: Array, slot: int, x: float, space: Space, i: int) -> int:
-    """Add a feature to the row, unless it is absent, and return the new count."""
-    space.slots[i], space.values[i] = slot, x
-    space.roots[i], space.scales[i] = table[SLOT_SIZE * slot + ROOT], table[SLOT_SIZE * slot + SCALE]
-    return natural(i + (abs(x) > 0.0))
+def _take(rule: Rule, rows: Rows, first: int, end: int, space: Space) -> int:
+    """Copy a row and its intercept, pad them with absent features, and return how many they are."""
+    groups = natural(end - first) // WIDTH
+    for group in range(groups):
+        store_slot(space.values, group, load(rows.values, first + WIDTH * group))
+        for lane in range(WIDTH):
+            space.slots[natural(WIDTH * group) + lane] = rows.slots[natural(first + WIDTH * group) + lane]
+    store_slot(
+        space.values,
+        groups,
+        last_group(rule, rows, first + WIDTH * groups, end, space.slots[WIDTH * groups :]),
+    )
+    return natural(end - first + (rule.intercept >= 0))
 
 
 @jitable
@@ -142,26 +153,28 @@ def _damping(step: float, ridge: float) -> Lanes:
 @jitable
 def _weigh(rule: Rule, table: Array, ridge: float, space: Space, count: int) -> tuple[Lanes, Lanes]:
     """The row's score at each rate, and how far a unit slope would move it."""
-    pulls, parts, lane = splat(0.0), splat(0.0), load(_LANES, 0)
+    pulls, parts, others = splat(0.0), splat(0.0), splat(0.0)
     for group in range((count + WIDTH - 1) // WIDTH):
-        steps = 1.0 / (rule.beta + load_slot(space.roots, group))
-        scaled = minimum(
-            maximum(load_slot(space.values, group) / load_slot(space.scales, group), -REACH), REACH
-        )
+        roots, scales = load_pairs(table, space.slots, WIDTH * group, SLOT_SIZE)
+        x, steps = load_slot(space.values, group), 1.0 / (rule.beta + roots)
+        scaled = where(abs(x) > 0.0, minimum(maximum(x / scales, -REACH), REACH), 0.0)
+        store_slot(space.roots, group, roots)
+        store_slot(space.scales, group, maximum(abs(x), scales))
         store_slot(space.steps, group, steps)
         store_slot(space.scaled, group, scaled)
         store_slot(space.gains, group, steps * scaled)
-        pulls += where(lane < float(count - WIDTH * group), steps * minimum(scaled * scaled, 1.0), 0.0)
+        pulls += steps * minimum(scaled * scaled, 1.0)
     pulls = splat(0.0 if ridge else sum_of(pulls))
     for i in range(count):
         part = rule.excess(load_slot(table, space.slots[i]))
-        if ridge:
+        if rule.penalized and ridge:
             damping = _damping(space.steps[i], ridge)
             part *= damping
             pulls += space.steps[i] * min(space.scaled[i] ** 2, 1.0) * damping
-        parts += space.gains[i] * part
+        # Two sums in turn, so that each addition need not wait for the last.
+        parts, others = others, parts + space.gains[i] * part
     rates = load(_RATES, 0)
-    return where(rates > 0.0, -rates * parts, 0.0), rates * pulls
+    return where(rates > 0.0, -rates * (parts + others), 0.0), rates * pulls
 
 
 @jitable
@@ -176,18 +189,14 @@ def _step(
         store_slot(space.roots, group, grown)
         store_slot(space.scaled, group, scaled)
         store_slot(space.gains, group, (grown - roots) * load_slot(space.steps, group) * growth)
-        store_slot(
-            space.scales, group, maximum(abs(load_slot(space.values, group)), load_slot(space.scales, group))
-        )
         store_slot(space.values, group, growth - 1.0)
-    lane = load(_LANES, 0)
     for i in range(count):
         z, gain = load_slot(table, space.slots[i]), splat(space.gains[i])
-        if ridge:
+        if rule.penalized and ridge:
             gain *= _damping(space.steps[i], ridge)
-        z += (space.values[i] + gain) * rule.excess(z) + space.scaled[i] * slopes
+        z = z + space.scaled[i] * slopes + (space.values[i] + gain) * rule.excess(z)
         # One store, since a load that spans several has to wait for them all to retire.
-        z = where(lane == float(ROOT), space.roots[i], where(lane == float(SCALE), space.scales[i], z))
+        z = with_lane(with_lane(z, ROOT, space.roots[i]), SCALE, space.scales[i])
         store_slot(table, space.slots[i], z)
 
 
@@ -205,15 +214,13 @@ def run(
     """Add each row's score to ``scores``, then learn from the row unless its weight is zero."""
     base = baseline(rule, totals)
     for t in range(len(scores)):
+        fetch_row_ahead(rows, targets, weights, scores, t)
         first, end = natural(rows.starts[t]), rows.starts[t + 1]
         mix, ridge = shares(totals), rule.ridge(totals[SEEN])
         # The slots to come are asked for in four goes: in one, they would have to queue for memory.
-        count, quarter = 0, (end - first + 3) // 4
+        quarter = (end - first + 3) // 4
         fetch_ahead(table, SLOT_SIZE, rows, first, quarter)
-        for e in range(first, end):
-            count = _take(table, natural(rows.slots[e]), rows.values[e], space, count)
-        if rule.intercept >= 0:
-            count = _take(table, rule.intercept, 1.0, space, count)
+        count = _take(rule, rows, first, end, space)
         fetch_ahead(table, SLOT_SIZE, rows, first + quarter, quarter)
         each, pull = _weigh(rule, table, ridge, space, count)
         fetch_ahead(table, SLOT_SIZE, rows, first + 2 * quarter, quarter)

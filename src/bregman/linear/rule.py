@@ -2,19 +2,25 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from bregman.checks import Array
 from bregman.compiled import jitable, part
-from bregman.compiled.lanes import Lanes, maximum, minimum, prefetch
-from bregman.linear.rows import Rows, natural
+from bregman.compiled.lanes import WIDTH, Lanes, load, maximum, minimum, prefetch, where
+from bregman.linear.rows import Rows, Slots, natural
 from bregman.losses import NamedLoss
 
 # How many features ahead a slot is asked for: about two rows of a click log.
-_AHEAD = 64
+_AHEAD = 96
+_LANES = np.arange(float(WIDTH))
 
 
 @part
 class Rule(NamedTuple):
-    """The settings of FTRL-Proximal. ``intercept`` is the slot of the constant feature, or -1."""
+    """The settings of FTRL-Proximal. ``intercept`` is the slot of the constant feature, or -1.
+
+    ``penalized`` says whether there is any penalty, which is quicker to test for each feature than a float is.
+    """
 
     loss: NamedLoss
     rate: float
@@ -23,6 +29,7 @@ class Rule(NamedTuple):
     l2: float
     l2_per_row: float
     intercept: int
+    penalized: bool
 
     def ridge(self, seen: float) -> float:
         """The L2 penalty after rows of total weight ``seen``."""
@@ -30,13 +37,34 @@ class Rule(NamedTuple):
 
     def excess(self, z: Lanes) -> Lanes:
         """The soft threshold: the part of ``z`` beyond ±l1."""
-        return z - maximum(minimum(z, self.l1), -self.l1)
+        return z - maximum(minimum(z, self.l1), -self.l1) if self.penalized else z
 
 
 @jitable
 def fetch_ahead(table: Array, size: int, rows: Rows, entry: int, count: int) -> None:
-    """Start loading the slots, of ``size`` floats, of ``count`` features that come soon after ``entry``."""
+    """Start loading ``count`` features that come soon after ``entry``, and their slots of ``size`` floats."""
     ahead = natural(entry + _AHEAD)
     if ahead + count <= len(rows.slots):
         for i in range(count):
             prefetch(table, size * rows.slots[ahead + i])
+    for e in range(ahead, ahead + count, WIDTH):
+        prefetch(rows.values, e)
+        prefetch(rows.slots, e + 2 * _AHEAD)
+
+
+@jitable
+def fetch_row_ahead(rows: Rows, targets: Array, weights: Array, scores: Array, t: int) -> None:
+    """The same for what each row has one of. Busy with the table, the processor would not fetch it in time."""
+    prefetch(rows.starts, t + WIDTH)
+    prefetch(targets, t + WIDTH)
+    prefetch(weights, t + WIDTH)
+    prefetch(scores, t + WIDTH)
+
+
+@jitable
+def last_group(rule: Rule, rows: Rows, first: int, end: int, slots: Slots) -> Lanes:
+    """The values of a row's last features, the intercept, and then zeros. ``slots`` takes their slots."""
+    for lane in range(WIDTH):
+        slots[lane] = rows.slots[natural(first) + lane] if first + lane < end else max(rule.intercept, 0)
+    lanes, left, constant = load(_LANES, 0), float(end - first), 1.0 if rule.intercept >= 0 else 0.0
+    return where(lanes < left, load(rows.values, first), where(lanes == left, constant, 0.0))

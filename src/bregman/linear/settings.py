@@ -109,7 +109,8 @@ class Settings:
         """The settings as the loops take them."""
         loss = cast(losses.NamedLoss, losses.resolve(self.loss, self.quantile))
         intercept = self.mask + 1 if self.intercept else -1
-        return Rule(loss, self.rate or 0.0, self.beta, self.l1, self.l2, self.l2_per_row, intercept)
+        penalties = self.l1, self.l2, self.l2_per_row
+        return Rule(loss, self.rate or 0.0, self.beta, *penalties, intercept, any(penalties))
 
     def agrees_with(self, other: "Settings") -> bool:
         """Whether the two are the same, but for how the classes are spelt."""

@@ -11,14 +11,13 @@ from bregman.compiled import jitable, kernel
 from bregman.compiled.lanes import WIDTH, Lanes, load, splat, sqrt, sum_of, where
 from bregman.compiled.slots import load_pairs, load_slot, store_pairs, store_slot
 from bregman.linear.rows import Rows, Slots, natural
-from bregman.linear.rule import Rule, fetch_ahead
+from bregman.linear.rule import Rule, fetch_ahead, fetch_row_ahead, last_group
 
 SLOT_SIZE = 2
 ROOT = 1
 # The one total: the weight of the rows learnt from.
 SEEN, TOTALS = 0, 1
 
-_LANES = np.arange(float(WIDTH))
 # Between scoring and learning, each group of eight features keeps its z, r, w and x.
 _KEPT = 4
 
@@ -63,22 +62,22 @@ def run(
 ) -> None:
     """Add each row's score to ``scores``, then learn from the row unless its weight is zero."""
     kept, last_slots = space
-    lanes, constant = load(_LANES, 0), 1.0 if rule.intercept >= 0 else 0.0
     for t in range(len(scores)):
+        fetch_row_ahead(rows, targets, weights, scores, t)
         first, end = natural(rows.starts[t]), rows.starts[t + 1]
         groups, ridge, parts = natural(end - first) // WIDTH, rule.ridge(totals[SEEN]), splat(0.0)
         for group in range(groups):
             e = first + WIDTH * group
             fetch_ahead(table, SLOT_SIZE, rows, e, WIDTH)
-            parts += _weigh(rule, load_pairs(table, rows.slots, e), load(rows.values, e), ridge, kept, group)
-        # The last group has the features that are left, the intercept, and then padding whose value is zero.
+            parts += _weigh(
+                rule, load_pairs(table, rows.slots, e, SLOT_SIZE), load(rows.values, e), ridge, kept, group
+            )
         e = first + WIDTH * groups
         fetch_ahead(table, SLOT_SIZE, rows, e, WIDTH)
-        for lane in range(WIDTH):
-            last_slots[lane] = rows.slots[e + lane] if e + lane < end else max(rule.intercept, 0)
-        left = float(end - e)
-        x = where(lanes < left, load(rows.values, e), where(lanes == left, constant, 0.0))
-        scores[t] += sum_of(parts + _weigh(rule, load_pairs(table, last_slots, 0), x, ridge, kept, groups))
+        x = last_group(rule, rows, e, end, last_slots)
+        scores[t] += sum_of(
+            parts + _weigh(rule, load_pairs(table, last_slots, 0, SLOT_SIZE), x, ridge, kept, groups)
+        )
         if weights[t] == 0.0:
             continue
 
