@@ -14,21 +14,28 @@ from bregman.geometries.coordinatewise import CoordinatewisePart
 _LOWEST, _OCTAVES, _CELL_BITS, _TERMS = -12, 40, 7, 7
 _PLACE_BITS, _CELLS = 52 - _CELL_BITS, _OCTAVES << _CELL_BITS
 _FIRST_CELL = (1023 + _LOWEST) << _CELL_BITS
+_SIZE_MASK = (1 << 63 - _PLACE_BITS) - 1
 
 
 @jitable
 def invert(geometry: CoordinatewisePart, knots: Array, pieces: Array, theta: float) -> float:
     """The w whose link is θ, which must lie within the link's range."""
-    bits = np.float64(abs(theta)).view(np.int64)
-    cell = (bits >> _PLACE_BITS) - _FIRST_CELL
-    if 0 <= cell < _CELLS:
-        row = cell + (_CELLS if theta < 0.0 else 0)
-        x, w = (bits & ((1 << _PLACE_BITS) - 1)) * 2.0 ** (1 - _PLACE_BITS) - 1.0, pieces[row, 0]
-        for k in range(1, _TERMS):
-            w = w * x + pieces[row, k]
-        if not np.isnan(w):
-            return float(w)
-    return _newton(geometry, knots, theta)
+    w = look_up(pieces, theta)
+    return _newton(geometry, knots, theta) if np.isnan(w) else w
+
+
+@jitable
+def look_up(pieces: Array, theta: float) -> float:
+    """The value of θ's polynomial, or NaN if it has none."""
+    bits = np.float64(theta).view(np.int64)
+    cell = (bits >> _PLACE_BITS & _SIZE_MASK) - _FIRST_CELL
+    if not 0 <= cell < _CELLS:
+        return np.nan
+    piece = pieces[cell + (_CELLS if bits < 0 else 0)]
+    x, w = (bits & ((1 << _PLACE_BITS) - 1)) * 2.0 ** (1 - _PLACE_BITS) - 1.0, piece[0]
+    for k in range(1, _TERMS):
+        w = w * x + piece[k]
+    return float(w)
 
 
 @jitable

@@ -8,12 +8,13 @@ import numpy as np
 
 from bregman import checks
 from bregman.checks import Array
+from bregman.compiled import vectors
 from bregman.compiled.foreign import compile_scalar, foreign_part
 from bregman.errors import InputError
 from bregman.geometries import inversion, probing
 from bregman.geometries.base import Region
 from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_part
-from bregman.geometries.inversion import invert
+from bregman.geometries.inversion import invert, look_up
 from bregman.geometries.probing import Scalar
 
 
@@ -43,6 +44,14 @@ def _own_part(
             if not first_link < theta < last_link:
                 return lower if theta <= first_link else upper if theta >= last_link else np.nan
             return invert(self, self.knots, self.pieces, theta) if tabulated else direct(theta)  # type: ignore[arg-type]
+
+        def inverse_link(self, theta: Array, out: Array) -> None:
+            # Apart from the rare search, look-ups make a loop short enough for many to run at once.
+            for i in range(len(theta)):
+                out[i] = look_up(self.pieces, theta[i]) if tabulated else self.inverse_link_at(i, theta[i])
+            if tabulated and not vectors.all_finite(out):
+                for i in range(len(theta)):
+                    out[i] = self.inverse_link_at(i, theta[i]) if np.isnan(out[i]) else out[i]
 
     inner = probing.tabulate(link, lower, upper) if tabulated else np.empty((0, 2))
     inner = inner[(first_link < inner[:, 0]) & (inner[:, 0] < last_link)]

@@ -18,3 +18,10 @@ class MirrorPart(Protocol):
 
         The link is derived from θ, not from ``w``, so a weight that underflows can still recover.
         """
+
+
+class BoxPart(MirrorPart, Protocol):
+    """A mirror map onto limits on single coordinates, to which constraints can be added."""
+
+    def points(self, theta: Array, w: Array) -> None:
+        """Only write M(θ), which is all that a search needs. ``theta`` may be overwritten."""

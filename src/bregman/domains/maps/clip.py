@@ -23,13 +23,21 @@ class Clip(NamedTuple):
     upper: Array
 
     def point_at(self, i: int, theta: float) -> float:
-        w = self.geometry.inverse_link_at(i, theta)
-        return float(self.lower[i] if w < self.lower[i] else self.upper[i] if w > self.upper[i] else w)
+        return self.clipped(i, self.geometry.inverse_link_at(i, theta))
+
+    def clipped(self, i: int, w: float) -> float:
+        lower, upper = self.lower[i], self.upper[i]
+        return float(lower if w < lower else upper if w > upper else w)
+
+    def points(self, theta: Array, w: Array) -> None:
+        self.geometry.inverse_link(theta, w)
+        for i in range(len(w)):
+            w[i] = self.clipped(i, w[i])
 
     def apply(self, theta: Array, w: Array) -> int:
         status = OK
+        self.points(theta, w)
         for i in range(len(w)):
-            w[i] = self.point_at(i, theta[i])
             if not np.isfinite(w[i]):
                 status = self.trouble(i, w[i])
             elif self.lower[i] == self.upper[i]:
@@ -96,6 +104,9 @@ class NormClip(NamedTuple):
             if w[i] == self.upper[i]:
                 theta[i] = min(theta[i], power_link(w[i], norm, self.geometry.p))
         return OK
+
+    def points(self, theta: Array, w: Array) -> None:
+        self.apply(theta, w)
 
     def derivative(self, link: Array, w: Array, direction: Array, out: Array) -> None:
         """Where no limit binds."""

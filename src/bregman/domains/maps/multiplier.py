@@ -9,7 +9,7 @@ from bregman.compiled import part, vectors
 from bregman.compiled.lanes import WIDTH, load, maximum, minimum, splat, store, sum_of
 from bregman.compiled.roots import find_root, unless_close
 from bregman.compiled.status import NO_CONVERGENCE, OK
-from bregman.domains.maps import MirrorPart
+from bregman.domains.maps import BoxPart
 from bregman.domains.maps.clip import Clip
 
 # Relative errors: the aim, what will do once progress stops, and the last resort where a link is coarse.
@@ -119,7 +119,7 @@ class Tightness(NamedTuple):
 
     def residual(self, nu: float) -> float:
         self.mirror.constraint.shift(self.theta, nu, self.mirror.trial)
-        self.mirror.inner.apply(self.mirror.trial, self.w)
+        self.mirror.inner.points(self.mirror.trial, self.w)
         return self.mirror.constraint.excess(self.w, CLOSE)
 
 
@@ -127,7 +127,7 @@ class Tightness(NamedTuple):
 class Constrained(NamedTuple):
     """The map ``inner`` under one more constraint."""
 
-    inner: MirrorPart
+    inner: BoxPart
     constraint: ConstraintPart
     trial: Array
 
