@@ -8,12 +8,17 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 BREGMAN = [sys.executable, "-m", "bregman"]
+LEAST_SECONDS = 2.0
 
 
 def race(*calls: Callable[[], object], repeats: int = 5) -> list[float]:
-    """The best time of each call in seconds. They take turns, so that a busy spell hits all alike."""
-    best = [float("inf")] * len(calls)
-    for _ in range(repeats):
+    """The best time of each call in seconds. They take turns, so that a busy spell hits all alike.
+
+    Quick calls get more than ``repeats`` turns, to outlast such a spell.
+    """
+    best, end = [float("inf")] * len(calls), time.perf_counter() + LEAST_SECONDS
+    while repeats > 0 or time.perf_counter() < end:
+        repeats -= 1
         for index, call in enumerate(calls):
             start = time.perf_counter()
             call()

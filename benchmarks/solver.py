@@ -123,6 +123,7 @@ def squares(case, X, y):
     solvers = {"OSQP": with_osqp, "Clarabel": with_clarabel, "SLSQP": with_slsqp}
     peers = {name: partial(solver, X, y) for name, solver in solvers.items()}
     compare(case, ours, lambda w: (np.square(X @ w - y).sum(), 2 * (X @ w - y) @ X), peers)
+    print(f"  the Gram matrix alone: {duration(race(lambda: X.T @ X)[0])}")
 
 
 def best_constant_mix(X):
