@@ -34,9 +34,17 @@ def describe(name):
     )
 
 
+def attributes(name):
+    """Those that the docstring lists, since a class does not show what its instances hold."""
+    text = inspect.getdoc(pkgutil.resolve_name(name)).partition("Attributes\n----------\n")[2]
+    entries = re.findall(r"^(\w[\w, ]*) :", text.partition("\n\n")[0], re.MULTILINE)
+    return ", ".join(entries).replace(",", " ").split()
+
+
 def interface():
     for name, members in DOCUMENTED.items():
         yield from map(describe, [name, *(f"{name}.{member}" for member in members)])
+        yield from (f"{name}.{attribute}" for attribute in attributes(name))
     for adapter in ADAPTERS:
         yield from (
             describe(f"bregman.{adapter}.{name}")
@@ -52,6 +60,14 @@ def interface():
 
 def test_the_interface_is_as_promised():
     assert sorted(interface()) == sorted((ROOT / "tests/interface.txt").read_text().splitlines())
+
+
+def test_results_hold_their_attributes():
+    X, y = [[1.0, 2.0], [2.0, 3.0]], [1.5, 2.5]
+    for result in bg.combine(X, y), bg.portfolio(X), bg.MLPoly(2).run(X, y):
+        name = next(name for name in DOCUMENTED if name.endswith(f".{type(result).__name__}"))
+        assert attributes(name)
+        assert [attribute for attribute in attributes(name) if not hasattr(result, attribute)] == []
 
 
 def test_every_exported_name_is_in_the_manual():
