@@ -173,3 +173,10 @@ def numbers_or_none(column: pl.Series, place: Place = row_number) -> pl.Series |
 def is_text(column: pl.Series) -> bool:
     """Whether ``column`` holds strings, categories included."""
     return isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def is_reset_index(column: pl.Series) -> bool:
+    """Whether these are the row numbers that pandas' ``reset_index`` leaves behind."""
+    if column.name not in ("index", "level_0") or not (column.dtype.is_integer() or is_text(column)):
+        return False
+    return bool(column.cast(pl.String).str.contains(r"^\d+$").all(ignore_nulls=False))

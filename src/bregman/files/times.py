@@ -1,5 +1,6 @@
 """A time column as values that sort in the order of time."""
 
+import contextlib
 from collections.abc import Callable
 from datetime import UTC, date, datetime
 
@@ -42,6 +43,15 @@ def as_times(column: pl.Series, place: Place = row_number, *, date_format: str |
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
         return column.dt.convert_time_zone("UTC")
     return column
+
+
+def dates_or_none(column: pl.Series, date_format: str | None = None) -> pl.Series | None:
+    """``column`` as dates, if that is what it holds."""
+    if not column.dtype.is_numeric():
+        with contextlib.suppress(InputError):
+            times = as_times(column, date_format=date_format)
+            return times if times.dtype.is_temporal() else None
+    return None
 
 
 def _no_time(column: pl.Series, flags: pl.Series, place: Place) -> InputError:

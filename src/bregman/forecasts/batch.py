@@ -20,7 +20,7 @@ from bregman.forecasts.rows import Indices
 if TYPE_CHECKING:
     import polars as pl
 
-    from bregman.forecasts.frames import Frame
+    from bregman.files.frames import Frame
 
 # Larger arrays are used where they lie. Smaller ones are copied, so that the caller may reuse them.
 _WORTH_BORROWING = 1 << 22

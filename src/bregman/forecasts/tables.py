@@ -1,6 +1,5 @@
 """From a table to a batch."""
 
-import contextlib
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,11 +15,11 @@ from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.files import numbers
 from bregman.files.columns import Place, fold, is_index, listing, row_number
+from bregman.files.frames import Frame
 from bregman.files.tidying import Table
-from bregman.files.times import as_times
+from bregman.files.times import as_times, dates_or_none
 from bregman.forecasts import roles as naming
 from bregman.forecasts.batch import Batch
-from bregman.forecasts.frames import Frame
 from bregman.forecasts.options import Options, delay_and_cutoff
 from bregman.forecasts.rows import Indices, repeats, sort_order
 
@@ -39,7 +38,10 @@ def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Bat
         indexes = [name for name in table.columns if is_index(name) or name in frame.index_names]
         unused = [name for name in indexes if name not in vars(roles).values()]
         roles = replace(
-            roles, time=next((name for name in unused if _dates(table[name], options) is not None), None)
+            roles,
+            time=next(
+                (name for name in unused if dates_or_none(table[name], options.date_format) is not None), None
+            ),
         )
     if roles.cutoff and options.delay:
         raise delay_and_cutoff(roles.cutoff)
@@ -62,7 +64,9 @@ def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Bat
 
     free = [name for name in naming.candidates(table.columns, roles) if name not in frame.index_names]
     offered = [
-        name for name in free if options.forecasters or name in known or not _is_reset_index(table[name])
+        name
+        for name in free
+        if options.forecasters or name in known or not numbers.is_reset_index(table[name])
     ]
     outputs = _forecasts(table, offered, options, known, source, place)
     names = list(dict.fromkeys(name for output in outputs for name in output))
@@ -100,27 +104,11 @@ def _read(
     return block
 
 
-def _dates(column: pl.Series, options: Options) -> pl.Series | None:
-    """``column`` as dates, if that is what it holds."""
-    if not column.dtype.is_numeric():
-        with contextlib.suppress(InputError):
-            times = as_times(column, date_format=options.date_format)
-            return times if times.dtype.is_temporal() else None
-    return None
-
-
 def _holds(table: pl.DataFrame, name: str, outcomes: Array) -> bool:
     """Whether the outcomes were taken from the column ``name``, which must not then compete as a forecast."""
     if name not in table.columns or not table[name].dtype.is_numeric():
         return False
     return np.array_equal(table[name].cast(pl.Float64).to_numpy(), outcomes, equal_nan=True)
-
-
-def _is_reset_index(column: pl.Series) -> bool:
-    """Whether these are the row numbers that pandas' ``reset_index`` leaves behind."""
-    if column.name not in ("index", "level_0") or not (column.dtype.is_integer() or numbers.is_text(column)):
-        return False
-    return bool(column.cast(pl.String).str.contains(r"^\d+$").all(ignore_nulls=False))
 
 
 def lookalikes(labels: Sequence[object]) -> list[str]:
@@ -141,7 +129,7 @@ def disorder(batch: Batch, options: Options) -> list[str]:
     series = np.zeros(len(batch), np.int64) if batch.series is None else batch.series
     order = sort_order(series)
     for name in batch.ignored:
-        if (dates := _dates(batch.frame.polars[name], options)) is not None:
+        if (dates := dates_or_none(batch.frame.polars[name], options.date_format)) is not None:
             ticks = _ticks(dates)[1][order]
             if ((ticks[1:] < ticks[:-1]) & repeats(series[order])[1:]).any():
                 return [

@@ -10,6 +10,8 @@ import polars as pl
 from bregman.checks import Array
 from bregman.errors import InputError
 
+_DATED = ("datetime64", "datetime", "date", "period")
+
 
 class Frame:
     """A Polars frame, or anything that Narwhals can read. A pandas index with a name counts as a column."""
@@ -39,7 +41,7 @@ class Frame:
         index = nw.maybe_get_index(self._foreign)
         for level, name in enumerate([] if index is None else index.names):
             values = index.get_level_values(level)  # type: ignore[union-attr]
-            if name is None and values.inferred_type in ("datetime64", "datetime", "date", "period"):
+            if name is None and values.inferred_type in _DATED:
                 name = "timestamp"
             if name is not None and str(name) not in columns:
                 self.index_names.append(str(name))
@@ -53,9 +55,11 @@ class Frame:
         ours, theirs = getattr(self._foreign.to_native(), "index", None), getattr(y, "index", None)
         if ours is None or theirs is None or not hasattr(theirs, "equals") or ours.equals(theirs):
             return
-        if set(ours) == set(theirs):
+        dated = ours.inferred_type in _DATED and theirs.inferred_type in _DATED
+        if (reordered := set(ours) == set(theirs)) or dated:
+            fault = "the table's index in another order" if reordered else "other dates than the table"
             raise InputError(
-                "y has the table's index in another order. Pass y.loc[table.index] to match them by label, "
+                f"y has {fault}. Pass y.reindex(table.index) to match them by label, "
                 "or y.to_numpy() to match them by position."
             )
 
