@@ -54,6 +54,8 @@ def choice(value: object, name: str, choices: Collection[str]) -> str:
 
 def floats(values: Any, name: str) -> Array:
     """Return a contiguous float64 array, which may be the caller's own: never write to it."""
+    if hasattr(values, "toarray"):
+        raise InputError(f"{name} is a sparse matrix, where an array is needed. Pass {name}.toarray().")
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":

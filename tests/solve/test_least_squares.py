@@ -88,3 +88,23 @@ def test_the_synthetic_control_finds_the_effect():
     found = runpy.run_path(str(Path(__file__).resolve().parents[2] / "examples" / "synthetic_control.py"))
     assert found["effect"] == pytest.approx(found["TRUE_EFFECT"], abs=1)
     assert found["rank"] == 1
+
+
+def test_limits_whose_difference_rounds():
+    X, even = np.diag([1.0, 2, 3, 4]), np.full(4, 0.25)
+    for lower in np.arange(-50, 25, 3) / 100:
+        for upper in 0.3, 0.4, 0.45, 0.6:
+            domain = bg.Simplex(4, lower=lower, upper=upper)
+            result = bg.least_squares(X, X @ even, domain)
+            assert result.success
+            assert result.x == pytest.approx(even, abs=1e-12)
+            assert lower <= domain.linear_minimum(even.cumsum())[1].max() <= upper
+    run = bg.FTRL(bg.Simplex(4, lower=0.03, upper=0.3)).run(X, X @ even)
+    assert run.regret == pytest.approx(run.losses.sum(), rel=1e-9)
+
+
+def test_a_sparse_matrix_is_named():
+    from scipy import sparse
+
+    with pytest.raises(bg.BregmanError, match=r"X\.toarray\(\)"):
+        bg.least_squares(sparse.eye_array(2), [1, 2], bg.Simplex(2))

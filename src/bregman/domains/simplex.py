@@ -88,4 +88,5 @@ class Simplex(Domain):
 
     def vertex(self) -> SimplexVertex:
         spare = max(self._spare, 0.0)
-        return SimplexVertex(np.array(self.lower), np.minimum(self.upper - self.lower, spare), spare)
+        upper = np.minimum(self.upper, self.lower + spare)
+        return SimplexVertex(np.array(self.lower), upper, np.minimum(self.upper - self.lower, spare), spare)

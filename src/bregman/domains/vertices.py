@@ -34,6 +34,7 @@ class SimplexVertex(NamedTuple):
     """Start at the lower limits and pour the spare mass into the cheapest coordinates. Ties share."""
 
     lower: Array
+    upper: Array
     room: Array
     spare: float
 
@@ -61,7 +62,11 @@ class SimplexVertex(NamedTuple):
             tied += self.room[i] if g[i] == low else 0.0
         share = min((self.spare - filled) / tied, 1.0) if tied > 0.0 else 0.0
         for i in range(len(g)):
-            out[i] = self.lower[i] + self.room[i] * (1.0 if g[i] < low else share if g[i] == low else 0.0)
+            taken = 1.0 if g[i] < low else share if g[i] == low else 0.0
+            # Adding the room back need not round to the limit, and solvers tell a face by equality.
+            out[i] = (
+                self.upper[i] if taken == 1.0 else min(self.lower[i] + taken * self.room[i], self.upper[i])
+            )
 
 
 @part

@@ -125,7 +125,7 @@ class Walk(NamedTuple):
                 m, rise = m + 1, rise + jumps[m]
         if rise > fall:
             # The kinks use up the fall in order, just as a vertex's cheapest coordinates use up its mass.
-            find_vertex(SimplexVertex(zeros[:m], jumps[:m], fall), times[:m], passed[:m])
+            find_vertex(SimplexVertex(zeros[:m], jumps[:m], jumps[:m], fall), times[:m], passed[:m])
             length = 0.0
             for k in range(m):
                 if passed[k] > 0.0 and times[k] >= length:
@@ -166,7 +166,7 @@ def kinked_mixes(X: Array, y: Array, starts: NDArray[np.int64], loss: NamedLoss,
 @kernel
 def _solve(X: Array, y: Array, starts: NDArray[np.int64], relative: bool, walk: Walk, totals: Array) -> None:
     w, g, corner = walk.per_column[0], walk.per_column[1], walk.per_column[2]
-    lower, room, _ = walk.vertex
+    lower, room = walk.vertex.lower, walk.vertex.room
     for s in range(len(totals)):
         first, n = starts[s], starts[s + 1] - starts[s]
         if n > walk.errors.shape[1]:

@@ -88,6 +88,8 @@ def descend(box: Limits, A: Array, g: Array, w: Array) -> int:
     lower, upper, summed, _, free, step, roots = box
     n = factored = balance = 0
     for i in range(len(w)):
+        # A coordinate that rounding left past its limit would be neither free nor held.
+        w[i] = min(max(w[i], lower[i]), upper[i])
         roots[i] = math.sqrt(abs(A[i, i]))
         if w[i] - lower[i] > w[balance] - lower[balance]:
             balance = i
