@@ -195,3 +195,37 @@ def test_bad_input(fun, options, words):
 def test_an_unsupported_pair_is_refused():
     with pytest.raises(IncompatibleError, match="Entropy"):
         bg.minimize(sum, bg.Reals(D), jac=abs, geometry=bg.Entropy())
+
+
+@pytest.mark.parametrize("start", [None, [900.0, -900.0]])
+def test_a_generous_box_does_not_loosen_the_tolerance(start):
+    def quartic(w):
+        return ((w - 3) ** 4).sum() + 1, 4 * (w - 3) ** 3
+
+    result = bg.minimize(quartic, bg.Box([-1e6] * 2, [1e6] * 2), jac=True, start=start)
+    assert result.success
+    assert result.fun - 1 <= result.gap <= 1.1e-8
+    early = bg.minimize(quartic, bg.Box([-1e6] * 2, [1e6] * 2), jac=True, max_iterations=3)
+    assert not early.success
+
+
+def test_poisson_regression_in_a_box_where_it_grows_hugely(rng):
+    X = rng.normal(size=(200, 5))
+    counts = rng.poisson(np.exp(X @ rng.normal(size=5) / 2))
+
+    def loss(w):
+        return (np.exp(X @ w) - counts * (X @ w)).sum(), (np.exp(X @ w) - counts) @ X
+
+    expected = np.zeros(5)
+    for _ in range(100):
+        expected -= np.linalg.solve(X.T * np.exp(X @ expected) @ X, loss(expected)[1]) / 2
+    result = bg.minimize(loss, bg.Box([-20] * 5, [20] * 5), jac=True)
+    assert result.success
+    assert result.x == pytest.approx(expected, abs=1e-7)
+
+
+@pytest.mark.parametrize("domain", [bg.Orthant(2), bg.Box([0, 0], [5, 5])], ids=repr)
+def test_a_barrier_on_the_default_start(domain):
+    result = bg.minimize(lambda w: (w - np.log(w)).sum(), domain, jac=lambda w: 1 - 1 / w)
+    assert result.success
+    assert result.x == pytest.approx([1, 1], abs=1e-6)

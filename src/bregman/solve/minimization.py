@@ -16,7 +16,8 @@ from bregman.geometries import Euclidean, Geometry
 from bregman.solve import results
 from bregman.solve.finishes import level_bundle, quasi_newton
 from bregman.solve.mirror_methods import Mirror, Straight, accelerated, averaged
-from bregman.solve.objective import Objective
+from bregman.solve.objective import ROUNDING, Objective
+from bregman.solve.steps import nearest
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
@@ -56,9 +57,10 @@ def minimize(
         to where it is defined.
     tol : float
         The gap to reach, relative to the size of the minimum. That size is taken as at most the function's
-        variation over the domain, and as at least 1e-4 of it.
+        variation over the domain, and for a minimum near 0 as 1e-4 of its fall from the start.
     start : array of shape (d,), optional
-        A point of the domain to begin from. By default the one with the least potential.
+        A point of the domain to begin from. By default the one with the least potential, or one further in
+        if the function is not finite there.
     max_iterations : int
         The most steps to take.
     time_limit : float, optional
@@ -99,7 +101,9 @@ def minimize(
     mirror, deadline = Mirror(region, geometry), results.deadline(time_limit)
 
     with np.errstate(all="ignore"):
-        objective = Objective(fun, jac, region, mirror.inner if begin is None else begin)
+        for point in _starts(mirror) if begin is None else [begin]:
+            if (objective := Objective(fun, jac, region, point)).sound:
+                break
         record = [(objective.best.value, objective.gap)]
         message = _search(objective, mirror, tol, most, deadline, callback, record)
         message, best, gap = _verdict(objective, tol, message), objective.best, objective.gap
@@ -107,6 +111,13 @@ def minimize(
     history = dict(zip(("fun", "gap"), np.array(record).T, strict=True))
     counts = {"nit": len(record) - 1, "nfev": objective.calls, "njev": objective.calls}
     return results.result(best.point, best.value, gap, message, jac=best.slope, history=history, **counts)
+
+
+def _starts(mirror: Mirror) -> Iterator[Array]:
+    """The geometry's own start, and then a point off the boundary, where a barrier would be infinite."""
+    yield (w := mirror.inner)
+    reach = np.maximum(np.abs(w), 1.0)
+    yield w / 2 + nearest(mirror.domain, w + reach) / 4 + nearest(mirror.domain, w - reach) / 4
 
 
 def _search(
@@ -121,13 +132,14 @@ def _search(
     """Take steps, add each to ``record``, and return why they ended."""
     if not objective.sound:
         return results.NOT_FINITE
-    notify, steps, enough = _notifier(callback), _steps(objective, mirror), np.inf
+    notify, steps, mark, marked = _notifier(callback), _steps(objective, mirror), np.inf, 0
     for count in range(most):
-        if objective.doubt <= objective.allowed(tol):
-            # A small minimum may be 0, which no relative gap can meet. Try a while, in case it is not.
-            enough = min(enough, count + count // 2 + 5)
-            if objective.doubt <= objective.allowed(tol, strict=True) or count >= enough:
-                return results.PROVEN
+        if objective.doubt < mark / 2:
+            mark, marked = objective.doubt, count
+        # A small minimum may be 0, which no relative gap can meet. Go on while that pays, in case it is not.
+        spent = count - marked > _patience(objective) or objective.doubt <= ROUNDING**2 * objective.fall
+        if objective.doubt <= objective.allowed(tol, objective.fall if spent else 0.0):
+            return results.PROVEN
         if np.abs(objective.best.point).max() > _HUGE and not objective.bounded:
             return results.UNBOUNDED
         if results.passed(deadline):
@@ -152,7 +164,7 @@ def _steps(objective: Objective, mirror: Mirror) -> Iterator[bool]:
     if not dense:
         turns = [turns[0], (accelerated, Straight(mirror), False), (averaged, mirror, False)]
     # A dense step costs more, beside a mirror step, the more coordinates there are.
-    patience, turn, idle = 30 + min(2 * d, 300), 3 + min(d * d // 1000, 100), 0
+    patience, turn, idle = _patience(objective), 3 + min(d * d // 1000, 100), 0
     while idle < (2 if dense else 4):
         before = objective.doubt, objective.best.value
         for method, space, brief in turns:
@@ -167,19 +179,26 @@ def _steps(objective: Objective, mirror: Mirror) -> Iterator[bool]:
         idle = 0 if _advanced(objective, *before, 0.9) else idle + 1
 
 
+def _patience(objective: Objective) -> int:
+    """How many steps a method may take to halve the gap."""
+    return 30 + min(2 * objective.domain.d, 300)
+
+
 def _advanced(objective: Objective, doubt: float, value: float, share: float) -> bool:
     return objective.doubt < share * doubt or value - objective.best.value > (1 - share) * doubt
 
 
 def _verdict(objective: Objective, tol: float, ending: str) -> str:
-    """Success depends on the evidence alone, however the search ended."""
+    """Success depends on the evidence, also where the search was cut short."""
     if not objective.sound or ending in (results.UNBOUNDED, results.STOPPED):
         return ending
     if not objective.convex:
         return results.NOT_CONVEX
-    if objective.gap <= objective.allowed(tol):
+    # From a start at a minimum of 0 there is no fall, so a search that can do no better goes by the variation.
+    allowed = objective.allowed(tol, np.inf if ending == results.STALLED else objective.fall)
+    if objective.gap <= allowed:
         return results.PROVEN
-    if objective.doubt <= objective.allowed(tol):
+    if objective.doubt <= allowed:
         return results.STATIONARY
     lately = objective.calls - objective.last_fault < 100
     return results.NOT_FINITE if lately and ending != results.OUT_OF_TIME else ending

@@ -12,7 +12,7 @@ from bregman.errors import InputError
 from bregman.solve import steps
 
 ROUNDING = 1e-15
-# Where the minimum is near 0, its size says nothing, and this share of the variation stands in for it.
+# Where the minimum is near 0, its size says nothing, and this share of a larger scale stands in for it.
 _LEAST_SIZE = 1e-4
 
 
@@ -61,10 +61,18 @@ class Objective:
         if self.bounded or w.any():
             self.variation = max(self.variation, doubt)
 
-    def allowed(self, tol: float, *, strict: bool = False) -> float:
-        """The doubt that meets ``tol``. It does not depend on the objective's units, or grow with an offset."""
+    def allowed(self, tol: float, span: float = 0.0) -> float:
+        """The doubt that meets ``tol``. It does not depend on the objective's units, or grow with an offset.
+
+        A minimum near 0 is taken to be as large as a small share of ``span``, or of the variation if that is less.
+        """
         variation = self.variation or self._steepness * (not self.bounded and not self.best.point.any())
-        return tol * min(variation, max(abs(self.best.value), 0.0 if strict else _LEAST_SIZE * variation))
+        return tol * min(variation, max(abs(self.best.value), _LEAST_SIZE * min(span, variation)))
+
+    @property
+    def fall(self) -> float:
+        """How far the objective has come down. Unlike the variation, it does not grow with a generous domain."""
+        return self._first.value - self.best.value
 
     @property
     def gap(self) -> float:

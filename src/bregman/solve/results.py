@@ -26,7 +26,9 @@ OUT_OF_STEPS = (
 )
 OUT_OF_TIME = "The time limit was reached before the gap met the tolerance. Raise time_limit or tol."
 STALLED = "Progress stopped before the gap met the tolerance. Rescale the problem, or raise tol."
-NOT_FINITE = "The objective or its gradient returned NaN or infinity."
+NOT_FINITE = (
+    "The objective or its gradient returned NaN or infinity. Give a start, and a domain, where it is finite."
+)
 NOT_CONVEX = "The objective fell below one of its own tangents. It is not convex, or jac is not its gradient."
 UNBOUNDED = "The objective keeps falling as the point grows, so it seems to have no minimum on this domain."
 STOPPED = "The callback raised StopIteration."
