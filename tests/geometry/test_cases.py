@@ -53,3 +53,9 @@ def test_the_inverse_link_is_found_to_rounding(rng):
     theta = np.concatenate([-np.geomspace(1e-9, 600, 9999), rng.uniform(0, 4, 9999)])
     expected = np.where(theta < math.log(3), np.exp(theta), 9 / (math.log(3) + 3 - theta))
     np.testing.assert_allclose(geometry.inverse_link(theta), expected, rtol=2e-13)
+
+
+def test_negative_whole_powers_which_raise_at_zero():
+    own = bg.Separable(lambda w: -math.log(w), lambda w: -(w**-1), lambda w: w**-2)
+    theta = -np.geomspace(1e-12, 1e12, 50)
+    np.testing.assert_allclose(own.inverse_link(theta), -1 / theta, rtol=1e-13)

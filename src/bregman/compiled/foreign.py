@@ -25,7 +25,8 @@ def compile_scalar(function: Callable[..., float], name: str, arity: int) -> Cal
         return _like_compiled(function)
     signature = numba.float64(*[numba.float64] * arity)
     try:
-        compiled: Any = numba.njit(signature, error_model="numpy")(_in_python(function, arity))
+        build = numba.njit(signature, error_model="numpy")
+        compiled: Any = build(_never_raising(build(_in_python(function, arity)), arity))
     except Exception as error:
         lines = [line for line in str(error).splitlines() if line.strip() and "nopython" not in line]
         raise InputError(
@@ -40,6 +41,24 @@ def _in_python(function: Callable[..., float], arity: int) -> Any:
     if isinstance(function, np.ufunc) or inspect.isbuiltin(function):
         return (lambda x: function(x)) if arity == 1 else (lambda x, y: function(x, y))
     return getattr(function, "py_func", function)
+
+
+def _never_raising(function: Callable[..., float], arity: int) -> Callable[..., float]:
+    """Give NaN where the function raises, as Numba's ``0.0**-2`` does: a loop cannot be left half way."""
+
+    def one(x: float) -> float:
+        try:
+            return function(x)
+        except Exception:
+            return np.nan
+
+    def two(x: float, y: float) -> float:
+        try:
+            return function(x, y)
+        except Exception:
+            return np.nan
+
+    return one if arity == 1 else two
 
 
 def _like_compiled(function: Callable[..., float]) -> Callable[..., float]:

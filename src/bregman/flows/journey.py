@@ -141,7 +141,8 @@ class Journey:
         if surface is not None and (i := surface.stray(w, FEASIBLE * self.size)) is not None:
             raise self._failure(
                 f"w[{i}] has left {surface.source}, since {problem.geometry} does not keep it inside. Use a "
-                "geometry that does, such as Entropy(), or Affine(A, b) for the whole plane."
+                "geometry with the same limits, such as Entropy() or FermiDirac(lower, upper), or Affine(A, b) "
+                "for the whole plane."
             )
         if not self.form.stops_at_edges:
             return
