@@ -14,11 +14,13 @@ import numpy as np
 from bregman.errors import BregmanError
 from bregman.linear.formats.blocks import Request
 from bregman.linear.formats.reading import Reader
+from bregman.linear.reserved import Reserved
 from bregman.linear.settings import Settings
 from bregman.linear.state import State
 
 SEEDS = {
-    "csv": b'y,a,b,w\n1,2.5,x,1\n0,-3e2,"p,""q""\nr",2\r\n1,,17.0,0.5\n\n0,"1,250.5",NA,1\n1,4,z,3',
+    "csv": b'y,a,b,w\n1,2.5,x,1\n0,-3e2,"p,""q""\nr",2\r\n1,,17.0,0.5\n\n0,"1,250.5",NA,1\n'
+    b"0,1,2024-01-31T00:00:00.50+01:00,1\n1,2,True,1\n1,4,z,3",
     "libsvm": b"# top\n1 qid:3 2:7 1:.5e-3 4294967301:1 # c\n\n-1\n+1 0:nan 3:-2\r\n7:1",
     "vw": b"1 2 0.5 'tag |a:2 x:3 y 12 |b :1 :2\n-1 t| p q:nan |\n\n u|a x\r\n1 |a:.5 longer_than_eight:1e3",
 }
@@ -45,7 +47,8 @@ def digest(folder, cases):
         path.write_bytes(damaged(SEEDS[form], rng))
         pairs = form != "libsvm" and rng.random() < 0.5
         state = State(Settings(rng.choice(["logistic", "squared"]), rate=0.1, bits=6, interactions=pairs))
-        request = Request("y", "w" if form == "csv" else None, skip_bad=rng.random() < 0.8)
+        weight = Reserved("w", "--weight") if form == "csv" else None
+        request = Request(Reserved("y", "--target"), weight, skip_bad=rng.random() < 0.8)
         try:
             for batch in Reader(state, request).batches([str(path)]):
                 assert ((batch.rows.slots >= 0) & (batch.rows.slots < state.settings.slots)).all()

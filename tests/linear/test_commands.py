@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -31,6 +32,16 @@ def run(capsys):
         printed = capsys.readouterr()
         assert code == status, printed.err
         return printed.out if status == 0 else printed.err
+
+    return command
+
+
+@pytest.fixture
+def notes(capsys):
+    def command(*words):
+        capsys.readouterr()
+        assert main(list(map(str, words))) == 0
+        return " ".join(capsys.readouterr().err.split())
 
     return command
 
@@ -225,7 +236,7 @@ def test_a_spoilt_number_or_a_total_is_not_learnt(run, train, shop, save):
     total = shop.select(pay=pl.lit("Total"), price=pl.sum("price"), store=None, note=None, y=pl.sum("y"))
     write("b", save(pl.concat([shop, total])))
     assert "602: 'Total' looks like" in run("train", "b", "--model", "m", status=2)
-    assert train("b", "--skip-bad")["classes"] in ([0, 1], ["0", "1"])
+    assert train("b", "--skip-bad")["classes"] == [0, 1]
 
 
 def test_parquet_regression_with_weights_and_gaps(run, train, shop):
@@ -275,6 +286,156 @@ def test_misuse_is_refused(run, train, words, message):
     assert message in run(*words.split(), status=2)
     assert content_of("m") == before
     assert not os.path.exists("new")
+
+
+def predicted(run, name):
+    return pl.read_csv(run("predict", name, "--model", "m").encode())["prediction"]
+
+
+def lower_workbook(table):
+    table.write_excel(content := io.BytesIO(), position="A4")
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("columns", [["price", "pay"], ["price"], ["pay"]])
+@pytest.mark.parametrize(
+    "save",
+    [
+        pl.DataFrame.write_csv,
+        lambda t: t.write_csv(separator="\t", line_terminator="\r\n"),
+        lambda t: t.to_pandas().to_csv(index=False),
+        parquet,
+        workbook,
+        lower_workbook,
+    ],
+)
+def test_an_empty_row_keeps_its_place_in_the_predictions(run, shop, columns, save):
+    model = bg.LinearModel()
+    model.learn(shop[columns], shop["y"])
+    model.save("m")
+    table = shop.select(pl.col(columns).gather(pl.Series([None, None, 0, None, 1, 2, None])))
+    # A sheet ends at its last value.
+    table = table[:-1] if save in (workbook, lower_workbook) else table
+    assert_allclose(predicted(run, write("data", save(table))), model.predict(table))
+
+
+def test_a_blank_line_among_several_columns_is_no_row(run, train):
+    train(write("a.csv", GOOD["csv"]))
+    assert len(predicted(run, write("b.csv", "a,b\n\n,\n1,u\n\n2,v\n\n"))) == 3
+    write("c.csv", "a,b\n,\n\n1,u\ninf,v\n")
+    assert "c.csv, line 5" in run("predict", "c.csv", "--model", "m", status=2)
+
+
+@pytest.mark.parametrize("save", [pl.DataFrame.write_csv, parquet, workbook])
+@pytest.mark.parametrize("classes", [["none", "mild", "severe"], ["-", "+"], [1, 2, "NA"]])
+def test_a_declared_or_known_class_is_never_a_missing_label(train, shop, save, classes):
+    labels = [str(classes[store % len(classes)]) for store in shop["store"]]
+    table = shop.with_columns(y=pl.Series(["?", None, *labels[2:]]))
+    write("data", save(table))
+    model = bg.LinearModel(classes=classes)
+    model.learn(table[2:], "y")
+    summary = train("data", "--classes=" + ",".join(map(str, classes)))
+    assert (summary["rows"], summary["unlabelled"], summary["classes"]) == (598, 2, classes)
+    assert_array_equal(bg.load("m").predict(shop), model.predict(shop))
+    model = bg.LinearModel()
+    model.learn(shop[:3].with_columns(y=pl.Series(list(map(str, classes * 2))[::-1][:3])), "y")
+    model.save("known")
+    assert train("data", model="known")["rows"] == 598
+
+
+@pytest.mark.parametrize("save", [pl.DataFrame.write_csv, parquet, workbook])
+def test_a_note_counts_the_spellings_taken_for_no_label(notes, save):
+    write("data", save(pl.DataFrame({"a": range(9), "y": ["mild", "none", "bad", "none"] * 2 + [None]})))
+    said = notes("train", "data", "--model", "m", "--passes", 2)
+    assert said.count("no label") == 1
+    assert "Took 'none' for \"no label\" in 4 rows" in said
+    assert "--classes" in said
+
+
+@pytest.mark.parametrize(
+    ("header", "options", "message"),
+    [
+        ("y,w,a,z", "--target z", "still has that column"),
+        ("y,w,a,z", "--weight z", "still has that column"),
+        ("y,w,a,z", "--target w --weight y", "still has that column"),
+        ("z,w,a,b", "--target a", "learnt from as a feature"),
+        ("y,z,a,b", "--weight A", "learnt from as a feature"),
+        ("z,w,a,late", "--target late", "ignored as a feature"),
+    ],
+)
+def test_a_model_keeps_its_target_and_weight(run, train, header, options, message):
+    rows = "\n1,1,1,0\n0,1,0,1\n"
+    train(write("a.csv", "y,w,a,late" + rows), "--weight", "w", "--ignore", "late")
+    before = content_of("m")
+    assert message in run("train", write("b.csv", header + rows), "--model", "m", *options.split(), status=2)
+    assert content_of("m") == before
+
+
+def test_the_target_is_remembered_from_python_and_may_be_renamed(train, notes, shop):
+    shop = shop.rename({"y": "click", "store": "w"})
+    model = bg.LinearModel()
+    model.learn(shop, "click", sample_weight="w")
+    model.save("m")
+    train(write("a.csv", shop.write_csv()))
+    write("b.csv", shop.rename({"click": "clicked"}).write_csv())
+    assert "a new name of 'click'" in notes("train", "b.csv", "--model", "m", "--target", "clicked")
+    assert train("b.csv")["target"] == "clicked"
+    expected = bg.LinearModel()
+    expected.learn(shop.drop("click", "w"), shop["click"], sample_weight=shop["w"], passes=4)
+    assert_array_equal(bg.load("m").predict(shop), expected.predict(shop))
+
+
+def test_what_a_vowpal_wabbit_file_cannot_use_is_reported(run, notes):
+    write("a.vw", "1 |u a |junk:2 j\n2 |user b\n3 |u c\n")
+    said = notes("train", "a.vw", "--model", "m", "--ignore", "junk", "--ignore", "use")
+    assert "no namespace 'use'" in said
+    assert "'junk'" not in said
+    write("b.vw", "1 |u a\n2 1 0.5 |u b\n")
+    for command in ("train", "predict"):
+        assert "b.vw, line 2 has an initial score" in run(command, "b.vw", "--model", "m", status=2)
+
+
+def test_train_and_inspect_give_one_thing_one_key(run, train):
+    train(write("a.csv", GOOD["csv"]))
+    trained, held = train("a.csv"), json.loads(run("inspect", "m", "--json"))
+    shared = {"loss_name": "logistic", "rate": None, "bits": 20, "total_rows": 12, "classes": [0, 1]}
+    shared |= {"positive": 1, "target": "y", "weight": None}
+    shared |= {"number_columns": ["a"], "category_columns": ["b"]}
+    assert {key: value for key, value in held.items() if key in trained} == shared
+    assert {key: trained[key] for key in shared} == shared
+    assert trained["rows"] == 6
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"), [(("-1", "+1"), (-1, 1)), (("0.0", "1.0"), (0, 1)), (("01", "02"), ("01", "02"))]
+)
+def test_labels_that_are_plain_whole_numbers_are_numbers(train, labels, classes):
+    train(write("a.csv", "a,y\n1,{}\n2,{}\n".format(*labels)))
+    assert repr(bg.load("m").classes) == repr(classes)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_frame_and_its_own_csv_have_the_same_features(train, library):
+    stamps = pd.Series(
+        pd.to_datetime(["2024-01-01", "2024-01-02 03:04:50.25", "2024-01-03 10:00"], format="ISO8601")
+    )
+    table = pd.DataFrame({"y": [0, 1, 1], "flag": [True, False, True], "day": stamps.dt.normalize()})
+    table = table.assign(stamp=stamps, date=stamps.dt.date, time=stamps.dt.time)
+    table = table.assign(
+        zoned=stamps.dt.tz_localize("Europe/Paris"), fine=stamps.dt.as_unit("ns") + pd.Timedelta(1)
+    )
+    if library == "pandas":
+        table = table.assign(month=stamps.dt.to_period("M"))
+        table.to_csv("a.csv", index=False)
+    else:
+        table = pl.from_pandas(table)
+        table.write_csv("a.csv")
+    model = bg.LinearModel(categories=["flag"])
+    model.learn(table, "y")
+    train("a.csv", "--category", "flag")
+    found = dict(bg.load("m").top_features(99))
+    assert found == dict(model.top_features(99))
+    assert {"flag=true", "day=2024-01-02", "stamp=2024-01-01", "time=03:04:50.25"} < found.keys()
 
 
 def test_ctrl_c_saves_a_model_that_resumes_as_if_unbroken(train, adult):

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from bregman.linear.formats import delimited, sparse
 from bregman.linear.formats.blocks import Request
 from bregman.linear.formats.reading import Reader
+from bregman.linear.reserved import Reserved
 from bregman.linear.settings import Settings
 from bregman.linear.state import State
 
@@ -19,7 +20,9 @@ from bregman.linear.state import State
 def read(path, **request):
     """Each row as (target, weight, offset, {slot: value})."""
     rows = []
-    for batch in Reader(State(Settings("squared")), Request("y", **request)).batches([str(path)]):
+    for batch in Reader(State(Settings("squared")), Request(Reserved("y", "--target"), **request)).batches(
+        [str(path)]
+    ):
         starts, slots, values = batch.rows
         for t in range(batch.rows.size):
             span = slice(starts[t], starts[t + 1])
@@ -146,8 +149,27 @@ def test_scikit_learn_reads_the_same_matrix(streams, a9a):
 def test_a_category_has_the_documented_key_however_it_is_quoted(tmp_path, delimiter):
     from sklearn.utils import murmurhash3_32
 
-    cut = {"17.0": "17", "17,00": "17", "-3.00": "-3", "0.0": "0"}
+    cut = {"17.0": "17", "17,00": "17", "-3.00": "-3", "0.0": "0", "True": "true", "FALSE": "false"}
+    cut |= {
+        "2020-01-30 00:00:00": "2020-01-30",
+        "2020-01-30T00:00:00.000": "2020-01-30",
+        "2020-01-30T10:00:00.000000": "2020-01-30 10:00:00",
+        "2020-01-30 00:00:00.010": "2020-01-30 00:00:00.01",
+        "2020-01-30 00:00:00.0-05:00": "2020-01-30 00:00:00-0500",
+        "2020-01-30T00:00:00.123456+0100": "2020-01-30 00:00:00.123456+0100",
+        "00:00:00.000": "00:00:00",
+        "23:59:50.500": "23:59:50.5",
+    }
     whole = [".0", ".00", "10", "100", "a.0", "1.50", "1.000", "1.0.0", "New York", "é"]
+    whole += [
+        "Truer",
+        "Tree",
+        "2020-01-30",
+        "00:00:00",
+        "2020-01-30T00:00:00Z",
+        "2020-01-30T00:00",
+        "10:20:30.50 s",
+    ]
     cells = [*cut, *whole, *("x" * size for size in range(1, 40))]
     rows = [[form.format(cell)] * 2 for cell in cells for form in ("{}", '"{}"', " {} ")]
     path = tmp_path / "codes.csv"

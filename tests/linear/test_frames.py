@@ -77,8 +77,35 @@ def test_pandas_categories_dates_and_odd_names():
     table = pd.DataFrame({"^code$": pd.Categorical([7.0, None, 8.0]), "day": days, "*": [1, 2, 3]})
     model = bg.LinearModel()
     model.learn(table, [0, 1, 1])
-    found = sorted(name[:14] for name, _ in model.top_features())
+    found = sorted(name for name, _ in model.top_features())
     assert found == ["*", "^code$=7", "^code$=8", "day=2024-01-01", "day=2024-01-02"]
+
+
+def test_named_targets_and_weights_never_become_features(shop):
+    plain = bg.LinearModel()
+    expected = plain.learn(shop.drop("y", "store"), shop["y"], sample_weight=shop["store"])
+    model = bg.LinearModel()
+    assert_array_equal(model.learn(shop[:300], "y", sample_weight="store"), expected[:300])
+    rest = shop[300:]
+    assert_array_equal(model.learn(rest, rest["y"], sample_weight=rest["store"]), expected[300:])
+    with pytest.raises(bg.BregmanError, match="learnt with 'y' as y"):
+        model.learn(shop.with_columns(z=1), "z")
+    with pytest.raises(bg.BregmanError, match="sample_weight names a column, 'w', but X is no data frame"):
+        bg.LinearModel().learn([[1]], [1], sample_weight="w")
+
+
+def test_a_table_of_numbers_has_its_arrays_coefficients(sample, shop):
+    X, y = sample
+    for labels in (y, y + (X[:, 0] > 0.5)):
+        model, expected = bg.LinearModel(), bg.LinearModel()
+        model.learn(pd.DataFrame(X, columns=list("kjihgfedcba")), labels)
+        expected.learn(X, labels)
+        for found, wanted in zip(model.coefficients(), expected.coefficients(), strict=True):
+            assert_allclose(found, wanted, atol=1e-12)
+    model = bg.LinearModel()
+    model.learn(shop, "y")
+    with pytest.raises(bg.BregmanError, match="Each value of 'pay'"):
+        model.coefficients()
 
 
 def test_marking_and_ignoring_columns(shop):

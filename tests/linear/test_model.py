@@ -268,6 +268,10 @@ def test_the_most_extreme_input_leaves_the_state_finite(rng, loss, rate, largest
         {"loss": "absolute"},
         {"rate": 0},
         {"beta": 0},
+        {"beta": 0, "l2": 1},
+        {"beta": 1e-300, "l2": 1},
+        {"beta": 0, "l2_per_row": 1, "rate": 1},
+        {"beta": 1e308},
         {"l1": -1},
         {"bits": 40},
         {"quantile": 0.5},
@@ -280,6 +284,17 @@ def test_the_most_extreme_input_leaves_the_state_finite(rng, loss, rate, largest
 def test_bad_options_are_refused(options):
     with pytest.raises(bg.BregmanError):
         bg.LinearModel(**options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"beta": 1e-50, "l2": 1}, {"beta": 1e-50, "l2_per_row": 1e-3}, {"beta": 0, "l2": 1, "rate": 0.5}],
+)
+def test_the_least_beta_still_learns(rng, options):
+    X = rng.normal(size=(2000, 3))
+    model = bg.LinearModel(loss="squared", **options)
+    assert np.isfinite(model.learn(X, X @ [2, -1, 0])).all()
+    assert_allclose(model.coefficients()[0], [2, -1, 0], atol=0.05)
 
 
 def test_no_rows_are_no_trouble():

@@ -96,6 +96,8 @@ def command(
     from bregman.files import archive
     from bregman.linear import streaming
     from bregman.linear.formats.blocks import Request
+    from bregman.linear.labels import from_text
+    from bregman.linear.reserved import Reserved
 
     given: dict[str, Any] = {
         "loss": loss,
@@ -114,13 +116,15 @@ def command(
     given |= {
         "categories": category,
         "ignore": ignore,
-        "classes": None if classes is None else classes.split(","),
+        "classes": None if classes is None else [from_text(label) for label in classes.split(",")],
     }
     with archive.locked(model):
         learner = _open(model, {name: value for name, value in given.items() if value is not None})
         state = learner._state
         target, weight = target or state.target or "y", weight or state.weight
-        request = Request(target, weight, format, delimiter, decimal, encoding, sheet, header_line, skip_bad)
+        labels = Reserved.checked(target, "--target", state.target, state)
+        weights = Reserved.checked(weight, "--weight", state.weight, state) if weight else None
+        request = Request(labels, weights, format, delimiter, decimal, encoding, sheet, header_line, skip_bad)
         progress = streaming.begin(state, files, passes)
         with _stopping_gently(progress):
             with streams.progress_bar(progress, lambda: _describe(progress, passes)) as show:
@@ -129,6 +133,9 @@ def command(
             if state.schema.named:
                 state.target, state.weight = target, weight
             learner.save(model)
+    for column in (labels, weights) if state.schema.named else ():
+        if column and column.former:
+            terminal.note(f"Took {column.option} {column.name!r} for a new name of {column.former!r}.")
     _summarize(learner, progress, model, json)
     if progress.interrupted:
         turn = f" in pass {progress.turn} of {passes}" * (passes > 1)
@@ -205,12 +212,10 @@ def _summarize(learner: "LinearModel", progress: "Progress", path: Path, json: b
         "skipped": progress.skipped,
         "unlabelled": progress.unlabelled,
     }
-    facts |= {"total_rows": learner.rows, "loss": progress.tally.loss}
+    facts["loss"] = progress.tally.loss
     if state.settings.classifies:
-        positive = classes[-1] if len(classes) == 2 or (len(classes) == 1 and state.labels.sign > 0) else None
-        facts |= {"auc": progress.tally.auc, "classes": classes, "positive": positive}
-    if state.schema.named:
-        facts |= {"numbers": state.schema.numbers, "categories": state.schema.categories}
+        facts["auc"] = progress.tally.auc
+    facts |= learner._facts()
     if len(classes) == 1:
         terminal.note(f"Every label so far is {classes[0]!r}. Check --target, or train on more rows.")
     if json:
@@ -224,7 +229,8 @@ def _summarize(learner: "LinearModel", progress: "Progress", path: Path, json: b
     if state.settings.classifies:
         rows += [("AUC", facts["auc"]), ("Classes", listing([str(label) for label in classes]))]
         rows += [("Positive class", repr(str(facts["positive"])))] * (facts["positive"] is not None)
-    rows += [(key.capitalize(), listing(facts[key])) for key in ("numbers", "categories") if facts.get(key)]
+    kinds = {"Numbers": "number_columns", "Categories": "category_columns"}
+    rows += [(name, listing(facts[key])) for name, key in kinds.items() if facts.get(key)]
     rows.append(("Model", f"{path}, {learner.rows:,} rows in all"))
     terminal.show(terminal.table(rows))
     if top := learner.top_features(_TOP_FEATURES):

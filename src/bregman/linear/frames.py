@@ -48,7 +48,8 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
         # Whatever their type, the values are categories. A missing one has the code -1.
         values = as_text(_from_pandas("", column.cat.categories.to_series())).extend_constant(None, 1)
         return values.gather(column.cat.codes.to_numpy().astype(np.int64) % len(values)).alias(name)
-    if column.dtype != object:
+    # Polars has no type that is spelt as a period or an interval is.
+    if column.dtype != object and not column.dtype.name.startswith(("period", "interval")):
         try:
             return pl.Series(name, column)
         except (ImportError, TypeError, ValueError, pl.exceptions.PolarsError):
@@ -58,7 +59,8 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
 
 def _from_array(name: str, column: Any) -> pl.Series:
     if column.dtype.kind in "biufM":
-        return pl.Series(name, column.astype("datetime64[us]") if column.dtype.kind == "M" else column)
+        coarse = column.dtype.kind == "M" and column.dtype != "datetime64[ns]"
+        return pl.Series(name, column.astype("datetime64[us]") if coarse else column)
     cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in column.tolist()]
     if any(isinstance(cell, list | tuple | dict | set | np.ndarray | complex) for cell in cells):
         raise _unusable(name, "values that are neither real numbers nor text")
@@ -96,6 +98,12 @@ def as_text(column: pl.Series) -> pl.Series:
         return whole.cast(pl.String).zip_with(whole.eq_missing(column), column.cast(pl.String))
     if column.dtype == pl.Duration:
         return column.dt.to_string("iso")
+    if column.dtype == pl.Time:
+        return column.dt.to_string("%H:%M:%S%.9f")
+    if column.dtype == pl.Datetime:
+        # Spelt out, since saved models must not depend on how a release of Polars casts.
+        zoned = getattr(column.dtype, "time_zone", None) is not None
+        return column.dt.to_string("%Y-%m-%d %H:%M:%S%.9f" + "%z" * zoned)
     try:
         return column.cast(pl.String)
     except pl.exceptions.PolarsError:

@@ -21,6 +21,8 @@ Key = tuple[bool, float, str]
 
 _TRUTHS = {"false": 0, "no": 0, "true": 1, "yes": 1}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.ASCII)
+# No leading zeros, and no more digits than a reader of JSON keeps.
+_WHOLE = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,14}))(?:\.0+)?")
 _MINUS_ONE, _ZERO, _ONE = ((False, value, "") for value in (-1, 0, 1))
 
 
@@ -40,6 +42,12 @@ def plain(value: object) -> Label | None:
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None
     raise InputError(f"A label must be a number, a boolean or text, not {value!r}.")
+
+
+def from_text(text: str) -> Label:
+    """A label from a file or a command line, where a plain whole number cannot be told from its digits."""
+    whole = _WHOLE.fullmatch(text.strip())
+    return int(whole[1]) if whole else text
 
 
 def key_of(label: Label) -> Key:
@@ -109,8 +117,11 @@ class Labels:
         """The code of a known label."""
         return self.codes[key_of(label)]
 
-    def admitting(self, label: Label, established: bool) -> "Labels":
-        """These classes and ``label``. They are ``established`` if a model has learnt with them."""
+    def admitting(self, label: Label, established: bool, *, listed: bool = False) -> "Labels":
+        """These classes and ``label``. They are ``established`` if a model has learnt with them.
+
+        A label that the user has ``listed`` is no slip, even if it is the only word among numbers.
+        """
         key = key_of(label)
         if key in self.codes:
             return self
@@ -121,7 +132,8 @@ class Labels:
             raise InputError(
                 f"the label {shown} is not a whole number or text. To predict numbers, use the squared loss."
             )
-        if key[0] and len(self.seen) > 1 and all(_NUMBER.fullmatch(str(each)) for each in self.seen):
+        stray = key[0] and not listed and len(self.seen) > 1
+        if stray and all(_NUMBER.fullmatch(str(each)) for each in self.seen):
             raise InputError(
                 f"the label {shown} is text, but those before it are numbers ({spell(self.classes)}). "
                 "Correct it, or give all the classes from the start."

@@ -10,11 +10,12 @@ from bregman.checks import Array
 from bregman.errors import IncompatibleError, InputError
 from bregman.files import archive
 from bregman.files.atomic import PathLike
-from bregman.files.columns import require_column
+from bregman.files.columns import find_column
 from bregman.linear import targets
 from bregman.linear.arrays import Matrix, slots_of
 from bregman.linear.labels import Label, key_of, plain, spell
-from bregman.linear.schema import LABEL
+from bregman.linear.reserved import Reserved, reserve
+from bregman.linear.schema import LABEL, SKIP, WEIGHT
 from bregman.linear.settings import Settings
 from bregman.linear.state import State, restore
 
@@ -107,7 +108,7 @@ class LinearModel:
         X : array, sparse matrix or data frame
         y : array, or the name of a column of X
             Labels or outcomes. 1, "1", True and "yes" are one label, and so are 0, "0", False and "no".
-        sample_weight : array, optional
+        sample_weight : array, or the name of a column of X, optional
             Multiplies each row's loss.
         passes : int
             How many times to go through the rows, in order.
@@ -118,8 +119,12 @@ class LinearModel:
             As from `predict`, but each made just before the row was first learnt from.
         """
         state, passes = self._state, checks.count(passes, "passes")
-        data, y = self._prepare(X, y, learning=True)
-        weights = targets.weights(sample_weight, data.size)
+        target = Reserved.checked(y, "y", state.target, state) if isinstance(y, str) else None
+        weight = None
+        if isinstance(sample_weight, str):
+            weight = Reserved.checked(sample_weight, "sample_weight", state.weight, state)
+        data, named = self._prepare(X, {LABEL: target, WEIGHT: weight})
+        y, weights = named.get(LABEL, y), targets.weights(named.get(WEIGHT, sample_weight), data.size)
         if state.settings.classifies:
             labels, goals = targets.class_codes(y, data.size, state.labels)
             state.admit(labels)
@@ -127,6 +132,8 @@ class LinearModel:
             goals = targets.outcomes(y, data.size)
         if data.size:
             state.schema = data.schema
+            state.target = target.name if target else state.target
+            state.weight = weight.name if weight else state.weight
         scores = np.empty((data.size, len(state.scorers)))
         for turn in range(passes):
             first = 0
@@ -150,8 +157,9 @@ class LinearModel:
         return self._state.predictions(self._scores(X))
 
     def coefficients(self) -> tuple[Array, Array]:
-        """The weight of each column of the arrays learnt from, and the intercept.
+        """The weight of each column learnt from, and the intercept.
 
+        Tables must have had only number columns. These come in the order in which they first had a value.
         Scores are ``X @ weights.T + intercept``, except that the default rule counts no value as more than
         four times the largest that its column has had.
 
@@ -161,9 +169,12 @@ class LinearModel:
         intercept : float, or ndarray of shape (classes,)
         """
         state = self._state
-        if state.schema.named:
-            raise IncompatibleError("The model learnt from named columns. Use top_features for its weights.")
-        slots = slots_of(state.schema.width, state.settings.mask)
+        schema, mask = state.schema, state.settings.mask
+        if schema.categories:
+            raise IncompatibleError(
+                f"Each value of {schema.categories[0]!r} has a weight of its own. Use top_features to see them."
+            )
+        slots = mask + 2 + np.arange(len(schema.numbers)) if schema.named else slots_of(schema.width, mask)
         weights = state.oriented(np.column_stack([scorer.weights(slots) for scorer in state.scorers]))
         return weights.T, state.oriented(np.array([[scorer.intercept() for scorer in state.scorers]]))[0]
 
@@ -202,9 +213,12 @@ class LinearModel:
         """Write the model to a file, from which `bregman.load` continues exactly."""
         archive.write(path, self._state.saved())
 
-    def _prepare(self, X: Any, y: Any, *, learning: bool) -> tuple["Matrix | Frame", Any]:
-        """The checked input, and the targets if ``y`` names their column."""
-        settings, schema = self._state.settings, self._state.schema
+    def _prepare(
+        self, X: Any, wanted: dict[int, Reserved | None] | None
+    ) -> tuple["Matrix | Frame", dict[int, Any]]:
+        """The checked input, and the values of the ``wanted`` columns by role. That is None when predicting."""
+        state = self._state
+        settings, schema = state.settings, state.schema
         if settings.needs_names and hasattr(X, "tocsr"):
             raise IncompatibleError(
                 "categories, ignore and interactions need a data frame or a dense array, not a sparse matrix."
@@ -213,22 +227,26 @@ class LinearModel:
             if settings.needs_names and not isinstance(X, np.ndarray):
                 X = np.array(X, object)
             if not (settings.needs_names and X.ndim == 2):
-                return Matrix(X, settings, schema), y
+                return Matrix(X, settings, schema), {}
         from bregman.linear.frames import Frame, columns_of
 
-        columns, reserved = columns_of(X), {}
-        if isinstance(y, str):
-            names = [column.name for column in columns]
-            position = names.index(require_column(names, y, "y", "X"))
-            y, reserved = columns[position].to_numpy(), {position: LABEL}
-        frame = Frame(columns, settings, schema, learning=learning, reserved=reserved)
+        columns = columns_of(X)
+        names = [column.name for column in columns]
+        reserved = reserve(names, wanted or {}, "X")
+        values = {role: columns[position].to_numpy() for position, role in reserved.items()}
+        # The model's own target and weight are no features, even when their values come as arrays.
+        for own in filter(None, (state.target, state.weight) if wanted else ()):
+            found = find_column(names, own)
+            if found is not None and found not in schema.numbers + schema.categories:
+                reserved.setdefault(names.index(found), SKIP)
+        frame = Frame(columns, settings, schema, learning=wanted is not None, reserved=reserved)
         if frame.faults:
             raise InputError(f"X, {frame.faults[min(frame.faults)]}")
-        return frame, y
+        return frame, values
 
     def _scores(self, X: Any) -> Array:
         state = self._state
-        data, _ = self._prepare(X, None, learning=False)
+        data, _ = self._prepare(X, None)
         return np.concatenate([np.empty((0, len(state.scorers))), *map(state.score, data.chunks(None))])
 
     def _decisions(self, X: Any) -> Array:
@@ -245,24 +263,24 @@ class LinearModel:
     def _restore(cls, saved: archive.Saved) -> "LinearModel":
         return cls._of(restore(saved))
 
-    def _describe(self) -> dict[str, Any]:
-        state = self._state
-        facts: dict[str, Any] = {
-            "loss": state.settings.loss,
-            "rate": "automatic",
-            "bits": state.settings.bits,
-        }
-        facts |= state.settings.changed() | {"rows": self.rows}
-        if state.target is not None:
-            facts["target"] = state.target
+    def _facts(self) -> dict[str, Any]:
+        """What ``train`` and ``inspect`` both report. ``rows`` and ``loss`` are left for one run's figures."""
+        state, classes = self._state, list(self.classes)
+        options = state.settings.changed()
+        options.pop("loss", None)
+        facts = {"loss_name": state.settings.loss, "rate": None, "bits": state.settings.bits} | options
+        facts["total_rows"] = self.rows
         if state.settings.classifies:
-            facts["classes"] = list(self.classes)
-        if len(self.classes) == 2:
-            facts["positive"] = self.classes[1]
+            has_positive = len(classes) == 2 or (len(classes) == 1 and state.labels.sign > 0)
+            facts |= {"classes": classes, "positive": classes[-1] if has_positive else None}
         if state.schema.named:
+            facts |= {"target": state.target, "weight": state.weight}
             facts["number_columns"] = list(state.schema.numbers)
             facts["category_columns"] = list(state.schema.categories)
-        return facts | {"top_features": dict(self.top_features())}
+        return facts
+
+    def _describe(self) -> dict[str, Any]:
+        return self._facts() | {"top_features": dict(self.top_features())}
 
     def __getstate__(self) -> archive.Saved:
         return self._state.saved()

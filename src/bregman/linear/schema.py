@@ -154,16 +154,6 @@ class Schema:
         return Plan(columns, bytes(text), features.recipe(settings, features.COLUMN, sorted(pairs)))
 
 
-def reserve(names: Sequence[str], target: str | None, weight: str | None, source: str) -> dict[int, int]:
-    """The roles of the target's and the weights' columns, by position."""
-    wanted = [(target, "--target", LABEL), (weight, "--weight", WEIGHT)]
-    found = [(require_column(names, name, flag, source), role) for name, flag, role in wanted if name]
-    reserved = {names.index(name): role for name, role in found}
-    if len(reserved) < len(found):
-        raise InputError(f"{target!r} cannot be both the target and the weight. Name another column.")
-    return reserved
-
-
 def _usual_names(names: Sequence[str], known: Collection[str]) -> list[str]:
     """``names``, but as the model first saw them where only case and spaces differ."""
     given = set(names)

@@ -63,6 +63,13 @@ class Settings:
             object.__setattr__(self, name, value)
         if self.bits > MAX_BITS:
             raise InputError(f"bits can be at most {MAX_BITS}, not {self.bits}.")
+        if self.beta > LARGEST_VALUE:
+            raise InputError(f"beta can be at most {LARGEST_VALUE:g}, not {self.beta:g}.")
+        if self.rate is None and self.beta < 1 / LARGEST_VALUE:
+            raise InputError(
+                f"With no rate, beta must be at least {1 / LARGEST_VALUE:g}, not {self.beta:g}: a feature's "
+                "first step is divided by it. Use beta=1, or give a rate."
+            )
         if self.beta + self.l2 < 1 / LARGEST_VALUE:
             raise InputError(
                 "beta and l2 cannot both be zero: a new feature would have no weight. Use beta=1."

@@ -37,7 +37,7 @@ class State:
     rows : int
         How many rows have been learnt from, counting each pass.
     target, weight : str or None
-        The columns that a command last took the targets and the sample weights from.
+        The columns that the targets and the sample weights were last taken from.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -46,7 +46,7 @@ class State:
         limit = max(min(MAX_CLASSES, MAX_TABLE_BYTES // (slot_bytes * settings.slots)), 2)
         self.labels = Labels((), False, limit)
         for label in settings.classes or ():
-            self.labels = self.labels.admitting(label, established=False)
+            self.labels = self.labels.admitting(label, established=False, listed=True)
         self.labels = dataclasses.replace(self.labels, declared=settings.classes is not None)
         self.scorers = [Scorer(settings) for _ in range(self.labels.outputs)]
         self.schema = Schema()

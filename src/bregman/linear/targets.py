@@ -14,6 +14,10 @@ from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, too_large
 
 
 def _column(values: Any, name: str, size: int) -> NDArray[Any]:
+    if isinstance(values, str):
+        raise InputError(
+            f"{name} names a column, {values!r}, but X is no data frame. Pass the values instead."
+        )
     try:
         # A list keeps its own values: NumPy would turn [1, "a", None] into three strings.
         array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from bregman.checks import Array
 from bregman.compiled import jitable, part
-from bregman.compiled.text import PADDING, Bytes, byte, word
+from bregman.compiled.text import PADDING, Bytes, byte
 from bregman.files.cells import MISSING
 from bregman.linear.hashing import text_key
+from bregman.linear.respelling import SHORTEST_CLOCK, respell, whole_end
 from bregman.linear.rows import Indices, Slots, natural
 
 # An entry's fields. Its name is text[START:END], within the column or namespace text[GROUP:GROUP_END].
@@ -20,8 +21,8 @@ KEY, SEED, GROUP, GROUP_END, START, END = range(6)
 # How many blocks may wait between the thread that reads and the one that learns.
 BLOCKS_AHEAD = 2
 
-NEWLINE, SPACE, POINT, MINUS, ZERO, NINE = b"\n .-09"
-_ONE_ZERO, _TWO_ZEROS = int.from_bytes(b".0", "little"), int.from_bytes(b".00", "little")
+NEWLINE, SPACE, POINT, MINUS, ZERO = b"\n .-0"
+_SPECIAL = 256
 
 
 @part
@@ -41,6 +42,11 @@ class Tokens(NamedTuple):
         entry[KEY], entry[START], entry[END] = key, start, end
         entry[SEED], entry[GROUP], entry[GROUP_END] = group
         self.add_number(e, key & self.mask, value)
+
+    def add_cell(self, e: int, group: tuple[int, int, int], start: int, end: int) -> None:
+        """Write the feature for a category of a table."""
+        end = whole_end(self.text, start, end)
+        self.add(e, text_key(self.text, start, end, group[0]), group, start, end, 1.0)
 
     def field(self, e: int, which: int) -> int:
         """One field of an entry. The mask makes it signed, since Numba mixes signs by way of floats."""
@@ -100,7 +106,10 @@ def trimmed(text: Bytes, start: int, end: int) -> tuple[int, int]:
 
 @part
 class Spellings(NamedTuple):
-    """The ways to write "no value". Bit n of ``lengths[b]`` says that one has n bytes and starts with b."""
+    """The ways to write "no value". Bit n of ``lengths[b]`` says that one has n bytes and starts with b.
+
+    From ``_SPECIAL`` on, ``lengths`` says the same of these and of the cells that `respell` may change.
+    """
 
     lengths: Indices
     words: Indices
@@ -120,37 +129,28 @@ class Spellings(NamedTuple):
             found |= spelling == packed
         return found
 
+    def is_special(self, text: Bytes, start: int, end: int) -> bool:
+        """Whether a trimmed cell that is not empty may be missing, or need respelling."""
+        return bool(self.lengths[_SPECIAL + byte(text, start)] >> min(end - start, SHORTEST_CLOCK) & 1)
+
     def add_category(self, tokens: Tokens, e: int, group: tuple[int, int, int], start: int, end: int) -> int:
         """Write a table's trimmed cell as a feature, unless it is missing. Return the next entry."""
-        if self.is_missing(tokens.text, start, end):
-            return e
-        end = _whole_end(tokens.text, start, end)
-        tokens.add(e, text_key(tokens.text, start, end, group[0]), group, start, end, 1.0)
+        if start == end or self.is_special(tokens.text, start, end):
+            if self.is_missing(tokens.text, start, end):
+                return e
+            end = respell(tokens.text, start, end)
+        tokens.add_cell(e, group, start, end)
         return e + 1
 
 
 def _spellings() -> Spellings:
     words = [text.encode() for text in sorted(MISSING) if text]
-    lengths = np.zeros(256, np.int64)
-    for spelling in words:
-        lengths[[spelling[0], spelling.upper()[0]]] |= 1 << len(spelling)
-    return Spellings(lengths, np.array([int.from_bytes(spelling) for spelling in words], np.int64))
+    special = [*words, b"true", b"false", *(b"%d" % digit * SHORTEST_CLOCK for digit in range(10))]
+    lengths = np.zeros((2, _SPECIAL), np.int64)
+    for row, listed in zip(lengths, (words, special), strict=True):
+        for spelling in listed:
+            row[[spelling[0], spelling.upper()[0]]] |= 1 << len(spelling)
+    return Spellings(lengths.ravel(), np.array([int.from_bytes(spelling) for spelling in words], np.int64))
 
 
 SPELLINGS = _spellings()
-
-
-@jitable
-def _whole_end(text: Bytes, start: int, end: int) -> int:
-    """Where a cell ends once 17.0 or 17,00 is cut to 17: a column of codes with a gap is saved as floats."""
-    tail = word(text, max(end - 3, start)) & 0xFFFFFF
-    # Setting bit 1 turns a comma into a point.
-    if tail | 2 != _TWO_ZEROS and tail >> 8 | 2 != _ONE_ZERO:
-        return end
-    mark = end - 3 if tail | 2 == _TWO_ZEROS else end - 2
-    if mark <= start:
-        return end
-    for at in range(start + (byte(text, start) == MINUS), mark):
-        if not ZERO <= byte(text, at) <= NINE:
-            return end
-    return mark

@@ -1,7 +1,7 @@
 """What every format makes of a block of its file."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,8 +12,10 @@ from bregman.checks import Array
 from bregman.compiled import part
 from bregman.files.columns import Place
 from bregman.linear.names import Names
+from bregman.linear.reserved import Reserved, reserve
 from bregman.linear.rows import Indices, Rows
-from bregman.linear.schema import Schema
+from bregman.linear.schema import LABEL, Schema
+from bregman.linear.schema import WEIGHT as WEIGHT_ROLE
 
 BLOCK_BYTES = 2 << 20
 
@@ -79,7 +81,7 @@ class Block:
     targets : ndarray
         Outcomes, NaN where there is none; or values that are equal wherever the labels are.
     label : callable
-        A row's label, or None if it has none.
+        A row's label as the file has it, which may spell "no value".
     faults : dict
         The message for each row that is malformed.
     chunks : callable
@@ -101,8 +103,8 @@ class Block:
 class Request:
     """How to read. ``target`` is None when predicting; the rest settles what is otherwise told from a file."""
 
-    target: str | None = None
-    weight: str | None = None
+    target: Reserved | None = None
+    weight: Reserved | None = None
     format: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
@@ -110,3 +112,7 @@ class Request:
     sheet: str | None = None
     header_line: int | None = None
     skip_bad: bool = False
+
+    def reserve(self, names: Sequence[str], source: str) -> dict[int, int]:
+        """The roles of the target's and the weights' columns in a table, by position."""
+        return reserve(names, {LABEL: self.target, WEIGHT_ROLE: self.weight}, source)

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -15,12 +16,12 @@ from bregman.errors import FileError
 from bregman.files import numbers
 from bregman.files.columns import Place
 from bregman.files.streams import Source
-from bregman.files.tables import read_table
+from bregman.files.tables import Table, read_table
 from bregman.linear.features import rows_of
 from bregman.linear.formats.blocks import Block, Request, flag_total
 from bregman.linear.formats.delimited import role_of
 from bregman.linear.frames import Frame, as_text, role_by_type
-from bregman.linear.schema import LABEL, Schema, reserve
+from bregman.linear.schema import LABEL, Schema
 from bregman.linear.settings import Settings
 
 _BATCH_CELLS = 1 << 20
@@ -39,8 +40,9 @@ def read(source: Source, request: Request, settings: Settings, schema: Schema) -
             file.writelines(source.raw_blocks())
             file.seek(0)
         typed = source.format == "parquet"
-        for frame, place in _parquet(file, source.name) if typed else _workbook(file, source.name, request):
-            reserved = reserve(frame.columns, request.target, request.weight, source.name)
+        frames = _parquet(file, source.name) if typed else _workbook(file, source.name, request, settings)
+        for frame, place in frames:
+            reserved = request.reserve(frame.columns, source.name)
             data = Frame(
                 frame.get_columns(),
                 settings,
@@ -84,16 +86,43 @@ def _rows_from(name: str, first: int) -> Place:
     return lambda row: f"{name}, row {first + row}"
 
 
-def _workbook(file: BinaryIO, name: str, request: Request) -> Iterator[tuple[pl.DataFrame, Place]]:
+def _workbook(
+    file: BinaryIO, name: str, request: Request, settings: Settings
+) -> Iterator[tuple[pl.DataFrame, Place]]:
+    # As text, labels keep the spellings of "no value", any of which may be a class.
+    labels = [request.target.name] if request.target and settings.classifies else []
     try:
         table = read_table(
-            file.name, sheet=request.sheet, decimal=request.decimal, header_line=request.header_line
+            file.name,
+            text=labels,
+            sheet=request.sheet,
+            decimal=request.decimal,
+            header_line=request.header_line,
         )
     except FileError as error:
         raise FileError(str(error).replace(file.name, name)) from error
     for note in table.notes:
         log.info("%s", note.replace(file.name, name))
+    if request.target is None:
+        table = _with_empty_rows(table, file)
     yield table.frame, lambda row: table.place(row).replace(file.name, name)
+
+
+def _with_empty_rows(table: Table, file: BinaryIO) -> Table:
+    """Put back the rows that reading drops, so that the predictions line up with the sheet."""
+    import fastexcel
+
+    first = table.lines[0]
+    if first > 2:
+        book = fastexcel.read_excel(file.read())
+        name = next(name for name in book.sheet_names if table.source.endswith(f", sheet {name!r}"))
+        above = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=first - 1, dtypes="string")
+        rows = enumerate(above.to_polars().iter_rows(), 1)
+        first = 1 + max(line for line, row in rows if any(cell and cell.strip() for cell in row))
+    lines = range(first, table.lines[-1] + 1)
+    sources = pl.repeat(None, len(lines), dtype=pl.Int64, eager=True)
+    sources = sources.scatter(np.asarray(table.lines) - first, np.arange(table.frame.height))
+    return replace(table, frame=table.frame.select(pl.all().gather(sources)), lines=lines)
 
 
 def _block(data: Frame, columns: dict[int, pl.Series], place: Place, settings: Settings) -> Block:
@@ -103,7 +132,6 @@ def _block(data: Frame, columns: dict[int, pl.Series], place: Place, settings: S
         if role == LABEL and settings.classifies:
             text = as_text(column)
             labels = column if column.dtype.is_float() or column.dtype.is_integer() else text
-            labels = labels.set(numbers.is_missing(text), None)
             targets = text.rank("dense").fill_null(0).to_numpy().astype(np.float64)
         else:
             (targets if role == LABEL else weights)[:] = (

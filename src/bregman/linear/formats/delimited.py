@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import cache, partial
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from bregman.linear.formats import blocks
 from bregman.linear.formats import delimited_parser as parser
 from bregman.linear.formats.blocks import BLOCK_BYTES, FAULT, OUTCOME, TEXT, TEXT_KEY, Block, Request
 from bregman.linear.rows import NOT_A_NUMBER, Indices, too_large
-from bregman.linear.schema import CATEGORY, LABEL, NUMBER, ROLE, UNDECIDED, WEIGHT, Schema, reserve
+from bregman.linear.schema import CATEGORY, LABEL, NUMBER, ROLE, UNDECIDED, WEIGHT, Schema
 from bregman.linear.settings import Settings
 from bregman.linear.tokens import SPELLINGS, Spares, Tokens, make_tokens
 
@@ -62,7 +62,7 @@ class Delimited:
             header_line=request.header_line,
         )
         self._mark = self._layout.decimal
-        self._reserved = reserve(self._layout.names, request.target, request.weight, source.name)
+        self._reserved = request.reserve(self._layout.names, source.name)
         self._spares = Spares()
         self._line = self._layout.skip_lines + 1
         for note in self._layout.notes:
@@ -85,8 +85,13 @@ class Delimited:
             if head.count(b"\n") >= skipped + (SURVEY_ROWS if len(head) < BLOCK_BYTES else 1):
                 break
         *above, body = (head + b"\n" * (skipped - head.count(b"\n"))).split(b"\n", skipped)
+        # The layout passes over empty rows at the top, but they too may need a prediction.
+        empty = re.compile(rb'(\s|""|%s)*' % re.escape(self._layout.delimiter.encode()))
+        if rows := list(takewhile(empty.fullmatch, reversed(above))):
+            body, self._line = b"\n".join([*reversed(rows), body]), self._line - len(rows)
         name = max(self._layout.names, key=len).encode()
-        headers = [line + b"\n" for line in above if name in line][-1:]
+        # A lone column's name may well be one of its values.
+        headers = [line + b"\n" for line in above if name in line and len(self._layout.names) > 1][-1:]
         yield self._without(headers, body)
         for text in texts:
             yield self._without(headers, text)
@@ -133,6 +138,7 @@ class Delimited:
                 ord(self._mark) if self._mark else -1,
                 self._settings.largest_value,
                 self._settings.classifies,
+                self._request.target is None,
                 SPELLINGS,
             )
             odd, start = np.empty((room, 5), np.int64), len(plan.text)

@@ -20,12 +20,16 @@ _QUOTE = ord('"')
 
 
 class Dialect(NamedTuple):
-    """``mark`` is the decimal mark, or -1 while it is unknown. Labels are numbers unless it ``classifies``."""
+    """``mark`` is the decimal mark, or -1 while it is unknown. Labels are numbers unless it ``classifies``.
+
+    A line of empty cells is a row only if it ``predicts``, where each prediction must keep its place.
+    """
 
     delimiter: int
     mark: int
     largest: float
     classifies: bool
+    predicts: bool
     spellings: Spellings
 
 
@@ -61,14 +65,14 @@ def _group(plan: Indices, c: int) -> tuple[int, int, int]:
 def _plain_categories(
     tokens: Tokens, plan: Indices, dialect: Dialect, at: int, c: int, e: int, cells: int
 ) -> tuple[int, int, int, int]:
-    """Read categories that need no unquoting or trimming, in a loop small enough to stay in registers."""
+    """Read categories that need no unquoting, trimming or respelling, in a loop small enough to stay in registers."""
     text = tokens.text
     while c < len(plan) and plan[c, ROLE] == CATEGORY:
         end = at + distance(text, at, _QUOTE + 1, dialect.delimiter, dialect.delimiter)
-        if byte(text, end) != dialect.delimiter or end == at:
+        if byte(text, end) != dialect.delimiter or end == at or dialect.spellings.is_special(text, at, end):
             break
-        e = dialect.spellings.add_category(tokens, e, _group(plan, c), at, end)
-        at, c = end + 1, natural(c + 1)
+        tokens.add_cell(e, _group(plan, c), at, end)
+        at, c, e = end + 1, natural(c + 1), e + 1
         cells = c
     return at, c, e, cells
 
@@ -109,15 +113,15 @@ def parse(
             role = plan[c, ROLE] if c < len(plan) else SKIP
             if role == CATEGORY:
                 e = spellings.add_category(tokens, e, _group(plan, c), start, end)
-            elif role == SKIP or (role != WEIGHT and spellings.is_missing(text, start, end)):
-                pass
-            elif role == UNDECIDED:
-                return t, row_odds, line, row_start, c
             elif role == LABEL and dialect.classifies:
                 lines.marks[t, TEXT], lines.marks[t, TEXT_END] = start, end
                 lines.marks[t, TEXT_KEY] = (
                     text_key(text, start, end, 0) << 31 | text_key(text, start, end, 1) >> 1
                 )
+            elif role == SKIP or (role != WEIGHT and spellings.is_missing(text, start, end)):
+                pass
+            elif role == UNDECIDED:
+                return t, row_odds, line, row_start, c
             else:
                 value = number(text, start, end, dialect.mark)
                 if not abs(value) <= dialect.largest:
@@ -136,7 +140,7 @@ def parse(
             return t, row_odds, lines.marks[t, blocks.LINE], row_start, STRAY_QUOTE
         if cells == 0 or lines.marks[t, FAULT]:
             e, odds = tokens.starts[t], row_odds
-        if cells:
+        if cells or (dialect.predicts and (c > 1 or len(plan) == 1)):
             t += 1
             tokens.starts[t] = e
     return t, odds, line, at, FINISHED

@@ -5,11 +5,10 @@ import numpy as np
 from bregman.compiled import jitable
 from bregman.compiled.text import Bytes, byte, word
 from bregman.linear.hashing import index_key, text_key
+from bregman.linear.respelling import truth
 from bregman.linear.tokens import MINUS, ZERO
 
 _PLUS, _E = b"+e"
-_LOWER_CASE = 0x20202020
-_TRUE, _FALS = int.from_bytes(b"true", "little"), int.from_bytes(b"fals", "little")
 _POWERS = np.array([float(f"1e{k}") for k in range(309)])
 # So many digits always fit in 63 bits.
 _DIGITS = 18
@@ -39,7 +38,8 @@ def number(text: Bytes, start: int, end: int, mark: int) -> float:
             break
         at += 1
     if digits == 0:
-        return _truth(text, start, end)
+        flag = truth(text, start, end)
+        return float(flag) if flag >= 0 else np.nan
     if at < end:
         sign = byte(text, at + 1)
         begin = at + 1 + (sign in (MINUS, _PLUS))
@@ -53,14 +53,6 @@ def number(text: Bytes, start: int, end: int, mark: int) -> float:
         exponent = 0 if exponent > 0 else max(exponent + 308, -308)
     value = value * _POWERS[exponent] if exponent >= 0 else value / _POWERS[-exponent]
     return float(-value if first == MINUS else value)
-
-
-@jitable
-def _truth(text: Bytes, start: int, end: int) -> float:
-    letters = word(text, start) | _LOWER_CASE
-    if end - start == 4 and letters == _TRUE:
-        return 1.0
-    return 0.0 if end - start == 5 and letters == _FALS and byte(text, start + 4) | 32 == _E else np.nan
 
 
 @jitable

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from bregman import checks
 from bregman.checks import Array
 from bregman.errors import FileError, InputError
+from bregman.files import cells
 from bregman.files.columns import Place
 from bregman.files.streams import Source, open_source
 from bregman.linear.features import Crowded
@@ -21,7 +23,7 @@ from bregman.linear.formats import sparse
 from bregman.linear.formats.blocks import Block, Request
 from bregman.linear.formats.delimited import Delimited
 from bregman.linear.formats.pipes import standard_input
-from bregman.linear.labels import Labels, distinct, plain
+from bregman.linear.labels import Labels, distinct, from_text, key_of, plain
 from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, Rows, too_large
 from bregman.linear.schema import Schema
 from bregman.linear.state import State
@@ -64,7 +66,8 @@ class Reader:
         self._request, self._settings = request, state.settings
         self._schema, self._labels = state.schema, state.labels
         self._names = None if request.target is None else state.names
-        self._position = self._faults = 0
+        self._position = self._faults = self._passes = 0
+        self._no_labels: Counter[str] = Counter()
 
     def batches(self, paths: Sequence[str]) -> Iterator[Batch]:
         """The rows of each file in turn. ``-`` is standard input."""
@@ -85,6 +88,13 @@ class Reader:
                     while source.notes:
                         log.info("%s", source.notes.pop(0))
             self._position += size_of(path) or 0
+        self._passes += 1
+        for spelling, count in self._no_labels.most_common() if self._passes == 1 else ():
+            log.info(
+                'Took %r for "no label" in %s. If it is a class, train a new model and list them all with --classes.',
+                spelling,
+                f"{count:,} row{'s' * (count != 1)}",
+            )
 
     def _blocks(self, source: Source) -> Iterable[Block]:
         if source.format != "text":
@@ -114,6 +124,12 @@ class Reader:
         self._report(faults)
         bad = np.zeros(len(targets), bool)
         bad[list(faults)] = True
+        if block.offsets is not None and self._labels.outputs > 1:
+            for row in np.flatnonzero((block.offsets != 0) & ~bad)[:1].tolist():
+                raise FileError(
+                    f"{block.place(row)} has an initial score, but each of the {self._labels.outputs} classes "
+                    "has a score of its own. Remove the initial scores, or keep to two classes."
+                )
         unused = bad | np.isnan(targets)
         targets, weights = np.where(unused, 0.0, targets), np.where(unused, 0.0, block.weights)
         tags = block.tags() if block.tags and not learning else None
@@ -160,6 +176,11 @@ class Reader:
         for index, first in enumerate(sound[firsts].tolist()):
             if (label := plain(block.label(first))) is None:
                 continue
+            if isinstance(label, str):
+                if cells.is_missing(label) and key_of(label) not in self._labels.codes:
+                    self._no_labels[label] += int(np.count_nonzero(which == index))
+                    continue
+                label = from_text(label)
             try:
                 labels = self._labels.admitting(label, established)
             except InputError as error:

@@ -25,7 +25,7 @@ from bregman.linear.formats.blocks import (
     places,
     whole_lines,
 )
-from bregman.linear.hashing import seed_of
+from bregman.linear.hashing import encode, seed_of
 from bregman.linear.rows import Indices, too_large
 from bregman.linear.schema import Schema
 from bregman.linear.settings import Settings
@@ -64,6 +64,8 @@ def read(source: Source, form: str, settings: Settings, schema: Schema) -> Itera
     if settings.categories or (form == "libsvm" and settings.needs_names):
         what = "columns" if settings.categories else "columns or namespaces"
         raise IncompatibleError(f"{source.name} has no named {what}. Leave out the options that name them.")
+    # As with columns, only the first input must have what is to be ignored.
+    unmet = set(settings.ignore if schema.named is None else ())
     schema = schema.unnamed(source.name)
     recipe = features.recipe(settings, features.NAMESPACE, settings.pairs)
     ignored = np.array([seed_of(name) for name in settings.ignore], np.int64)
@@ -79,6 +81,7 @@ def read(source: Source, form: str, settings: Settings, schema: Schema) -> Itera
         if form == "libsvm":
             schema = schema.unnamed(source.name, int(tokens.slots[:used].max(initial=0)) + 1)
         unseen = {name for name in unseen if seed_of(name) not in tokens.entries[:used, SEED]}
+        unmet = {name for name in unmet if not re.search(rb"\|%s[\s:|]" % re.escape(encode(name)), text)}
         marks, numbers = lines.marks[:count], lines.numbers[:count]
         place = places(source.name, line, marks)
         faults = {
@@ -100,6 +103,10 @@ def read(source: Source, form: str, settings: Settings, schema: Schema) -> Itera
         line += len(lines.marks)
     for name in sorted(unseen):
         log.info("%s has no namespace %r, so its interactions were not used.", source.name, name)
+    for name in sorted(unmet):
+        log.info(
+            "%s has no namespace %r to ignore. Give --ignore a namespace's whole name.", source.name, name
+        )
 
 
 def _tags(text: bytes, marks: Indices) -> list[str]:
