@@ -38,7 +38,7 @@ _HOMES = {
     "linear.model": ["LinearModel"],
     "loading": ["load"],
     "losses": ["Loss"],
-    "portfolios": ["portfolio"],
+    "portfolios": ["Portfolio", "portfolio"],
     "rates": ["AdaGrad", "AdaHedge", "InverseSqrt", "StronglyConvex"],
     "solve": ["least_squares", "minimize"],
 }
@@ -80,6 +80,7 @@ if TYPE_CHECKING:
     from bregman.linear.model import LinearModel as LinearModel
     from bregman.loading import load as load
     from bregman.losses import Loss as Loss
+    from bregman.portfolios import Portfolio as Portfolio
     from bregman.portfolios import portfolio as portfolio
     from bregman.rates import AdaGrad as AdaGrad
     from bregman.rates import AdaHedge as AdaHedge

@@ -11,7 +11,6 @@ import pytest
 
 import bregman as bg
 from bregman.cli import main
-from bregman.portfolios import Portfolio
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "portfolio-1.bregman"
 
@@ -33,6 +32,7 @@ def run(tmp_path, monkeypatch, capsys):
         frame.write_csv("prices.csv")
         assert main(["portfolio", "prices.csv", *words]) == status
         out, err = capsys.readouterr()
+        run.notes = err
         return err if status else json.loads(out) if "--json" in words else out
 
     return run
@@ -67,11 +67,11 @@ def test_day_by_day_equals_the_backtest(method, relatives, run):
         last = run(today, *options * (day == 0), "--state", "s", "--json", "--output", "day.parquet")
         rows.append(pl.read_parquet("day.parquet"))
     assert pl.concat(rows).equals(pl.read_parquet("whole.parquet"))
-    for key in "wealth", "next_weights", "max_drawdown", "best_asset":
+    for key in "wealth", "next_weights", "max_drawdown", "best_asset", "days":
         assert last[key] == whole[key]
-    for key in "bound", "turnover":
+    for key in "bound", "mean_turnover":
         assert last[key] == pytest.approx(whole[key])
-    assert last["baselines"] == pytest.approx({key: whole["baselines"][key] for key in last["baselines"]})
+    assert last["baselines"] == pytest.approx(whole["baselines"] | {"best_mix": None})
     assert last["linearized"]
     assert whole["regret"] <= last["regret"] <= (last["bound"] or np.inf)
 
@@ -81,9 +81,11 @@ def test_sending_days_again_is_harmless(run):
     saved = Path("s").read_bytes()
     for old in market()[:9], market()[2:5], market()[8]:
         again = run(old, "--state", "s", "--json", "--output", "out.csv")
-        assert (again["days"], again["skipped"], Path("s").read_bytes()) == (0, len(old), saved)
+        assert (again["new_days"], again["skipped"], Path("s").read_bytes()) == (0, len(old), saved)
+        assert not run.notes
+        assert pl.read_csv("out.csv")["wealth"].null_count() == len(old)
     whole = run(market(), "--state", "s", "--json")
-    assert (whole["days"], whole["skipped"], whole["wealth"]) == (5, 9, bg.portfolio(market()).wealth[-1])
+    assert (whole["new_days"], whole["skipped"], whole["wealth"]) == (5, 9, bg.portfolio(market()).wealth[-1])
 
 
 def test_a_day_sent_empty_can_be_filled_in_later(run):
@@ -126,6 +128,67 @@ def test_the_dates_that_pandas_writes_without_a_name(run):
     assert list(pl.read_csv("out.csv")["wealth"]) == [1, 1.5, 3]
 
 
+def test_each_key_has_one_scope(run, capsys):
+    table = pl.DataFrame({"date": [1, 2, 3, 4, 5], "A": [1, 2, 2, None, 1], "B": [1.0, 1, 3, None, 1.5]})
+    first = run(table[:2], "--method", "uniform", "--state", "s", "--json")
+    second = run(table, "--state", "s", "--json")
+    assert [(each["days"], each["new_days"], each["skipped"]) for each in (first, second)] == [
+        (1, 1, 0),
+        (3, 2, 2),
+    ]
+    assert second["mean_turnover"] == pytest.approx((0 + 1 / 3 + 1 / 2) / 3)
+    assert second["baselines"] == {"buy_and_hold": 1.25, "best_asset": 1.5, "best_mix": None}
+    assert main(["inspect", "s", "--json"]) == 0
+    held = json.loads(capsys.readouterr().out)
+    assert [key for key in second if held.get(key, second[key]) != second[key]] == []
+    manual = (Path(__file__).parents[2] / "docs/portfolios.md").read_text("utf-8").partition("## JSON")[2]
+    assert [key for key in second if f"`{key}`" not in manual] == []
+
+
+def test_the_state_keeps_how_to_read_the_time(run):
+    def days(name, dates, a):
+        return pl.DataFrame({"settled": "2020-01-01", name: dates, "A": a, "B": 1})
+
+    options = "--method", "uniform", "--time", "traded", "--date-format", "%d/%m/%Y"
+    run(days("traded", ["01/02/2024", "02/02/2024"], [1, 2]), *options, "--state", "s")
+    assert "up to 2024-02-03" in run(days("traded", ["03/02/2024"], [4]), "--state", "s")
+    assert bg.load("s").run(days("traded", ["04/02/2024"], [8])).wealth[-1] == 1.5**3
+    run(days("on", ["02/04/2024"], [8]), "--state", "s", "--time", "on", "--date-format", "%m/%d/%Y")
+    assert "up to 2024-02-05" in run(days("on", ["02/05/2024"], [8]), "--state", "s")
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "note"),
+    [
+        ("index,A,B\n0,1,1\n1,2,1\n2,2,3", [], "Left out 'index'"),
+        ("Date,DS,TIME\n2024-01-01,9.5,3.5\n2024-01-02,19,3.5\n2024-01-03,19,10.5", [], ""),
+        ("DS,date,B\n2.5,20240103,3\n2.5,20240102,1\n1.25,20240101,1", [], ""),
+        ("Tag;DS;B\n03.01.2024;1.200;1,5\n02.01.2024;1.200;0,5\n01.01.2024;600;0,5", [], ""),
+        ("date,A,B\n2024.11,2,3\n2024.10,2,1\n2024.09,1,1", ["--date-format", "%Y.%m"], ""),
+        ("date,DS,B\n11012025,2.5,3\n12122024,2.5,1\n13112024,1.25,1", ["--date-format", "%d%m%Y"], ""),
+        ("trade_dt,A,B\n20240103,2,3\n20240102,2,1\n20240101,1,1", ["--time", "trade_dt"], ""),
+    ],
+)
+def test_only_prices_are_traded(text, words, note, tmp_path, capsys):
+    (tmp_path / "p.csv").write_text(text + "\n")
+    assert main(["portfolio", str(tmp_path / "p.csv"), "--method", "uniform", "--json", *words]) == 0
+    out, err = capsys.readouterr()
+    assert (json.loads(out)["wealth"], len(json.loads(out)["next_weights"])) == (3, 2)
+    assert note in err
+
+
+def test_times_are_written_in_their_own_zone(run):
+    times = ["2024-01-01 00:00:00+01:00", "2024-07-01 00:00:00+02:00"]
+    table = pl.DataFrame({"date": times, "A": [1, 2]})
+    zoned = table.with_columns(pl.col("date").str.to_datetime(time_zone="Europe/Berlin"))
+    zoned.write_parquet("p.parquet")
+    assert f"up to {times[1]}" in run(table[::-1], "--output", "a.csv", "--report", "a.html")
+    assert main(["portfolio", "p.parquet", "--output", "b.csv", "--report", "b.html"]) == 0
+    for name in "ab":
+        assert list(pl.read_csv(f"{name}.csv")["date"]) == times
+        assert "2024-01-01 to 2024-07-01" in Path(f"{name}.html").read_text(encoding="utf-8")
+
+
 def test_another_kind_of_state_is_refused(run):
     bg.MLPoly(4).save("s")
     assert "not a portfolio" in run(market(), "--state", "s", status=2)
@@ -143,7 +206,7 @@ def test_a_state_from_the_first_format_goes_on(run, capsys):
 
 def test_a_callers_learner_is_saved_and_a_failed_run_changes_nothing(tmp_path):
     learner, prices = bg.FTRL(bg.Simplex(4)), market().drop("date").to_numpy()
-    account = Portfolio(method=learner)
+    account = bg.Portfolio(method=learner)
     account.run(prices[:7])
     with pytest.raises(bg.BregmanError, match="loses all"):
         account.run(np.vstack([prices[7:], np.zeros(4)]))

@@ -12,6 +12,7 @@ from bregman.errors import FileError, IncompatibleError, InputError
 
 if TYPE_CHECKING:
     from bregman.portfolios import Portfolio, PortfolioResult
+    from bregman.portfolios.state import Settings
 
 _SHOWN = 10
 _ADVICE = "leave out --relatives", "pass --relatives"
@@ -54,29 +55,37 @@ def command(
     check_outputs([file], {"--output": output, "--report": report, "--state": state})
     if output:
         tables.check_table_name(output)
-    table = tables.read_table(
-        file,
-        text=[time] if time else frames.TIME_NAMES,
-        delimiter=delimiter,
-        decimal=decimal,
-        encoding=encoding,
-        sheet=sheet,
-        header_line=header_line,
-    )
-    for note in table.notes:
-        terminal.note(note)
-    quotes = frames.from_frame(table.frame, time, table.place, date_format=date_format, option="--time")
-    if state and quotes.times is None:
-        raise InputError(
-            f"--state needs a time column to tell new days from old, and {table.source} has none. "
-            "Add a column called date, or name one with --time."
-        )
     given = {"method": method, "rate": rate, "fee": fee, "relatives": relatives or None}
     given |= {"min_weight": min_weight, "max_weight": max_weight}
 
     with archive.locked(state) if state else contextlib.nullcontext():
         account = _open(state, {name: value for name, value in given.items() if value is not None})
-        result = account.advance(quotes, _ADVICE)
+        settings = account._settings.reading(time, date_format)
+        table = tables.read_table(
+            file,
+            text=_text_columns(settings),
+            delimiter=delimiter,
+            decimal=decimal,
+            encoding=encoding,
+            sheet=sheet,
+            header_line=header_line,
+        )
+        for note in table.notes:
+            terminal.note(note)
+        quotes = frames.from_frame(
+            table.frame,
+            settings.time,
+            table.place,
+            date_format=settings.date_format,
+            known=account._assets,
+            option="--time",
+        )
+        if state and quotes.times is None:
+            raise InputError(
+                f"--state needs a time column to tell new days from old, and {table.source} has none. "
+                "Add a column called date, or name one with --time."
+            )
+        result = account._advance(quotes, settings, _ADVICE)
         for note in result.notes:
             terminal.note(note)
         if output:
@@ -91,6 +100,16 @@ def command(
         # Last, so that a run whose results were not delivered can be repeated.
         if state:
             account.save(state)
+
+
+def _text_columns(settings: "Settings") -> tuple[str, ...]:
+    """A column that is only named like the time may be a ticker, whose prices must be read like the others."""
+    from bregman.portfolios.roles import TIME_NAMES
+
+    if settings.time:
+        return (settings.time,)
+    # As a number, the month 2024.10 would lose its last digit.
+    return TIME_NAMES if (settings.date_format or "").count(".") == 1 else ()
 
 
 def _open(state: Path | None, given: dict[str, Any]) -> "Portfolio":
@@ -108,7 +127,7 @@ def _open(state: Path | None, given: dict[str, Any]) -> "Portfolio":
         raise FileError(f"{state} holds a {saved.kind}, not a portfolio. Give --state another file.")
     account: Portfolio = restore(saved, state)
     for name, value in given.items():
-        if value != (kept := getattr(account.settings, name)):
+        if value != (kept := getattr(account._settings, name)):
             flag = "--" + name.replace("_", "-") + ("" if value is True else f" {value}")
             raise IncompatibleError(
                 f"{flag} contradicts {state}, which was started with {name}={kept}. "
@@ -118,13 +137,17 @@ def _open(state: Path | None, given: dict[str, Any]) -> "Portfolio":
 
 
 def _figures(result: "PortfolioResult") -> dict[str, Any]:
+    """``new_days`` and ``skipped`` are about this run, and all else about the portfolio's whole life."""
+    before, after = result._source.before, result._source.after
+    baselines = {name: curve[-1] for name, curve in result.baselines.items()}
     return {
-        "days": len(result.weights),
+        "days": after.days,
+        "new_days": after.days - before.days,
         "skipped": result.skipped,
         "wealth": result.wealth[-1],
-        "baselines": {name: curve[-1] for name, curve in result.baselines.items()},
+        "baselines": baselines | {"best_mix": baselines.get("best_mix")},
         "best_asset": result.best_asset,
-        "turnover": result._source.after.turnover,
+        "mean_turnover": after.mean_turnover,
         "max_drawdown": result.max_drawdown,
         "next_weights": dict(zip(result.assets, result.next_weights, strict=True)),
         "regret": result.regret,

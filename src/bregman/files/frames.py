@@ -14,10 +14,15 @@ _DATED = ("datetime64", "datetime", "date", "period")
 
 
 class Frame:
-    """A Polars frame, or anything that Narwhals can read. A pandas index with a name counts as a column."""
+    """A Polars frame, or anything that Narwhals can read. A pandas index with a name counts as a column.
 
-    def __init__(self, data: Any) -> None:
+    So does one of dates. With ``whole_index``, so does one of anything but numbers, under a name that
+    `columns.is_index` knows. Times with a zone come out in UTC, and ``zoned`` has those columns as they were.
+    """
+
+    def __init__(self, data: Any, *, whole_index: bool = False) -> None:
         self._foreign: Any = None
+        self.zoned: dict[str, Any] = {}
         self.index_names: list[str] = []
         if isinstance(data, str | PathLike):
             raise InputError(
@@ -41,12 +46,21 @@ class Frame:
         index = nw.maybe_get_index(self._foreign)
         for level, name in enumerate([] if index is None else index.names):
             values = index.get_level_values(level)  # type: ignore[union-attr]
+            if name is None and whole_index and values.dtype.kind not in "iuf":
+                name = f"__index_level_{level}__"
             if name is None and values.inferred_type in _DATED:
                 name = "timestamp"
             if name is not None and str(name) not in columns:
                 self.index_names.append(str(name))
                 columns[str(name)] = nw.from_native(values.to_series(), series_only=True)
         self.polars = pl.DataFrame([_to_polars(name, column) for name, column in columns.items()])
+        zoned = (name for name, dtype in self.polars.schema.items() if getattr(dtype, "time_zone", None))
+        self.zoned = {name: columns[name] for name in zoned}
+
+    @property
+    def backend(self) -> Any:
+        """Narwhals' name for the library that made the table, or None for Polars."""
+        return None if self._foreign is None else self._foreign.implementation
 
     def refuse_reordered(self, y: Any) -> None:
         """Outcomes go by position, which a pandas user does not expect if they have the table's own labels."""

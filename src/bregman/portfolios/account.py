@@ -32,6 +32,7 @@ def portfolio(
     min_weight: float = 0.0,
     max_weight: float = 1.0,
     time: str | None = None,
+    date_format: str | None = None,
 ) -> PortfolioResult:
     """Backtest a portfolio that is rebalanced at each close, knowing only the prices up to then.
 
@@ -52,7 +53,9 @@ def portfolio(
     min_weight, max_weight : float
         Limits on each weight. For limits by asset, give a learner on a ``Simplex`` with limits.
     time : str, optional
-        The time column, if it is not the first and is not called time, ds, date, datetime or timestamp.
+        The time column, if it is not found by its dates, or by a name such as time or date.
+    date_format : str, optional
+        How its dates are written, as for ``strptime``, where that is in doubt.
 
     Returns
     -------
@@ -66,7 +69,8 @@ def portfolio(
     array([1. , 1.5, 3. ])
     """
     limits = {"min_weight": min_weight, "max_weight": max_weight}
-    return Portfolio(method=method, rate=rate, fee=fee, relatives=relatives, **limits).run(prices, time=time)
+    account = Portfolio(method=method, rate=rate, fee=fee, relatives=relatives, **limits)
+    return account.run(prices, time=time, date_format=date_format)
 
 
 class Portfolio:
@@ -85,21 +89,31 @@ class Portfolio:
         min_weight: float = 0.0,
         max_weight: float = 1.0,
     ) -> None:
-        self.settings = Settings.checked(method, rate, fee, relatives, min_weight, max_weight)
+        self._settings = Settings.checked(method, rate, fee, relatives, min_weight, max_weight)
         self._learner = copy.deepcopy(method) if isinstance(method, Learner) else None
         self._books: Books | None = None
 
-    def run(self, prices: Any, *, time: str | None = None) -> PortfolioResult:
-        """Go on through the days of ``prices``. Rows whose time is not after the last one seen are skipped."""
-        return self.advance(Quotes.of(prices, time), _ADVICE)
+    def run(self, prices: Any, *, time: str | None = None, date_format: str | None = None) -> PortfolioResult:
+        """Go on through the days of ``prices``. Rows whose time is not after the last one seen are skipped.
+
+        ``time`` and ``date_format`` are kept for later runs.
+        """
+        settings = self._settings.reading(time, date_format)
+        quotes = Quotes.of(prices, settings.time, settings.date_format, self._assets)
+        return self._advance(quotes, settings, _ADVICE)
+
+    @property
+    def _assets(self) -> list[str]:
+        return self._books.assets if self._books else []
 
     @np.errstate(all="ignore")
-    def advance(self, quotes: Quotes, advice: tuple[str, str]) -> PortfolioResult:
-        """``run`` on a table that has been read. ``advice`` is as for ``Quotes.check``."""
-        settings, notes = self.settings, list(quotes.notes)
+    def _advance(self, quotes: Quotes, settings: Settings, advice: tuple[str, str]) -> PortfolioResult:
+        """``run`` on a table that was read by ``settings``. ``advice`` is as for ``Quotes.check``."""
+        notes = list(quotes.notes)
         quotes.check(settings.relatives, advice)
         before = self._books or Books.opening(quotes)
         values, skipped = before.aligned(quotes, notes), before.seen(quotes)
+        before = before.corrected(quotes, values[:skipped], settings.relatives, notes)
         learner = copy.deepcopy(self._learner) or settings.learner(len(before.assets))
         if learner.domain.d != len(before.assets):
             raise IncompatibleError(
@@ -112,9 +126,7 @@ class Portfolio:
         elif self._books is None:
             first, days = 1, market.from_prices(values[1:], values[0], values[0] > 0)
         else:
-            days = market.from_prices(
-                values[first:], before.base(quotes, values, first, notes), before.listed
-            )
+            days = market.from_prices(values[first:], before.last, before.listed)
         fresh = learner.rounds == 0
         played = methods.play(learner, days, lambda day: quotes.place(first + day))
         trades = wealth.trade(played.weights, days, played.growth, before.holdings, settings.fee)
@@ -127,11 +139,11 @@ class Portfolio:
             learner.next_weights, days.listed, learner.domain, lambda: "After the last row"
         )
 
-        after = before.after(quotes, days, trades, curve[-1], peaks[-1], depths.max(), played.slip)
+        after = before.after(quotes, values, days, trades, curve[-1], peaks[-1], depths.max(), played.slip)
         # Once the learner has gone on, the old days are gone, and only its own sums cover all of them.
         linearized = None if fresh else learner.regret + after.slip
         bound = played.bound if fresh else learner.bound
-        self._learner, self._books = learner, after
+        self._settings, self._learner, self._books = settings, learner, after
         return PortfolioResult(
             wealth=curve,
             weights=played.weights,
@@ -151,7 +163,7 @@ class Portfolio:
         if self._books is None or self._learner is None:
             raise InputError("This portfolio has seen no prices, so there is nothing to save. Run it first.")
         header, arrays = self._books.plain()
-        header |= {"settings": self.settings.plain(), "learner": self._learner._recipe()}
+        header |= {"settings": self._settings.plain(), "learner": self._learner._recipe()}
         arrays |= {f"learner.{name}": array for name, array in self._learner._saved_arrays().items()}
         archive.write(path, archive.Saved("portfolio", header, arrays))
 
@@ -159,7 +171,9 @@ class Portfolio:
     def _restore(cls, saved: "Saved") -> "Portfolio":
         memory = {name[8:]: array for name, array in saved.arrays.items() if name.startswith("learner.")}
         restored = cls()
-        restored.settings = Settings(**{k: frozen.from_plain(v) for k, v in saved.header["settings"].items()})
+        restored._settings = Settings(
+            **{k: frozen.from_plain(v) for k, v in saved.header["settings"].items()}
+        )
         restored._learner = Learner._restore(replace(saved, header=saved.header["learner"], arrays=memory))
         restored._books = Books.from_plain(saved.header, saved.arrays)
         return restored
@@ -167,16 +181,17 @@ class Portfolio:
     def _describe(self) -> dict[str, Any]:
         books, learner = self._books, self._learner
         if books is None or learner is None:
-            return self.settings._asdict()
+            return self._settings._asdict()
         coming = methods.among(
             learner.next_weights, books.listed, learner.domain, lambda: "After the last row"
         )
         return {
-            **self.settings._asdict(),
+            **self._settings._asdict(),
             **{"days": books.days, "last_time": books.last_time, "wealth": books.wealth},
-            **{"turnover": books.turnover, "max_drawdown": books.max_drawdown},
+            **{"mean_turnover": books.mean_turnover, "max_drawdown": books.max_drawdown},
             "regret": learner.regret + books.slip,
             "bound": None if learner.bound is None else learner.bound + books.slip,
+            "linearized": True,
             "next_weights": dict(zip(books.assets, coming.tolist(), strict=True)),
         }
 

@@ -1,6 +1,6 @@
 """From prices, or price relatives, to what each day paid and what could be bought for it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -25,25 +25,26 @@ def row_number(row: int) -> str:
 class Quotes:
     """A table as it was given, in the order of time. NaN is a missing value.
 
+    ``times`` with a zone are in UTC, and ``labels`` are the times to show, in the caller's own zone.
     ``place`` says where a row came from, and ``convert`` gives a Polars frame the caller's type.
     """
 
     values: Array
     names: Sequence[str] | None = None
     times: "pl.Series | None" = None
+    labels: "pl.Series | None" = None
     place: Callable[[int], str] = row_number
     convert: Callable[["pl.DataFrame"], Any] | None = None
     notes: Sequence[str] = ()
 
     @classmethod
-    def of(cls, prices: Any, time: str | None) -> "Quotes":
-        """Read an array, a mapping of columns, or a data frame."""
-        if isinstance(prices, cls):
-            return prices
-        if isinstance(prices, dict) or hasattr(prices, "columns"):
+    def of(cls, prices: Any, time: str | None, date_format: str | None, known: Collection[str]) -> "Quotes":
+        """Read an array, a mapping of columns, or a data frame. ``known`` are the assets of earlier runs."""
+        # The type is asked first, since a lazy frame warns when it is asked for its columns.
+        if isinstance(prices, Mapping) or hasattr(type(prices), "columns") or hasattr(prices, "columns"):
             from bregman.portfolios.frames import from_native
 
-            return from_native(prices, time)
+            return from_native(prices, time, date_format, known)
         if time is not None:
             raise InputError(f"time={time!r} names a column, but an array has no names. Pass a data frame.")
         values = checks.floats(prices, "prices")

@@ -152,11 +152,10 @@ class PortfolioResult:
             count = min(len(column), rows - self.skipped)
             padded[rows - count :] = column[len(column) - count :]
         frame = pl.DataFrame(dict(zip(columns, cells, strict=True)), nan_to_null=True)
-        if quotes.times is None:
+        if quotes.times is None or quotes.labels is None:
             return frame
-        return frame.insert_column(
-            0, quotes.times.alias("time") if quotes.times.name in columns else quotes.times
-        )
+        name = "time" if quotes.times.name in columns else quotes.times.name
+        return frame.insert_column(0, quotes.labels.alias(name))
 
     def plot(self) -> "Figure":
         """Wealth beside the baselines, the weights and the drawdown, as a Matplotlib figure."""
@@ -189,7 +188,7 @@ class PortfolioResult:
             facts["days"] = (
                 f"{books.days:,}, of which {books.days - self._source.before.days:,} new; {self.skipped:,} rows skipped"
             )
-        facts["turnover"] = f"{100 * books.turnover / max(books.days, 1):.3g}% of wealth a day"
+        facts["mean turnover"] = f"{100 * books.mean_turnover:.3g}% of wealth a day"
         facts["largest drawdown"] = f"{100 * books.max_drawdown:.3g}%"
         return facts
 
@@ -204,7 +203,11 @@ class PortfolioResult:
     def _report(self) -> "PortfolioReport":
         from bregman.report import Certificate, PortfolioReport
 
-        times, notes = self._source.quotes.times, list(self.notes)
+        quotes, times, notes = self._source.quotes, None, list(self.notes)
+        if quotes.times is not None and quotes.labels is not None:
+            from bregman.portfolios.frames import local_times
+
+            times = local_times(quotes.times, quotes.labels).tail(len(self.wealth)).to_numpy()
         if self._source.before.days:
             notes.append(
                 "Charts and drawdowns show this run's days only. Wealth counts from the very first day."
@@ -213,7 +216,7 @@ class PortfolioResult:
             assets=self.assets,
             wealth=self._curves(),
             weights=self.weights,
-            times=None if times is None else times.tail(len(self.wealth)).to_numpy(),
+            times=times,
             next_weights=self.next_weights,
             certificate=Certificate(self.regret, self.bound, self._remark()),
             facts=self._facts(),

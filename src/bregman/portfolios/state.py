@@ -18,7 +18,10 @@ from bregman.rates import Rate, checked_rate
 
 
 class Settings(NamedTuple):
-    """The options. For a caller's own learner, ``method`` is how it prints."""
+    """The options. For a caller's own learner, ``method`` is how it prints.
+
+    ``time`` and ``date_format`` are as last given: they describe a table, so they may change.
+    """
 
     method: str
     rate: Rate | float | None
@@ -26,6 +29,8 @@ class Settings(NamedTuple):
     relatives: bool
     min_weight: float
     max_weight: float
+    time: str | None = None
+    date_format: str | None = None
 
     @classmethod
     def checked(
@@ -54,6 +59,12 @@ class Settings(NamedTuple):
         default = methods.EG_RATE if name == "eg" else None
         return cls(name, default if rate is None else checked_rate(rate), fee, bool(relatives), *limits)
 
+    def reading(self, time: str | None, date_format: str | None) -> "Settings":
+        """These settings, with those of the two that are given."""
+        return self._replace(
+            time=self.time if time is None else time, date_format=date_format or self.date_format
+        )
+
     def learner(self, assets: int) -> Learner:
         """A fresh learner for a named method."""
         if not self.min_weight * assets - 1e-15 <= 1 <= self.max_weight * assets + 1e-15:
@@ -74,6 +85,7 @@ class Books:
 
     ``last`` and ``listed`` are as in ``Days``. ``gains`` is what 1 in each asset has become, and ``bought``
     what buy-and-hold put into each. ``clock`` is the kind of the times and ``tick`` the last, as a number.
+    ``row`` is the values that were sent for that time.
     """
 
     assets: list[str]
@@ -82,6 +94,7 @@ class Books:
     holdings: Array
     gains: Array
     bought: Array
+    row: Array
     days: int = 0
     wealth: float = 1.0
     peak: float = 1.0
@@ -99,7 +112,12 @@ class Books:
         if not (quotes.values[0] > 0).any() and not (quotes.values > 0).any():
             raise InputError("There are no prices: every cell is empty or 0.")
         names = list(quotes.names or map(str, range(d)))
-        return cls(names, np.full(d, np.nan), np.zeros(d, bool), np.zeros(d), np.ones(d), np.zeros(d))
+        empty = np.full(d, np.nan)
+        return cls(names, empty, np.zeros(d, bool), np.zeros(d), np.ones(d), np.zeros(d), empty)
+
+    @property
+    def mean_turnover(self) -> float:
+        return self.turnover / max(self.days, 1)
 
     def aligned(self, quotes: Quotes, notes: list[str]) -> Array:
         """The table's values in the order of ``assets``. An asset without a column has no prices."""
@@ -137,23 +155,36 @@ class Books:
             )
         return int(np.searchsorted(ticks, self.tick, side="right"))
 
-    def base(self, quotes: Quotes, values: Array, seen: int, notes: list[str]) -> Array:
-        """The prices that the new days start from. A table that repeats the last day has the last word on them.
+    def corrected(self, quotes: Quotes, old: Array, relatives: bool, notes: list[str]) -> "Books":
+        """The books that the new days start from. If the ``old`` rows repeat the last day, they correct it.
 
         So a history that was rescaled for a split or a dividend shows no false move.
         """
-        if not 0 < seen < len(values) or _clock(quotes)[1][seen - 1] != self.tick:
-            return self.last
-        revised = self.listed & (values[seen - 1] > 0) & (values[seen - 1] != self.last)
-        if not np.allclose(values[seen - 1][revised], self.last[revised], rtol=1e-9, atol=0):
-            notes.append(
-                f"Prices of {self.last_time} have changed. The next move is measured from the new ones."
+        if not len(old) or _clock(quotes)[1][len(old) - 1] != self.tick:
+            return self
+        given = ~np.isnan(old[-1])
+        changed = ~np.isclose(old[-1], self.row, rtol=1e-9, atol=0, equal_nan=True)
+        if changed.any():
+            from bregman.files.columns import listing
+
+            names = listing([self.assets[i] for i in np.flatnonzero(changed)])
+            note = (
+                f"The values of {self.last_time} have changed for {names}. The wealth already booked stands."
             )
-        return np.where(revised, values[seen - 1], self.last)
+            if not relatives and (changed & given).any():
+                note += " The next move is measured from the new prices."
+            notes.append(note + " An empty cell keeps the earlier value." * bool((changed & ~given).any()))
+        return replace(
+            self,
+            last=self.last if relatives else np.where(given, old[-1], self.last),
+            listed=np.where(changed & given, old[-1] > 0, self.listed),
+            row=np.where(given, old[-1], self.row),
+        )
 
     def after(
         self,
         quotes: Quotes,
+        values: Array,
         days: Days,
         trades: Trades,
         wealth: float,
@@ -161,16 +192,17 @@ class Books:
         depth: float,
         slip: float,
     ) -> "Books":
-        """The books once these days have passed."""
+        """The books once these days have passed. ``values`` are as from ``aligned``."""
         bought, (kind, ticks), times = self.bought, _clock(quotes), {}
         if not bought.any() and days.tradable.any():
             first = days.tradable[days.tradable.argmax() // len(bought)]
             bought = first / first.sum()
         # An empty last row may be filled in tomorrow, so it does not count as seen.
-        if quotes.times is not None and (filled := has_values(quotes.values)).any():
+        if quotes.labels is not None and (filled := has_values(values)).any():
             row = int(np.flatnonzero(filled)[-1])
             if self.clock is None or ticks[row] > self.tick:
-                times = {"clock": kind, "tick": ticks[row].item(), "last_time": str(quotes.times[row])}
+                times = {"clock": kind, "tick": ticks[row].item(), "last_time": str(quotes.labels[row])}
+                times["row"] = values[row].copy()
         return replace(
             self,
             last=days.last,

@@ -1,0 +1,110 @@
+"""Which column of a table is the time, and which are assets."""
+
+import re
+from collections.abc import Collection
+
+import polars as pl
+
+from bregman.errors import InputError
+from bregman.files import numbers
+from bregman.files.columns import Place, find_column, fold, is_index, listing
+from bregman.files.times import dates_or_none
+
+TIME_NAMES = ("time", "ds", "date", "datetime", "timestamp")
+_COUNTER_NAMES = ("day", "period", "week", "month", "year")
+# The range of dates that are written as numbers.
+EARLIEST, LATEST = 1900_01_01, 2100_12_31
+_THREE_NUMBERS = re.compile(r"\s*\d\d?([-/.])\d\d?\1\d\d")
+
+
+def may_be_time(name: str) -> bool:
+    """Whether ``name`` is usual for the time. It may be a ticker all the same."""
+    return fold(name) in TIME_NAMES + _COUNTER_NAMES
+
+
+def time_column(columns: list[pl.Series], place: Place, date_format: str | None, option: str) -> str | None:
+    """The time, where the caller names none. Dates win over a name, since DS and DAY are also tickers."""
+    named = [column for column in columns if fold(column.name) in TIME_NAMES]
+    dated = (c.name for c in named if _holds_dates(c, date_format) or _counts_dates(c, date_format))
+    # Dates that cannot be read must be refused, not passed over.
+    worded = (c.name for c in named if numbers.is_text(c) and _prices(c, place) is None)
+    if name := find_column(dated, *TIME_NAMES) or find_column(worded, *TIME_NAMES):
+        return name
+    for column in columns:
+        if _holds_dates(column, date_format):
+            return column.name
+    for column in filter(_counts_dates, columns):
+        raise InputError(
+            f"{numbers.cell_at(column, 0, place)} looks like a date, not a price. If this column is the "
+            f"time, name it with {option}. If it holds prices, divide them by 100."
+        )
+    others = [column.name for column in columns if column.dtype.is_temporal()]
+    others += [c.name for c in columns[:1] if numbers.is_text(c) and _prices(c, place) is None]
+    by_name = {column.name: column for column in columns}
+    name = find_column(by_name, *TIME_NAMES)
+    if name is None and others:
+        return others[0]
+    name = name or find_column(by_name, *_COUNTER_NAMES)
+    if name and (values := _prices(by_name[name], place)) is not None and _wanders(values):
+        raise InputError(
+            f"Column {name!r} is named like a time, but its values look like prices. If it is the time, name "
+            f"it with {option}. If it is an asset, add a column of dates."
+        )
+    return name
+
+
+def _wanders(values: pl.Series) -> bool:
+    return bool((values != values.floor()).any()) and not values.is_sorted()
+
+
+def _holds_dates(column: pl.Series, date_format: str | None) -> bool:
+    """Told from the first, so that a later fault, or a doubt between day and month, is reported as such."""
+    if 2 * column.count() <= len(column):
+        return False
+    if not numbers.is_text(column):
+        return isinstance(column.dtype, pl.Date | pl.Datetime)
+    first = column.drop_nulls().head(1)
+    return bool(_THREE_NUMBERS.match(first[0])) or dates_or_none(first, date_format) is not None
+
+
+def _counts_dates(column: pl.Series, date_format: str | None = None) -> bool:
+    """Whether these are dates written as whole numbers, such as 20240131."""
+    if not (column.dtype.is_numeric() or numbers.is_text(column)) or column.is_empty():
+        return False
+    start = str(column[0]).removesuffix(".0")
+    if not start.isdecimal() or not (date_format or EARLIEST <= float(start) <= LATEST):
+        return False
+    digits = column.cast(pl.String).str.strip_suffix(".0").drop_nulls()
+    return dates_or_none(digits, date_format or "%Y%m%d") is not None
+
+
+def assets(
+    columns: list[pl.Series], place: Place, known: Collection[str], notes: list[str]
+) -> tuple[list[pl.Series], list[pl.Series]]:
+    """The columns of prices, as floats, and those that hold no numbers. The ``known`` assets are not doubted."""
+    found, texts, held = [], [], set(map(fold, known))
+    for column in columns:
+        name, new = column.name, fold(column.name) not in held
+        if is_index(name):
+            continue
+        if new and numbers.is_reset_index(column):
+            notes.append(f"Left out {name!r}, the row numbers of reset_index. If it is an asset, rename it.")
+        elif new and _counts_dates(column):
+            notes.append(f"Left out {name!r}, which holds dates. If it holds prices, divide them by 100.")
+        elif (prices := _prices(column, place)) is None:
+            texts.append(column)
+        else:
+            found.append(prices)
+            if new and may_be_time(name) and column.dtype.is_integer():
+                notes.append(f"{name!r} is traded as an asset. If it is not one, remove the column.")
+    if texts:
+        notes.append(f"Left out, since they hold no numbers: {listing([text.name for text in texts])}.")
+    return found, texts
+
+
+def _prices(column: pl.Series, place: Place) -> pl.Series | None:
+    """A column as floats, or None if it holds something else."""
+    if column.dtype == pl.Float64:
+        return column
+    values = numbers.numbers_or_none(column, place) if column.count() else column
+    return None if values is None else values.cast(pl.Float64)

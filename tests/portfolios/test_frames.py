@@ -1,0 +1,120 @@
+"""Telling the time from the assets, in each kind of frame."""
+
+import pickle
+from datetime import timedelta, timezone
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import bregman as bg
+from bregman.errors import InputError
+
+DATES = pd.date_range("2024-01-01", periods=3)
+NUMBERED = [20240101, 20240102, 20240103]
+# Equal weights earn 1.5 and then 0.75. Sorted by A, or backwards, they earn something else.
+PLAIN = pd.DataFrame({"A": [2.5, 5, 1.25], "B": [1.0, 1, 1.25]})
+DATED = PLAIN.set_axis(DATES)
+WEALTH = [1, 1.5, 1.125]
+
+
+def backtest(table, **options):
+    result = bg.portfolio(table, method="uniform", **options)
+    assert (list(result.wealth), len(result.assets)) == (WEALTH, 2)
+    assert list(pickle.loads(pickle.dumps(result)).table.shape) == list(result.table.shape)
+    return result
+
+
+@pytest.mark.parametrize(
+    ("table", "name"),
+    [
+        (PLAIN.reset_index(), "index"),
+        (DATED.reset_index().reset_index(), "level_0"),
+        (DATED.assign(trade_dt=NUMBERED), "trade_dt"),
+        (DATED.assign(trade_dt=NUMBERED).astype(float), "trade_dt"),
+    ],
+)
+def test_row_numbers_and_dates_are_not_bought(table, name):
+    assert f"Left out '{name}'" in backtest(table).notes[0]
+
+
+@pytest.mark.parametrize("dtype", [int, float, str])
+def test_dates_as_numbers_need_naming(dtype):
+    table = PLAIN.assign(trade_dt=NUMBERED).astype({"trade_dt": dtype})[::-1]
+    for each in table, table.rename(columns={"A": "DS"}):
+        with pytest.raises(InputError, match=r"'trade_dt'.* looks like a date.* time="):
+            bg.portfolio(each)
+        backtest(each, time="trade_dt")
+
+
+def test_a_known_asset_is_not_taken_for_something_else():
+    fund = bg.Portfolio(method="uniform")
+    fund.run({"day": [1], "index": [2.5], "coin": [10120050.5]})
+    assert fund.run({"day": [2], "index": [5], "coin": [20240101]}).wealth[-1] == 2
+
+
+@pytest.mark.parametrize("ticker", ["DS", "TIME", "time", "DATE", "DAY"])
+def test_dates_win_over_a_ticker(ticker):
+    plain, dated = (frame.rename(columns={"A": ticker}) for frame in (PLAIN, DATED))
+    for table in (
+        dated,
+        dated.set_axis(DATES.strftime("%d %b %Y")),
+        plain.assign(Date=DATES),
+        plain.assign(Date=NUMBERED),
+        plain.assign(when=DATES.strftime("%Y-%m-%d")).astype(str),
+    ):
+        assert backtest(table[::-1]).assets == [ticker, "B"]
+    for dates, words in (["01/02/2024"] * 3, "ambiguous"), (["2024-01-01", "2024-01-02", "?!"], "not a date"):
+        with pytest.raises(InputError, match=words):
+            bg.portfolio(plain.assign(when=dates))
+    with pytest.raises(InputError, match="look like prices"):
+        bg.portfolio(plain)
+
+
+def test_a_counter_beside_the_dates_is_noted():
+    assert "'time' is traded" in bg.portfolio(DATED.assign(time=[1, 2, 3])).notes[0]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        PLAIN.astype("float64[pyarrow]"),
+        PLAIN.astype("Float64"),
+        PLAIN.rename_axis("id"),
+        DATED[::-1].astype("float64[pyarrow]"),
+        DATED[::-1].reset_index().convert_dtypes(dtype_backend="pyarrow"),
+        DATED[::-1].set_axis(pd.MultiIndex.from_product([["close"], ["A", "B"]]), axis=1).astype("float32"),
+        PLAIN.set_axis(pd.MultiIndex.from_product([["fund"], DATES]))[::-1],
+        PLAIN.set_axis(pd.MultiIndex.from_product([[7], DATES], names=["fund", "on"]))[::-1],
+        PLAIN.set_axis(pd.MultiIndex.from_product([["fund"], DATES.strftime("%Y-%m-%d")]))[::-1],
+        pl.from_pandas(DATED[::-1].reset_index()).lazy(),
+        pa.Table.from_pandas(DATED[::-1]),
+    ],
+)
+def test_kinds_of_frame(table):
+    result = backtest(table)
+    assert type(result.table) is (pl.DataFrame if isinstance(table, pl.LazyFrame) else type(table))
+
+
+@pytest.mark.parametrize("dtype", ["float64[pyarrow]", "Float64", "int64[pyarrow]"])
+def test_missing_prices_in_nullable_columns(dtype):
+    table = pd.DataFrame({"A": [None, 1, 3], "B": [1, 2, 2]}).astype(dtype)
+    assert list(bg.portfolio(table, method="uniform").wealth) == [1, 2, 4]
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "dateutil/Asia/Tokyo", timezone(timedelta(minutes=330))])
+def test_times_keep_their_zone(zone):
+    dated = DATED.tz_localize(zone)
+    for table in dated[::-1], dated[::-1].reset_index(names="time"):
+        result = backtest(table)
+        pd.testing.assert_series_equal(result.table["time"], pd.Series(dated.index, name="time"))
+        assert list(result.table["wealth"]) == WEALTH
+        assert list(result._report().times) == list(DATES)
+
+
+def test_polars_and_arrow_times_keep_their_zone():
+    table = pl.from_pandas(DATED.tz_localize("Asia/Tokyo").reset_index(names="date"))
+    for each in table[::-1], table[::-1].to_arrow():
+        times = pl.DataFrame(backtest(each).table)["date"]
+        assert (times.dtype.time_zone, list(times.dt.day())) == ("Asia/Tokyo", [1, 2, 3])
