@@ -72,7 +72,7 @@ class CombinedRegressor(base.Ensemble[base.Regressor], base.Regressor):
         if combiner._state is None:
             combiner = Combiner(**combiner._options.values())
             combiner.update([math.nan] * len(self), None)
-        return list(combiner.next_weights.values())
+        return list(map(float, combiner.next_weights))
 
     def predict_one(self, x: dict[Any, Any]) -> Any:
         """The combined prediction. Nothing changes."""

@@ -186,3 +186,15 @@ def test_an_install_that_cannot_be_written_to_caches_elsewhere(tmp_path):
     }
     subprocess.run([sys.executable, "-c", SMALL_KERNEL], env=os.environ | settings, check=True)
     assert list(home.rglob("*.nbc"))
+
+
+def test_a_state_knows_an_unnamed_index_from_any_source(run):
+    table = CO2.with_columns(pl.col("date").str.to_datetime()).to_pandas().set_index("date").rename_axis(None)
+    combiner = bg.Combiner()
+    combiner.run(table[:100])
+    combiner.save("s")
+    names = [word for name in table.columns[1:] for word in ("--forecaster", name)]
+    run(table[100:200].to_csv(), "--state", "s", *names)
+    table.to_parquet("all.parquet")
+    assert main(["combine", "all.parquet", "--state", "s"]) == 0
+    assert bg.load("s").next_weights == bg.combine(CO2).next_weights

@@ -212,3 +212,15 @@ def test_results_are_not_worked_out_from_changed_arrays(rng):
     assert small.scores == expected
     with pytest.raises(bg.BregmanError, match="X has changed"):
         _ = large.scores
+
+
+@pytest.mark.parametrize(("period", "size"), [(365, -90), (168, 40), (8760, 500)])
+def test_the_guard_misses_a_rare_event_only_once(period, size, rng):
+    event = np.arange(4 * period) % period == period - 7
+    y = 100 + size * event + rng.normal(size=len(event))
+    X = 100 + rng.normal(size=(len(y), 3))
+    X[:, 0] = y + 0.3 * rng.normal(size=len(y))
+    X[-1, 1] = 1e6
+    result = bg.combine(X, y)
+    assert list(np.flatnonzero(result.flagged)) == [period - 7, len(y) - 1]
+    assert np.abs(result.predictions - y)[event][1:].max() < 0.3 * abs(size)

@@ -214,3 +214,44 @@ def test_a_state_of_format_1_goes_on(method):
     expected = bg.combine(fixture_table(), method=method, delay=1).predictions
     assert result.skipped == 38
     assert result.predictions[38:] == pytest.approx(expected[38:], rel=1e-10)
+
+
+@pytest.mark.parametrize("options", [{}, {"forecasters": ["ETS", "Naive"]}], ids=str)
+@pytest.mark.parametrize("levels", [[0.9], [0.1, 0.5, 0.9]], ids=str)
+def test_point_forecasts_do_not_stand_in_for_a_states_quantiles(levels, options, backtest, tmp_path):
+    combiner = bg.Combiner(quantiles=levels, **options)
+    combiner.run(backtest[:30])
+    with pytest.raises(bg.BregmanError, match=r"no forecasts of the 0\.[19] quantile"):
+        resumed(combiner, tmp_path).run(backtest[30:].select(pl.exclude("^.*-80$")))
+    assert combiner.run(backtest[:30].select("unique_id", "ds", "cutoff", "y")).rows == 30
+
+
+def test_next_weights_keep_the_form_of_the_results(panel, tmp_path):
+    table = panel(series=2).with_columns(pl.col("series").str.slice(1).cast(int))
+    combiner = bg.Combiner()
+    assert combiner.run(table).next_weights == resumed(combiner, tmp_path).next_weights
+    assert list(combiner.next_weights) == [0, 1]
+    combiner = bg.Combiner()
+    expected = combiner.run(table.select("a", "b").to_numpy(), table["y"]).next_weights
+    assert combiner.next_weights.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("delay", [0, 2])
+def test_a_row_without_a_time_is_the_coming_round(delay, panel):
+    table, combiner = panel(20), bg.Combiner(delay=delay)
+    combiner.run(table[:19])
+    row, expected = (
+        table.select("a", "b", "c").row(19, named=True),
+        bg.combine(table, delay=delay).predictions,
+    )
+    assert combiner.predict(row) == combiner.predict(list(row.values())) == expected[19]
+    assert combiner.run(table[19:]).predictions == expected[19]
+
+
+@pytest.mark.parametrize("old", ["y", "a"])
+def test_a_renamed_column_is_noted_when_forecasters_are_named(old, panel):
+    table, combiner = panel(), bg.Combiner(forecasters=["a", "b"])
+    combiner.run(table[:20])
+    assert combiner.run(table[20:30]).notes == []
+    notes = combiner.run(table[30:].drop("c").rename({old: "new"})).notes
+    assert f"no column {old!r}, and 'new' went unused" in notes[0]

@@ -1,6 +1,7 @@
 """``bregman combine``: a combined forecast from a table of outcomes and competing forecasts."""
 
 import contextlib
+import dataclasses
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -152,6 +153,10 @@ def _combiner(state: Path | None, given: dict[str, Any]) -> "Combiner":
         raise IncompatibleError(
             f"{state} is not the state of bregman combine. See what it holds with bregman inspect."
         )
+    names = combiner._state.names if combiner._state else []
+    if combiner._options.forecasters is None and sorted(given.get("forecasters", ())) == sorted(names) != []:
+        # Naming the very forecasters that were found contradicts nothing, and keeps others from joining.
+        combiner._options = dataclasses.replace(combiner._options, forecasters=tuple(names))
     combiner._options = combiner._options.confirmed(given, str(state))
     return combiner
 

@@ -35,6 +35,7 @@ class Batch:
 
     ``series`` holds whole numbers, and ``labels`` the series' own names. ``clock`` says what
     ``time`` and ``cutoff`` count: "rows", "numbers", or the microseconds of "dates" or "zoned dates".
+    ``by_level`` says that quantiles came from columns named for their level.
     """
 
     y: Array
@@ -51,6 +52,7 @@ class Batch:
     matrix: Array | None = None
     borrowed: bool = False
     ignored: Sequence[str] = ()
+    by_level: bool = False
 
     def __len__(self) -> int:
         return len(self.y)

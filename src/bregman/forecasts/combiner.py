@@ -8,6 +8,7 @@ import numpy as np
 
 from bregman import checks, frozen
 from bregman.errors import IncompatibleError, InputError
+from bregman.files.columns import find_column
 from bregman.forecasts.batch import Batch, from_arrays
 from bregman.forecasts.job import Job
 from bregman.forecasts.options import Options
@@ -116,8 +117,16 @@ class Combiner:
     def predict(self, row: Mapping[str, Any] | Sequence[float]) -> Any:
         """The combined forecast for one row, by name or by position: a float, or an array of quantiles.
 
-        A row that has a time is remembered, as by ``run``. One that has none changes nothing.
+        A row that has a time is remembered, as by ``run``. One that has none is taken as the coming round, and
+        changes nothing.
         """
+        state, time = self._state, self._options.time
+        if state and time is not None and not state.by_cutoff and not _has_column(row, time):
+            batch = self._one_row(row, None, dataclasses.replace(self._options, time=None))
+            coming = np.append(state.series.last, state.pending.time).max(keepdims=True) + 1
+            return _only(
+                self._play(dataclasses.replace(batch, time=coming, clock=state.clock), remember=False)
+            )
         batch = self._one_row(row, None)
         return _only(self._play(batch, remember=batch.time is not None))
 
@@ -127,33 +136,35 @@ class Combiner:
 
     @property
     def next_weights(self) -> Any:
-        """The weights for each series' coming round, by name, nested as in ``Combination.next_weights``."""
+        """The weights for each series' coming round, in the form of ``Combination.next_weights``."""
         from bregman.forecasts.standing import next_weights
 
         if self._state is None:
             raise InputError("This combiner has seen no forecasts yet, so it has no weights.")
-        return next_weights(self._options, self._state)
+        weights, names = next_weights(self._options, self._state), self._state.names
+        unnamed = self._state.clock == "rows" and list(weights) == names == list(map(str, range(len(names))))
+        return np.array(list(weights.values())) if unnamed and not self._state.by_series else weights
 
-    def _one_row(self, row: Any, y: float | None) -> Batch:
-        outcome = checks.shaped([np.nan if y is None else y], "y", 1)
+    def _one_row(self, row: Any, y: float | None, options: Options | None = None) -> Batch:
+        outcome = checks.shaped([np.nan if y is None or type(y).__name__ == "NAType" else y], "y", 1)
         if hasattr(row, "columns"):
             if len(row) != 1:
                 raise InputError(f"This table has {len(row):,} rows, where one is expected. Pass it to run.")
-            return self._read(row, outcome)
+            return self._read(row, outcome, options)
         if isinstance(row, Mapping) or hasattr(row, "items"):
-            return self._read({str(name): [value] for name, value in row.items()}, outcome)
-        return self._read(checks.shaped(row, "row", None)[None], outcome)
+            return self._read({str(name): [value] for name, value in row.items()}, outcome, options)
+        return self._read(checks.shaped(row, "row", None)[None], outcome, options)
 
-    def _read(self, data: Any, y: Any) -> Batch:
-        known = self._state.names if self._state else []
+    def _read(self, data: Any, y: Any, options: Options | None = None) -> Batch:
+        known, options = self._state.names if self._state else [], options or self._options
         records = isinstance(data, list) and data and isinstance(data[0], Mapping)
         if isinstance(data, np.ndarray | list | tuple) and not records:
             if y is None and not known:
                 raise InputError("An array of forecasts needs the outcomes too, as in combine(X, y).")
-            return from_arrays(data, y, self._options, known)
+            return from_arrays(data, y, options, known)
         from bregman.forecasts.tables import from_table
 
-        return from_table(data, y, self._options, known)
+        return from_table(data, y, options, known, bool(self._state and self._state.by_level))
 
     def _run(self, data: Any, y: Any, *, remember: bool) -> Combination:
         return self._play(self._read(data, y), remember=remember)
@@ -164,6 +175,8 @@ class Combiner:
             state = State.new(
                 self._options, batch.names, batch.clock, batch.series is not None, batch.cutoff is not None
             )
+            state.by_level = batch.by_level
+            state.numbered = batch.labels is not None and batch.labels.dtype.is_integer()
         else:
             _check_alike(state, batch)
             known = set(state.names)
@@ -230,6 +243,13 @@ def _check_alike(state: State, batch: Batch) -> None:
             raise IncompatibleError(
                 f"This table has a {role} column, but the state has none. Drop it, or start anew."
             )
+
+
+def _has_column(row: Any, name: str) -> bool:
+    """Whether a row may hold ``name``. A table's index might, so a table is left to be read."""
+    if hasattr(row, "columns"):
+        return True
+    return hasattr(row, "keys") and find_column(map(str, row.keys()), name) is not None
 
 
 def _only(result: Combination) -> Any:

@@ -139,7 +139,7 @@ class Combination:
         far = f"over {FACTOR} times further out than the recent worst"
         wild_forecast, wild_outcome = (self._flags & bit > 0 for bit in (WILD_FORECAST, WILD_OUTCOME))
         cases = {
-            "skipped as already past": job.in_input_order(np.zeros(len(job.rows)), 1.0) > 0,
+            "skipped as already past, and left empty": job.in_input_order(np.zeros(len(job.rows)), 1.0) > 0,
             "with no forecast to combine": self._empty,
             "at equal weights, since only other horizons have had outcomes": self._untrained(),
             f"flagged for a forecast {far}, which was left out": wild_forecast,
@@ -161,9 +161,9 @@ class Combination:
                 f"New series, at equal weights: {listing([str(label) for label in job.new_labels])}."
             )
         if batch.frame is not None:
-            from bregman.forecasts.tables import disorder, lookalikes
+            from bregman.forecasts.doubts import doubts
 
-            notes += self._idle_note() + disorder(batch, job.options) + lookalikes(job.labels)
+            notes += self._idle_note() + doubts(job, batch.frame.polars)
         return notes
 
     def _untrained(self) -> Any:

@@ -79,8 +79,18 @@ def _split(column: str) -> tuple[str, float | None]:
     return column, None
 
 
-def forecast_columns(columns: Sequence[str], levels: Sequence[float] | None) -> list[dict[str, str]]:
-    """For each output, each model's column. A model's plain column serves as its median."""
+def model_of(column: str) -> str:
+    """The column's name without any quantile level."""
+    return _split(column)[0]
+
+
+def forecast_columns(
+    columns: Sequence[str], levels: Sequence[float] | None, by_level: bool = False
+) -> list[dict[str, str]]:
+    """For each output, each model's column. A model's plain column serves as its median.
+
+    It serves for any single level if no column names one, unless earlier tables went ``by_level``.
+    """
     if levels is None:
         # A model's quantile stands in for its point forecast only if it has none.
         models = {name: _split(name)[0] for name in columns if not _INTERVAL.fullmatch(name.strip())}
@@ -98,20 +108,21 @@ def forecast_columns(columns: Sequence[str], levels: Sequence[float] | None) -> 
                 )
         if wanted == 0.5:
             found = {name: name for name in plain if name in with_levels or not found} | found
-        outputs.append(found or (plain if len(levels) == 1 and not with_levels else {}))
+        outputs.append(found or (plain if len(levels) == 1 and not (with_levels or by_level) else {}))
     return outputs
 
 
-def chosen_columns(columns: Sequence[str], options: Options) -> list[dict[str, str]]:
+def chosen_columns(columns: Sequence[str], options: Options, by_level: bool) -> list[dict[str, str]]:
     """Like ``forecast_columns``, for the forecasters that the user has named: columns, or else models."""
-    names, outputs = options.forecasters or (), forecast_columns(columns, options.quantiles)
+    names, outputs = options.forecasters or (), forecast_columns(columns, options.quantiles, by_level)
+    # The plain column of a model that has quantiles is its point forecast, and no other level's.
+    levelled = {model_of(name) for name in columns if model_of(name) != name and options.quantiles}
+    own = [] if by_level or len(outputs) > 1 else [name for name in columns if name not in levelled]
     chosen = []
     for by_model in outputs:
         picks: dict[str, str] = {}
         for name in names:
-            column = by_model.get(find_column(by_model, name) or "") or (
-                len(outputs) == 1 and find_column(columns, name)
-            )
+            column = by_model.get(find_column(by_model, name) or "") or find_column(own, name)
             picks |= {name: column} if column else {}
         chosen.append(picks)
     return chosen
@@ -129,5 +140,5 @@ def no_forecasts(source: str, columns: Sequence[str], level: float | None) -> In
     side = f"model-{'hi' if level > 0.5 else 'lo'}-{abs(200 * level - 100):g}"
     return InputError(
         f"{source} has no forecasts of the {level:g} quantile; it has {listing(columns)}. "
-        f"Name such columns as in {output_name('model', level)!r} or {side!r}, or list them in forecasters."
+        f"Name such columns as in {output_name('model', level)!r} or {side!r}."
     )

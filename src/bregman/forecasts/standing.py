@@ -22,7 +22,7 @@ def _idle(options: Options, state: State) -> Combination:
         time=nothing,
         cutoff=nothing if state.by_cutoff else None,
     )
-    job = Job(options, state, batch, list(state.labels))
+    job = Job(options, state, batch, state.given_labels())
     return Combination(job, job.play(), [])
 
 

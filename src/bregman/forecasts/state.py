@@ -1,6 +1,7 @@
 """What a combiner remembers between calls. Its size does not grow with the rounds that it has learnt from."""
 
 import copy
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,10 @@ from bregman.forecasts.methods import method_for
 from bregman.forecasts.methods.base import Fields, Method
 from bregman.forecasts.options import Options
 from bregman.forecasts.rows import Indices, Rows
+
+# The plain values that `State.new` does not take.
+_LATER = ("rows_seen", "by_level", "numbered")
+_WHOLE = re.compile(r"0|-?[1-9][0-9]*")
 
 
 @dataclass
@@ -27,6 +32,8 @@ class State:
         The row of ``memories`` for each series and horizon.
     memories : ndarray
         The method's state, by output and lane.
+    by_level, numbered : bool
+        Whether the first table named its quantiles' levels, and had whole numbers for its series' labels.
     """
 
     names: list[str]
@@ -40,6 +47,8 @@ class State:
     labels: dict[str, int] = field(default_factory=dict)
     lanes: dict[tuple[int, int], int] = field(default_factory=dict)
     rows_seen: int = 0
+    by_level: bool = False
+    numbered: bool = False
 
     @classmethod
     def new(cls, options: Options, names: list[str], clock: str, by_series: bool, by_cutoff: bool) -> "State":
@@ -55,6 +64,10 @@ class State:
         numbers = np.array([self.labels.get(_text(label), -1) for label in labels], dtype=np.int64)
         numbers[numbers < 0] = len(self.labels) + np.arange((numbers < 0).sum())
         return numbers
+
+    def given_labels(self) -> list[Any]:
+        """The series' labels, in the type that they came in."""
+        return [int(text) if self.numbered and _WHOLE.fullmatch(text) else text for text in self.labels]
 
     def find_lanes(self, keys: list[tuple[int, int]]) -> Indices:
         """The row of ``memories`` for each lane, or -1."""
@@ -85,7 +98,8 @@ class State:
     def with_forecasters(self, options: Options, names: list[str]) -> "State":
         """A copy in which ``names`` have joined."""
         wider = State.new(options, self.names + names, self.clock, self.by_series, self.by_cutoff)
-        wider.series, wider.rows_seen = self.series, self.rows_seen
+        wider.series = self.series
+        vars(wider).update({name: getattr(self, name) for name in _LATER})
         wider.labels, wider.lanes = copy.copy(self.labels), copy.copy(self.lanes)
         wider.fill(self.fields())
         wider.method.admit(wider.fields(), len(self.names))
@@ -105,9 +119,7 @@ class State:
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """A header and arrays for the archive."""
-        header = {
-            name: getattr(self, name) for name in ("names", "clock", "by_series", "by_cutoff", "rows_seen")
-        }
+        header = {name: getattr(self, name) for name in ("names", "clock", "by_series", "by_cutoff", *_LATER)}
         groups = {"memory": self.fields(), "pending": vars(self.pending), "series": vars(self.series)}
         arrays = {
             f"{group}.{name}": array for group, items in groups.items() for name, array in items.items()
@@ -127,7 +139,7 @@ class State:
         state.lanes = {
             (series, horizon): row for row, (series, horizon) in enumerate(arrays["lanes"].tolist())
         }
-        state.rows_seen = header["rows_seen"]
+        vars(state).update({name: header[name] for name in _LATER})
         state.pending, state.series = Rows(**group("pending.")), Rows(**group("series."))
         state.fill(group("memory."))
         return state

@@ -1,6 +1,5 @@
 """From a table to a batch."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -21,28 +20,24 @@ from bregman.files.times import as_times, dates_or_none
 from bregman.forecasts import roles as naming
 from bregman.forecasts.batch import Batch
 from bregman.forecasts.options import Options, delay_and_cutoff
-from bregman.forecasts.rows import Indices, repeats, sort_order
+from bregman.forecasts.rows import Indices
 
 
-def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Batch:
+def from_table(data: Any, y: Any, options: Options, known: Sequence[str], by_level: bool) -> Batch:
     """Read a data frame or a file's table. Once there are ``known`` forecasters, any column may be missing."""
     source, place = (data.source, data.place) if isinstance(data, Table) else ("The table", row_number)
     frame = Frame(data.frame if isinstance(data, Table) else data)
     table = frame.polars
     if table.is_empty():
         raise InputError(f"{source} has no rows.")
+    # An unnamed index has one name in pandas, another in CSV and a third in Parquet.
+    if known and options.time not in (None, *table.columns) and _is_unnamed(options.time):
+        options = replace(options, time=_dated_index(frame, naming.Roles(), options, options.time))
     roles = naming.find_roles(
         table.columns, options, source, needs_target=y is None and not known, resumed=bool(known)
     )
     if roles.time is None and not known:
-        indexes = [name for name in table.columns if is_index(name) or name in frame.index_names]
-        unused = [name for name in indexes if name not in vars(roles).values()]
-        roles = replace(
-            roles,
-            time=next(
-                (name for name in unused if dates_or_none(table[name], options.date_format) is not None), None
-            ),
-        )
+        roles = replace(roles, time=_dated_index(frame, roles, options, None))
     if roles.cutoff and options.delay:
         raise delay_and_cutoff(roles.cutoff)
     if roles.cutoff and roles.time is None:
@@ -55,7 +50,7 @@ def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Bat
     if y is not None:
         outcomes = checks.shaped(y, "y", len(table)).copy()
         frame.refuse_reordered(y)
-        if _holds(table, own := str(getattr(y, "name", None)), outcomes):
+        if holds(table, own := str(getattr(y, "name", None)), outcomes):
             roles = replace(roles, target=own)
     elif roles.target:
         outcomes = numbers.as_numbers(table[roles.target], place).cast(pl.Float64).to_numpy()
@@ -68,7 +63,7 @@ def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Bat
         for name in free
         if options.forecasters or name in known or not numbers.is_reset_index(table[name])
     ]
-    outputs = _forecasts(table, offered, options, known, source, place)
+    outputs = _forecasts(table, offered, options, known, by_level, source, place)
     names = list(dict.fromkeys(name for output in outputs for name in output))
     if y is None and not roles.target and (new := [name for name in names if name not in known]):
         raise InputError(
@@ -81,6 +76,8 @@ def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Bat
         _series(table[roles.series], place) if roles.series else {}
     )
     ignored = [name for name in free if name not in used]
+    found = [(name, column.name) for output in outputs for name, column in output.items()]
+    by_level = bool(options.quantiles) and any(name != at != naming.model_of(at) for name, at in found)
     return Batch(
         y=outcomes,
         names=names,
@@ -89,6 +86,7 @@ def from_table(data: Any, y: Any, options: Options, known: Sequence[str]) -> Bat
         place=place,
         frame=frame,
         ignored=ignored,
+        by_level=by_level,
         **keys,
     )
 
@@ -104,54 +102,49 @@ def _read(
     return block
 
 
-def _holds(table: pl.DataFrame, name: str, outcomes: Array) -> bool:
-    """Whether the outcomes were taken from the column ``name``, which must not then compete as a forecast."""
+def _is_unnamed(time: str | None) -> bool:
+    return time == "timestamp" or is_index(time or "")
+
+
+def _dated_index(frame: Frame, roles: naming.Roles, options: Options, default: str | None) -> str | None:
+    """The first index that holds dates and has no role."""
+    for column in frame.polars:
+        indexes = is_index(column.name) or column.name in frame.index_names
+        if (
+            indexes
+            and column.name not in vars(roles).values()
+            and dates_or_none(column, options.date_format) is not None
+        ):
+            return column.name
+    return default
+
+
+def holds(table: pl.DataFrame, name: str, outcomes: Array) -> bool:
+    """Whether the column ``name`` has these very outcomes."""
     if name not in table.columns or not table[name].dtype.is_numeric():
         return False
     return np.array_equal(table[name].cast(pl.Float64).to_numpy(), outcomes, equal_nan=True)
 
 
-def lookalikes(labels: Sequence[object]) -> list[str]:
-    """A warning, if series are kept apart only by case, spacing, punctuation or Unicode form."""
-    seen: dict[str, str] = {}
-    for label in labels:
-        if isinstance(label, str):
-            plain = fold(unicodedata.normalize("NFKC", label)).strip(".,;:'\" ")
-            if seen.setdefault(plain, label) != label:
-                return [f"The series {listing([seen[plain], label])} look alike, but were kept apart."]
-    return []
-
-
-def disorder(batch: Batch, options: Options) -> list[str]:
-    """A warning, if row order served as time although a column of dates says otherwise."""
-    if batch.frame is None or batch.time is not None:
-        return []
-    series = np.zeros(len(batch), np.int64) if batch.series is None else batch.series
-    order = sort_order(series)
-    for name in batch.ignored:
-        if (dates := dates_or_none(batch.frame.polars[name], options.date_format)) is not None:
-            ticks = _ticks(dates)[1][order]
-            if ((ticks[1:] < ticks[:-1]) & repeats(series[order])[1:]).any():
-                return [
-                    f"Rows were taken in the order given, but the dates in {name!r} are out of order, so later "
-                    "outcomes may have been used too soon. If it is the time, name it with time (--time)."
-                ]
-    return []
-
-
 def _forecasts(
-    table: pl.DataFrame, free: list[str], options: Options, known: Sequence[str], source: str, place: Place
+    table: pl.DataFrame,
+    free: list[str],
+    options: Options,
+    known: Sequence[str],
+    by_level: bool,
+    source: str,
+    place: Place,
 ) -> list[dict[str, pl.Series]]:
     """For each output, the forecasters' columns as numbers, under the names that they are known by."""
     spellings = {fold(name): name for name in known}
     if options.forecasters:
-        columns = naming.chosen_columns(free, options)
+        columns = naming.chosen_columns(free, options, by_level)
         if not known and (
             lost := [name for name in options.forecasters if not any(name in c for c in columns)]
         ):
             raise InputError(f"{source} has no forecasts from {listing(lost)}; it has {listing(free)}.")
     else:
-        columns = naming.forecast_columns(free, options.quantiles)
+        columns = naming.forecast_columns(free, options.quantiles, by_level)
     outputs = []
     for level, by_model in zip(options.quantiles or [None], columns, strict=True):
         output: dict[str, pl.Series] = {}
@@ -162,7 +155,8 @@ def _forecasts(
             certain = options.forecasters or name in known
             values = (numbers.as_numbers if certain else numbers.numbers_or_none)(table[column], place)
             output |= {} if values is None else {name: values.cast(pl.Float64)}
-        if not output and not known:
+        # A table may bring outcomes alone, but not forecasts without the levels that are asked for.
+        if not output and (not known or (by_level and any(naming.model_of(name) in known for name in free))):
             raise naming.no_forecasts(source, table.columns, level)
         outputs.append(output)
     return outputs
@@ -171,10 +165,10 @@ def _forecasts(
 def _times(table: pl.DataFrame, roles: naming.Roles, options: Options, place: Place) -> dict[str, Any]:
     if roles.time is None:
         return {}
-    clock, time = _ticks(as_times(table[roles.time], place, date_format=options.date_format))
+    clock, time = ticks_of(as_times(table[roles.time], place, date_format=options.date_format))
     if roles.cutoff is None:
         return {"clock": clock, "time": time}
-    other, cutoff = _ticks(as_times(table[roles.cutoff], place, date_format=options.date_format))
+    other, cutoff = ticks_of(as_times(table[roles.cutoff], place, date_format=options.date_format))
     if other != clock:
         raise InputError(
             f"Column {roles.time!r} holds {clock} but {roles.cutoff!r} holds {other}. Make them alike."
@@ -188,7 +182,8 @@ def _times(table: pl.DataFrame, roles: naming.Roles, options: Options, place: Pl
     return {"clock": clock, "time": time, "cutoff": cutoff}
 
 
-def _ticks(times: pl.Series) -> tuple[str, NDArray[Any]]:
+def ticks_of(times: pl.Series) -> tuple[str, NDArray[Any]]:
+    """What the times count, and each as a number."""
     if times.dtype == pl.Date:
         times = times.cast(pl.Datetime("us"))
     if isinstance(times.dtype, pl.Datetime):

@@ -30,7 +30,7 @@ from bregman.forecasts.methods.base import (
     slope_at,
     stand_in,
 )
-from bregman.forecasts.methods.guard import Guard
+from bregman.forecasts.methods.guard import TOTALS, Guard
 from bregman.forecasts.methods.joining import admit_to_mlpoly
 from bregman.forecasts.methods.median import add_median_weights, middles, remember_median
 from bregman.forecasts.methods.members import Form, Merit, Soft
@@ -122,6 +122,7 @@ class AutoPart(NamedTuple):
         if note[LIMIT] < np.inf:
             low, high = self.guard.screen(x, note[CENTER], note[LIMIT], self.kept)
             x = self.kept
+        self.guard.review(y, note[CENTER], note[LIMIT], (sight.low, sight.high))
         trusted = self.guard.outcome(
             y, p, (sight.low, sight.high), max(high - note[MEDIAN], note[MEDIAN] - low)
         )
@@ -171,7 +172,7 @@ class Auto(Method):
 
     def memory(self) -> Memory:
         d, poly = self.domain.d, MLPolyRule(self.domain.d).memory()
-        arrays = {**self.common_arrays(), "pool": (POOL, d), "guard": (5,)}
+        arrays = {**self.common_arrays(), "pool": (POOL, d), "guard": (TOTALS,)}
         arrays |= dict.fromkeys(("top_raw", "merit"), (MEMBERS,))
         arrays |= {"poly": poly.scalars.shape, "soft": (len(_SOFT), 2), "form_span": (1,)}
         arrays |= dict.fromkeys(("recent", "poly_regret", "poly_rates", "form_surplus"), (d,))

@@ -16,15 +16,20 @@ from bregman.rules.mlpoly import TIE
 
 WARM_UP, FACTOR = 10, 10
 _FADING, _ESCALATION = 0.98, 4.0
+# A rare event that one forecaster saw coming must be remembered until its next turn, perhaps a year of hours on.
+_LASTING, _MARGIN = 0.9999, 4.0
 # Counts can land exactly on the limit, where rounding would decide.
 _LIMIT = FACTOR * (1 + 1e-9)
 
-SEEN, MISS, SPREAD, TRUST, LAST = range(5)
+SEEN, MISS, SPREAD, TRUST, LAST, PROVEN, TOTALS = range(7)
 
 
 @part
 class Guard(NamedTuple):
-    """MISS is a fading peak of the combined errors, and SPREAD of the disagreement between forecasters."""
+    """MISS is a fading peak of the combined errors, and SPREAD of the disagreement between forecasters.
+
+    PROVEN is a lasting peak of how far out a forecast was set aside and then borne out.
+    """
 
     screens: bool
     clips: bool
@@ -37,7 +42,7 @@ class Guard(NamedTuple):
         totals = self.totals
         # Two middles may lie in two camps. Side with the one nearer to the last outcome.
         center = upper if totals[LAST] > lower + (0.5 + 1e-9) * (upper - lower) else lower
-        limit = _LIMIT * max(totals[MISS], totals[SPREAD])
+        limit = _LIMIT * max(totals[MISS], totals[SPREAD], _MARGIN / FACTOR * totals[PROVEN])
         if not (
             self.screens
             and totals[SEEN] >= WARM_UP
@@ -56,6 +61,18 @@ class Guard(NamedTuple):
             store(out, i, where(abs(values - center) > limit, np.nan, values))
         return vectors.smallest(out), vectors.largest(out)
 
+    def review(self, y: float, center: float, limit: float, reach: tuple[float, float]) -> None:
+        """Take note if the outcome went at least half way to the fence, towards a forecast beyond it.
+
+        An event that PROVEN let through renews it, so the fence is the one that the recent past would set.
+        """
+        totals = self.totals
+        if limit < np.inf or totals[PROVEN] > 0.0:
+            fence = min(limit, _LIMIT * max(totals[MISS], totals[SPREAD]))
+            farthest = reach[1] - center if y > center else center - reach[0]
+            if farthest > fence and abs(y - center) > 0.5 * fence:
+                totals[PROVEN] = max(totals[PROVEN], min(abs(y - center), farthest))
+
     def outcome(self, y: float, p: float, reach: tuple[float, float], spread: float) -> float:
         """The outcome to learn from, given the range of all the row's forecasts, wild ones included.
 
@@ -66,6 +83,7 @@ class Guard(NamedTuple):
         miss, usual = abs(y - p), totals[MISS] * max(totals[TRUST], 1.0)
         totals[SEEN] += 1.0
         totals[SPREAD] = max(_FADING * totals[SPREAD], spread)
+        totals[PROVEN] *= _LASTING
         if self.clips and totals[SEEN] > WARM_UP and 0.0 < _LIMIT * usual < max(y - reach[1], reach[0] - y):
             totals[TRUST] = _ESCALATION * max(totals[TRUST], 1.0)
             limited = reach[1] + usual if y > p else reach[0] - usual
