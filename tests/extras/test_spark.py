@@ -268,6 +268,8 @@ def test_one_partition_is_the_local_model_with_weights_and_passes(spark, rng):
         bs.predict(rows, model)
     with pytest.raises(bg.BregmanError, match="cannot be mixed"):
         bs.train(rows)
+    with pytest.raises(bg.BregmanError, match="learnt with 'y' as target"):
+        bs.train(rows, model, features="v", target="w")
 
 
 def test_a_tree_of_two_levels_keeps_a_class_that_some_partitions_lack(spark):

@@ -52,4 +52,4 @@ def _line(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, float):
         return terminal.number(value)
-    return "none" if value is None else str(value)
+    return "not set" if value is None else str(value)

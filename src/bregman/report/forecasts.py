@@ -58,7 +58,7 @@ def content(report: ForecastReport) -> Content:
         tiles += by_series.tiles()
         blocks += [by_series.grid(), *by_series.details(times, members)]
     sizes_in_words = [
-        counted(len(times), "row"),
+        counted(len(times), "row") if len(times) else "No new rows",
         *[counted(int(np.count_nonzero(sizes)), "series") + " by horizon" * (report.nearest is not None)]
         * many,
         counted(len(report.forecasters), "forecaster"),

@@ -22,10 +22,11 @@ from pyspark.sql import DataFrame, functions, types
 
 from bregman import checks
 from bregman.errors import BregmanError, IncompatibleError, InputError
-from bregman.files.columns import fold, listing, require_column
+from bregman.files.columns import fold, listing
 from bregman.linear import targets
 from bregman.linear.merging import merge
 from bregman.linear.model import LinearModel
+from bregman.linear.reserved import Reserved
 from bregman.linear.state import MAX_CLASSES
 from bregman.spark.features import Features, only_vector, vector_columns
 from bregman.spark.frames import chunks, column_types, literally, numbered, restored
@@ -80,7 +81,11 @@ def train(
     model = LinearModel() if model is None else copy.deepcopy(_checked(model))
     columns = column_types(data, "data")
     given = {"target": target} | ({} if weight is None else {"weight": weight})
-    roles = {role: require_column(list(columns), name, role, "data") for role, name in given.items()}
+    names, state = list(columns), model._state
+    roles = {
+        role: names[Reserved.checked(name, role, getattr(state, role), state).position(names, "data")]
+        for role, name in given.items()
+    }
     inputs = _features_to_learn({k: v for k, v in columns.items() if k not in roles.values()}, features)
     context = _context(data)
     rows = data.select(
