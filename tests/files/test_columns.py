@@ -8,7 +8,7 @@ import pytest
 from bregman.errors import InputError
 from bregman.files.columns import find_column, is_index, require_column
 from bregman.files.numbers import as_numbers, numbers_or_none
-from bregman.files.times import as_times
+from bregman.files.times import as_times, evident_format
 
 
 def test_columns_are_found_regardless_of_case_and_spaces():
@@ -182,3 +182,29 @@ def test_a_format_settles_the_spelling(value, date_format, expected):
 def test_doubtful_times_are_refused(values, date_format, words):
     with pytest.raises(InputError, match=words):
         as_times(pl.Series("time", values), date_format=date_format)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1/2/2024", " 1/30/2024"], "%m/%d/%Y"),
+        (["30-01-2024 2:30 PM", "01-02-2024 14:00"], "%d-%m-%Y"),
+        (["1/30/24", "1/31/24"], "%m/%d/%y"),
+        (["30.01.2024"], "%d.%m.%Y"),
+        (["1/2/2024"], None),
+        (["1/1/2024", "2/2/2024"], None),
+        (["1/30/2024", "30/1/2024"], None),
+        (["2024-01-30"], None),
+        ([20240130], None),
+        ([], None),
+    ],
+)
+def test_the_format_that_dates_make_evident(cells, expected):
+    assert evident_format(pl.Series("t", cells)) == expected
+
+
+def test_dates_with_points_are_read_in_one_order():
+    assert as_times(pl.Series(["03.12.2024", "03.13.2024"])).to_list() == [
+        date(2024, 3, 12),
+        date(2024, 3, 13),
+    ]

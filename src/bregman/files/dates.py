@@ -67,6 +67,9 @@ def read_days(spellings: Sequence[str], date_format: str | None = None) -> list[
             days = list(map(_plain, spellings))
         return _complete(spellings, days, misfit(date_format))
     known = {spelling: _plain(spelling) for spelling in spellings}
+    # One 03.13.2024 shows that 03.12.2024 is not day first either.
+    if None in known.values() and evident_format(spellings):
+        known = dict.fromkeys(spellings)
     if rest := [
         spelling for spelling, day in known.items() if not day and _THREE_NUMBERS.fullmatch(spelling)
     ]:
@@ -117,8 +120,16 @@ def _plain(spelling: str) -> date | None:
         return None
 
 
-def _by_best_order(spellings: list[str]) -> list[date | None]:
-    """Read dates such as 03/04/2024 in the one order of day, month and year that fits them all."""
+def evident_format(spellings: Sequence[str]) -> str | None:
+    """The format of dates such as 03/14/2024, if just one order of day, month and year fits them all."""
+    if not spellings or not all(map(_THREE_NUMBERS.fullmatch, spellings)):
+        return None
+    fitting = [date_format for date_format, days in _readings(spellings).items() if None not in days]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _readings(spellings: Sequence[str]) -> dict[str, list[date | None]]:
+    """Dates of three numbers under each format that they may have."""
     example = _THREE_NUMBERS.fullmatch(spellings[0])
     assert example
     mark, year = example[1], "Y" if len(example[2]) == 4 else "y"
@@ -134,6 +145,12 @@ def _by_best_order(spellings: list[str]) -> list[date | None]:
         rivals = [_span(each) for each in readings.values() if None not in each]
         if None not in days and all(_span(days) < span for span in rivals):
             readings[date_format] = days
+    return readings
+
+
+def _by_best_order(spellings: list[str]) -> list[date | None]:
+    """Read dates such as 03/04/2024 in the one order of day, month and year that fits them all."""
+    readings = _readings(spellings)
     fitting = {date_format: days for date_format, days in readings.items() if None not in days}
     if not fitting:
         return min(readings.values(), key=lambda days: days.count(None))

@@ -54,6 +54,19 @@ def dates_or_none(column: pl.Series, date_format: str | None = None) -> pl.Serie
     return None
 
 
+def evident_format(column: pl.Series) -> str | None:
+    """The format, without any clock, that a text column of dates such as 1/30/2024 shows itself to have.
+
+    None for any other column, and where the dates leave the order of day and month open.
+    """
+    if not numbers.is_text(column):
+        return None
+    text = column.cast(pl.String).drop_nulls().unique(maintain_order=True).str.strip_chars()
+    return dates.evident_format(
+        text.str.extract(_CLOCK).fill_null(text).unique(maintain_order=True).to_list()
+    )
+
+
 def _no_time(column: pl.Series, flags: pl.Series, place: Place) -> InputError:
     where = place(numbers.first(flags) or 0)
     return InputError(f"{where}, column {column.name!r}: the time is missing. Fill it in, or remove the row.")
