@@ -15,6 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 import bregman as bg
 from bregman.cli import main
+from bregman.files.tables import write_table
 from bregman.linear import outputs
 from bregman.linear.formats import columnar
 
@@ -459,3 +460,122 @@ def test_ctrl_c_saves_a_model_that_resumes_as_if_unbroken(train, adult):
         assert f"standard input, line {done + 1}." in job.stderr.read().decode()
     train(write("rest.csv", b"".join([lines[0], *lines[done + 1 :]])))
     assert_array_equal(bg.load("m").predict(adult), bg.load("whole").predict(adult))
+
+
+def sheet(*rows):
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(content := io.BytesIO()) as book:
+        page = book.add_worksheet()
+        for line, row in enumerate(rows):
+            page.write_row(line, 0, row)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("below", [[["Source: our CRM"]], [[], ["Total", 9], ["* in euros"]]])
+@pytest.mark.parametrize("rows", [[(1.5, "u")], [(1.5, "u"), (None, None), (2.5, "v")]])
+def test_what_is_below_a_sheets_data_gets_no_prediction(run, train, rows, below):
+    train(write("a.csv", GOOD["csv"]))
+    expected = bg.load("m").predict(pl.DataFrame(rows, ["a", "b"], orient="row"))
+    assert_array_equal(predicted(run, write("b", sheet(["a", "b"], *rows, *below))), expected)
+
+
+@pytest.mark.parametrize("style", [None, "%.2f", "%.3f", "%.1e"])
+def test_labels_with_a_decimal_comma_are_the_same_classes(train, shop, style):
+    text = shop.select("pay", pl.col("y").cast(float)).to_pandas()
+    write("b.csv", text.to_csv(sep=";", decimal=",", index=False, float_format=style))
+    train(write("a.csv", shop.select("pay", "y").write_csv()))
+    assert train("b.csv")["classes"] == [0, 1]
+    model = bg.LinearModel()
+    model.learn(shop.select("pay"), shop["y"], passes=2)
+    assert_array_equal(bg.load("m").predict(shop), model.predict(shop))
+
+
+def test_a_comma_in_a_label_is_a_decimal_mark_only_where_it_can_be(run, train):
+    assert train(write("a.csv", "a;y\nu;1,0\nv;0,0\n"), model="whole")["classes"] == [0, 1]
+    assert "squared loss" in run("train", write("b.csv", "a;y\nu;1,0\nv;0,5\n"), "--model", "m", status=2)
+    assert train(write("c.csv", 'a,y\n1.5,"1,000"\n2.5,"1,2"\n'))["classes"] == ["1,000", "1,2"]
+    model = bg.LinearModel()
+    model.learn(np.eye(4), [0, 1, "1,0", "0,00"])
+    assert model.classes == (0, 1)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.parquet"])
+def test_text_that_bregman_wrote_is_read_back_as_it_was(run, train, name):
+    keys = [
+        "-EU",
+        "'-EU",
+        "=x",
+        "@a long name, quoted",
+        "+Europe-and-Asia",
+        " a",
+        "b ",
+        "'b",
+        "-",
+        "'-5",
+        "-5",
+    ]
+    table = pl.DataFrame({"first": keys, "y": keys[:8] + keys[:3], "last": keys[::-1]})
+    write_table(table, name)
+    model = bg.LinearModel(bits=12)
+    model.learn(table, "y")
+    assert train(name, "--bits", 12)["classes"] == sorted((key.strip() for key in keys[:8]), key=str.casefold)
+    assert {"first=-EU", "first='-EU", "last=b", "last='b"} < dict(model.top_features(99)).keys()
+    assert_array_equal(bg.load("m").predict(table), model.predict(table))
+    printed = pl.read_csv(run("predict", name, "--model", "m").encode())
+    assert_array_equal(printed.drop("prediction"), model.predict(table))
+
+
+def test_escaped_cells_of_a_number_column_are_numbers_or_missing(run, train):
+    train(write("a.csv", "y,a\n1,1.5\n0,'-\n0,'--\n"))
+    expected = bg.load("m").predict(pl.DataFrame({"a": [2, 5, None, -1000]}))
+    assert_array_equal(predicted(run, write("b.csv", "a\n2\n'+5\n'-\n'-1e3\n")), expected)
+
+
+def test_an_apostrophe_stays_at_the_end_of_a_windows_line(train):
+    assert train(write("a.csv", "a,y\r\n1,'tis\r\n2,tis\r\n"))["classes"] == ["'tis", "tis"]
+
+
+@pytest.mark.parametrize("option", ["Ver", "v*"])
+def test_a_sheets_categories_stay_text(run, train, option):
+    table = pl.DataFrame({"ver": ["1.10", "1.1", "1,234"] * 5, "y": [1, 0, 0] * 5})
+    model = bg.LinearModel()
+    model.learn(table, "y")
+    expected = model.predict(table)
+    assert expected[0] > 0.5 > expected[1]
+    train(write("a", workbook(table)), "--category", option)
+    assert_array_equal(predicted(run, "a"), expected)
+    model.save("m")
+    assert_array_equal(predicted(run, "a"), expected)
+
+
+@pytest.mark.parametrize("save", [pl.DataFrame.write_csv, parquet, workbook])
+def test_booleans_are_numbers_in_every_format(run, train, shop, save):
+    table = shop.select("price", card=pl.col("pay") == "card", y=pl.col("y") > 0, w=pl.col("store") > 2)
+    table = table.with_columns(table["card"].scatter(3, None))
+    model = bg.LinearModel(loss="squared")
+    model.learn(table.cast(pl.Float64), "y", sample_weight="w")
+    train(write("a", save(table)), "--loss", "squared", "--weight", "w")
+    assert_array_equal(predicted(run, "a"), model.predict(table))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "noted"),
+    [
+        ("y;a\n1;1,030\n0;2,500\n", [], True),
+        ("y;a\n1;1,030\n0;2,500\n", ["--decimal", ","], False),
+        ("y;a\n1;1,030\n0;2,5\n", [], False),
+        ("y,a\n1,1.030\n0,2.500\n", [], False),
+    ],
+)
+def test_a_note_says_when_a_decimal_comma_is_assumed(notes, text, options, noted):
+    said = notes("train", write("a.csv", text), "--model", "m", *options)
+    assert said.count("line 2, column 'a': '1,030' was read with a decimal comma") == noted
+    assert ("--decimal" in said) == noted
+
+
+def test_one_row_is_not_plural(notes):
+    notes("train", write("a.csv", "y,a\n1,u\n"), "--model", "m")
+    assert "Predicted 1 row." in notes("predict", "a.csv", "--model", "m")
+    assert "Predicted 2 rows." in notes("predict", "a.csv", "a.csv", "--model", "m")
+    assert "learnt from 1 row." in notes("train", "a.csv", "--model", "m")

@@ -1,3 +1,4 @@
+import itertools
 import os
 import runpy
 import subprocess
@@ -9,12 +10,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from bregman.linear.formats import delimited, sparse
+from bregman.files.cells import unescape
+from bregman.linear.formats import delimited, escapes, sparse
 from bregman.linear.formats.blocks import Request
 from bregman.linear.formats.reading import Reader
 from bregman.linear.reserved import Reserved
 from bregman.linear.settings import Settings
 from bregman.linear.state import State
+from bregman.linear.tokens import SPELLINGS, make_tokens, trimmed
 
 
 def read(path, **request):
@@ -180,3 +183,21 @@ def test_a_category_has_the_documented_key_however_it_is_quoted(tmp_path, delimi
 
     expected = [{slot(cell, "a"): 1, slot(cell, "b"): 1} for cell in cells for _ in range(3)]
     assert [row[3] for row in read(path)] == expected
+
+
+def test_an_apostrophe_is_taken_off_as_in_any_other_table():
+    pieces = ["", "'", "-", "=", "+", "@", "＠", "1", ".", "a", "à", " ", "\t", "\u00a0", "\u3000"]
+    cells = {"'" + "".join(each) for each in itertools.product(pieces, repeat=3)}
+    for cell in [*cells, "'-1.5", "'-1.5.5", "'-1.5 ", "'-1e5", "'-" + "9" * 30, "-1", "a "]:
+        text, size = make_tokens([cell.encode(), b"-"], 0, 0, 0).text, len(cell.encode())
+        start, end = escapes.unescaped(text, *trimmed(text, 0, size), size)
+        assert text[start:end].tobytes().decode() == unescape(cell).strip(" \t"), cell
+
+
+def test_long_identifiers_stay_on_the_plain_path():
+    plain = ["1000009418151094273", "0123456789", "68fd1e64a9", "fd1e64a968", "Exec-managerial"]
+    special = ["2024-01-31T00:00:00", "09:30:00.0", "'-Europe-and-Asia", "'-", "FALSE", "n/a"]
+    for cell in plain + special:
+        assert SPELLINGS.is_special(make_tokens([cell.encode()], 0, 0, 0).text, 0, len(cell)) == (
+            cell in special
+        )

@@ -37,9 +37,9 @@ def command(
     state = streams.load_model(model)._state
     request = Request(None, None, format, delimiter, decimal, encoding, sheet, header_line, skip_bad)
     progress = streaming.begin(state, files)
-    with streams.progress_bar(progress, lambda: f"{progress.rows:,} rows") as show:
+    with streams.progress_bar(progress, lambda: streams.rows(progress.rows)) as show:
         outputs.write(streaming.predict(state, files, request, progress, show), output)
     classes = state.labels.classes
     positive = f"; the positive class is {classes[1]!r}" if len(classes) == 2 else ""
-    skipped = f" Skipped {progress.skipped:,} as malformed; they have no prediction." * bool(progress.skipped)
-    terminal.note(f"Predicted {progress.rows:,} rows{positive}.{skipped}")
+    skipped = f" Skipped {progress.skipped:,} as malformed, with no prediction." * bool(progress.skipped)
+    terminal.note(f"Predicted {streams.rows(progress.rows)}{positive}.{skipped}")

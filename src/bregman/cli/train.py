@@ -172,7 +172,7 @@ def _open(path: Path, given: dict[str, Any]) -> "LinearModel":
             f"{path} has {name}={getattr(settings, name)!r}, which --{flag} cannot change. "
             f"Leave out --{flag}, or give --model a new file."
         )
-    terminal.note(f"Continuing {path}, which has learnt from {learner.rows:,} rows.")
+    terminal.note(f"Continuing {path}, which has learnt from {streams.rows(learner.rows)}.")
     return learner
 
 
@@ -191,7 +191,7 @@ def _stopping_gently(progress: "Progress") -> Iterator[None]:
 
 def _describe(progress: "Progress", passes: int) -> str:
     turn = f", pass {progress.turn} of {passes}" * (passes > 1)
-    return f"{progress.rows:,} rows, loss {terminal.number(progress.tally.loss)}{turn}"
+    return f"{streams.rows(progress.rows)}, loss {terminal.number(progress.tally.loss)}{turn}"
 
 
 def _check_learnt(progress: "Progress", files: list[str]) -> None:
@@ -231,7 +231,7 @@ def _summarize(learner: "LinearModel", progress: "Progress", path: Path, json: b
         rows += [("Positive class", repr(str(facts["positive"])))] * (facts["positive"] is not None)
     kinds = {"Numbers": "number_columns", "Categories": "category_columns"}
     rows += [(name, listing(facts[key])) for name, key in kinds.items() if facts.get(key)]
-    rows.append(("Model", f"{path}, {learner.rows:,} rows in all"))
+    rows.append(("Model", f"{path}, {streams.rows(learner.rows)} in all"))
     terminal.show(terminal.table(rows))
     if top := learner.top_features(_TOP_FEATURES):
         terminal.show("", terminal.table(top, ["Top feature", "Effect"], right=[1]))

@@ -110,6 +110,14 @@ def as_text(column: pl.Series) -> pl.Series:
         raise _unusable(column.name, column.dtype) from None
 
 
+def truths_as_digits(column: pl.Series) -> pl.Series:
+    """A column of numbers with 1 and 0 for the texts true and false, as a sheet's booleans are read."""
+    if not numbers.is_text(column):
+        return column
+    text = column.cast(pl.String)
+    return text.str.replace(r"^\s*(?i:true)\s*$", "1").str.replace(r"^\s*(?i:false)\s*$", "0")
+
+
 class Frame:
     """Checked columns, and the schema of a model that has learnt from them.
 
@@ -153,7 +161,7 @@ class Frame:
 
     def _as_numbers(self, column: pl.Series, largest: float) -> pl.Series:
         if numbers.is_text(column):
-            text = column.cast(pl.String)
+            text = truths_as_digits(column)
             values = numbers.parse(text)
             for row in (values.is_null() & ~numbers.is_missing(text)).arg_true():
                 self.faults.setdefault(row, f"{numbers.cell_at(text, row, self._place)} {NOT_A_NUMBER}")

@@ -23,6 +23,9 @@ _TRUTHS = {"false": 0, "no": 0, "true": 1, "yes": 1}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.ASCII)
 # No leading zeros, and no more digits than a reader of JSON keeps.
 _WHOLE = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,14}))(?:\.0+)?")
+_COMMA_NUMBER = re.compile(r"[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]{1,2})?")
+# Whole whatever the decimal mark is said to be, unlike 1,000.
+_COMMA_WHOLE = re.compile(r"[+-]?[0-9]+,(?!000$)0+")
 _MINUS_ONE, _ZERO, _ONE = ((False, value, "") for value in (-1, 0, 1))
 
 
@@ -44,6 +47,12 @@ def plain(value: object) -> Label | None:
     raise InputError(f"A label must be a number, a boolean or text, not {value!r}.")
 
 
+def with_point(text: str, decimal: str | None = None) -> str:
+    """``text`` with a decimal point, if it is a number with a decimal comma. ``decimal`` is its file's mark."""
+    pattern = _COMMA_NUMBER if decimal == "," else _COMMA_WHOLE
+    return text.replace(",", ".") if pattern.fullmatch(text) else text
+
+
 def from_text(text: str) -> Label:
     """A label from a file or a command line, where a plain whole number cannot be told from its digits."""
     whole = _WHOLE.fullmatch(text.strip())
@@ -51,10 +60,10 @@ def from_text(text: str) -> Label:
 
 
 def key_of(label: Label) -> Key:
-    """Equal for 1, 1.0, "+1", True and "yes", and for text that differs only in case."""
+    """Equal for 1, 1.0, "+1", "1,0", True and "yes", and for text that differs only in case."""
     if not isinstance(label, str):
         return False, label, ""
-    text = label.casefold()
+    text = with_point(label).casefold()
     if text in _TRUTHS:
         return False, _TRUTHS[text], ""
     if len(text) < 100 and _NUMBER.fullmatch(text):
@@ -133,7 +142,7 @@ class Labels:
                 f"the label {shown} is not a whole number or text. To predict numbers, use the squared loss."
             )
         stray = key[0] and not listed and len(self.seen) > 1
-        if stray and all(_NUMBER.fullmatch(str(each)) for each in self.seen):
+        if stray and all(_NUMBER.fullmatch(with_point(str(each))) for each in self.seen):
             raise InputError(
                 f"the label {shown} is text, but those before it are numbers ({spell(self.classes)}). "
                 "Correct it, or give all the classes from the start."

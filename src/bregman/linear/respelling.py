@@ -41,6 +41,13 @@ def truth(text: Bytes, start: int, end: int) -> int:
 
 
 @jitable
+def may_be_time(text: Bytes, start: int) -> bool:
+    """Whether a long cell starts as a date or a clock does. This one changes nothing, and has no branch."""
+    marked = (byte(text, start + 4) == _MINUS) | (byte(text, start + 2) == _COLON)
+    return marked & (byte(text, start) <= _NINE)
+
+
+@jitable
 def respell(text: Bytes, start: int, end: int) -> int:
     """Put true and false in lower case, and a time, with or without its date, in its shortest form."""
     if truth(text, start, end) >= 0:

@@ -88,8 +88,8 @@ class Schema:
                 "Give it the kind of input that it learnt from."
             )
         strict = self.named is None and role_of is not None
-        ignored = _select(names, settings.ignore, "ignore", source, strict)
-        marked = _select(names, settings.categories, "categories", source, strict)
+        ignored = select(names, settings.ignore, "ignore", source, strict)
+        marked = select(names, settings.categories, "categories", source, strict)
         for name in settings.paired if strict else ():
             require_column(names, name, "interactions", source)
 
@@ -165,7 +165,7 @@ def _usual_names(names: Sequence[str], known: Collection[str]) -> list[str]:
     return [name if name in known else matches.get(fold(name), name) for name in names]
 
 
-def _select(names: Sequence[str], wanted: Sequence[str], option: str, source: str, strict: bool) -> set[str]:
+def select(names: Sequence[str], wanted: Sequence[str], option: str, source: str, strict: bool) -> set[str]:
     """The columns that ``wanted`` gives by name, or by a pattern such as ``user_*``."""
     chosen: set[str] = set()
     for pattern in wanted:

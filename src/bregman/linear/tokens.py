@@ -12,7 +12,7 @@ from bregman.compiled import jitable, part
 from bregman.compiled.text import PADDING, Bytes, byte
 from bregman.files.cells import MISSING
 from bregman.linear.hashing import text_key
-from bregman.linear.respelling import SHORTEST_CLOCK, respell, whole_end
+from bregman.linear.respelling import SHORTEST_CLOCK, may_be_time, respell, whole_end
 from bregman.linear.rows import Indices, Slots, natural
 
 # An entry's fields. Its name is text[START:END], within the column or namespace text[GROUP:GROUP_END].
@@ -21,7 +21,7 @@ KEY, SEED, GROUP, GROUP_END, START, END = range(6)
 # How many blocks may wait between the thread that reads and the one that learns.
 BLOCKS_AHEAD = 2
 
-NEWLINE, SPACE, POINT, MINUS, ZERO = b"\n .-0"
+NEWLINE, SPACE, POINT, MINUS, ZERO, APOSTROPHE = b"\n .-0'"
 _SPECIAL = 256
 
 
@@ -108,7 +108,8 @@ def trimmed(text: Bytes, start: int, end: int) -> tuple[int, int]:
 class Spellings(NamedTuple):
     """The ways to write "no value". Bit n of ``lengths[b]`` says that one has n bytes and starts with b.
 
-    From ``_SPECIAL`` on, ``lengths`` says the same of these and of the cells that `respell` may change.
+    From ``_SPECIAL`` on, ``lengths`` says the same of these, of the cells that `respell` may change, and of
+    those that may be escaped.
     """
 
     lengths: Indices
@@ -130,8 +131,11 @@ class Spellings(NamedTuple):
         return found
 
     def is_special(self, text: Bytes, start: int, end: int) -> bool:
-        """Whether a trimmed cell that is not empty may be missing, or need respelling."""
-        return bool(self.lengths[_SPECIAL + byte(text, start)] >> min(end - start, SHORTEST_CLOCK) & 1)
+        """Whether a trimmed cell that is not empty may be missing or escaped, or need respelling."""
+        first = byte(text, start)
+        if not self.lengths[_SPECIAL + first] >> min(end - start, SHORTEST_CLOCK) & 1:
+            return False
+        return (end - start < SHORTEST_CLOCK) | (first == APOSTROPHE) | may_be_time(text, start)
 
     def add_category(self, tokens: Tokens, e: int, group: tuple[int, int, int], start: int, end: int) -> int:
         """Write a table's trimmed cell as a feature, unless it is missing. Return the next entry."""
@@ -145,7 +149,9 @@ class Spellings(NamedTuple):
 
 def _spellings() -> Spellings:
     words = [text.encode() for text in sorted(MISSING) if text]
-    special = [*words, b"true", b"false", *(b"%d" % digit * SHORTEST_CLOCK for digit in range(10))]
+    # No time starts with a to f, but with them a column of hexadecimal identifiers always branches one way.
+    special = [*words, b"true", b"false", *(b"%x" % digit * SHORTEST_CLOCK for digit in range(16))]
+    special += [b"'" * size for size in range(2, SHORTEST_CLOCK + 1)]
     lengths = np.zeros((2, _SPECIAL), np.int64)
     for row, listed in zip(lengths, (words, special), strict=True):
         for spelling in listed:

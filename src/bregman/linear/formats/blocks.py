@@ -86,6 +86,8 @@ class Block:
         The message for each row that is malformed.
     chunks : callable
         Gives the features, until a few more blocks are read. Their names go to its argument.
+    decimal : str or None
+        The decimal mark of labels that are numbers, if the file has one.
     """
 
     schema: Schema
@@ -97,6 +99,7 @@ class Block:
     chunks: Callable[[Names | None], Iterator[Rows]]
     offsets: Array | None = None
     tags: Callable[[], list[str]] | None = None
+    decimal: str | None = None
 
 
 @dataclass(frozen=True)

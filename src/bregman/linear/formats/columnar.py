@@ -2,8 +2,9 @@
 
 import contextlib
 import logging
+import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,8 +21,8 @@ from bregman.files.tables import Table, read_table
 from bregman.linear.features import rows_of
 from bregman.linear.formats.blocks import Block, Request, flag_total
 from bregman.linear.formats.delimited import role_of
-from bregman.linear.frames import Frame, as_text, role_by_type
-from bregman.linear.schema import LABEL, Schema
+from bregman.linear.frames import Frame, as_text, role_by_type, truths_as_digits
+from bregman.linear.schema import LABEL, Schema, select
 from bregman.linear.settings import Settings
 
 _BATCH_CELLS = 1 << 20
@@ -40,7 +41,9 @@ def read(source: Source, request: Request, settings: Settings, schema: Schema) -
             file.writelines(source.raw_blocks())
             file.seek(0)
         typed = source.format == "parquet"
-        frames = _parquet(file, source.name) if typed else _workbook(file, source.name, request, settings)
+        frames = (
+            _parquet(file, source.name) if typed else _workbook(file, source.name, request, settings, schema)
+        )
         for frame, place in frames:
             reserved = request.reserve(frame.columns, source.name)
             data = Frame(
@@ -55,6 +58,7 @@ def read(source: Source, request: Request, settings: Settings, schema: Schema) -
             )
             block = _block(data, {role: frame[:, at] for at, role in reserved.items()}, place, settings)
             if not typed:
+                block.decimal = request.decimal
                 _flag_total(block, frame[:, 0].cast(pl.String))
             schema = block.schema
             yield block
@@ -87,20 +91,17 @@ def _rows_from(name: str, first: int) -> Place:
 
 
 def _workbook(
-    file: BinaryIO, name: str, request: Request, settings: Settings
+    file: BinaryIO, name: str, request: Request, settings: Settings, schema: Schema
 ) -> Iterator[tuple[pl.DataFrame, Place]]:
-    # As text, labels keep the spellings of "no value", any of which may be a class.
-    labels = [request.target.name] if request.target and settings.classifies else []
-    try:
-        table = read_table(
-            file.name,
-            text=labels,
-            sheet=request.sheet,
-            decimal=request.decimal,
-            header_line=request.header_line,
-        )
-    except FileError as error:
-        raise FileError(str(error).replace(file.name, name)) from error
+    # As text, 1.10 stays apart from 1.1, and labels keep the spellings of "no value", which may be classes.
+    text = [*schema.categories, *settings.categories]
+    if request.target and settings.classifies:
+        text.append(request.target.name)
+    if request.target and any(re.search(r"[*?[]", pattern) for pattern in settings.categories):
+        # A pattern needs the names first, and any decimal mark will do for those.
+        names = _sheet(file, name, replace(request, decimal="."), text).frame.columns
+        text += select(names, settings.categories, "categories", name, strict=False)
+    table = _sheet(file, name, request, text)
     for note in table.notes:
         log.info("%s", note.replace(file.name, name))
     if request.target is None:
@@ -108,20 +109,34 @@ def _workbook(
     yield table.frame, lambda row: table.place(row).replace(file.name, name)
 
 
+def _sheet(file: BinaryIO, name: str, request: Request, text: Sequence[str]) -> Table:
+    try:
+        return read_table(
+            file.name,
+            text=text,
+            sheet=request.sheet,
+            decimal=request.decimal,
+            header_line=request.header_line,
+        )
+    except FileError as error:
+        raise FileError(str(error).replace(file.name, name)) from error
+
+
 def _with_empty_rows(table: Table, file: BinaryIO) -> Table:
     """Put back the rows that reading drops, so that the predictions line up with the sheet."""
     import fastexcel
 
-    first = table.lines[0]
+    filled = table.lines[: table.frame.height]
+    first = filled[0]
     if first > 2:
         book = fastexcel.read_excel(file.read())
         name = next(name for name in book.sheet_names if table.source.endswith(f", sheet {name!r}"))
         above = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=first - 1, dtypes="string")
         rows = enumerate(above.to_polars().iter_rows(), 1)
         first = 1 + max(line for line, row in rows if any(cell and cell.strip() for cell in row))
-    lines = range(first, table.lines[-1] + 1)
+    lines = range(first, filled[-1] + 1)
     sources = pl.repeat(None, len(lines), dtype=pl.Int64, eager=True)
-    sources = sources.scatter(np.asarray(table.lines) - first, np.arange(table.frame.height))
+    sources = sources.scatter(np.asarray(filled) - first, np.arange(table.frame.height))
     return replace(table, frame=table.frame.select(pl.all().gather(sources)), lines=lines)
 
 
@@ -135,7 +150,7 @@ def _block(data: Frame, columns: dict[int, pl.Series], place: Place, settings: S
             targets = text.rank("dense").fill_null(0).to_numpy().astype(np.float64)
         else:
             (targets if role == LABEL else weights)[:] = (
-                numbers.as_numbers(column, place).cast(pl.Float64).to_numpy()
+                numbers.as_numbers(truths_as_digits(column), place).cast(pl.Float64).to_numpy()
             )
     return Block(
         data.schema, place, targets, labels.item, weights, data.faults, partial(rows_of, list(data.pieces()))

@@ -40,7 +40,7 @@ def role_of(column: Iterable[str]) -> int:
 
     Numbers with a few words among them count as numbers, so that the words are reported and not learnt.
     """
-    values = {cell for cell in map(str.strip, set(column)) if not cells.is_missing(cell)}
+    values = {cell.strip() for cell in set(column) if not cells.is_missing(cells.unescape(cell).strip())}
     words, most = 0, max(2, len(values) / 20)
     for cell in values:
         words += not (cells.is_number(cell) or cell.lower() in _TRUTHS or _PERCENTAGE.fullmatch(cell))
@@ -62,6 +62,7 @@ class Delimited:
             header_line=request.header_line,
         )
         self._mark = self._layout.decimal
+        self._usual_mark = "," if self._layout.delimiter == ";" else "."
         self._reserved = request.reserve(self._layout.names, source.name)
         self._spares = Spares()
         self._line = self._layout.skip_lines + 1
@@ -186,6 +187,7 @@ class Delimited:
             lines.numbers[:, blocks.WEIGHT].copy(),
             faults,
             partial(features.to_rows, tokens, len(marks), self._plan.recipe),
+            decimal=self._mark or self._usual_mark,
         )
 
     def _explain(self, fault: int, count: int) -> str:
@@ -237,12 +239,17 @@ class Delimited:
         self._mark = self._mark or cells.evident_decimal(texts)
         if self._mark is None:
             doubt = numbers.first(numbers.parse(column, ".").ne_missing(numbers.parse(column, ",")))
-            usual = "," if self._layout.delimiter == ";" else "."
-            if doubt is not None and usual not in texts[doubt]:
+            if doubt is not None and self._usual_mark not in texts[doubt]:
                 raise FileError(
                     f"{cell(doubt)} has two readings. Name the mark with --decimal . or --decimal ,"
                 )
-            self._mark = None if doubt is None else usual
+            self._mark = None if doubt is None else self._usual_mark
+            if doubt is not None and self._mark == ",":
+                log.info(
+                    "%s was read with a decimal comma, as is usual between semicolons. "
+                    "If the comma parts thousands, give --decimal .",
+                    cell(doubt),
+                )
         return numbers.parse(column, self._mark or ".").to_numpy().copy()
 
 

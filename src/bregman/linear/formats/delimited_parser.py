@@ -6,6 +6,7 @@ from bregman.compiled import jitable, kernel
 from bregman.compiled.text import Bytes, byte, distance, find
 from bregman.linear.formats import blocks
 from bregman.linear.formats.blocks import FAULT, OUTCOME, TEXT, TEXT_END, TEXT_KEY, Lines
+from bregman.linear.formats.escapes import unescaped
 from bregman.linear.formats.numerals import number
 from bregman.linear.hashing import text_key
 from bregman.linear.rows import Indices, natural
@@ -108,12 +109,15 @@ def parse(
                 end = at = find(text, at, 0, delimiter, NEWLINE)
             more = byte(text, at) != NEWLINE
             at += 1
+            cell_end = end
             start, end = trimmed(text, start, end)
             cells = c + 1 if start < end else cells
             role = plan[c, ROLE] if c < len(plan) else SKIP
             if role == CATEGORY:
+                start, end = unescaped(text, start, end, cell_end)
                 e = spellings.add_category(tokens, e, _group(plan, c), start, end)
             elif role == LABEL and dialect.classifies:
+                start, end = unescaped(text, start, end, cell_end)
                 lines.marks[t, TEXT], lines.marks[t, TEXT_END] = start, end
                 lines.marks[t, TEXT_KEY] = (
                     text_key(text, start, end, 0) << 31 | text_key(text, start, end, 1) >> 1
@@ -125,8 +129,9 @@ def parse(
             else:
                 value = number(text, start, end, dialect.mark)
                 if not abs(value) <= dialect.largest:
+                    start, end = unescaped(text, start, end, cell_end)
                     odd[odds, 0], odd[odds, 1], odd[odds, 2], odd[odds, 3], odd[odds, 4] = t, c, e, start, end
-                    odds += 1
+                    odds += role == WEIGHT or not spellings.is_missing(text, start, end)
                 if role == NUMBER:
                     tokens.add_number(e, plan[c, CODE], value)
                     e += 1

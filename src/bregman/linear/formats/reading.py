@@ -23,7 +23,7 @@ from bregman.linear.formats import sparse
 from bregman.linear.formats.blocks import Block, Request
 from bregman.linear.formats.delimited import Delimited
 from bregman.linear.formats.pipes import standard_input
-from bregman.linear.labels import Labels, distinct, from_text, key_of, plain
+from bregman.linear.labels import Labels, distinct, from_text, key_of, plain, with_point
 from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, Rows, too_large
 from bregman.linear.schema import Schema
 from bregman.linear.state import State
@@ -176,11 +176,11 @@ class Reader:
         for index, first in enumerate(sound[firsts].tolist()):
             if (label := plain(block.label(first))) is None:
                 continue
-            if isinstance(label, str):
-                if cells.is_missing(label) and key_of(label) not in self._labels.codes:
+            if isinstance(label, str) and key_of(label) not in self._labels.codes:
+                if cells.is_missing(label):
                     self._no_labels[label] += int(np.count_nonzero(which == index))
                     continue
-                label = from_text(label)
+                label = from_text(with_point(label, block.decimal))
             try:
                 labels = self._labels.admitting(label, established)
             except InputError as error:
