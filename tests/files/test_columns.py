@@ -1,5 +1,5 @@
 import math
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import polars as pl
@@ -7,7 +7,7 @@ import pytest
 
 from bregman.errors import InputError
 from bregman.files.columns import find_column, is_index, require_column
-from bregman.files.numbers import as_numbers, numbers_or_none
+from bregman.files.numbers import as_numbers, is_reset_index, numbers_or_none
 from bregman.files.times import as_times, evident_format
 
 
@@ -208,3 +208,20 @@ def test_dates_with_points_are_read_in_one_order():
         date(2024, 3, 12),
         date(2024, 3, 13),
     ]
+
+
+@pytest.mark.parametrize("cell", ["15:00:00", "9:30", "2:30 PM", time(15)])
+def test_a_time_of_day_is_no_time(cell):
+    with pytest.raises(InputError, match="needs its date"):
+        as_times(pl.Series("Time", [cell]))
+
+
+def test_names_match_in_either_unicode_form():
+    assert find_column(["Nestle\u0301", "Nestle"], "NESTL\u00c9") == "Nestle\u0301"
+
+
+def test_row_numbers_under_a_name_that_data_has_too():
+    assert is_reset_index(pl.Series("X", [1, 2, 3]))
+    assert is_reset_index(pl.Series("Index", ["0", "1", "2"]))
+    for name, values in ("X", [2, 3, 4]), ("X", [1, 2, 4]), ("Index", [1, None, 3]), ("Y", [1, 2, 3]):
+        assert not is_reset_index(pl.Series(name, values))

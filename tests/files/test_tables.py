@@ -303,3 +303,55 @@ def test_real_files_read_as_pandas_reads_them(data):
     for name in ("forecasts/flu-states-median.csv", "portfolios/djia.csv.gz", "streams/adult.csv.gz"):
         expected = pd.read_csv(data / name, float_precision="round_trip")
         pd.testing.assert_frame_equal(read_table(data / name).frame.to_pandas(), expected, check_exact=True)
+
+
+@pytest.mark.parametrize("from_1904", [False, True])
+def test_a_workbooks_time_of_day_gets_no_date(tmp_path, from_1904):
+    with xlsxwriter.Workbook(tmp_path / "b.xlsx", {"date_1904": from_1904}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["Date", "Time", "a"])
+        days = [datetime(2024, 1, 2), datetime(2024, 1, 3)]
+        sheet.write_column(1, 0, days, book.add_format({"num_format": "dd/mm/yyyy"}))
+        sheet.write_column(1, 1, [0.625, 0], book.add_format({"num_format": "hh:mm"}))
+        sheet.write_column(1, 2, [1, 2])
+    rows = read_table(tmp_path / "b.xlsx").frame.rows()
+    assert rows == [("2024-01-02", "15:00:00", 1), ("2024-01-03", "00:00:00", 2)]
+
+
+def test_old_dates_in_a_workbook_stay(tmp_path):
+    rows = {0: ["a", "b"], 1: ["1899-12-30 12:00:00", "1904-01-01 12:00:00"]}
+    rows[2] = ["1899-12-31 12:00:00", "1904-01-02 12:00:00"]
+    assert read_table(workbook(tmp_path / "b.xlsx", data=rows)).frame.rows() == [
+        tuple(rows[1]),
+        tuple(rows[2]),
+    ]
+
+
+@pytest.mark.parametrize(("gap", "lines"), [("", [2, 3]), ("\n", [2, 4])])
+def test_the_lines_end_with_the_rows(read, gap, lines):
+    assert list(read(f"y,a,b\n1,2,3\n{gap}4,5,6\nTotal,7,9\nSource: ours,,\n").lines) == lines
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "value", "advice"),
+    [
+        ("y;a\n1,030;22\n", {}, 1.03, "--decimal ."),
+        ("y\ta\n1.030\t22\n", {}, 1.03, "--decimal ,"),
+        ("y;a\n1,030;22\n", {"decimal": "."}, 1030, None),
+        ("y;a\n1,030;22,5\n", {}, 1.03, None),
+        ("y;a\n1,030;22.5\n", {}, 1030, None),
+        ("y\ta\n1.030\t22.5\nNA\t1.5\n", {}, 1.03, None),
+        ("y,a\n1.030,22\n", {}, 1.03, None),
+        ("y,a\n1.030,22\nNA,1\n", {}, 1.03, None),
+    ],
+)
+def test_a_decimal_mark_is_noted_where_it_is_assumed(read, content, options, value, advice):
+    table = read(content, **options)
+    assert (table.frame[0, "y"], table.assumed) == (value, ("y",) if advice else ())
+    assert [note[-11:] for note in table.notes] == ([advice] if advice else [])
+
+
+@pytest.mark.parametrize("days", [1, 9])
+def test_the_three_header_rows_of_yfinance(read, days):
+    frame = read("Price,Close,Close\nTicker,A,B\nDate,,\n" + "2024-01-02,1.5,2.5\n" * days).frame
+    assert frame.to_dicts() == [{"Date": "2024-01-02", "A": 1.5, "B": 2.5}] * days

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
 from bregman.errors import InputError
@@ -20,8 +21,9 @@ def row_number(row: int) -> str:
 
 
 def fold(name: str) -> str:
-    """``name`` without its case, and with any run of spaces and underscores as one space."""
-    return " ".join(name.casefold().replace("_", " ").split())
+    """``name`` without its case, in one Unicode form, and with any run of spaces and underscores as one space."""
+    plain = unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())
+    return " ".join(plain.replace("_", " ").split())
 
 
 def find_column(columns: Iterable[str], *names: str) -> str | None:

@@ -156,8 +156,12 @@ def arrange(
     if start + 1 < len(filled) and _is_units(judged[start], valued):
         notes.append(f"{source}, line {filled[start][0]}: skipped a row of units or labels.")
         start += 1
+    given_names = [cells.unescape(cell) for cell in filled[top][1]]
+    if start + 1 < len(filled) and _names_index(judged[start], judged[start + 1]):
+        given_names[0] = judged[start][0]
+        start += 1
     body = [row for _, row in filled[start:]]
-    header = _widen([cells.unescape(cell) for cell in filled[top][1]], body)
+    header = _widen(given_names, body)
     names = _name_columns(header, f"{source}, line {filled[top][0]}")
     return Layout(
         delimiter=delimiter,
@@ -193,6 +197,12 @@ def _has_values(row: list[str], valued: set[int]) -> bool:
 def _is_units(row: list[str], valued: set[int]) -> bool:
     dashes = sum(cell == "-" for cell in row) if not row[0] else 0
     return len(_labels(row, valued)) + dashes >= 2 and not _has_values(row, valued)
+
+
+def _names_index(row: list[str], below: list[str]) -> bool:
+    """Below a header of several rows, as yfinance has, pandas gives the name of the dates a row to itself."""
+    named = row[0].lower() in ("date", "datetime", "time", "timestamp")
+    return named and len(row) > 1 and cells.is_remark(row) and cells.is_value(below[0])
 
 
 def _find_header(rows: Sequence[list[str]], valued: set[int]) -> int:

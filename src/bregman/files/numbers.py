@@ -88,24 +88,26 @@ def cell_at(column: pl.Series, row: int, place: Place) -> str:
 
 
 def convert(
-    columns: Iterable[pl.Series], place: Place, *, decimal: str | None, delimiter: str | None
-) -> list[pl.Series]:
+    columns: Iterable[pl.Series], place: Place, *, decimal: str | None, delimiter: str | None, pointed: bool
+) -> tuple[list[pl.Series], dict[str, int]]:
     """Those of a file's text ``columns`` that hold only numbers and missing values, as numbers.
 
     A column such as 1,234 throughout takes the decimal mark that the others agree on, or else the one
-    that is usual with the file's delimiter.
+    that is usual with the file's delimiter. Also gives the first row of each column that was read by
+    that custom. ``pointed`` says that other columns, which are numbers already, showed a decimal point.
     """
     readings = [_Readings(column, decimal) for column in columns if _starts_with_numbers(column)]
     readings = [each for each in readings if not each.unread.any() and not _is_code(each.column)]
-    evident = {each.mark for each in readings if each.mark}
-    converted = []
+    evident = {each.mark for each in readings if each.mark} or ({"."} if pointed else set())
+    converted, assumed = [], {}
     for each in readings:
         mark = next(iter(evident)) if len(evident) == 1 else None
         if not evident and (row := each.doubt()) is not None:
             usual = "," if delimiter == ";" else "."
             mark = usual if usual in each.column[row] else None
+            assumed[each.column.name] = row
         converted.append(each.numbers(mark, place))
-    return converted
+    return converted, assumed
 
 
 def _starts_with_numbers(column: pl.Series) -> bool:
@@ -176,7 +178,15 @@ def is_text(column: pl.Series) -> bool:
 
 
 def is_reset_index(column: pl.Series) -> bool:
-    """Whether these are the row numbers that pandas' ``reset_index`` leaves behind."""
-    if column.name not in ("index", "level_0") or not (column.dtype.is_integer() or is_text(column)):
+    """Whether these are the row numbers that pandas' ``reset_index`` or R's ``read.csv`` leaves behind."""
+    if not (column.dtype.is_integer() or is_text(column)):
+        return False
+    if column.name in ("X", "Index"):
+        # These are names for data too, so the rows must be counted one by one.
+        counts = column.cast(pl.String).cast(pl.Int64, strict=False)
+        return len(counts) > 0 and any(
+            counts.equals(pl.int_range(n, n + len(counts), eager=True)) for n in (0, 1)
+        )
+    if column.name not in ("index", "level_0"):
         return False
     return bool(column.cast(pl.String).str.contains(r"^\d+$").all(ignore_nulls=False))

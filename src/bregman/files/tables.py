@@ -29,6 +29,7 @@ def read_table(
     encoding: str | None = None,
     sheet: str | None = None,
     header_line: int | None = None,
+    first_as_text: bool = False,
 ) -> Table:
     """Read a CSV, TSV, Parquet or Excel file, packed or not. The content tells which.
 
@@ -44,6 +45,8 @@ def read_table(
         the file lacks, and None, are ignored. Parquet keeps its own types.
     delimiter, decimal, encoding, sheet, header_line : optional
         Each settles what is otherwise told from the file.
+    first_as_text : bool
+        The first column stays text too, whatever its name.
     """
     keys = {fold(name) for name in text if name is not None}
     with open_source(path, encoding) as source:
@@ -57,13 +60,13 @@ def read_table(
                 source.head(), source.name, delimiter=delimiter, decimal=decimal, header_line=header_line
             )
             content = source.plain_text(MAX_UNPACKED_BYTES) or _whole(source, source.blocks())
-            frame, lines = read_rows(content, layout, source.name, _named(layout, keys))
+            frame, lines = read_rows(content, layout, source.name, _named(layout, keys, first_as_text))
             table = Table(frame, source.name, lines, notes=[*source.notes, *layout.notes])
-    return _with_rows(tidy(table, layout, _named(layout, keys), decimal))
+    return _with_rows(tidy(table, layout, _named(layout, keys, first_as_text), decimal))
 
 
-def _named(layout: Layout, keys: set[str]) -> set[str]:
-    return {name for name in layout.names if fold(name) in keys}
+def _named(layout: Layout, keys: set[str], first: bool) -> set[str]:
+    return {name for name in layout.names if fold(name) in keys} | set(layout.names[:first])
 
 
 def _with_rows(table: Table) -> Table:

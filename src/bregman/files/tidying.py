@@ -28,6 +28,8 @@ class Table:
         What messages call the file.
     notes : list of str
         What was skipped or assumed, for the user to see.
+    assumed : tuple of str
+        The columns whose decimal mark nothing in the file showed, so that they may be 1,000 times off.
     """
 
     frame: pl.DataFrame
@@ -35,6 +37,7 @@ class Table:
     lines: Sequence[int] = field(repr=False)
     unit: str = "line"
     notes: list[str] = field(default_factory=list)
+    assumed: tuple[str, ...] = ()
 
     def place(self, row: int) -> str:
         """Where the frame's ``row``, counted from 0, is in the file: "FILE, line N"."""
@@ -48,9 +51,20 @@ def tidy(table: Table, layout: Layout, text: Collection[str], decimal: str | Non
     table = _drop_footer(_drop_repeated_headers(_drop_blank_rows(table), layout))
     frame = table.frame
     candidates = [column for column in frame if column.dtype == pl.String and column.name not in text]
-    frame = frame.with_columns(
-        numbers.convert(candidates, table.place, decimal=decimal, delimiter=layout.delimiter)
+    pointed = layout.decimal == "." and any(column.dtype.is_float() and column.count() for column in frame)
+    converted, assumed = numbers.convert(
+        candidates, table.place, decimal=decimal, delimiter=layout.delimiter, pointed=pointed
     )
+    frame = frame.with_columns(converted)
+    # Between commas, 1.234 is not in doubt. A workbook has no delimiter to go by.
+    if assumed and (layout.delimiter != "," or table.unit == "row"):
+        name, row = next(iter(assumed.items()))
+        table.notes.append(
+            f"{numbers.cell_at(table.frame[name], row, table.place)} was read as {frame[name][row]:g}, since no "
+            "number shows the decimal mark. If its mark parts thousands, "
+            f"give --decimal {'.' if layout.delimiter == ';' else ','}"
+        )
+        table = replace(table, assumed=tuple(assumed))
     unnamed = [name for name in layout.names if name in layout.unnamed]
     frame = frame.drop(name for name in unnamed if not frame[name].count())
     if kept := [name for name in unnamed if name and name in frame.columns]:
@@ -114,7 +128,7 @@ def _drop_footer(table: Table) -> Table:
         end -= 1
         label = next(filter(None, rows.pop()))
         table.notes.append(f"{table.place(end)}: skipped {shorten(label)!r} below the data.")
-    return replace(table, frame=table.frame.head(end))
+    return replace(table, frame=table.frame.head(end), lines=table.lines[:end])
 
 
 def _is_footer(row: list[str], model: list[str]) -> bool:

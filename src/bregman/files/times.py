@@ -16,6 +16,7 @@ _CLOCK = (
     r"(?::(?P<second>[0-5][0-9])(?:[.,](?P<fraction>[0-9]+))?)?\s*(?P<half>[ap]m)?\s*"
     r"(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?(?P<sign>[+-])(?P<zone_hour>[0-9]{2}):?(?P<zone_minute>[0-9]{2})?)?)?$"
 )
+_CLOCK_ALONE = r"(?i)^\s*[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?\s*(?:[ap]m|Z|UTC|[+-][0-9:]+)?\s*$"
 
 # Makes the error for one distinct spelling, given what is wrong with it.
 _Refusal = Callable[[str, str], InputError]
@@ -28,6 +29,17 @@ def as_times(column: pl.Series, place: Place = row_number, *, date_format: str |
     zone come back in UTC, and times without one stay without. ``date_format`` is as for ``strptime``.
     Text that could be read in two ways is refused.
     """
+    if is_time_of_day(column):
+        raise InputError(
+            f"{numbers.cell_at(column, numbers.first(column.is_not_null()) or 0, place)} is a time of day, "
+            "which needs its date. Join the two in one column, or name the column of dates with time (--time)."
+        )
+    if (
+        date_format
+        and column.dtype.is_float()
+        and (whole := column.cast(pl.Int64, strict=False)).equals(column)
+    ):
+        column = whole
     if column.dtype.is_integer() and date_format:
         column = column.cast(pl.String)
     if numbers.is_text(column):
@@ -52,6 +64,14 @@ def dates_or_none(column: pl.Series, date_format: str | None = None) -> pl.Serie
             times = as_times(column, date_format=date_format)
             return times if times.dtype.is_temporal() else None
     return None
+
+
+def is_time_of_day(column: pl.Series) -> bool:
+    """Whether ``column`` holds times such as 14:30 without their dates, as told from the first."""
+    first = column.drop_nulls().head(1)
+    if numbers.is_text(first):
+        return bool(first.cast(pl.String).str.contains(_CLOCK_ALONE).any())
+    return first.dtype == pl.Time and not first.is_empty()
 
 
 def evident_format(column: pl.Series) -> str | None:

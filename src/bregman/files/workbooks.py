@@ -98,11 +98,24 @@ def _only_table(book: Any, source: str) -> str:
 
 
 def _restore(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """Undo what reading as text does: nine decimals at most, and midnight added to every date."""
+    """Undo what reading as text does: nine decimals at most, a date for every time, and midnight for every date."""
+    text = _without_day_zero(text)
     if text.str.ends_with(" 00:00:00").sum() == text.str.contains(r" \d\d:\d\d:\d\d").sum():
         text = text.str.strip_suffix(" 00:00:00")
     rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     return numbers.cast(pl.String).zip_with(rounded, text).alias(text.name)
+
+
+def _without_day_zero(text: pl.Series) -> pl.Series:
+    """A time of day is stored as a moment of the day from which the workbook counts."""
+    days = text.str.extract(r"^(\d{4}-\d\d-\d\d) \d\d:").drop_nulls()
+    # Earlier dates can only be typed text, and then so is this one.
+    if days.min() == "1899-12-31":
+        return text.str.strip_prefix("1899-12-31 ")
+    # Some workbooks count from 1904, which in the others is a true date.
+    if days.max() == days.min() == "1904-01-01" and text.str.ends_with(" 00:00:00").sum() < len(days):
+        return text.str.strip_prefix("1904-01-01 ")
+    return text
 
 
 def _check_size(content: bytes, source: str) -> None:
