@@ -166,6 +166,10 @@ def test_the_state_keeps_how_to_read_the_time(run):
         ("Tag;DS;B\n03.01.2024;1.200;1,5\n02.01.2024;1.200;0,5\n01.01.2024;600;0,5", [], ""),
         ("date,A,B\n2024.11,2,3\n2024.10,2,1\n2024.09,1,1", ["--date-format", "%Y.%m"], ""),
         ("date,DS,B\n11012025,2.5,3\n12122024,2.5,1\n13112024,1.25,1", ["--date-format", "%d%m%Y"], ""),
+        ("Datum,A,B\n2024.11,2,3\n2024.10,2,1\n2024.09,1,1", ["--date-format", "%Y.%m"], ""),
+        ("Datum,A,B\n11012025,2,3\n12122024,2,1\n13112024,1,1", ["--date-format", "%d%m%Y"], ""),
+        ("Datum,A,B\n240103,2,3\n240102,2,1\n240101,1,1", ["--date-format", "%y%m%d"], ""),
+        ("Price,Close,Close\nTicker,A,B\nDate,,\n2024-01-01,1,1\n2024-01-02,2,1\n2024-01-03,2,3", [], ""),
         ("trade_dt,A,B\n20240103,2,3\n20240102,2,1\n20240101,1,1", ["--time", "trade_dt"], ""),
     ],
 )
@@ -223,3 +227,50 @@ def test_the_page_keeps_names_as_text(run):
         page = Path("page.html").read_text(encoding="utf-8")
         assert "<script>" not in page
         assert "&lt;script&gt;" in page
+
+
+@pytest.mark.parametrize("mark", "/.")
+def test_the_state_keeps_the_order_of_day_and_month(run, mark):
+    def days(*dates):
+        return pl.DataFrame({"date": [day.replace("/", mark) for day in dates], "A": 1.5})
+
+    run(days("1/30/2024", "1/31/2024"), "--state", "s")
+    for day, read in (
+        ("2/1/2024", "02-01"),
+        ("2024-02-02", "02-02"),
+        ("2/5/2024", "02-05"),
+        ("13/2/2024", "02-13"),
+    ):
+        assert f"up to 2024-{read}" in run(days(day), "--state", "s")
+    assert list(bg.load("s").run(days("1/3/2024")).table["date"]) == [date(2024, 3, 1)]
+
+
+@pytest.fixture
+def send(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def send(rows, *words, status=0):
+        Path("p.csv").write_text(f"date;A;B\n{rows}\n")
+        assert main(["portfolio", "p.csv", "--method", "uniform", "--state", "s", "--json", *words]) == status
+        out, err = capsys.readouterr()
+        return err if status else json.loads(out)["wealth"]
+
+    return send
+
+
+def test_an_assumed_decimal_mark_books_no_thousandfold_move(send):
+    assert "from 998 to 1.03," in send("2024-01-02;998;22\n2024-01-03;1,030;22", status=2)
+    send("2024-01-03;1,000.0;22")
+    saved = Path("s").read_bytes()
+    for rows in "2024-01-04;1,030;22", "2024-01-03;1,000;22\n2024-01-04;1,030;22":
+        assert "--decimal" in send(rows, status=2)
+    assert Path("s").read_bytes() == saved
+    assert send("2024-01-04;1,030;22", "--decimal", ".") == pytest.approx(1.015)
+    assert send("2024-01-05;1,030;22", "--decimal", ",") == pytest.approx(1.015 * 1.001 / 2)
+
+
+def test_a_price_that_was_assumed_is_corrected_before_it_moves_a_thousandfold(send):
+    send("2024-01-03;1,000;22")
+    assert "Send 2024-01-03 again" in send("2024-01-04;1,030.0;22", status=2)
+    send("2024-01-03;1,000;22", "--decimal", ".")
+    assert send("2024-01-04;1,030.0;22") == pytest.approx(1.015)

@@ -1,7 +1,7 @@
 """Telling the time from the assets, in each kind of frame."""
 
 import pickle
-from datetime import timedelta, timezone
+from datetime import time, timedelta, timezone
 
 import pandas as pd
 import polars as pl
@@ -118,3 +118,66 @@ def test_polars_and_arrow_times_keep_their_zone():
     for each in table[::-1], table[::-1].to_arrow():
         times = pl.DataFrame(backtest(each).table)["date"]
         assert (times.dtype.time_zone, list(times.dt.day())) == ("Asia/Tokyo", [1, 2, 3])
+
+
+@pytest.mark.parametrize("name", ["Date", "Datum"])
+@pytest.mark.parametrize("clocks", [["15:00", "14:00", "13:00"], [time(15), time(14), time(13)]])
+def test_dates_win_over_a_time_of_day(name, clocks):
+    backtest(PLAIN.assign(Time=clocks, **{name: DATES})[::-1])
+    with pytest.raises(InputError, match="needs its date"):
+        bg.portfolio(PLAIN.assign(Time=clocks))
+
+
+@pytest.mark.parametrize("dtype", [int, float, str])
+@pytest.mark.parametrize(
+    "counts",
+    [[45355, 45356, 45359], [45322, 45351, 45382], [202311, 202312, 202401], [2022, 2023, 2024]],
+)
+def test_a_first_column_that_counts_time_is_not_bought(counts, dtype):
+    table = pd.DataFrame({"Datum": counts}).astype(dtype).join(PLAIN)
+    for each in table, table[::-1]:
+        with pytest.raises(InputError, match=r"'Datum' counts.* time="):
+            bg.portfolio(each)
+        backtest(each, time="Datum")
+    assert "Left out 'Datum'" in backtest(table.assign(date=DATES)).notes[0]
+
+
+def test_row_numbers_under_any_name_are_not_bought():
+    with pytest.raises(InputError, match="'Nr' counts"):
+        bg.portfolio({"Nr": [11, 12, 13, 14, 15], "A": [2.5] * 5})
+    assert "Left out 'X'" in backtest(pd.DataFrame({"X": [1, 2, 3]}).join(PLAIN)).notes[0]
+
+
+@pytest.mark.parametrize(
+    "prices",
+    [
+        [100, 101, 102],
+        [45355, 45900, 46210],
+        [2030, 2041, 2055],
+        [5] * 6,
+        [30000, 31000, 32000, 33000],
+        [10, 20, 30, 40, 50],
+    ],
+)
+def test_whole_prices_are_bought(prices):
+    result = bg.portfolio({"A": prices})
+    assert (result.wealth[-1], result.notes) == (pytest.approx(prices[-1] / prices[0]), [])
+
+
+@pytest.mark.parametrize("year", ["year", "Jahr"])
+def test_a_time_in_parts_is_refused(year):
+    with pytest.raises(InputError, match=f"'{year}', 'month' each look like a part of the time"):
+        bg.portfolio(pd.DataFrame({year: [2023, 2023, 2024], "month": [11, 12, 1]}).join(PLAIN))
+
+
+def test_a_date_format_is_not_passed_over():
+    table = pd.DataFrame({"Datum": [13112024.0, 12122024, 11012025]}).join(PLAIN)
+    backtest(table[::-1], date_format="%d%m%Y")
+    with pytest.raises(InputError, match="No column has dates like"):
+        bg.portfolio(table.assign(Datum=[2024.09, 2024.10, 2024.11]), date_format="%Y.%m")
+
+
+def test_results_are_not_taken_for_prices():
+    for table in PLAIN, DATED:
+        with pytest.raises(InputError, match="results, not prices"):
+            bg.portfolio(bg.portfolio(table).table)

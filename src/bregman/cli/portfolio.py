@@ -1,6 +1,7 @@
 """``bregman portfolio``: backtest an online portfolio, or run it day by day."""
 
 import contextlib
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -69,6 +70,7 @@ def command(
             encoding=encoding,
             sheet=sheet,
             header_line=header_line,
+            first_as_text=not settings.time and _has_point(settings),
         )
         for note in table.notes:
             terminal.note(note)
@@ -77,6 +79,7 @@ def command(
             settings.time,
             table.place,
             date_format=settings.date_format,
+            usual_format=account._usual_format,
             known=account._assets,
             option="--time",
         )
@@ -85,7 +88,7 @@ def command(
                 f"--state needs a time column to tell new days from old, and {table.source} has none. "
                 "Add a column called date, or name one with --time."
             )
-        result = account._advance(quotes, settings, _ADVICE)
+        result = account._advance(replace(quotes, assumed=table.assumed), settings, _ADVICE)
         for note in result.notes:
             terminal.note(note)
         if output:
@@ -108,8 +111,12 @@ def _text_columns(settings: "Settings") -> tuple[str, ...]:
 
     if settings.time:
         return (settings.time,)
-    # As a number, the month 2024.10 would lose its last digit.
-    return TIME_NAMES if (settings.date_format or "").count(".") == 1 else ()
+    return TIME_NAMES if _has_point(settings) else ()
+
+
+def _has_point(settings: "Settings") -> bool:
+    """Whether the dates could pass for decimals. As a number, the month 2024.10 would lose its last digit."""
+    return (settings.date_format or "").count(".") == 1
 
 
 def _open(state: Path | None, given: dict[str, Any]) -> "Portfolio":

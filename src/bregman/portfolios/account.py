@@ -99,12 +99,16 @@ class Portfolio:
         ``time`` and ``date_format`` are kept for later runs.
         """
         settings = self._settings.reading(time, date_format)
-        quotes = Quotes.of(prices, settings.time, settings.date_format, self._assets)
+        quotes = Quotes.of(prices, settings.time, settings.date_format, self._assets, self._usual_format)
         return self._advance(quotes, settings, _ADVICE)
 
     @property
     def _assets(self) -> list[str]:
         return self._books.assets if self._books else []
+
+    @property
+    def _usual_format(self) -> str | None:
+        return self._books.usual_format if self._books else None
 
     @np.errstate(all="ignore")
     def _advance(self, quotes: Quotes, settings: Settings, advice: tuple[str, str]) -> PortfolioResult:
@@ -113,6 +117,8 @@ class Portfolio:
         quotes.check(settings.relatives, advice)
         before = self._books or Books.opening(quotes)
         values, skipped = before.aligned(quotes, notes), before.seen(quotes)
+        if not settings.relatives:
+            before = before.scale_checked(quotes, values, skipped)
         before = before.corrected(quotes, values[:skipped], settings.relatives, notes)
         learner = copy.deepcopy(self._learner) or settings.learner(len(before.assets))
         if learner.domain.d != len(before.assets):

@@ -1,5 +1,6 @@
 """Tables with a column for each asset, and perhaps one for the time."""
 
+import contextlib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
@@ -12,27 +13,33 @@ from bregman.errors import InputError
 from bregman.files import numbers
 from bregman.files.columns import Place, is_index, require_column
 from bregman.files.frames import Frame
-from bregman.files.times import as_times
+from bregman.files.times import as_times, evident_format
 from bregman.portfolios import roles
+from bregman.portfolios.counters import counts_time
 from bregman.portfolios.market import Quotes, row_number
 
 _OFFSET = r"([+-])([0-9]{2}):?([0-9]{2})?\s*$"
 
 
-def from_native(prices: Any, time: str | None, date_format: str | None, known: Collection[str]) -> Quotes:
+def from_native(
+    prices: Any, time: str | None, date_format: str | None, known: Collection[str], usual_format: str | None
+) -> Quotes:
     """Read a mapping of columns, or a frame of any library that Narwhals knows."""
     if isinstance(prices, Mapping):
         try:
             prices = pl.DataFrame({str(name): column for name, column in prices.items()}, strict=False)
         except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
             raise InputError(f"prices must have columns of one length: {error}") from None
-    if time is None and (quotes := _from_plain_pandas(prices)):
+    if time is None and not date_format and (quotes := _from_plain_pandas(prices)):
         return quotes
     frame = Frame(prices, whole_index=True)
     table, index = frame.polars, frame.index_names
     if index:
         table = pl.DataFrame(sorted(table, key=lambda column: column.name not in index))
-    return _in_kind(from_frame(table, time, date_format=date_format, known=known, index=index), frame)
+    quotes = from_frame(
+        table, time, date_format=date_format, usual_format=usual_format, known=known, index=index
+    )
+    return _in_kind(quotes, frame)
 
 
 def _from_plain_pandas(prices: Any) -> Quotes | None:
@@ -49,6 +56,8 @@ def _from_plain_pandas(prices: Any) -> Quotes | None:
     frame = Frame(prices.iloc[:, :0], whole_index=True)
     dated = frame.polars.width <= 1 and all(dtype.is_temporal() for dtype in frame.polars.dtypes)
     if not dated or ((values[0] >= roles.EARLIEST) & (values[0] <= roles.LATEST)).any():
+        return None
+    if not frame.index_names and counts_time(pl.Series(values[:, 0])):
         return None
     quotes = Quotes(values, names)
     return _in_kind(_in_order(quotes, frame.polars.to_series(), None) if frame.index_names else quotes, frame)
@@ -85,13 +94,15 @@ def from_frame(
     place: Place = row_number,
     *,
     date_format: str | None = None,
+    usual_format: str | None = None,
     known: Collection[str] = (),
     index: Collection[str] = (),
     option: str = "time=",
 ) -> Quotes:
     """Every column of numbers is an asset, but for the time, other dates, row numbers and the ``index``.
 
-    ``known`` are the assets of earlier runs, and ``option`` is how the caller names the time.
+    ``known`` are the assets of earlier runs, and ``usual_format`` is the one that their dates showed.
+    ``option`` is how the caller names the time.
     """
     if time is None:
         name = roles.time_column([c for c in frame if c.name not in known], place, date_format, option)
@@ -99,7 +110,7 @@ def from_frame(
         name = require_column(frame.columns, time, option)
     notes: list[str] = []
     columns = [column for column in frame if column.name != name and column.name not in index]
-    assets, texts = roles.assets(columns, place, known, notes)
+    assets, texts = roles.assets(columns, place, known, notes, next(iter(frame.columns), ""))
     if texts and name is None:
         # It may be the time, or the ticker of a table with a row for each asset and day.
         raise InputError(
@@ -110,13 +121,14 @@ def from_frame(
         raise InputError("The table has no column of prices. Give each asset a column of its own.")
     values, names = np.ascontiguousarray(pl.DataFrame(assets).to_numpy()), [column.name for column in assets]
     quotes = Quotes(values, names, place=place, notes=notes)
-    return quotes if name is None else _in_order(quotes, frame[name], date_format)
+    return quotes if name is None else _in_order(quotes, frame[name], date_format, usual_format)
 
 
-def _in_order(quotes: Quotes, column: pl.Series, date_format: str | None) -> Quotes:
+def _in_order(quotes: Quotes, column: pl.Series, date_format: str | None, usual: str | None = None) -> Quotes:
     """``quotes`` with the times in ``column``, and sorted by them."""
     values, place, name = quotes.values, quotes.place, "time" if is_index(column.name) else column.name
-    times = as_times(column, place, date_format=date_format).alias(name)
+    evident = evident_format(column)
+    times = _times(column, place, date_format, None if evident else usual).alias(name)
     labels = column if getattr(times.dtype, "time_zone", None) else times
     if not times.is_sorted():
         order = times.arg_sort().to_numpy()
@@ -127,7 +139,15 @@ def _in_order(quotes: Quotes, column: pl.Series, date_format: str | None) -> Quo
             f"{place(row)} and {place(row + 1)} have the same time, {labels[row]}. Give each day one row, and "
             "each asset a column."
         )
-    return replace(quotes, values=values, times=times, labels=labels, place=place)
+    return replace(quotes, values=values, times=times, labels=labels, place=place, evident_format=evident)
+
+
+def _times(column: pl.Series, place: Place, date_format: str | None, usual: str | None) -> pl.Series:
+    """The ``usual`` format settles the order of day and month, but dates that it does not fit are read too."""
+    if usual and not date_format and numbers.is_text(column):
+        with contextlib.suppress(InputError):
+            return as_times(column, place, date_format=usual)
+    return as_times(column, place, date_format=date_format)
 
 
 def _through(place: Callable[[int], str], order: Any, row: int) -> str:

@@ -27,6 +27,7 @@ class Quotes:
 
     ``times`` with a zone are in UTC, and ``labels`` are the times to show, in the caller's own zone.
     ``place`` says where a row came from, and ``convert`` gives a Polars frame the caller's type.
+    ``evident_format`` is the one that the dates showed, and ``assumed`` is as in a file's ``Table``.
     """
 
     values: Array
@@ -36,15 +37,24 @@ class Quotes:
     place: Callable[[int], str] = row_number
     convert: Callable[["pl.DataFrame"], Any] | None = None
     notes: Sequence[str] = ()
+    evident_format: str | None = None
+    assumed: Collection[str] = ()
 
     @classmethod
-    def of(cls, prices: Any, time: str | None, date_format: str | None, known: Collection[str]) -> "Quotes":
-        """Read an array, a mapping of columns, or a data frame. ``known`` are the assets of earlier runs."""
+    def of(
+        cls,
+        prices: Any,
+        time: str | None,
+        date_format: str | None,
+        known: Collection[str],
+        usual_format: str | None,
+    ) -> "Quotes":
+        """Read an array, a mapping of columns, or a data frame. The arguments are as for ``frames.from_frame``."""
         # The type is asked first, since a lazy frame warns when it is asked for its columns.
         if isinstance(prices, Mapping) or hasattr(type(prices), "columns") or hasattr(prices, "columns"):
             from bregman.portfolios.frames import from_native
 
-            return from_native(prices, time, date_format, known)
+            return from_native(prices, time, date_format, known, usual_format)
         if time is not None:
             raise InputError(f"time={time!r} names a column, but an array has no names. Pass a data frame.")
         values = checks.floats(prices, "prices")
@@ -59,6 +69,12 @@ class Quotes:
         values = self.values
         if not values.size:
             raise InputError(f"There are no prices: the table's shape is {values.shape}.")
+        names = self.names or ()
+        if {"wealth", "drawdown", "turnover"} <= set(names) and any(n.startswith("weight_") for n in names):
+            raise InputError(
+                "The columns wealth, drawdown, turnover and weight_* are a portfolio's results, not prices. "
+                "Give the table of prices that they came from."
+            )
         low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
         if low < 0 or high == np.inf:
             row, column = np.argwhere((values < 0) | (values == np.inf))[0]

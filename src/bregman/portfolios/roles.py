@@ -8,7 +8,8 @@ import polars as pl
 from bregman.errors import InputError
 from bregman.files import numbers
 from bregman.files.columns import Place, find_column, fold, is_index, listing
-from bregman.files.times import dates_or_none
+from bregman.files.times import dates_or_none, is_time_of_day
+from bregman.portfolios.counters import counts_time
 
 TIME_NAMES = ("time", "ds", "date", "datetime", "timestamp")
 _COUNTER_NAMES = ("day", "period", "week", "month", "year")
@@ -24,6 +25,8 @@ def may_be_time(name: str) -> bool:
 
 def time_column(columns: list[pl.Series], place: Place, date_format: str | None, option: str) -> str | None:
     """The time, where the caller names none. Dates win over a name, since DS and DAY are also tickers."""
+    clocks = [column.name for column in columns if is_time_of_day(column)]
+    columns = [column for column in columns if column.name not in clocks]
     named = [column for column in columns if fold(column.name) in TIME_NAMES]
     dated = (c.name for c in named if _holds_dates(c, date_format) or _counts_dates(c, date_format))
     # Dates that cannot be read must be refused, not passed over.
@@ -33,6 +36,9 @@ def time_column(columns: list[pl.Series], place: Place, date_format: str | None,
     for column in columns:
         if _holds_dates(column, date_format):
             return column.name
+    leading = [c for c in columns if not is_index(c.name) and not numbers.is_reset_index(c)][:1]
+    if date_format and leading and _counts_dates(leading[0], date_format):
+        return leading[0].name
     for column in filter(_counts_dates, columns):
         raise InputError(
             f"{numbers.cell_at(column, 0, place)} looks like a date, not a price. If this column is the "
@@ -44,13 +50,40 @@ def time_column(columns: list[pl.Series], place: Place, date_format: str | None,
     name = find_column(by_name, *TIME_NAMES)
     if name is None and others:
         return others[0]
-    name = name or find_column(by_name, *_COUNTER_NAMES)
-    if name and (values := _prices(by_name[name], place)) is not None and _wanders(values):
+    name = name or _counter(by_name, leading, option) or next(iter(clocks), None)
+    if name is None and date_format:
+        raise InputError(
+            f"No column has dates like {date_format}. Name the time with {option}, or correct the format."
+        )
+    if name in by_name and (values := _prices(by_name[name], place)) is not None and _wanders(values):
         raise InputError(
             f"Column {name!r} is named like a time, but its values look like prices. If it is the time, name "
             f"it with {option}. If it is an asset, add a column of dates."
         )
     return name
+
+
+def _counter(columns: dict[str, pl.Series], leading: list[pl.Series], option: str) -> str | None:
+    """The column that counts days, months or the like, if its name says so and it is the only one."""
+    name = find_column(columns, *_COUNTER_NAMES)
+    parts = [n for n, c in columns.items() if n == name or (fold(n) in _COUNTER_NAMES and _is_whole(c))]
+    parts = [c.name for c in leading if c.name not in parts and counts_time(c)] + parts
+    if len(parts) > 1:
+        raise InputError(
+            f"The columns {listing(parts)} each look like a part of the time. Join them in one column of "
+            "dates, such as 2024-01, or remove all but one."
+        )
+    if parts and name is None:
+        raise InputError(
+            f"Column {parts[0]!r} counts in small steps, like a time and not like a price. If it is the time, "
+            f"name it with {option}. If it is an asset, put a column of dates before it."
+        )
+    return name
+
+
+def _is_whole(column: pl.Series) -> bool:
+    values = column.cast(pl.String).cast(pl.Float64, strict=False)
+    return values.count() > 0 and bool((values == values.floor()).all())
 
 
 def _wanders(values: pl.Series) -> bool:
@@ -79,16 +112,23 @@ def _counts_dates(column: pl.Series, date_format: str | None = None) -> bool:
 
 
 def assets(
-    columns: list[pl.Series], place: Place, known: Collection[str], notes: list[str]
+    columns: list[pl.Series], place: Place, known: Collection[str], notes: list[str], first: str
 ) -> tuple[list[pl.Series], list[pl.Series]]:
-    """The columns of prices, as floats, and those that hold no numbers. The ``known`` assets are not doubted."""
+    """The columns of prices, as floats, and those that hold no numbers. The ``known`` assets are not doubted.
+
+    ``first`` is the name of the table's first column.
+    """
     found, texts, held = [], [], set(map(fold, known))
     for column in columns:
         name, new = column.name, fold(column.name) not in held
         if is_index(name):
             continue
         if new and numbers.is_reset_index(column):
-            notes.append(f"Left out {name!r}, the row numbers of reset_index. If it is an asset, rename it.")
+            notes.append(f"Left out {name!r}, which numbers the rows. If it is an asset, rename it.")
+        elif new and name == first and counts_time(column):
+            notes.append(
+                f"Left out {name!r}, which counts rows or days. If it is an asset, put the time first."
+            )
         elif new and _counts_dates(column):
             notes.append(f"Left out {name!r}, which holds dates. If it holds prices, divide them by 100.")
         elif (prices := _prices(column, place)) is None:

@@ -85,7 +85,8 @@ class Books:
 
     ``last`` and ``listed`` are as in ``Days``. ``gains`` is what 1 in each asset has become, and ``bought``
     what buy-and-hold put into each. ``clock`` is the kind of the times and ``tick`` the last, as a number.
-    ``row`` is the values that were sent for that time.
+    ``row`` is the values that were sent for that time. ``assumed`` says which of ``last`` were read under a decimal
+    mark that their file did not show, and ``usual_format`` is the latest that a table's dates showed.
     """
 
     assets: list[str]
@@ -95,6 +96,7 @@ class Books:
     gains: Array
     bought: Array
     row: Array
+    assumed: Flags
     days: int = 0
     wealth: float = 1.0
     peak: float = 1.0
@@ -104,6 +106,7 @@ class Books:
     clock: str | None = None
     tick: float = 0
     last_time: str | None = None
+    usual_format: str | None = None
 
     @classmethod
     def opening(cls, quotes: Quotes) -> "Books":
@@ -113,7 +116,9 @@ class Books:
             raise InputError("There are no prices: every cell is empty or 0.")
         names = list(quotes.names or map(str, range(d)))
         empty = np.full(d, np.nan)
-        return cls(names, empty, np.zeros(d, bool), np.zeros(d), np.ones(d), np.zeros(d), empty)
+        return cls(
+            names, empty, np.zeros(d, bool), np.zeros(d), np.ones(d), np.zeros(d), empty, np.zeros(d, bool)
+        )
 
     @property
     def mean_turnover(self) -> float:
@@ -155,12 +160,39 @@ class Books:
             )
         return int(np.searchsorted(ticks, self.tick, side="right"))
 
+    def _repeats_last(self, quotes: Quotes, skipped: int) -> bool:
+        return skipped > 0 and bool(_clock(quotes)[1][skipped - 1] == self.tick)
+
+    def scale_checked(self, quotes: Quotes, values: Array, skipped: int) -> "Books":
+        """Refuse a move of about 1,000 times to or from a price whose decimal mark was assumed."""
+        if not quotes.assumed and not self.assumed.any():
+            return self
+        from bregman.files.columns import fold
+
+        doubted = set(map(fold, quotes.assumed))
+        start, assumed = skipped - self._repeats_last(quotes, skipped), self.assumed.copy()
+        for i, name in enumerate(self.assets):
+            if not len(rows := start + np.flatnonzero(values[start:, i] > 0)):
+                continue
+            prices = np.append(self.last[i], values[rows, i])
+            jumps = np.flatnonzero(np.abs(np.abs(np.diff(np.log10(prices))) - 3) < 0.3)
+            assumed[i] = fold(name) in doubted
+            # A sure price for the last day corrects the assumed one, and is no move.
+            if len(jumps) and (assumed[i] or (self.assumed[i] and jumps[0] == 0 and rows[0] >= skipped)):
+                cure = "Name it" if assumed[i] else f"Send {self.last_time} again, and name it"
+                raise InputError(
+                    f"{quotes.place(rows[jumps[0]])}, column {name!r}: the price goes from {prices[jumps[0]]:g} to "
+                    f"{prices[jumps[0] + 1]:g}, so a decimal mark that was assumed may part thousands. "
+                    f"{cure} with --decimal . or --decimal ,"
+                )
+        return replace(self, assumed=assumed)
+
     def corrected(self, quotes: Quotes, old: Array, relatives: bool, notes: list[str]) -> "Books":
         """The books that the new days start from. If the ``old`` rows repeat the last day, they correct it.
 
         So a history that was rescaled for a split or a dividend shows no false move.
         """
-        if not len(old) or _clock(quotes)[1][len(old) - 1] != self.tick:
+        if not self._repeats_last(quotes, len(old)):
             return self
         given = ~np.isnan(old[-1])
         changed = ~np.isclose(old[-1], self.row, rtol=1e-9, atol=0, equal_nan=True)
@@ -216,6 +248,7 @@ class Books:
             max_drawdown=max(self.max_drawdown, float(depth)),
             turnover=self.turnover + float(trades.turnover.sum()),
             slip=self.slip + slip,
+            usual_format=quotes.evident_format or self.usual_format,
             **times,
         )
 

@@ -1,0 +1,34 @@
+"""Telling whole numbers that count rows or time from whole numbers that are prices."""
+
+import numpy as np
+import polars as pl
+
+from bregman.files import numbers
+
+# A spreadsheet's serial dates from 1954 to 2064, and the first second of 2000 as Unix counts it.
+_SERIAL, _UNIX = (20_000, 60_000), 946_684_800
+
+
+def counts_time(column: pl.Series) -> bool:
+    """Whether ``column`` moves one way in small whole steps. Where a calendar has such numbers, few will do."""
+    if len(column) < 2 or not (column.dtype.is_numeric() or numbers.is_text(column)):
+        return False
+    digits = column.cast(pl.String) if numbers.is_text(column) else column
+    values = digits.cast(pl.Float64, strict=False).to_numpy()
+    if not (np.isfinite(values) & (values == np.floor(values))).all():
+        return False
+    steps = np.diff(values if values[0] < values[-1] else values[::-1])
+    low, high, few = values.min(), values.max(), len(values) == 2
+    if steps.min() < 0 or low == high:
+        return False
+    if low >= 1900 and high <= 2100 and steps.max() == 1:
+        return not few
+    if steps.min() == 0:
+        return False
+    if low >= _SERIAL[0] and high <= _SERIAL[1]:
+        # Days with their weekends and holidays, or else the lengths of months, quarters or years.
+        periods = (np.abs(steps - days).max() <= 4 for days in (30, 91, 365))
+        return bool(steps[0] <= 3 if few else np.median(steps) <= 7 or any(periods))
+    if low >= 1900_01 and high <= 2100_12:
+        return bool(((values % 100 >= 1) & (values % 100 <= 12)).all())
+    return bool(low >= _UNIX or (len(values) >= 5 and np.median(steps) == 1 and steps.max() <= 7))
