@@ -198,3 +198,17 @@ def test_a_state_knows_an_unnamed_index_from_any_source(run):
     table.to_parquet("all.parquet")
     assert main(["combine", "all.parquet", "--state", "s"]) == 0
     assert bg.load("s").next_weights == bg.combine(CO2).next_weights
+
+
+def test_an_unnamed_index_of_ambiguous_dates_is_not_passed_over(run):
+    text = ",y,a,b\n01/02/2024,1,1,3\n01/01/2024,1,1,3\n"
+    assert "--date-format" in run(text, status=2)[1]
+    run(text, "--date-format", "%d/%m/%Y", "--method", "mlpoly", "--output", "out.csv")
+    assert pl.read_csv("out.csv")["combined"].to_list() == [1, 2]
+
+
+def test_a_state_keeps_the_order_of_day_and_month_that_it_has_seen(run):
+    run("date,y,a,b\n1/30/2024,1,1,3\n1/31/2024,1,1,3\n", "--state", "s")
+    run("date,y,a,b\n2/1/2024,1,1,3\n", "--state", "s")
+    assert bg.load("s")._describe()["last_outcome"] == "2024-02-01"
+    assert run("date,y,a,b\n2024-02-02,1,1,3\n", "--state", "s", "--json")[0]["skipped"] == 0

@@ -224,3 +224,14 @@ def test_the_guard_misses_a_rare_event_only_once(period, size, rng):
     result = bg.combine(X, y)
     assert list(np.flatnonzero(result.flagged)) == [period - 7, len(y) - 1]
     assert np.abs(result.predictions - y)[event][1:].max() < 0.3 * abs(size)
+
+
+@pytest.mark.parametrize("wild", [0, 7])
+def test_a_forecaster_that_repeats_a_stuck_reading_earns_no_trust(wild, rng):
+    y = 50 + rng.normal(size=2000)
+    y[100:102] = 999_999
+    X = np.column_stack([50 + rng.normal(size=(2000, 7)), np.append(50, y[:-1])])
+    X[1000, wild] = 1e6
+    result = bg.combine(X, y)
+    assert result.flagged[1000]
+    assert abs(result.predictions[1000] - 50) < 3

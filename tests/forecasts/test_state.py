@@ -252,6 +252,12 @@ def test_a_row_without_a_time_is_the_coming_round(delay, panel):
 def test_a_renamed_column_is_noted_when_forecasters_are_named(old, panel):
     table, combiner = panel(), bg.Combiner(forecasters=["a", "b"])
     combiner.run(table[:20])
-    assert combiner.run(table[20:30]).notes == []
+    assert combiner.run(table[20:30].drop(old)).notes == []
     notes = combiner.run(table[30:].drop("c").rename({old: "new"})).notes
     assert f"no column {old!r}, and 'new' went unused" in notes[0]
+
+
+def test_a_new_series_that_looks_like_an_old_one_is_noted(panel):
+    combiner = bg.Combiner()
+    combiner.run(panel().with_columns(series=1))
+    assert "'1', '1.0' look alike" in combiner.run(panel().with_columns(series=pl.lit("1.0"))).notes[-1]

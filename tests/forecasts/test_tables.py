@@ -217,6 +217,8 @@ def test_a_point_forecast_is_not_taken_for_a_quantile_that_its_model_lacks(backt
             "look like different quantiles",
         ),
         (lambda t: t.with_columns(actual="y"), {}, "'actual' equals the outcome"),
+        (lambda t: t[:24].with_columns(pl.col("date").first()), {}, "without the date in 'date'"),
+        (lambda t: t.drop("time", "date").with_columns(day=pl.lit("01/02/2024")), {}, "'day' are ambiguous"),
         (
             lambda t: t.with_columns(date=(99 - pl.col("time")).cast(pl.Date)),
             {},
@@ -225,7 +227,7 @@ def test_a_point_forecast_is_not_taken_for_a_quantile_that_its_model_lacks(backt
     ],
 )
 def test_doubtful_columns_are_noted(change, options, note, panel):
-    table = panel().with_columns(date=pl.col("time").cast(pl.Date))
+    table = panel().with_columns(date=pl.col("time").cast(pl.Date), mlp32="c", mlp64="c")
     assert bg.combine(table, **options).notes == []
     assert note in " ".join(bg.combine(change(table), **options).notes)
 

@@ -175,7 +175,7 @@ class Combiner:
             state = State.new(
                 self._options, batch.names, batch.clock, batch.series is not None, batch.cutoff is not None
             )
-            state.by_level = batch.by_level
+            state.by_level, state.unused = batch.by_level, list(batch.ignored)
             state.numbered = batch.labels is not None and batch.labels.dtype.is_integer()
         else:
             _check_alike(state, batch)
@@ -190,6 +190,12 @@ class Combiner:
                 # From now on the keys are looked for under the names that they had at first.
                 keys = {role: getattr(batch.roles, role) for role in ("time", "series", "cutoff")}
                 self._options = dataclasses.replace(self._options, **keys)
+            if self._options.date_format is None and batch.frame and batch.roles.time is not None:
+                from bregman.files.times import evident_format
+
+                # A later table may have too few dates to show whether the day or the month comes first.
+                shown = evident_format(batch.frame.polars[batch.roles.time])
+                self._options = dataclasses.replace(self._options, date_format=shown)
             self._state = state
         return Combination(job, played, joined)
 

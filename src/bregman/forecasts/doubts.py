@@ -14,9 +14,9 @@ from bregman.forecasts.job import Job
 from bregman.forecasts.options import Options
 from bregman.forecasts.roles import USUAL_NAMES, model_of, output_name
 from bregman.forecasts.rows import repeats, sort_order
-from bregman.forecasts.tables import holds, ticks_of
+from bregman.forecasts.tables import holds, looks_dated, ticks_of
 
-_PERCENTILE = re.compile(r"(.+?)[-_ .]?[qp](\d\d)", re.IGNORECASE)
+_PERCENTILE = re.compile(r"(.+?)[-_ .][qp](\d\d)", re.IGNORECASE)
 
 
 def doubts(job: Job, table: pl.DataFrame) -> list[str]:
@@ -24,7 +24,7 @@ def doubts(job: Job, table: pl.DataFrame) -> list[str]:
     batch, options = job.batch, job.options
     return [
         *_disorder(batch, table, options),
-        *_lookalikes(job.labels),
+        *_lookalikes([*job.older_labels, *job.labels]),
         *_mixed_levels(batch.names, options.quantiles),
         *_copies(batch, table),
         *_renamed(job, table),
@@ -48,18 +48,20 @@ def _renamed(job: Job, table: pl.DataFrame) -> list[str]:
     absent = [name for name in job.names if name not in batch.names]
     if batch.roles.target is None and np.isnan(batch.y).all():
         absent.append(options.target)
-    spare = [n for n in batch.ignored if table[n].dtype.is_numeric() and model_of(n) not in job.names]
+    spare = [
+        n for n in batch.ignored if table[n].dtype.is_numeric() and model_of(n) not in job.names + job.unused
+    ]
     if not (options.forecasters and job.resumed and absent and spare):
         return []
     return [f"There is no column {listing(absent)}, and {listing(spare)} went unused. Undo any renaming."]
 
 
 def _lookalikes(labels: Sequence[object]) -> list[str]:
-    """If series are kept apart only by case, spacing, punctuation or Unicode form."""
+    """If series are kept apart only by case, spacing, punctuation, Unicode form or a final ".0"."""
     seen: dict[str, str] = {}
     for label in labels:
         if isinstance(label, str):
-            plain = fold(unicodedata.normalize("NFKC", label)).strip(".,;:'\" ")
+            plain = fold(unicodedata.normalize("NFKC", label)).removesuffix(".0").strip(".,;:'\" ")
             if seen.setdefault(plain, label) != label:
                 return [f"The series {listing([seen[plain], label])} look alike, but were kept apart."]
     return []
@@ -76,13 +78,27 @@ def _disorder(batch: Batch, table: pl.DataFrame, options: Options) -> list[str]:
     order = sort_order(series) if batch.time is None else sort_order(series, batch.time)
     taken = "given" if batch.time is None else f"of {batch.roles.time!r}"
     for name in rivals:
-        if (dates := dates_or_none(table[name], options.date_format)) is not None:
-            ticks = ticks_of(dates)[1][order]
-            if ((ticks[1:] < ticks[:-1]) & repeats(series[order])[1:]).any():
-                return [
-                    f"Rows were taken in the order {taken}, but the dates in {name!r} are out of order, so later "
-                    "outcomes may have been used too soon. If it is the time, name it with time (--time)."
-                ]
+        if (dates := dates_or_none(table[name], options.date_format)) is None:
+            if not looks_dated(table[name]):
+                continue
+            fault = "are ambiguous or misspelt"
+        elif (
+            batch.time is not None
+            and dates.n_unique() == 1
+            and 0 <= batch.time.min() < batch.time.max() <= 2400
+        ):
+            return [
+                f"{batch.roles.time!r} was taken as the time, without the date in {name!r}. If it is the time of "
+                "day, join the two in one column, or a state will skip the next day's rows."
+            ]
+        else:
+            ticks, fault = ticks_of(dates)[1][order], "are out of order"
+            if not ((ticks[1:] < ticks[:-1]) & repeats(series[order])[1:]).any():
+                continue
+        return [
+            f"Rows were taken in the order {taken}, but the dates in {name!r} {fault}, so later outcomes may "
+            "have been used too soon. If it is the time, name it with time (--time)."
+        ]
     return []
 
 

@@ -47,6 +47,7 @@ class Job:
         self.new_labels = (
             [self.labels[k] for k in np.flatnonzero(numbers >= len(state.labels))] if state.labels else []
         )
+        self.older_labels, self.unused = list(state.labels) if self.new_labels else [], state.unused
 
         local = np.full(max(len(state.labels), numbers.max() + 1), -1)
         local[numbers] = np.arange(len(numbers))

@@ -16,7 +16,7 @@ from bregman.forecasts.options import Options
 from bregman.forecasts.rows import Indices, Rows
 
 # The plain values that `State.new` does not take.
-_LATER = ("rows_seen", "by_level", "numbered")
+_LATER = ("rows_seen", "by_level", "numbered", "unused")
 _WHOLE = re.compile(r"0|-?[1-9][0-9]*")
 
 
@@ -34,6 +34,8 @@ class State:
         The method's state, by output and lane.
     by_level, numbered : bool
         Whether the first table named its quantiles' levels, and had whole numbers for its series' labels.
+    unused : list of str
+        The columns of the first table that were passed over.
     """
 
     names: list[str]
@@ -49,6 +51,7 @@ class State:
     rows_seen: int = 0
     by_level: bool = False
     numbered: bool = False
+    unused: list[str] = field(default_factory=list)
 
     @classmethod
     def new(cls, options: Options, names: list[str], clock: str, by_series: bool, by_cutoff: bool) -> "State":

@@ -113,10 +113,17 @@ def _dated_index(frame: Frame, roles: naming.Roles, options: Options, default: s
         if (
             indexes
             and column.name not in vars(roles).values()
-            and dates_or_none(column, options.date_format) is not None
+            and (looks_dated(column) or dates_or_none(column, options.date_format) is not None)
         ):
             return column.name
     return default
+
+
+def looks_dated(column: pl.Series) -> bool:
+    """Whether most cells start like a date, be they readable or not."""
+    if not numbers.is_text(column):
+        return False
+    return 2 * column.cast(pl.String).str.contains(r"^\d{1,4}[-/]\d\d?[-/]\d{1,4}\b").sum() > len(column)
 
 
 def holds(table: pl.DataFrame, name: str, outcomes: Array) -> bool:

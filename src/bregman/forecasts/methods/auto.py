@@ -121,8 +121,8 @@ class AutoPart(NamedTuple):
         low, high, own = sight.low, sight.high, note[POLY]
         if note[LIMIT] < np.inf:
             low, high = self.guard.screen(x, note[CENTER], note[LIMIT], self.kept)
+            self.guard.review(x, y, note[CENTER], note[LIMIT])
             x = self.kept
-        self.guard.review(y, note[CENTER], note[LIMIT], (sight.low, sight.high))
         trusted = self.guard.outcome(
             y, p, (sight.low, sight.high), max(high - note[MEDIAN], note[MEDIAN] - low)
         )
@@ -175,7 +175,9 @@ class Auto(Method):
         arrays = {**self.common_arrays(), "pool": (POOL, d), "guard": (TOTALS,)}
         arrays |= dict.fromkeys(("top_raw", "merit"), (MEMBERS,))
         arrays |= {"poly": poly.scalars.shape, "soft": (len(_SOFT), 2), "form_span": (1,)}
-        arrays |= dict.fromkeys(("recent", "poly_regret", "poly_rates", "form_surplus"), (d,))
+        arrays |= dict.fromkeys(
+            ("recent", "poly_regret", "poly_rates", "form_surplus", "proofs", "proved_at"), (d,)
+        )
         for name in _SOFT:
             arrays |= dict.fromkeys((f"{name}_regret", f"{name}_squares"), (MEMBERS if name == "top" else d,))
         memory = Memory(("lag", "excess"), arrays)
@@ -196,6 +198,7 @@ class Auto(Method):
             )
             for k, name in enumerate(_SOFT)
         )
+        clips = self.guard and self.loss in (SQUARED, None)
         return AutoPart(
             MLPolyPart(memory["poly"], pool[POLY], pool[POLY], memory["poly_regret"], memory["poly_rates"]),
             long,
@@ -203,7 +206,7 @@ class Auto(Method):
             Form(squared, _FORM_FORGETTING, memory["form_span"], pool[FORM], memory["form_surplus"]),
             top,
             Merit(squared, memory["merit"], aligned(MEMBERS)),
-            Guard(self.guard, self.guard and self.loss in (SQUARED, None), memory["guard"]),
+            Guard(self.guard, clips, memory["guard"], memory["proofs"], memory["proved_at"]),
             self.sums(memory),
             memory.scalars,
             pool,

@@ -10,7 +10,7 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import part, vectors
-from bregman.compiled.lanes import WIDTH, load, store, where
+from bregman.compiled.lanes import WIDTH, load, store
 from bregman.forecasts.methods.median import middles
 from bregman.rules.mlpoly import TIE
 
@@ -21,19 +21,21 @@ _LASTING, _MARGIN = 0.9999, 4.0
 # Counts can land exactly on the limit, where rounding would decide.
 _LIMIT = FACTOR * (1 + 1e-9)
 
-SEEN, MISS, SPREAD, TRUST, LAST, PROVEN, TOTALS = range(7)
+SEEN, MISS, SPREAD, TRUST, LAST, TOTALS = range(6)
 
 
 @part
 class Guard(NamedTuple):
     """MISS is a fading peak of the combined errors, and SPREAD of the disagreement between forecasters.
 
-    PROVEN is a lasting peak of how far out a forecast was set aside and then borne out.
+    ``proofs`` says how far beyond the fence each forecaster has been right, as of the round ``proved_at``.
     """
 
     screens: bool
     clips: bool
     totals: Array
+    proofs: Array
+    proved_at: Array
 
     def fence(
         self, x: Array, count: int, lower: float, upper: float, reach: tuple[float, float], scratch: Array
@@ -42,7 +44,7 @@ class Guard(NamedTuple):
         totals = self.totals
         # Two middles may lie in two camps. Side with the one nearer to the last outcome.
         center = upper if totals[LAST] > lower + (0.5 + 1e-9) * (upper - lower) else lower
-        limit = _LIMIT * max(totals[MISS], totals[SPREAD], _MARGIN / FACTOR * totals[PROVEN])
+        limit = _LIMIT * max(totals[MISS], totals[SPREAD])
         if not (
             self.screens
             and totals[SEEN] >= WARM_UP
@@ -56,22 +58,23 @@ class Guard(NamedTuple):
 
     def screen(self, x: Array, center: float, limit: float, out: Array) -> tuple[float, float]:
         """Put wild forecasts to sleep, and return the range of the rest."""
-        for i in range(0, len(x), WIDTH):
-            values = load(x, i)
-            store(out, i, where(abs(values - center) > limit, np.nan, values))
+        for i in range(len(x)):
+            distance = abs(x[i] - center)
+            out[i] = np.nan if distance > limit and distance > _MARGIN * self.proven(i) else x[i]
         return vectors.smallest(out), vectors.largest(out)
 
-    def review(self, y: float, center: float, limit: float, reach: tuple[float, float]) -> None:
-        """Take note if the outcome went at least half way to the fence, towards a forecast beyond it.
+    def proven(self, i: int) -> float:
+        return float(self.proofs[i] * _LASTING ** (self.totals[SEEN] - self.proved_at[i]))
 
-        An event that PROVEN let through renews it, so the fence is the one that the recent past would set.
+    def review(self, x: Array, y: float, center: float, limit: float) -> None:
+        """Credit each forecaster beyond the fence who came nearer to the outcome than the center did.
+
+        Just after a wild outcome none is: a forecaster may only be repeating it.
         """
-        totals = self.totals
-        if limit < np.inf or totals[PROVEN] > 0.0:
-            fence = min(limit, _LIMIT * max(totals[MISS], totals[SPREAD]))
-            farthest = reach[1] - center if y > center else center - reach[0]
-            if farthest > fence and abs(y - center) > 0.5 * fence:
-                totals[PROVEN] = max(totals[PROVEN], min(abs(y - center), farthest))
+        for i in range(len(x) if self.totals[TRUST] <= 1.0 else 0):
+            if abs(x[i] - center) > limit and abs(x[i] - y) < 0.999999 * abs(center - y):
+                self.proofs[i] = max(self.proven(i), min(abs(x[i] - center), abs(y - center)))
+                self.proved_at[i] = self.totals[SEEN]
 
     def outcome(self, y: float, p: float, reach: tuple[float, float], spread: float) -> float:
         """The outcome to learn from, given the range of all the row's forecasts, wild ones included.
@@ -83,7 +86,6 @@ class Guard(NamedTuple):
         miss, usual = abs(y - p), totals[MISS] * max(totals[TRUST], 1.0)
         totals[SEEN] += 1.0
         totals[SPREAD] = max(_FADING * totals[SPREAD], spread)
-        totals[PROVEN] *= _LASTING
         if self.clips and totals[SEEN] > WARM_UP and 0.0 < _LIMIT * usual < max(y - reach[1], reach[0] - y):
             totals[TRUST] = _ESCALATION * max(totals[TRUST], 1.0)
             limited = reach[1] + usual if y > p else reach[0] - usual
