@@ -171,3 +171,9 @@ best_fixed(np.eye(3), np.ones(3), resolve("squared"), 0, bg.Simplex(3))
 assert "scipy.optimize" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_an_empty_column_has_no_units_of_its_own(unit):
+    X, y = unit * np.array([[0, 1, 1], [0, 2, 0], [0, 3, 1], [0, 1, 2]]), unit * np.array([2, 4, 6, 2])
+    assert best_fixed(X, y, losses.resolve("absolute"), 0, bg.Affine([[1, 1, 1]], [1])).value < 1e-9 * unit

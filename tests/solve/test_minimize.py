@@ -117,7 +117,10 @@ def test_entropy_never_asks_for_a_value_on_the_boundary():
 def test_a_start_at_the_answer_or_at_a_corner(domain, rng):
     fit = Fit(rng)
     again = bg.minimize(fit, domain, jac=True, start=fit.best(domain).point)
-    assert (again.success, again.nit) == (True, 0)
+    assert again.success
+    # With no gap to prove, only further steps can tell an answer from the floor of a narrow valley.
+    assert (again.nit == 0) == domain.bounded
+    assert again.x == pytest.approx(fit.best(domain).point, abs=1e-9)
     check(bg.minimize(fit, domain, jac=True, start=np.eye(D)[1]), fit, domain)
 
 
@@ -229,3 +232,48 @@ def test_a_barrier_on_the_default_start(domain):
     result = bg.minimize(lambda w: (w - np.log(w)).sum(), domain, jac=lambda w: 1 - 1 / w)
     assert result.success
     assert result.x == pytest.approx([1, 1], abs=1e-6)
+
+
+TREND = np.column_stack([np.ones(11), np.arange(0, 101, 10.0)])
+COUNTS = np.array([3, 3, 4, 5, 6, 7, 9, 11, 13, 16, 20.0])
+
+
+@pytest.mark.parametrize(
+    ("domain", "options"),
+    [
+        (bg.Box([-5, -5], 5), {"start": [1, 1]}),
+        (bg.Box([0, 0], 2), {"geometry": bg.Entropy()}),
+        (bg.Reals(2), {"start": [1, 1]}),
+        (bg.L2Ball(2, 3), {"start": [1, 1]}),
+    ],
+    ids=repr,
+)
+def test_a_start_with_a_huge_value_does_not_loosen_the_tolerance(domain, options):
+    def loss(w):
+        return (np.exp(TREND @ w) - COUNTS * (TREND @ w)).sum(), (np.exp(TREND @ w) - COUNTS) @ TREND
+
+    expected = np.array([1.0, 0.02])
+    for _ in range(20):
+        expected -= np.linalg.solve(TREND.T * np.exp(TREND @ expected) @ TREND, loss(expected)[1])
+    result = bg.minimize(loss, domain, jac=True, **options)
+    assert result.success
+    assert result.fun == pytest.approx(loss(expected)[0], rel=1e-8)
+
+
+@pytest.mark.parametrize("offset", [1e4, 1e5, 1e6])
+def test_a_narrow_valley_is_followed_on_an_unbounded_domain(offset):
+    A = TREND + np.array([0, offset])
+    result = bg.minimize(
+        lambda w: ((A @ w - COUNTS) ** 2).sum(), bg.Reals(2), jac=lambda w: 2 * (A @ w - COUNTS) @ A
+    )
+    assert result.fun == pytest.approx(np.linalg.lstsq(TREND, COUNTS)[1][0], rel=1e-6)
+
+
+def test_a_restart_from_the_answer_succeeds(rng):
+    for A, b in zip(rng.normal(size=(30, 6, 3)), rng.normal(size=(30, 6)), strict=True):
+
+        def loss(w, A=A, b=b):
+            return ((A @ w - b) ** 2).sum(), 2 * (A @ w - b) @ A
+
+        first = bg.minimize(loss, bg.Orthant(3), jac=True)
+        assert bg.minimize(loss, bg.Orthant(3), jac=True, start=first.x).success

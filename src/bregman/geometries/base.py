@@ -182,6 +182,8 @@ def dual_norm(geometry: Geometry, g: Array) -> float:
 
 def _dual_point(theta: ArrayLike, domain: Region | None) -> Array:
     """A dual point may hold -inf, which is the link of a weight of 0 under entropy."""
+    if domain is not None and not isinstance(getattr(domain, "d", None), int):
+        raise InputError(f"domain must be a domain such as Simplex(3), not {domain!r}.")
     dual = checks.shaped(theta, "theta", None if domain is None else domain.d)
     checks.finite(np.where(dual == -np.inf, 0.0, dual), "theta")
     return dual

@@ -82,6 +82,8 @@ def level_bundle(objective: Objective, mirror: Mirror) -> Iterator[None]:
         objective.offer(Cut(best.point, best.value + float(shares @ heights), shares @ slopes))
         if objective.doubt > 1.5 * depth:
             trial = best.point - prices @ rows
+            if not np.isfinite(trial).all():
+                return
             step = steps.nearest(domain, trial) - best.point
             tries = (objective.at(best.point + most * step / 2**k) for k in range(_MOST_TRIALS))
             if not (cut := next(filter(None, tries), None)):

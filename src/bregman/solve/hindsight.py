@@ -72,15 +72,21 @@ def _solve(rows: Rows, domain: Domain, start: Array | None) -> Best:
         )
     trusted = rows.kind in SMOOTH or not (domain.bounded or rows.ridge)
     doubt = min(best.gap, newton.promise) if trusted else best.gap
-    if doubt > _ACCEPTABLE * newton.size and doubt > _rounding(rows, best.point) + _AIM * abs(
-        rows.total(start)
+    if doubt > _ACCEPTABLE * newton.size and doubt > _rounding(rows, best.point) + _AIM * _scale(
+        rows, domain, start
     ):
         raise NumericalError(
             f"The best fixed decision on {domain} was not found: the total loss reached {best.value:.6g}, and "
-            f"may fall by {best.gap:.3g} more. Check that the loss is convex and matches its slope, use a "
-            "bounded domain or l2 > 0, or use regret_against with a point of your own."
+            f"may fall by {best.gap:.3g} more. Check that the loss is convex and matches its slope, take any "
+            "large offset off the data, bound the domain if it is not, or use regret_against with a point of your own."
         )
     return best
+
+
+def _scale(rows: Rows, domain: Domain, start: Array) -> float:
+    """The size of the total away from a perfect fit, which ``start`` may already be."""
+    totals = np.abs([rows.total(start), rows.total(first_point(rows, domain))])
+    return float(totals[np.isfinite(totals)].max(initial=0.0))
 
 
 def _rounding(rows: Rows, w: Array) -> float:

@@ -57,7 +57,7 @@ def minimize(
         to where it is defined.
     tol : float
         The gap to reach, relative to the size of the minimum. That size is taken as at most the function's
-        variation over the domain, and for a minimum near 0 as 1e-4 of its fall from the start.
+        variation over the domain, and for a minimum near 0 as its rise a hundredth further out.
     start : array of shape (d,), optional
         A point of the domain to begin from. By default the one with the least potential, or one further in
         if the function is not finite there.
@@ -120,6 +120,39 @@ def _starts(mirror: Mirror) -> Iterator[Array]:
     yield w / 2 + nearest(mirror.domain, w + reach) / 4 + nearest(mirror.domain, w - reach) / 4
 
 
+class _Ending:
+    """Says when to stop. That is at once if a gap meets the tolerance, and otherwise when steps no longer pay.
+
+    A minimum of 0 meets no relative gap, and on an unbounded domain a small gradient may be a narrow valley.
+    """
+
+    def __init__(self, objective: Objective, tol: float) -> None:
+        self.objective, self.tol = objective, tol
+        self.doubt, self.value, self.marked, self.tried = np.inf, np.inf, 0, objective.doubt
+
+    def has_come(self, count: int) -> bool:
+        objective, tol = self.objective, self.tol
+        if objective.gap <= objective.allowed(tol):
+            return True
+        if objective.doubt < self.doubt / 2 or self.value - objective.best.value > self.doubt:
+            self.doubt, self.value, self.marked = objective.doubt, objective.best.value, count
+        if count - self.marked > _patience(objective):
+            self.marked = count
+            return _within(objective, tol)
+        if objective.doubt < 1e-8 * self.tried:
+            self.tried = objective.doubt
+            return _within(objective, ROUNDING * tol)
+        return False
+
+
+def _within(objective: Objective, tol: float) -> bool:
+    """Whether the doubt meets ``tol``, with the objective's rise nearby standing in for a minimum near 0."""
+    if objective.doubt <= objective.allowed(tol) or objective.doubt > objective.allowed(tol, np.inf):
+        return objective.doubt <= objective.allowed(tol)
+    rise = objective.rise()
+    return objective.doubt <= objective.allowed(tol, rise)
+
+
 def _search(
     objective: Objective,
     mirror: Mirror,
@@ -132,13 +165,9 @@ def _search(
     """Take steps, add each to ``record``, and return why they ended."""
     if not objective.sound:
         return results.NOT_FINITE
-    notify, steps, mark, marked = _notifier(callback), _steps(objective, mirror), np.inf, 0
+    notify, steps, ending = _notifier(callback), _steps(objective, mirror), _Ending(objective, tol)
     for count in range(most):
-        if objective.doubt < mark / 2:
-            mark, marked = objective.doubt, count
-        # A small minimum may be 0, which no relative gap can meet. Go on while that pays, in case it is not.
-        spent = count - marked > _patience(objective) or objective.doubt <= ROUNDING**2 * objective.fall
-        if objective.doubt <= objective.allowed(tol, objective.fall if spent else 0.0):
+        if ending.has_come(count):
             return results.PROVEN
         if np.abs(objective.best.point).max() > _HUGE and not objective.bounded:
             return results.UNBOUNDED
@@ -194,12 +223,12 @@ def _verdict(objective: Objective, tol: float, ending: str) -> str:
         return ending
     if not objective.convex:
         return results.NOT_CONVEX
-    # From a start at a minimum of 0 there is no fall, so a search that can do no better goes by the variation.
-    allowed = objective.allowed(tol, np.inf if ending == results.STALLED else objective.fall)
-    if objective.gap <= allowed:
-        return results.PROVEN
-    if objective.doubt <= allowed:
-        return results.STATIONARY
+    if ending == results.PROVEN or _within(objective, tol):
+        return (
+            results.PROVEN
+            if objective.gap <= max(objective.doubt, objective.allowed(tol))
+            else results.STATIONARY
+        )
     lately = objective.calls - objective.last_fault < 100
     return results.NOT_FINITE if lately and ending != results.OUT_OF_TIME else ending
 

@@ -12,7 +12,7 @@ from bregman.errors import InputError
 from bregman.solve import steps
 
 ROUNDING = 1e-15
-# Where the minimum is near 0, its size says nothing, and this share of a larger scale stands in for it.
+# Where the minimum is near 0, its size says nothing, and at most this share of the variation stands in for it.
 _LEAST_SIZE = 1e-4
 
 
@@ -58,21 +58,30 @@ class Objective:
         if probe := self.at(w / 2 + far / 2):
             self._steepness = max(self._steepness, float(np.abs(probe.slope).max()))
             doubt = max(doubt, self._doubt(probe, probe))
+        # Limits may block the way downhill, and leave the first probe where it began.
+        if not self.bounded and w.any() and (probe := self.at(steps.nearest(self.domain, w / 2))):
+            doubt = max(doubt, abs(probe.value - first.value))
         if self.bounded or w.any():
             self.variation = max(self.variation, doubt)
 
-    def allowed(self, tol: float, span: float = 0.0) -> float:
+    def allowed(self, tol: float, least: float = 0.0) -> float:
         """The doubt that meets ``tol``. It does not depend on the objective's units, or grow with an offset.
 
-        A minimum near 0 is taken to be as large as a small share of ``span``, or of the variation if that is less.
+        A minimum near 0 is taken to be as large as ``least``.
         """
         variation = self.variation or self._steepness * (not self.bounded and not self.best.point.any())
-        return tol * min(variation, max(abs(self.best.value), _LEAST_SIZE * min(span, variation)))
+        return tol * min(variation, max(abs(self.best.value), min(least, _LEAST_SIZE * variation)))
 
-    @property
-    def fall(self) -> float:
-        """How far the objective has come down. Unlike the variation, it does not grow with a generous domain."""
-        return self._first.value - self.best.value
+    def rise(self) -> float:
+        """How much the objective grows when the best point moves by a hundredth of its own or the start's size.
+
+        Unlike the variation, this is not inflated by a generous domain or a poor start.
+        """
+        w, value = self.best.point, self.best.value
+        sizes = np.maximum(np.abs(w), np.abs(self._first.point))
+        step = 0.01 * np.cos(2.4 * np.arange(len(w))) * (sizes if sizes.any() else 1.0)
+        cuts = [self.at(steps.nearest(self.domain, w + side * step)) for side in (1, -1)]
+        return max((cut.value - value for cut in cuts if cut), default=0.0)
 
     @property
     def gap(self) -> float:

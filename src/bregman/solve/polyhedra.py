@@ -87,7 +87,8 @@ def linear_program(rows: Rows, domain: Domain) -> tuple[Array, Array] | None:
     normals, levels, fixed = region.all_rows()
 
     # The solver's tolerances are absolute, so bring typical slopes, columns and residuals to 1.
-    steepness, sizes = _typical(right - left), np.array([_typical(column) for column in X.T])
+    steepness, sizes = _typical(right - left), np.array([_typical(column, 0.0) for column in X.T])
+    sizes[sizes == 0] = _typical(sizes, _typical(kinks))
     unit = _typical(kinks) if kinks.any() else float(np.median(sizes))
     normals = normals * (unit / sizes)
     lengths = np.abs(normals).max(axis=1)
@@ -110,6 +111,6 @@ def linear_program(rows: Rows, domain: Domain) -> tuple[Array, Array] | None:
     return (point, slopes) if domain.contains(point) else None
 
 
-def _typical(values: Array) -> float:
+def _typical(values: Array, default: float = 1.0) -> float:
     sizes = np.abs(values[values != 0])
-    return float(np.median(sizes)) if len(sizes) else 1.0
+    return float(np.median(sizes)) if len(sizes) else default

@@ -9,6 +9,7 @@ from bregman.domains import Domain, L1Ball, Simplex, project
 from bregman.domains.balls import Ball
 from bregman.domains.box import Rectangle
 from bregman.domains.maps import metric
+from bregman.errors import NumericalError
 from bregman.solve.polyhedra import Constraints
 
 EVERY = slice(None)
@@ -73,5 +74,8 @@ def proven_gap(domain: Domain, g: Array, w: Array, convexity: float = 0.0) -> fl
     if domain.sums_to_one:
         # A part common to all coordinates changes nothing, and would cost digits.
         g = g - g[w.argmax()]
-    gap = float(g @ w) - domain.linear_minimum(g)[0]
+    try:
+        gap = float(g @ w) - domain.linear_minimum(g)[0]
+    except NumericalError:
+        return np.inf
     return max(gap, 0.0) if np.isfinite(gap) else np.inf
