@@ -214,3 +214,10 @@ def test_options_that_do_not_go_together():
     ):
         with pytest.raises(IncompatibleError):
             bg.portfolio([[1, 1]], **options)
+
+
+def test_a_first_relative_of_zero_is_not_foreseen():
+    relatives = np.array([[0, 1, np.nan], [0, 1, 0], [0, 2, 0]])
+    assert list(bg.portfolio(relatives, relatives=True, method="uniform").wealth) == [1, 0.5, 0.25, 0.5]
+    account = bg.Portfolio(relatives=True, method="uniform")
+    assert [account.run(row[None]).wealth[-1] for row in relatives] == [0.5, 0.25, 0.5]

@@ -144,14 +144,14 @@ def test_a_first_column_that_counts_time_is_not_bought(counts, dtype):
 
 def test_row_numbers_under_any_name_are_not_bought():
     with pytest.raises(InputError, match="'Nr' counts"):
-        bg.portfolio({"Nr": [11, 12, 13, 14, 15], "A": [2.5] * 5})
+        bg.portfolio({"Nr": range(11, 31), "A": [2.5] * 20})
     assert "Left out 'X'" in backtest(pd.DataFrame({"X": [1, 2, 3]}).join(PLAIN)).notes[0]
 
 
 @pytest.mark.parametrize(
     "prices",
     [
-        [100, 101, 102],
+        [100, 101, 102, 103, 104],
         [45355, 45900, 46210],
         [2030, 2041, 2055],
         [5] * 6,

@@ -31,4 +31,4 @@ def counts_time(column: pl.Series) -> bool:
         return bool(steps[0] <= 3 if few else np.median(steps) <= 7 or any(periods))
     if low >= 1900_01 and high <= 2100_12:
         return bool(((values % 100 >= 1) & (values % 100 <= 12)).all())
-    return bool(low >= _UNIX or (len(values) >= 5 and np.median(steps) == 1 and steps.max() <= 7))
+    return bool(low >= _UNIX or (len(values) >= 20 and np.median(steps) == 1 and steps.max() <= 7))

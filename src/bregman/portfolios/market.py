@@ -131,25 +131,37 @@ def from_prices(prices: Array, last: Array, listed: Flags) -> Days:
         np.divide(prices[0], last, out=relatives[0])
         np.divide(prices[1:], prices[:-1], out=relatives[1:])
         return Days(relatives, quoted, np.ones(len(prices), bool), prices[-1].copy(), listed)
-    prices, opened = np.vstack([last, prices]), has_values(prices)
-    prices = np.take_along_axis(prices, _latest(~np.isnan(prices)), axis=0)
+    prices, opened = _carried(last, prices), has_values(prices)
     relatives = np.divide(prices[1:], prices[:-1], out=np.ones(quoted.shape), where=prices[:-1] > 0)
     tradable = _through_holidays(listed, quoted)
     return Days(relatives, tradable[:-1], opened, prices[-1].copy(), tradable[-1].copy())
 
 
 def from_relatives(relatives: Array, last: Array, listed: Flags) -> Days:
-    """The same from relatives. One that is given shows that there was a price at the close before."""
+    """The same from relatives. One that is given shows that there was a price at the close before.
+
+    That goes for a 0 too, unless it follows another. So here ``last`` is each asset's latest relative.
+    """
     quoted = relatives > 0
     if len(relatives) and quoted.all():
-        return Days(relatives.copy(), quoted, np.ones(len(relatives), bool), last, quoted[-1].copy())
+        return Days(
+            relatives.copy(), quoted, np.ones(len(relatives), bool), relatives[-1].copy(), quoted[-1].copy()
+        )
     filled, tradable = np.where(np.isnan(relatives), 1.0, relatives), _through_holidays(listed, quoted)
-    return Days(filled, tradable[:-1] | quoted, has_values(relatives), last, tradable[-1].copy())
+    latest = _carried(last, relatives)
+    held = tradable[:-1] | quoted | ((relatives == 0) & (latest[:-1] != 0))
+    return Days(filled, held, has_values(relatives), latest[-1].copy(), tradable[-1].copy())
 
 
 def has_values(values: Array) -> Flags:
     """Which rows are not wholly empty."""
     return np.asarray(~np.isnan(values).all(axis=1))
+
+
+def _carried(last: Array, values: Array) -> Array:
+    """``last``, then each row of ``values``, with each gap filled from above."""
+    rows = np.vstack([last, values])
+    return np.take_along_axis(rows, _latest(~np.isnan(rows)), axis=0)
 
 
 def _through_holidays(listed: Flags, quoted: Flags) -> Flags:
