@@ -301,7 +301,7 @@ def test_an_empty_or_huge_workbook_is_refused(tmp_path, monkeypatch):
 
 def test_real_files_read_as_pandas_reads_them(data):
     for name in ("forecasts/flu-states-median.csv", "portfolios/djia.csv.gz", "streams/adult.csv.gz"):
-        expected = pd.read_csv(data / name, float_precision="round_trip")
+        expected = pd.read_csv(data / name)
         pd.testing.assert_frame_equal(read_table(data / name).frame.to_pandas(), expected, check_exact=True)
 
 

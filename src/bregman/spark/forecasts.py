@@ -100,7 +100,7 @@ def next_weights(state: DataFrame) -> DataFrame:
             labels = chunk["series"].to_pylist()
             nested = shards.join(header, labels, chunk["shard"].to_pylist()).next_weights
             rows = [
-                (label, horizon, name, weight)
+                (str(label), horizon, name, weight)
                 for label, own in (nested if len(labels) > 1 else {labels[0]: nested}).items()
                 for horizon, weights in (own if 1 in own else {1: own}).items()
                 for name, weight in weights.items()

@@ -126,7 +126,7 @@ def _with_empty_rows(table: Table, file: BinaryIO) -> Table:
     """Put back the rows that reading drops, so that the predictions line up with the sheet."""
     import fastexcel
 
-    filled = table.lines[: table.frame.height]
+    filled = table.lines
     first = filled[0]
     if first > 2:
         book = fastexcel.read_excel(file.read())
