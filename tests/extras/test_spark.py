@@ -113,7 +113,7 @@ def test_daily_runs_through_saved_state_equal_one_local_combiner(spark, upload, 
 
     weights = download(bs.next_weights(state))
     assert {(s, name): w for s, _, name, w in weights.rows()} == {
-        (s, name): w for s, own in local.next_weights.items() for name, w in own.items()
+        (str(s), name): w for s, own in local.next_weights.items() for name, w in own.items()
     }
     today = upload(days[-1].drop("day"))
     with pytest.raises(bg.BregmanError, match="started with method = 'auto'"):
