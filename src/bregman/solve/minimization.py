@@ -16,8 +16,9 @@ from bregman.geometries import Euclidean, Geometry
 from bregman.solve import results
 from bregman.solve.finishes import level_bundle, quasi_newton
 from bregman.solve.mirror_methods import Mirror, Straight, accelerated, averaged
-from bregman.solve.objective import ROUNDING, Objective
+from bregman.solve.objective import Objective
 from bregman.solve.steps import nearest
+from bregman.solve.stopping import Ending, meets, patience_for
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
@@ -120,39 +121,6 @@ def _starts(mirror: Mirror) -> Iterator[Array]:
     yield w / 2 + nearest(mirror.domain, w + reach) / 4 + nearest(mirror.domain, w - reach) / 4
 
 
-class _Ending:
-    """Says when to stop. That is at once if a gap meets the tolerance, and otherwise when steps no longer pay.
-
-    A minimum of 0 meets no relative gap, and on an unbounded domain a small gradient may be a narrow valley.
-    """
-
-    def __init__(self, objective: Objective, tol: float) -> None:
-        self.objective, self.tol = objective, tol
-        self.doubt, self.value, self.marked, self.tried = np.inf, np.inf, 0, objective.doubt
-
-    def has_come(self, count: int) -> bool:
-        objective, tol = self.objective, self.tol
-        if objective.gap <= objective.allowed(tol):
-            return True
-        if objective.doubt < self.doubt / 2 or self.value - objective.best.value > self.doubt:
-            self.doubt, self.value, self.marked = objective.doubt, objective.best.value, count
-        if count - self.marked > _patience(objective):
-            self.marked = count
-            return _within(objective, tol)
-        if objective.doubt < 1e-8 * self.tried:
-            self.tried = objective.doubt
-            return _within(objective, ROUNDING * tol)
-        return False
-
-
-def _within(objective: Objective, tol: float) -> bool:
-    """Whether the doubt meets ``tol``, with the objective's rise nearby standing in for a minimum near 0."""
-    if objective.doubt <= objective.allowed(tol) or objective.doubt > objective.allowed(tol, np.inf):
-        return objective.doubt <= objective.allowed(tol)
-    rise = objective.rise()
-    return objective.doubt <= objective.allowed(tol, rise)
-
-
 def _search(
     objective: Objective,
     mirror: Mirror,
@@ -165,7 +133,7 @@ def _search(
     """Take steps, add each to ``record``, and return why they ended."""
     if not objective.sound:
         return results.NOT_FINITE
-    notify, steps, ending = _notifier(callback), _steps(objective, mirror), _Ending(objective, tol)
+    notify, steps, ending = _notifier(callback), _steps(objective, mirror), Ending(objective, tol)
     for count in range(most):
         if ending.has_come(count):
             return results.PROVEN
@@ -193,7 +161,7 @@ def _steps(objective: Objective, mirror: Mirror) -> Iterator[bool]:
     if not dense:
         turns = [turns[0], (accelerated, Straight(mirror), False), (averaged, mirror, False)]
     # A dense step costs more, beside a mirror step, the more coordinates there are.
-    patience, turn, idle = _patience(objective), 3 + min(d * d // 1000, 100), 0
+    patience, turn, idle = patience_for(objective), 3 + min(d * d // 1000, 100), 0
     while idle < (2 if dense else 4):
         before = objective.doubt, objective.best.value
         for method, space, brief in turns:
@@ -208,11 +176,6 @@ def _steps(objective: Objective, mirror: Mirror) -> Iterator[bool]:
         idle = 0 if _advanced(objective, *before, 0.9) else idle + 1
 
 
-def _patience(objective: Objective) -> int:
-    """How many steps a method may take to halve the gap."""
-    return 30 + min(2 * objective.domain.d, 300)
-
-
 def _advanced(objective: Objective, doubt: float, value: float, share: float) -> bool:
     return objective.doubt < share * doubt or value - objective.best.value > (1 - share) * doubt
 
@@ -223,7 +186,7 @@ def _verdict(objective: Objective, tol: float, ending: str) -> str:
         return ending
     if not objective.convex:
         return results.NOT_CONVEX
-    if ending == results.PROVEN or _within(objective, tol):
+    if ending == results.PROVEN or meets(objective, tol):
         return (
             results.PROVEN
             if objective.gap <= max(objective.doubt, objective.allowed(tol))
