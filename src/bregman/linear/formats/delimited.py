@@ -64,7 +64,8 @@ class Delimited:
         self._mark = self._layout.decimal
         self._usual_mark = "," if self._layout.delimiter == ";" else "."
         self._reserved = request.reserve(self._layout.names, source.name)
-        self._spares = Spares()
+        # Kept from block to block: freeing so much would make the allocator give pages back each time.
+        self._spares, self._odd = Spares(), np.empty((0, 5), np.int64)
         self._line = self._layout.skip_lines + 1
         for note in self._layout.notes:
             log.info("%s", note)
@@ -142,7 +143,9 @@ class Delimited:
                 self._request.target is None,
                 SPELLINGS,
             )
-            odd, start = np.empty((room, 5), np.int64), len(plan.text)
+            if len(self._odd) < room:
+                self._odd = np.empty((2 * room, 5), np.int64)
+            odd, start = self._odd, len(plan.text)
             count, odds, read, end, why = parser.parse(
                 tokens, start, start + len(text), plan.columns, dialect, lines, odd
             )
