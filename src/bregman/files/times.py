@@ -81,7 +81,11 @@ def evident_format(column: pl.Series) -> str | None:
     """
     if not numbers.is_text(column):
         return None
-    text = column.cast(pl.String).drop_nulls().unique(maintain_order=True).str.strip_chars()
+    cells = column.drop_nulls()
+    # The first cell rules out ISO dates, which spares a long column a second reading.
+    if not cells.head(1).cast(pl.String).str.contains(r"^\s*\d\d?[-/.]").any():
+        return None
+    text = cells.cast(pl.String).unique(maintain_order=True).str.strip_chars()
     return dates.evident_format(
         text.str.extract(_CLOCK).fill_null(text).unique(maintain_order=True).to_list()
     )

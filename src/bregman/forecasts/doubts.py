@@ -45,13 +45,15 @@ def _copies(batch: Batch, table: pl.DataFrame) -> list[str]:
 def _renamed(job: Job, table: pl.DataFrame) -> list[str]:
     """If a column that the state knows has gone, and one that it does not know was passed over."""
     batch, options = job.batch, job.options
+    if not (options.forecasters and job.resumed):
+        return []
     absent = [name for name in job.names if name not in batch.names]
     if batch.roles.target is None and np.isnan(batch.y).all():
         absent.append(options.target)
     spare = [
         n for n in batch.ignored if table[n].dtype.is_numeric() and model_of(n) not in job.names + job.unused
     ]
-    if not (options.forecasters and job.resumed and absent and spare):
+    if not (absent and spare):
         return []
     return [f"There is no column {listing(absent)}, and {listing(spare)} went unused. Undo any renaming."]
 
