@@ -11,6 +11,7 @@ import typer
 from bregman.cli import options, terminal
 from bregman.cli.paths import check_outputs
 from bregman.errors import IncompatibleError, InputError
+from bregman.files.text import counted
 
 if TYPE_CHECKING:
     from bregman.forecasts import Combination, Combiner
@@ -179,7 +180,7 @@ def _show(result: "Combination", source: str) -> None:
 
     facts = [(terminal.text(label, "cyan"), value) for label, value in reporting.facts(result).items()]
     items: list[Any] = [
-        terminal.text(f"{source}: {result.rows:,} row{'s' * (result.rows != 1)}", "bold"),
+        terminal.text(f"{source}: {counted(result.rows, 'row')}", "bold"),
         terminal.table(facts),
     ]
     scores, loss = result.scores, reporting.loss_name(result)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from bregman.cli import options, paths, streams, terminal
+from bregman.files.text import counted
 
 
 def command(
@@ -37,9 +38,9 @@ def command(
     state = streams.load_model(model)._state
     request = Request(None, None, format, delimiter, decimal, encoding, sheet, header_line, skip_bad)
     progress = streaming.begin(state, files)
-    with streams.progress_bar(progress, lambda: streams.rows(progress.rows)) as show:
+    with streams.progress_bar(progress, lambda: counted(progress.rows, "row")) as show:
         outputs.write(streaming.predict(state, files, request, progress, show), output)
     classes = state.labels.classes
     positive = f"; the positive class is {classes[1]!r}" if len(classes) == 2 else ""
     skipped = f" Skipped {progress.skipped:,} as malformed, with no prediction." * bool(progress.skipped)
-    terminal.note(f"Predicted {streams.rows(progress.rows)}{positive}.{skipped}")
+    terminal.note(f"Predicted {counted(progress.rows, 'row')}{positive}.{skipped}")

@@ -29,11 +29,6 @@ Format = Annotated[
 SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Pass over malformed lines and count them.")]
 
 
-def rows(count: int) -> str:
-    """As in "1 row" and "1,200 rows"."""
-    return f"{count:,} row{'s' * (count != 1)}"
-
-
 def load_model(path: Path) -> "LinearModel":
     """The linear model in a file."""
     from bregman.files import archive

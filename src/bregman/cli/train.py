@@ -12,6 +12,7 @@ import typer
 
 from bregman.cli import faults, options, paths, streams, terminal
 from bregman.errors import IncompatibleError, InputError
+from bregman.files.text import counted
 
 if TYPE_CHECKING:
     from bregman.linear.model import LinearModel
@@ -172,7 +173,7 @@ def _open(path: Path, given: dict[str, Any]) -> "LinearModel":
             f"{path} has {name}={getattr(settings, name)!r}, which --{flag} cannot change. "
             f"Leave out --{flag}, or give --model a new file."
         )
-    terminal.note(f"Continuing {path}, which has learnt from {streams.rows(learner.rows)}.")
+    terminal.note(f"Continuing {path}, which has learnt from {counted(learner.rows, 'row')}.")
     return learner
 
 
@@ -191,7 +192,7 @@ def _stopping_gently(progress: "Progress") -> Iterator[None]:
 
 def _describe(progress: "Progress", passes: int) -> str:
     turn = f", pass {progress.turn} of {passes}" * (passes > 1)
-    return f"{streams.rows(progress.rows)}, loss {terminal.number(progress.tally.loss)}{turn}"
+    return f"{counted(progress.rows, 'row')}, loss {terminal.number(progress.tally.loss)}{turn}"
 
 
 def _check_learnt(progress: "Progress", files: list[str]) -> None:
@@ -231,7 +232,7 @@ def _summarize(learner: "LinearModel", progress: "Progress", path: Path, json: b
         rows += [("Positive class", repr(str(facts["positive"])))] * (facts["positive"] is not None)
     kinds = {"Numbers": "number_columns", "Categories": "category_columns"}
     rows += [(name, listing(facts[key])) for name, key in kinds.items() if facts.get(key)]
-    rows.append(("Model", f"{path}, {streams.rows(learner.rows)} in all"))
+    rows.append(("Model", f"{path}, {counted(learner.rows, 'row')} in all"))
     terminal.show(terminal.table(rows))
     if top := learner.top_features(_TOP_FEATURES):
         terminal.show("", terminal.table(top, ["Top feature", "Effect"], right=[1]))

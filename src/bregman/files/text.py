@@ -27,3 +27,8 @@ def number(value: float, digits: int = 5) -> str:
     if 10 ** (digits - 1) <= abs(value) < 1e12:
         return f"{value:,.0f}"
     return f"{value + 0.0:,.{digits}g}"
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 row" and "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"

@@ -9,6 +9,7 @@ import numpy as np
 from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.files.columns import listing
+from bregman.files.text import counted
 from bregman.forecasts.job import Job, Played
 from bregman.forecasts.methods.base import SLEPT, WILD_FORECAST, WILD_OUTCOME
 from bregman.forecasts.methods.guard import FACTOR
@@ -146,13 +147,13 @@ class Combination:
             f"flagged for an outcome {far}, which was not taken at face value": wild_outcome,
         }
         notes = [
-            f"{_rows(rows.sum())} {case} (first: {batch.place(int(rows.argmax()))})."
+            f"{counted(rows.sum(), 'row')} {case} (first: {batch.place(int(rows.argmax()))})."
             for case, rows in cases.items()
             if rows.any()
         ]
         if job.revised:
             notes.append(
-                f"{_rows(job.revised)} came again with other forecasts. Those first sent still count."
+                f"{counted(job.revised, 'row')} came again with other forecasts. Those first sent still count."
             )
         if self._joined:
             notes.append(f"New forecasters: {listing(self._joined)}.")
@@ -206,7 +207,7 @@ class Combination:
         report.write_page(describe(self), path)
 
     def __repr__(self) -> str:
-        return f"<Combination of {len(self.forecasters)} forecasters over {_rows(self.rows)}>"
+        return f"<Combination of {len(self.forecasters)} forecasters over {counted(self.rows, 'row')}>"
 
     @cached_property
     def _weight_names(self) -> list[str]:
@@ -287,7 +288,3 @@ def _uncrossed(predictions: Array) -> Array:
     ranked, out = np.sort(predictions.T), predictions.T.copy()
     out[~np.isnan(out)] = ranked[~np.isnan(ranked)]
     return np.ascontiguousarray(out.T)
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'' if count == 1 else 's'}"

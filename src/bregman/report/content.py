@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bregman.files.text import number
+from bregman.files.text import counted, number
 from bregman.report.inputs import Certificate, Floats
 
 if TYPE_CHECKING:
@@ -88,11 +88,6 @@ def percent(share: float, signed: bool = False) -> str:
     if abs(share) >= 100:
         return f"{number(100 * share, 3)}%"
     return f"{share:+z,.1%}" if signed else f"{share:z,.1%}"
-
-
-def counted(count: int, noun: str) -> str:
-    """As in "1 row" and "1,200 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
 
 
 def regret_tile(certificate: Certificate) -> list[Tile]:

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from bregman.files.text import number
+from bregman.files.text import counted, number
 from bregman.report import charts
 from bregman.report.content import (
     Cell,
@@ -16,7 +16,6 @@ from bregman.report.content import (
     Grid,
     Members,
     Tile,
-    counted,
     line_colour,
     percent,
     regret_tile,

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from bregman.files.text import number
+from bregman.files.text import counted, number
 from bregman.report import charts
 from bregman.report.content import (
     Cell,
@@ -13,7 +13,6 @@ from bregman.report.content import (
     Grid,
     Members,
     Tile,
-    counted,
     line_colour,
     percent,
     regret_tile,

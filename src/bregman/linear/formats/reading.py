@@ -18,6 +18,7 @@ from bregman.errors import FileError, InputError
 from bregman.files import cells
 from bregman.files.columns import Place
 from bregman.files.streams import Source, open_source
+from bregman.files.text import counted
 from bregman.linear.features import Crowded
 from bregman.linear.formats import sparse
 from bregman.linear.formats.blocks import Block, Request
@@ -93,7 +94,7 @@ class Reader:
             log.info(
                 'Took %r for "no label" in %s. If it is a class, train a new model and list them all with --classes.',
                 spelling,
-                f"{count:,} row{'s' * (count != 1)}",
+                counted(count, "row"),
             )
 
     def _blocks(self, source: Source) -> Iterable[Block]:
