@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 BENCH := $(VENV)-bench
 TORCH ?= torch==2.13.0
 PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
+NO_ADAPTERS := --ignore tests/spark --ignore tests/torch --ignore tests/test_river.py
 
 .PHONY: demo test test-all lint docs bench
 
@@ -12,11 +13,12 @@ demo: $(VENV)/.base
 	$(BIN)/bregman combine examples/co2.csv
 
 test: $(VENV)/.dev
-	$(PYTEST) --ignore tests/extras
+	$(PYTEST) $(NO_ADAPTERS) -m "not slow and not interpreted"
+	NUMBA_DISABLE_JIT=1 $(PYTEST) $(NO_ADAPTERS) -m "not slow and interpreted"
 
 # Also the adapters, which need PyTorch and Java 17, and the manual's code blocks.
-test-all: $(VENV)/.all
-	$(PYTEST)
+test-all: $(VENV)/.all test
+	$(PYTEST) -m "slow and not interpreted"
 
 lint: $(VENV)/.all
 	$(BIN)/ruff check .

@@ -3,8 +3,11 @@
 Names are imported on first use, so that ``bregman --help`` need not wait for Numba.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+import lazy_loader
+
+from bregman import legacy
 
 __version__ = "0.1.0"
 
@@ -21,7 +24,7 @@ _HOMES = {
         "check_geometry",
         "project",
     ],
-    "errors": ["BregmanError"],
+    "errors": ["BregmanError", "DataWarning"],
     "forecasts": ["Combiner", "combine"],
     "geometries": [
         "Burg",
@@ -42,9 +45,9 @@ _HOMES = {
     "rates": ["AdaGrad", "AdaHedge", "InverseSqrt", "StronglyConvex"],
     "solve": ["least_squares", "minimize"],
 }
-_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
-__all__ = sorted([*_HOME_OF, "flows"])
+legacy.install()
 
+# The names stand twice because lazy_loader cannot read a stub file from a zip, which is how Spark ships packages.
 if TYPE_CHECKING:
     from bregman import flows as flows
     from bregman.domains import Affine as Affine
@@ -58,6 +61,7 @@ if TYPE_CHECKING:
     from bregman.domains import check_geometry as check_geometry
     from bregman.domains import project as project
     from bregman.errors import BregmanError as BregmanError
+    from bregman.errors import DataWarning as DataWarning
     from bregman.forecasts import Combiner as Combiner
     from bregman.forecasts import combine as combine
     from bregman.geometries import Burg as Burg
@@ -89,14 +93,4 @@ if TYPE_CHECKING:
     from bregman.solve import least_squares as least_squares
     from bregman.solve import minimize as minimize
 else:
-
-    def __getattr__(name: str) -> object:
-        if name == "flows":
-            return import_module("bregman.flows")
-        if name not in _HOME_OF:
-            raise AttributeError(f"module 'bregman' has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f"bregman.{_HOME_OF[name]}"), name)
-        return value
-
-    def __dir__() -> list[str]:
-        return __all__
+    __getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["flows"], _HOMES)

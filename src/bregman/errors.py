@@ -1,4 +1,4 @@
-"""What bregman raises. Each is a ``ValueError``, raised before any state has changed."""
+"""What bregman raises and warns of. Each error is a ``ValueError``, raised before any state has changed."""
 
 
 class BregmanError(ValueError):
@@ -19,3 +19,7 @@ class NumericalError(BregmanError):
 
 class FileError(BregmanError):
     """A file cannot be read or written."""
+
+
+class DataWarning(UserWarning):
+    """The input probably does not mean what it was taken to mean. The message says what to check."""

@@ -5,8 +5,8 @@ from importlib import import_module
 from typing import Any
 
 from bregman.errors import BregmanError, FileError
-from bregman.files import archive
-from bregman.files.atomic import PathLike
+from bregman.io.atomic import PathLike
+from bregman.state import archive
 
 # The class behind each kind of file, as "module:Class". It has ``save(path)``, a class method
 # ``_restore(saved)``, and ``_describe()``, which gives a dict of plain values for ``bregman inspect``.

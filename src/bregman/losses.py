@@ -9,7 +9,7 @@ import numpy as np
 
 from bregman import checks
 from bregman.checks import Array
-from bregman.compiled import kernel, part
+from bregman.compiled import jit_struct, kernel
 from bregman.compiled.foreign import compile_scalar, foreign_part
 from bregman.errors import InputError
 
@@ -27,7 +27,7 @@ class LossPart(Protocol):
         """A subgradient with respect to ``p``."""
 
 
-@part
+@jit_struct
 class NamedLoss(NamedTuple):
     """Every built-in loss. One predictable branch a round is cheaper than one compiled loop a loss.
 

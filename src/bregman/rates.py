@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman import checks
-from bregman.compiled import part
+from bregman.compiled import jit_struct
 from bregman.errors import InputError
 from bregman.frozen import Frozen
 
 CONSTANT, INVERSE_SQRT, ADAGRAD, ADAHEDGE = range(4)
 
 
-@part
+@jit_struct
 class Schedule(NamedTuple):
     """Every rate, for compiled code. An adaptive one is infinite until it has seen something."""
 

@@ -14,8 +14,8 @@ from bregman import loading
 from bregman.cli import COMMANDS, faults, main, terminal
 from bregman.cli.paths import check_outputs
 from bregman.errors import FileError, InputError
-from bregman.files import archive
-from bregman.files.text import number
+from bregman.state import archive
+from bregman.tables.text import number
 
 HOSTILE = "[red]a[/b] :smile: \x1b[2J\u202e"
 SHOWN = r"[red]a[/b] :smile: \x1b[2J\u202e"

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 import bregman as bg
 from bregman.cli import main
-from bregman.files.tables import write_table
+from bregman.io.read import write_table
 from bregman.linear import outputs
 from bregman.linear.formats import columnar
 

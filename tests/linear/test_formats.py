@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from bregman.files.cells import unescape
 from bregman.linear.formats import delimited, escapes, sparse
 from bregman.linear.formats.blocks import Request
 from bregman.linear.formats.reading import Reader
@@ -18,6 +17,7 @@ from bregman.linear.reserved import Reserved
 from bregman.linear.settings import Settings
 from bregman.linear.state import State
 from bregman.linear.tokens import SPELLINGS, make_tokens, trimmed
+from bregman.tables.cells import unescape
 
 
 def read(path, **request):

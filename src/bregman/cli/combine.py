@@ -11,7 +11,7 @@ import typer
 from bregman.cli import options, terminal
 from bregman.cli.paths import check_outputs
 from bregman.errors import IncompatibleError, InputError
-from bregman.files.text import counted
+from bregman.tables.text import counted
 
 if TYPE_CHECKING:
     from bregman.forecasts import Combination, Combiner
@@ -85,11 +85,12 @@ def command(
 ) -> None:
     """Combine competing forecasts, and show how the result did."""
     check_outputs([file], {"--output": output, "--state": state, "--report": report})
-    from bregman.files import archive, tables
     from bregman.forecasts.roles import USUAL_NAMES
+    from bregman.io import read
+    from bregman.state import archive
 
     if output:
-        tables.check_table_name(output)
+        read.check_table_name(output)
     columns = {
         "target": target,
         "forecasters": forecasters or None,
@@ -106,7 +107,7 @@ def command(
             for role, usual in USUAL_NAMES.items()
             for name in _or(getattr(combiner._options, role), usual)
         ]
-        table = tables.read_table(
+        table = read.read_table(
             file,
             text=keys,
             delimiter=delimiter,
@@ -124,7 +125,7 @@ def command(
         summary = _figures(result)
         # The state goes last, so that a run which cannot write its output can simply be repeated.
         if output:
-            tables.write_table(result.table, output)
+            read.write_table(result.table, output)
         if report:
             result.report(report)
         for sentence in table.notes + result.notes:

@@ -10,7 +10,7 @@ import typer
 
 from bregman.cli import terminal
 from bregman.errors import BregmanError
-from bregman.files.atomic import explain
+from bregman.io.atomic import explain
 
 REFUSED = 2
 # What a shell reports for a process ended by SIGINT or SIGPIPE.

@@ -17,8 +17,8 @@ def command(
     json: options.Json = False,
 ) -> None:
     """Show what a saved state or model holds."""
-    from bregman.files import archive
     from bregman.loading import restore
+    from bregman.state import archive
 
     saved = archive.read(file)
     facts = {"kind": saved.kind, **restore(saved, file)._describe()}

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from bregman.errors import InputError
-from bregman.files.atomic import PathLike, check_writable, is_stream, real_path
+from bregman.io.atomic import PathLike, check_writable, is_stream, real_path
 
 
 def check_outputs(inputs: Iterable[PathLike | None], outputs: Mapping[str, PathLike | None]) -> None:

@@ -50,19 +50,20 @@ def command(
     header_line: options.HeaderLine = None,
 ) -> None:
     """Rebalance a portfolio each day, and compare it with hindsight."""
-    from bregman.files import archive, tables
+    from bregman.io import read
     from bregman.portfolios import frames
+    from bregman.state import archive
 
     check_outputs([file], {"--output": output, "--report": report, "--state": state})
     if output:
-        tables.check_table_name(output)
+        read.check_table_name(output)
     given = {"method": method, "rate": rate, "fee": fee, "relatives": relatives or None}
     given |= {"min_weight": min_weight, "max_weight": max_weight}
 
     with archive.locked(state) if state else contextlib.nullcontext():
         account = _open(state, {name: value for name, value in given.items() if value is not None})
         settings = account._settings.reading(time, date_format)
-        table = tables.read_table(
+        table = read.read_table(
             file,
             text=_text_columns(settings),
             delimiter=delimiter,
@@ -92,7 +93,7 @@ def command(
         for note in result.notes:
             terminal.note(note)
         if output:
-            tables.write_table(result.table, output)
+            read.write_table(result.table, output)
         if report:
             result.report(report)
         with terminal.dispensable(bool(output and state)):
@@ -121,9 +122,9 @@ def _has_point(settings: "Settings") -> bool:
 
 def _open(state: Path | None, given: dict[str, Any]) -> "Portfolio":
     """The saved portfolio, if there is one and the options agree with it, or else a new one."""
-    from bregman.files import archive
-    from bregman.files.atomic import real_path
+    from bregman.io.atomic import real_path
     from bregman.portfolios import Portfolio
+    from bregman.state import archive
 
     if state is None or not real_path(state).exists():
         return Portfolio(**given)
@@ -164,7 +165,7 @@ def _figures(result: "PortfolioResult") -> dict[str, Any]:
 
 
 def _summarize(result: "PortfolioResult", source: str, time: str | None) -> None:
-    from bregman.files.columns import listing
+    from bregman.tables.columns import listing
 
     last = result._source.after.last_time
     facts = {"assets": f"{len(result.assets):,}: {listing(result.assets)}"}

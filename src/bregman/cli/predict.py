@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from bregman.cli import options, paths, streams, terminal
-from bregman.files.text import counted
+from bregman.tables.text import counted
 
 
 def command(
@@ -29,7 +29,7 @@ def command(
     """Predict each row of some files, in their order."""
     output = None if str(output) == "-" else output
     paths.check_outputs([*files, model], {"--output": output})
-    from bregman.files.writing import check_table_name
+    from bregman.io.write import check_table_name
     from bregman.linear import outputs, streaming
     from bregman.linear.formats.blocks import Request
 

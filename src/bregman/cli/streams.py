@@ -31,9 +31,9 @@ SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Pass over malformed l
 
 def load_model(path: Path) -> "LinearModel":
     """The linear model in a file."""
-    from bregman.files import archive
     from bregman.linear.state import KIND
     from bregman.loading import restore
+    from bregman.state import archive
 
     saved = archive.read(path)
     if saved.kind != KIND:

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from bregman.files.text import number as number
-from bregman.files.text import printable as printable
+from bregman.tables.text import number as number
+from bregman.tables.text import printable as printable
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType

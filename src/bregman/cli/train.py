@@ -12,7 +12,7 @@ import typer
 
 from bregman.cli import faults, options, paths, streams, terminal
 from bregman.errors import IncompatibleError, InputError
-from bregman.files.text import counted
+from bregman.tables.text import counted
 
 if TYPE_CHECKING:
     from bregman.linear.model import LinearModel
@@ -94,11 +94,11 @@ def command(
 ) -> None:
     """Learn a linear model from files of any size."""
     paths.check_outputs(files, {"--model": model})
-    from bregman.files import archive
     from bregman.linear import streaming
     from bregman.linear.formats.blocks import Request
     from bregman.linear.labels import from_text
     from bregman.linear.reserved import Reserved
+    from bregman.state import archive
 
     given: dict[str, Any] = {
         "loss": loss,
@@ -157,7 +157,7 @@ def _pairs(words: list[str] | None) -> bool | list[list[str]] | None:
 
 def _open(path: Path, given: dict[str, Any]) -> "LinearModel":
     """A new model, or the saved one if the options agree with it."""
-    from bregman.files.atomic import is_stream, real_path
+    from bregman.io.atomic import is_stream, real_path
     from bregman.linear.model import LinearModel
 
     if not real_path(path).exists() or is_stream(path):
@@ -222,7 +222,7 @@ def _summarize(learner: "LinearModel", progress: "Progress", path: Path, json: b
     if json:
         terminal.print_json(facts | {"interrupted": progress.interrupted})
         return
-    from bregman.files.columns import listing
+    from bregman.tables.columns import listing
 
     counts = {"Rows": "rows", "Skipped as malformed": "skipped", "Without a label": "unlabelled"}
     rows: list[tuple[str, object]] = [(name, f"{facts[key]:,}") for name, key in counts.items() if facts[key]]

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from bregman.compiled.cache import FOREIGN
-from bregman.compiled.jit import part
+from bregman.compiled.jit import jit_struct
 from bregman.errors import InputError
 
 T = TypeVar("T", bound=type)
@@ -76,7 +76,7 @@ def _like_compiled(function: Callable[..., float]) -> Callable[..., float]:
     return call
 
 
-def foreign_part(cls: T, decorate: Callable[[T], T] = part) -> T:
-    """Like ``part``, for a class that closes over a user's functions. Its loops are not cached."""
+def foreign_part(cls: T, decorate: Callable[[T], T] = jit_struct) -> T:
+    """Like ``jit_struct``, for a class that closes over a user's functions. Its loops are not cached."""
     cls.__name__ = cls.__qualname__ = f"{FOREIGN}{cls.__name__}{next(_serial)}"
     return decorate(cls)

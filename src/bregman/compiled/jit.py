@@ -55,7 +55,7 @@ def jitable(function: F) -> F:
     return cast(F, register_jitable(**_INNER)(function))
 
 
-def part(cls: T) -> T:
+def jit_struct(cls: T) -> T:
     """Let compiled code call the methods of a ``NamedTuple``, with arguments by position.
 
     A part needs at least one field, and a name of its own: Numba tells parts apart by class name.
@@ -68,14 +68,14 @@ def part(cls: T) -> T:
     return cls
 
 
-def part_with(**defaults: Callable[..., Any]) -> Callable[[T], T]:
+def jit_struct_with(**defaults: Callable[..., Any]) -> Callable[[T], T]:
     """A ``part`` decorator that supplies the methods a class leaves out. Named tuples cannot inherit them."""
 
     def decorate(cls: T) -> T:
         for name, method in defaults.items():
             if name not in vars(cls):
                 setattr(cls, name, method)
-        return part(cls)
+        return jit_struct(cls)
 
     return decorate
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import kernel, part, vectors
+from bregman.compiled import jit_struct, kernel, vectors
 from bregman.compiled.roots import find_root, unless_close
 
 
@@ -19,7 +19,7 @@ def find_vertex(vertex: VertexPart, g: Array, out: Array) -> None:
     vertex.minimize(g, out)
 
 
-@part
+@jit_struct
 class BoxVertex(NamedTuple):
     lower: Array
     upper: Array
@@ -29,7 +29,7 @@ class BoxVertex(NamedTuple):
             out[i] = self.lower[i] if g[i] > 0.0 else self.upper[i] if g[i] < 0.0 else out[i]
 
 
-@part
+@jit_struct
 class SimplexVertex(NamedTuple):
     """Start at the lower limits and pour the spare mass into the cheapest coordinates. Ties share."""
 
@@ -69,7 +69,7 @@ class SimplexVertex(NamedTuple):
             )
 
 
-@part
+@jit_struct
 class L1Vertex(NamedTuple):
     radius: float
     signed: bool
@@ -86,7 +86,7 @@ class L1Vertex(NamedTuple):
             out[steepest] = -self.radius if g[steepest] > 0.0 else self.radius
 
 
-@part
+@jit_struct
 class L2Vertex(NamedTuple):
     radius: float
 
@@ -96,7 +96,7 @@ class L2Vertex(NamedTuple):
             out[i] = -g[i] / length * self.radius
 
 
-@part
+@jit_struct
 class ClippedRay(NamedTuple):
     """How far inside the ball the point clip(−t·g) is."""
 
@@ -111,7 +111,7 @@ class ClippedRay(NamedTuple):
         return unless_close(radius - vectors.norm(self.out), radius, 1e-15)
 
 
-@part
+@jit_struct
 class ClippedL2Vertex(NamedTuple):
     """The part of an L2 ball that lies within a geometry's limits."""
 

@@ -12,15 +12,15 @@ from bregman import checks
 from bregman.checks import Array
 from bregman.compiled.threads import in_threads
 from bregman.errors import InputError
-from bregman.files.columns import Place, row_number
 from bregman.forecasts.options import Options
 from bregman.forecasts.roles import Roles
 from bregman.forecasts.rows import Indices
+from bregman.tables.columns import Place, row_number
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from bregman.files.frames import Frame
+    from bregman.tables.frames import Frame
 
 # Larger arrays are used where they lie. Smaller ones are copied, so that the caller may reuse them.
 _WORTH_BORROWING = 1 << 22

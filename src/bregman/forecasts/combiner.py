@@ -8,7 +8,6 @@ import numpy as np
 
 from bregman import checks, frozen
 from bregman.errors import IncompatibleError, InputError
-from bregman.files.columns import find_column
 from bregman.forecasts.batch import Batch, from_arrays
 from bregman.forecasts.job import Job
 from bregman.forecasts.options import Options
@@ -17,10 +16,11 @@ from bregman.forecasts.state import State
 from bregman.learners import Learner
 from bregman.losses import Loss
 from bregman.rates import Rate
+from bregman.tables.columns import find_column
 
 if TYPE_CHECKING:
-    from bregman.files.archive import Saved
-    from bregman.files.atomic import PathLike
+    from bregman.io.atomic import PathLike
+    from bregman.state.archive import Saved
 
 
 def combine(
@@ -191,7 +191,7 @@ class Combiner:
                 keys = {role: getattr(batch.roles, role) for role in ("time", "series", "cutoff")}
                 self._options = dataclasses.replace(self._options, **keys)
             if self._options.date_format is None and batch.frame and batch.roles.time is not None:
-                from bregman.files.times import evident_format
+                from bregman.tables.times import evident_format
 
                 # A later table may have too few dates to show whether the day or the month comes first.
                 shown = evident_format(batch.frame.polars[batch.roles.time])
@@ -201,12 +201,12 @@ class Combiner:
 
     def save(self, path: "PathLike") -> None:
         """Write the combiner to a file that ``bregman.load`` and ``bregman combine --state`` read."""
-        from bregman.files import archive
+        from bregman.state import archive
 
         archive.write(path, self._saved())
 
     def _saved(self) -> "Saved":
-        from bregman.files.archive import Saved
+        from bregman.state.archive import Saved
 
         header, arrays = self._state.to_saved() if self._state else (None, {})
         if isinstance(method := self._options.method, Learner):

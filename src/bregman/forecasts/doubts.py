@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from bregman.files.columns import fold, listing
-from bregman.files.times import dates_or_none
 from bregman.forecasts.batch import Batch
 from bregman.forecasts.job import Job
 from bregman.forecasts.options import Options
 from bregman.forecasts.roles import USUAL_NAMES, model_of, output_name
 from bregman.forecasts.rows import repeats, sort_order
 from bregman.forecasts.tables import holds, looks_dated, ticks_of
+from bregman.tables.columns import fold, listing
+from bregman.tables.times import dates_or_none
 
 _PERCENTILE = re.compile(r"(.+?)[-_ .][qp](\d\d)", re.IGNORECASE)
 

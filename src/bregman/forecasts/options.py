@@ -10,13 +10,13 @@ import numpy as np
 from bregman import checks, frozen, losses
 from bregman.domains import Simplex
 from bregman.errors import IncompatibleError, InputError
-from bregman.files.columns import fold
 from bregman.learners import Learner
 from bregman.losses import Loss, LossPart
 from bregman.rates import Rate, checked_rate
 from bregman.rules.leader import Leader
 from bregman.rules.regularized import RegularizedLeader
 from bregman.rules.strongly_convex import StronglyConvexRule
+from bregman.tables.columns import fold
 
 METHODS = ("auto", "mlpoly", "boa", "adahedge", "eg", "ogd", "fixed-share", "mean", "median")
 _WITH_A_RATE = ("eg", "ogd", "fixed-share")

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bregman.checks import Array
-from bregman.files.columns import listing
 from bregman.forecasts.scores import Scoring
 from bregman.report.inputs import Certificate, ForecastReport
+from bregman.tables.columns import listing
 
 if TYPE_CHECKING:
     from bregman.forecasts.result import Combination

@@ -8,8 +8,6 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.errors import InputError
-from bregman.files.columns import listing
-from bregman.files.text import counted
 from bregman.forecasts.job import Job, Played
 from bregman.forecasts.methods.base import SLEPT, WILD_FORECAST, WILD_OUTCOME
 from bregman.forecasts.methods.guard import FACTOR
@@ -18,11 +16,13 @@ from bregman.forecasts.rows import Flags
 from bregman.forecasts.scores import Scoring
 from bregman.rules.base import ROUNDS
 from bregman.rules.memory import Memory
+from bregman.tables.columns import listing
+from bregman.tables.text import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bregman.files.atomic import PathLike
+    from bregman.io.atomic import PathLike
 
 
 class Combination:

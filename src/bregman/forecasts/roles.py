@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bregman.errors import InputError
-from bregman.files.columns import find_column, fold, is_index, listing, require_column
 from bregman.forecasts.options import Options
+from bregman.tables.columns import find_column, fold, is_index, listing, require_column
 
 USUAL_NAMES = {
     "time": ("time", "ds", "date", "datetime", "timestamp"),

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.errors import IncompatibleError, InputError
-from bregman.files.archive import Saved
 from bregman.forecasts.combiner import Combiner
+from bregman.state.archive import Saved
 
 VERSION = 1
 

@@ -141,7 +141,7 @@ def sweep(
         memory, X = method.memory(), read(slice(schedule.starts[lanes[0]], schedule.starts[lanes[1]]))
         desk = Desk(memory.buffer, memory["ledger"], memory["marks"], np.zeros(1 + method.note_width))
         return _sweep(
-            method.part(memory), loss, readonly(X), readonly(y), schedule, sheets, ends, desk, lanes
+            method.struct(memory), loss, readonly(X), readonly(y), schedule, sheets, ends, desk, lanes
         )
 
     pieces = len(y) * method.domain.d // PIECE + 1

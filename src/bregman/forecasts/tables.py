@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 from bregman import checks
 from bregman.checks import Array
 from bregman.errors import InputError
-from bregman.files import numbers
-from bregman.files.columns import Place, fold, is_index, listing, row_number
-from bregman.files.frames import Frame
-from bregman.files.tidying import Table
-from bregman.files.times import as_times, dates_or_none
 from bregman.forecasts import roles as naming
 from bregman.forecasts.batch import Batch
 from bregman.forecasts.options import Options, delay_and_cutoff
 from bregman.forecasts.rows import Indices
+from bregman.io.cleaning import Table
+from bregman.tables import numbers
+from bregman.tables.columns import Place, fold, is_index, listing, row_number
+from bregman.tables.frames import Frame
+from bregman.tables.times import as_times, dates_or_none
 
 
 def from_table(data: Any, y: Any, options: Options, known: Sequence[str], by_level: bool) -> Batch:

@@ -88,7 +88,7 @@ class Geometry(Frozen, ABC):
     """The number of coordinates, if the geometry fixes it."""
 
     @abstractmethod
-    def part(self, d: int) -> Any:
+    def struct(self, d: int) -> Any:
         """The ``GeometryPart`` for ``d`` coordinates."""
 
     def limits(self, d: int) -> tuple[Array | float, Array | float]:
@@ -121,7 +121,7 @@ class Geometry(Frozen, ABC):
         """The link of a vector or of each row of a matrix, as a new matrix."""
         rows = np.atleast_2d(self._inside(checks.finite(points, name), name))
         out = np.empty(rows.shape)
-        _link_rows(self.part(rows.shape[1]), checks.readonly(rows), out)
+        _link_rows(self.struct(rows.shape[1]), checks.readonly(rows), out)
         return out
 
     @abstractmethod
@@ -172,7 +172,7 @@ class Geometry(Frozen, ABC):
 
     def _call(self, which: int, a: Array, b: Array) -> tuple[float, Array]:
         out = np.empty(len(a))
-        return _evaluate(self.part(len(a)), which, checks.readonly(a), checks.readonly(b), out), out
+        return _evaluate(self.struct(len(a)), which, checks.readonly(a), checks.readonly(b), out), out
 
 
 def dual_norm(geometry: Geometry, g: Array) -> float:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.geometries.base import Region
-from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_part
+from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_struct
 from bregman.geometries.entropy import NEAR, power_series
 
 
-@coordinatewise_part
+@coordinatewise_struct
 class BurgPart(NamedTuple):
     unused: int = 0
 
@@ -45,7 +45,7 @@ class Burg(Coordinatewise):
     def __init__(self) -> None:
         super().__init__()
 
-    def part(self, d: int) -> BurgPart:
+    def struct(self, d: int) -> BurgPart:
         return BurgPart()
 
     def limits(self, d: int) -> tuple[float, float]:

@@ -7,14 +7,14 @@ from numpy.typing import ArrayLike
 
 from bregman import checks
 from bregman.checks import Array
-from bregman.compiled import jitable, kernel, part_with, vectors
+from bregman.compiled import jit_struct_with, jitable, kernel, vectors
 from bregman.geometries.base import Geometry, GeometryPart
 
 _NODE = 0.5 - 0.15**0.5
 
 
 class CoordinatewisePart(GeometryPart, Protocol):
-    """The formulas at coordinate ``i``. ``coordinatewise_part`` derives the vector methods from them."""
+    """The formulas at coordinate ``i``. ``coordinatewise_struct`` derives the vector methods from them."""
 
     def potential_at(self, i: int, w: float) -> float:
         """The coordinate's share of F, its limit on the boundary included."""
@@ -87,7 +87,7 @@ def _dual_norm(self: CoordinatewisePart, g: Array) -> float:
     return vectors.norm(g)
 
 
-coordinatewise_part = part_with(
+coordinatewise_struct = jit_struct_with(
     divergence_at=_divergence_at,
     potential=_potential,
     link=_link,
@@ -119,12 +119,12 @@ class Coordinatewise(Geometry):
         """The diagonal of the Hessian of F at ``w``."""
         point = self.checked(w, "w")
         out = np.empty(len(point))
-        _hessian(self.part(len(point)), checks.readonly(point), out)
+        _hessian(self.struct(len(point)), checks.readonly(point), out)
         return out
 
 
 def divergences(geometry: Geometry, u: Array, w: Array) -> Array:
     """Each coordinate's share of D(u, w), in a separable geometry."""
     out = np.empty(len(w))
-    _divergences(geometry.part(len(w)), np.array(u), np.array(w), out)
+    _divergences(geometry.struct(len(w)), np.array(u), np.array(w), out)
     return out

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from bregman.checks import Array
 from bregman.compiled import jitable, vectors
 from bregman.geometries.base import Region
-from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_part
+from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_struct
 
 NEAR = 1e-3
 """Within this relative distance a divergence would cancel, and its series is exact to rounding."""
@@ -34,7 +34,7 @@ def relative_entropy(u: float, w: float) -> float:
     return w * ((1.0 + x) * math.log1p(x) - x)
 
 
-@coordinatewise_part
+@coordinatewise_struct
 class EntropyPart(NamedTuple):
     unused: int = 0
 
@@ -66,7 +66,7 @@ class Entropy(Coordinatewise):
     def __init__(self) -> None:
         super().__init__()
 
-    def part(self, d: int) -> EntropyPart:
+    def struct(self, d: int) -> EntropyPart:
         return EntropyPart()
 
     def limits(self, d: int) -> tuple[float, float]:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 from bregman.checks import Array
 from bregman.compiled.lanes import WIDTH, load, splat, sum_of
 from bregman.geometries.base import Region
-from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_part
+from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_struct
 
 
-@coordinatewise_part
+@coordinatewise_struct
 class EuclideanPart(NamedTuple):
     unused: int = 0
 
@@ -43,7 +43,7 @@ class Euclidean(Coordinatewise):
     def __init__(self) -> None:
         super().__init__()
 
-    def part(self, d: int) -> EuclideanPart:
+    def struct(self, d: int) -> EuclideanPart:
         return EuclideanPart()
 
     def convexity(self, domain: Region) -> float:

@@ -11,7 +11,7 @@ from bregman.checks import Array
 from bregman.compiled import jitable
 from bregman.errors import InputError
 from bregman.geometries.base import Region
-from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_part
+from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_struct
 from bregman.geometries.entropy import relative_entropy
 
 
@@ -20,7 +20,7 @@ def _x_log_x(x: float) -> float:
     return x * math.log(x) if x > 0.0 else 0.0
 
 
-@coordinatewise_part
+@coordinatewise_struct
 class FermiDiracPart(NamedTuple):
     lower: Array
     upper: Array
@@ -71,7 +71,7 @@ class FermiDirac(Coordinatewise):
         super().__init__(lower=low, upper=high)
         self._set(size=shapes.pop()[0] if shapes else None)
 
-    def part(self, d: int) -> FermiDiracPart:
+    def struct(self, d: int) -> FermiDiracPart:
         return FermiDiracPart(*self.limits(d))
 
     def limits(self, d: int) -> tuple[Array, Array]:

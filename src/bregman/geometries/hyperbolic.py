@@ -9,10 +9,10 @@ from bregman import checks
 from bregman.checks import Array
 from bregman.compiled import vectors
 from bregman.geometries.base import Region
-from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_part
+from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_struct
 
 
-@coordinatewise_part
+@coordinatewise_struct
 class HyperbolicPart(NamedTuple):
     beta: float
 
@@ -47,7 +47,7 @@ class Hyperbolic(Coordinatewise):
     def __init__(self, beta: float) -> None:
         super().__init__(beta=checks.positive(beta, "beta"))
 
-    def part(self, d: int) -> HyperbolicPart:
+    def struct(self, d: int) -> HyperbolicPart:
         return HyperbolicPart(self.beta)
 
     def convexity(self, domain: Region) -> float:

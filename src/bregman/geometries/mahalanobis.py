@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from bregman import checks
 from bregman.checks import Array
-from bregman.compiled import jitable, part, vectors
+from bregman.compiled import jit_struct, jitable, vectors
 from bregman.errors import InputError
 from bregman.geometries.base import Geometry, Region
-from bregman.geometries.coordinatewise import coordinatewise_part
+from bregman.geometries.coordinatewise import coordinatewise_struct
 
 
-@coordinatewise_part
+@coordinatewise_struct
 class DiagonalMetric(NamedTuple):
     diagonal: Array
 
@@ -56,7 +56,7 @@ def _length(factor: Array, a: Array) -> float:
     return length
 
 
-@part
+@jit_struct
 class FullMetric(NamedTuple):
     """A = RᵀR for R = ``root``, and A⁻¹ = SᵀS for S = ``inverse_root``."""
 
@@ -137,7 +137,7 @@ class Mahalanobis(Geometry):
         self._set(scales=singular**2, axes=np.ascontiguousarray(axes))
         self._set(_factors=(matrix, inverse_root.T @ inverse_root, root, inverse_root))
 
-    def part(self, d: int) -> DiagonalMetric | FullMetric:
+    def struct(self, d: int) -> DiagonalMetric | FullMetric:
         self.check_size(d)
         return (
             DiagonalMetric(self.scales.copy()) if self.separable else FullMetric(*self._factors, np.empty(d))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from bregman import checks
 from bregman.checks import Array
-from bregman.compiled import jitable, part, vectors
+from bregman.compiled import jit_struct, jitable, vectors
 from bregman.errors import InputError
 from bregman.geometries.base import Geometry, Region
 from bregman.geometries.entropy import NEAR, power_series
@@ -47,7 +47,7 @@ def _power_gap(u: float, w: float, p: float) -> float:
     return float((abs(u) ** p - abs(w) ** p) / p - power_link(w, 1.0, p) * (u - w))
 
 
-@part
+@jit_struct
 class PNormPart(NamedTuple):
     """The conjugate is the same potential with the dual exponent ``q``."""
 
@@ -104,7 +104,7 @@ class PNorm(Geometry):
             raise InputError(f"p must be above 1 and at most 2, not {p:g}.")
         super().__init__(p=p)
 
-    def part(self, d: int) -> PNormPart:
+    def struct(self, d: int) -> PNormPart:
         return PNormPart(self.p, self.p / (self.p - 1))
 
     def hessian(self, w: ArrayLike) -> Array:

@@ -13,7 +13,7 @@ from bregman.compiled.foreign import compile_scalar, foreign_part
 from bregman.errors import InputError
 from bregman.geometries import inversion, probing
 from bregman.geometries.base import Region
-from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_part
+from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_struct
 from bregman.geometries.inversion import invert, look_up
 from bregman.geometries.probing import Scalar
 
@@ -56,7 +56,7 @@ def _own_part(
     inner = probing.tabulate(link, lower, upper) if tabulated else np.empty((0, 2))
     inner = inner[(first_link < inner[:, 0]) & (inner[:, 0] < last_link)]
     knots = np.vstack([(first_link, lower), inner, (last_link, upper)])
-    own: Any = foreign_part(Own, coordinatewise_part)(knots, inversion.no_pieces())
+    own: Any = foreign_part(Own, coordinatewise_struct)(knots, inversion.no_pieces())
     # As plain Python, fitting would take longer than it could save.
     if tabulated and not numba.config.DISABLE_JIT:
         own.pieces[...] = inversion.fit_pieces(own)
@@ -123,7 +123,7 @@ class Separable(Coordinatewise):
         self._set(_part=_own_part(value, slope, curvature, inverse, low, high))
         self._set(symmetric=low == -high and all(value(w) == value(-w) for w in (0.01, 0.3, 1.7, 9.0)))
 
-    def part(self, d: int) -> Any:
+    def struct(self, d: int) -> Any:
         return self._part
 
     def limits(self, d: int) -> tuple[float, float]:

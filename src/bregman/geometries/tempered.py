@@ -10,7 +10,7 @@ from bregman.checks import Array
 from bregman.compiled import jitable
 from bregman.errors import InputError
 from bregman.geometries.base import Region
-from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_part
+from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_struct
 from bregman.geometries.entropy import NEAR, power_series
 from bregman.geometries.pnorm import p_norm
 
@@ -31,7 +31,7 @@ def tempered_exp(theta: float, tau: float) -> float:
     return float(np.exp((-np.inf if x <= -1.0 else math.log1p(x)) / (1.0 - tau)))
 
 
-@coordinatewise_part
+@coordinatewise_struct
 class TemperedPart(NamedTuple):
     tau: float
 
@@ -89,7 +89,7 @@ class Tempered(Coordinatewise):
             raise InputError(f"tau must be at least 0 and below 2, not {tau:g}. Burg() is the limit at 2.")
         super().__init__(tau=tau)
 
-    def part(self, d: int) -> TemperedPart:
+    def struct(self, d: int) -> TemperedPart:
         return TemperedPart(self.tau)
 
     def limits(self, d: int) -> tuple[float, float]:

@@ -21,8 +21,8 @@ from bregman.rules.memory import aligned
 from bregman.rules.past import Function
 
 if TYPE_CHECKING:
-    from bregman.files.archive import Saved
-    from bregman.files.atomic import PathLike
+    from bregman.io.atomic import PathLike
+    from bregman.state.archive import Saved
 
 _LINEAR = losses.resolve("linear")
 _FLOAT = np.dtype(np.float64)
@@ -50,7 +50,7 @@ class Learner:
 
     @cached_property
     def _part(self) -> Any:
-        return self._rule.part(self._memory)
+        return self._rule.struct(self._memory)
 
     def _standing(self, *, snapshot: bool = False) -> Standing:
         return Standing(self._rule, self._memory.copy() if snapshot else self._memory)
@@ -188,7 +188,7 @@ class Learner:
 
     def save(self, path: "PathLike") -> None:
         """Write the learner to a file that ``bregman.load`` reads."""
-        from bregman.files import archive
+        from bregman.state import archive
 
         archive.write(path, archive.Saved("learner", self._recipe(), self._saved_arrays()))
 

@@ -162,7 +162,7 @@ class Exact(Learner):
         self, past: Past, factor: Array, data: Data, record: Array, history: Array, first: int
     ) -> None:
         (count, d), factor = data.X.shape, np.array(factor, order="C")
-        geometry, figures = self._solver.geometry.part(d), np.empty((3, count))
+        geometry, figures = self._solver.geometry.struct(d), np.empty((3, count))
         w = self._memory["weights"]
         if (done := recurse(geometry, factor, data.X, data.y, w, figures, history, np.empty(d + 1))) < count:
             raise status.failure(status.OVERFLOW, f"The round of row {first + done}")

@@ -11,14 +11,14 @@ import polars as pl
 from bregman.checks import Array
 from bregman.compiled import kernel
 from bregman.errors import InputError
-from bregman.files import numbers
-from bregman.files.columns import Place, row_number
 from bregman.linear.features import MAX_ROW_FEATURES, Piece, rows_of
 from bregman.linear.names import Names
 from bregman.linear.rows import NOT_A_NUMBER, Indices, Rows, too_large
 from bregman.linear.schema import CATEGORY, CODE, NAME, NAME_END, NUMBER, ROLE, UNDECIDED, Schema
 from bregman.linear.settings import Settings
 from bregman.linear.tokens import SPELLINGS, Spellings, Tokens, make_tokens, trimmed
+from bregman.tables import numbers
+from bregman.tables.columns import Place, row_number
 
 _CHUNK_CELLS = 1 << 19
 # Spans into a chunk's text have 32 bits.

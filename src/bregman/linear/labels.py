@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.errors import InputError
-from bregman.files.text import shorten
 from bregman.linear.rows import Indices
+from bregman.tables.text import shorten
 
 Label = bool | int | float | str
 # Numbers sort before text.

@@ -8,9 +8,7 @@ import numpy as np
 from bregman import checks
 from bregman.checks import Array
 from bregman.errors import IncompatibleError, InputError
-from bregman.files import archive
-from bregman.files.atomic import PathLike
-from bregman.files.columns import find_column
+from bregman.io.atomic import PathLike
 from bregman.linear import targets
 from bregman.linear.arrays import Matrix, slots_of
 from bregman.linear.labels import Label, key_of, plain, spell
@@ -18,6 +16,8 @@ from bregman.linear.reserved import Reserved, reserve
 from bregman.linear.schema import LABEL, SKIP, WEIGHT
 from bregman.linear.settings import Settings
 from bregman.linear.state import State, restore
+from bregman.state import archive
+from bregman.tables.columns import find_column
 
 if TYPE_CHECKING:
     from bregman.linear.frames import Frame

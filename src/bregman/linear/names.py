@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bregman.compiled import jitable, kernel, part
+from bregman.compiled import jit_struct, jitable, kernel
 from bregman.compiled.lanes import prefetch
 from bregman.compiled.text import Bytes, byte
 from bregman.linear.rows import Indices, natural
@@ -27,7 +27,7 @@ _MOST_BYTES = 1 << 29
 _AND = tuple(b" & ")
 
 
-@part
+@jit_struct
 class NameStore(NamedTuple):
     """Each slot's votes and record, and the bytes of the names, of which the first ``used[0]`` are taken.
 

@@ -12,8 +12,8 @@ from typing import Any
 import polars as pl
 
 from bregman.errors import InputError
-from bregman.files import writing
-from bregman.files.atomic import PathLike, replacing
+from bregman.io import write as writing
+from bregman.io.atomic import PathLike, replacing
 
 _PART_CELLS = 1 << 21
 

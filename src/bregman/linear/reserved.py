@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bregman.errors import IncompatibleError, InputError
-from bregman.files.columns import find_column, fold, require_column
+from bregman.tables.columns import find_column, fold, require_column
 
 if TYPE_CHECKING:
     from bregman.linear.state import State

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array, readonly
-from bregman.compiled import jitable, kernel, part
+from bregman.compiled import jit_struct, jitable, kernel
 
 Indices = NDArray[np.int64]
 Slots = NDArray[np.int32]
@@ -56,7 +56,7 @@ class Rows(NamedTuple):
         return Rows(readonly(self.starts), readonly(self.slots), readonly(self.values))
 
 
-@part
+@jit_struct
 class RowWriter(NamedTuple):
     """Fills rows, and adds up the values that meet in one slot.
 

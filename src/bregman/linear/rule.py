@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import jitable, part
+from bregman.compiled import jit_struct, jitable
 from bregman.compiled.lanes import WIDTH, Lanes, load, maximum, minimum, prefetch, where
 from bregman.linear.rows import Rows, Slots, natural
 from bregman.losses import NamedLoss
@@ -15,7 +15,7 @@ _AHEAD = 96
 _LANES = np.arange(float(WIDTH))
 
 
-@part
+@jit_struct
 class Rule(NamedTuple):
     """The settings of FTRL-Proximal. ``intercept`` is the slot of the constant feature, or -1.
 

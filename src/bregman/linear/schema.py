@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bregman.errors import IncompatibleError, InputError
-from bregman.files.columns import find_column, fold, is_index, listing, require_column
 from bregman.linear import features
 from bregman.linear.hashing import encode, seed_of
 from bregman.linear.rows import Indices
 from bregman.linear.settings import MAX_NUMBER_COLUMNS, Settings
+from bregman.tables.columns import find_column, fold, is_index, listing, require_column
 
 # A column's role. It is undecided until it has had a value.
 SKIP, NUMBER, CATEGORY, UNDECIDED, LABEL, WEIGHT = range(6)

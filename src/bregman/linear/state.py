@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.files.archive import Saved
 from bregman.linear import mixture, textbook
 from bregman.linear.labels import Labels
 from bregman.linear.names import Names
@@ -16,6 +15,7 @@ from bregman.linear.rows import Indices, Rows
 from bregman.linear.schema import Schema
 from bregman.linear.scorer import Scorer, touched_by
 from bregman.linear.settings import Settings
+from bregman.state.archive import Saved
 
 KIND = "linear model"
 MAX_CLASSES = 1000

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bregman.errors import InputError
-from bregman.files.atomic import is_stream, reporting
+from bregman.io.atomic import is_stream, reporting
 from bregman.linear.formats.blocks import Request
 from bregman.linear.formats.reading import Batch, Reader, size_of
 from bregman.linear.state import State

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.compiled import jitable, part
+from bregman.compiled import jit_struct, jitable
 from bregman.compiled.text import PADDING, Bytes, byte
-from bregman.files.cells import MISSING
 from bregman.linear.hashing import text_key
 from bregman.linear.respelling import SHORTEST_CLOCK, may_be_time, respell, whole_end
 from bregman.linear.rows import Indices, Slots, natural
+from bregman.tables.cells import MISSING
 
 # An entry's fields. Its name is text[START:END], within the column or namespace text[GROUP:GROUP_END].
 KEY, SEED, GROUP, GROUP_END, START, END = range(6)
@@ -25,7 +25,7 @@ NEWLINE, SPACE, POINT, MINUS, ZERO, APOSTROPHE = b"\n .-0'"
 _SPECIAL = 256
 
 
-@part
+@jit_struct
 class Tokens(NamedTuple):
     """Row t has the entries from ``starts[t]`` to ``starts[t + 1]``. A slot may come more than once."""
 
@@ -104,7 +104,7 @@ def trimmed(text: Bytes, start: int, end: int) -> tuple[int, int]:
     return start, end
 
 
-@part
+@jit_struct
 class Spellings(NamedTuple):
     """The ways to write "no value". Bit n of ``lengths[b]`` says that one has n bytes and starts with b.
 

@@ -16,8 +16,8 @@ from bregman.portfolios.state import Books, Settings
 from bregman.rates import Rate
 
 if TYPE_CHECKING:
-    from bregman.files.archive import Saved
-    from bregman.files.atomic import PathLike
+    from bregman.io.atomic import PathLike
+    from bregman.state.archive import Saved
 
 _ADVICE = "leave out relatives=True", "pass relatives=True"
 
@@ -164,7 +164,7 @@ class Portfolio:
 
     def save(self, path: "PathLike") -> None:
         """Write the portfolio to a file that ``bregman.load`` reads."""
-        from bregman.files import archive
+        from bregman.state import archive
 
         if self._books is None or self._learner is None:
             raise InputError("This portfolio has seen no prices, so there is nothing to save. Run it first.")
@@ -205,7 +205,7 @@ class Portfolio:
 def _gap_notes(days: market.Days, assets: list[str]) -> list[str]:
     if days.tradable.all() and days.listed.all():
         return []
-    from bregman.files.columns import listing
+    from bregman.tables.columns import listing
 
     held = np.vstack([days.tradable, days.listed[None]])
     names = [assets[i] for i in np.flatnonzero((held[:-1] & ~held[1:]).any(axis=0))]

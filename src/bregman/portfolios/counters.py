@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from bregman.files import numbers
+from bregman.tables import numbers
 
 # A spreadsheet's serial dates from 1954 to 2064, and the first second of 2000 as Unix counts it.
 _SERIAL, _UNIX = (20_000, 60_000), 946_684_800

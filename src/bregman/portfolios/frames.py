@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from bregman.errors import InputError
-from bregman.files import numbers
-from bregman.files.columns import Place, is_index, require_column
-from bregman.files.frames import Frame
-from bregman.files.times import as_times, evident_format
 from bregman.portfolios import roles
 from bregman.portfolios.counters import counts_time
 from bregman.portfolios.market import Quotes, row_number
+from bregman.tables import numbers
+from bregman.tables.columns import Place, is_index, require_column
+from bregman.tables.frames import Frame
+from bregman.tables.times import as_times, evident_format
 
 _OFFSET = r"([+-])([0-9]{2}):?([0-9]{2})?\s*$"
 

@@ -15,14 +15,14 @@ from bregman.geometries import Entropy, Euclidean
 from bregman.learners import OMD, ONS, Learner
 from bregman.portfolios.market import Days, Flags
 from bregman.rates import Rate
-from bregman.rules.base import Rule, rule_part
+from bregman.rules.base import Rule, rule_struct
 from bregman.rules.memory import Memory, Shapes
 
 NAMES = ("eg", "ons", "ogd", "uniform")
 EG_RATE = 0.05
 
 
-@rule_part
+@rule_struct
 class ConstantPart(NamedTuple):
     weights: Array
 
@@ -43,7 +43,7 @@ class Constant(Rule):
         even = np.full(self.domain.d, 1 / self.domain.d)
         memory["weights"] = even if self.domain.contains(even, 0.0) else project(even, self.domain)
 
-    def part(self, memory: Memory) -> ConstantPart:
+    def struct(self, memory: Memory) -> ConstantPart:
         return ConstantPart(memory["weights"])
 
     def dual(self, memory: Memory) -> Array:

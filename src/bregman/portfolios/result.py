@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
     from matplotlib.figure import Figure
 
-    from bregman.files.atomic import PathLike
+    from bregman.io.atomic import PathLike
     from bregman.report import PortfolioReport
 
 

@@ -6,10 +6,10 @@ from collections.abc import Collection
 import polars as pl
 
 from bregman.errors import InputError
-from bregman.files import numbers
-from bregman.files.columns import Place, find_column, fold, is_index, listing
-from bregman.files.times import dates_or_none, is_time_of_day
 from bregman.portfolios.counters import counts_time
+from bregman.tables import numbers
+from bregman.tables.columns import Place, find_column, fold, is_index, listing
+from bregman.tables.times import dates_or_none, is_time_of_day
 
 TIME_NAMES = ("time", "ds", "date", "datetime", "timestamp")
 _COUNTER_NAMES = ("day", "period", "week", "month", "year")

@@ -131,7 +131,7 @@ class Books:
             raise InputError(f"The portfolio has {len(self.assets)} assets, not {values.shape[1]}.")
         if quotes.names is None or quotes.names == self.assets:
             return values
-        from bregman.files.columns import find_column, listing
+        from bregman.tables.columns import find_column, listing
 
         columns = [find_column(quotes.names, name) for name in self.assets]
         columns = [
@@ -167,7 +167,7 @@ class Books:
         """Refuse a move of about 1,000 times to or from a price whose decimal mark was assumed."""
         if not quotes.assumed and not self.assumed.any():
             return self
-        from bregman.files.columns import fold
+        from bregman.tables.columns import fold
 
         doubted = set(map(fold, quotes.assumed))
         start, assumed = skipped - self._repeats_last(quotes, skipped), self.assumed.copy()
@@ -197,7 +197,7 @@ class Books:
         given = ~np.isnan(old[-1])
         changed = ~np.isclose(old[-1], self.row, rtol=1e-9, atol=0, equal_nan=True)
         if changed.any():
-            from bregman.files.columns import listing
+            from bregman.tables.columns import listing
 
             names = listing([self.assets[i] for i in np.flatnonzero(changed)])
             note = (

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bregman.files.atomic import PathLike, replacing
+from bregman.io.atomic import PathLike, replacing
 from bregman.report.inputs import Certificate, ForecastReport, PortfolioReport
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import offset_copy
 from numpy.typing import NDArray
 
-from bregman.files.text import number, printable, shorten
 from bregman.report.content import ACCENT, INK, MUTED, OTHERS, Members, line_colour
 from bregman.report.inputs import Floats
 from bregman.report.timeline import Timeline, outline
+from bregman.tables.text import number, printable, shorten
 
 _RULE = "#e6e9ef"
 _WEIGHT_POINTS = 200

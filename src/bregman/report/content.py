@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bregman.files.text import counted, number
 from bregman.report.inputs import Certificate, Floats
+from bregman.tables.text import counted, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

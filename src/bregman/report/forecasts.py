@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from bregman.files.text import counted, number
 from bregman.report import charts
 from bregman.report.content import (
     Cell,
@@ -22,6 +21,7 @@ from bregman.report.content import (
 )
 from bregman.report.inputs import Certificate, Floats, ForecastReport
 from bregman.report.timeline import Timeline, span
+from bregman.tables.text import counted, number
 
 _RECENT_ROUNDS = 150
 _LISTED_SERIES = 25

@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from bregman.files.text import counted, number
 from bregman.report import charts
 from bregman.report.content import (
     Cell,
@@ -19,6 +18,7 @@ from bregman.report.content import (
 )
 from bregman.report.inputs import Certificate, Floats, PortfolioReport
 from bregman.report.timeline import span
+from bregman.tables.text import counted, number
 
 
 def content(report: PortfolioReport) -> Content:

@@ -11,9 +11,9 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from bregman.files.text import number, printable, shorten
 from bregman.report.content import INK, MUTED, Chart, Content, Grid
 from bregman.report.inputs import Certificate
+from bregman.tables.text import number, printable, shorten
 
 _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 

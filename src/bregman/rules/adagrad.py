@@ -12,12 +12,12 @@ from bregman.compiled.status import OK
 from bregman.domains import Domain
 from bregman.domains.maps import MirrorPart
 from bregman.geometries.mahalanobis import DiagonalMetric, Mahalanobis
-from bregman.rules.base import Rule, rule_part
+from bregman.rules.base import Rule, rule_struct
 from bregman.rules.descent import adagrad_bound
 from bregman.rules.memory import Memory, Shapes
 
 
-@rule_part
+@rule_struct
 class DiagonalPart(NamedTuple):
     """``mirror`` projects in the metric diag(root)/scale, which it reads from ``metric``."""
 
@@ -59,7 +59,7 @@ class _MovingMetric(Mahalanobis):
         super().__init__(matrix_or_diagonal)
         self._set(_metric=matrix_or_diagonal)
 
-    def part(self, d: int) -> DiagonalMetric:
+    def struct(self, d: int) -> DiagonalMetric:
         return DiagonalMetric(self._metric)
 
 
@@ -80,7 +80,7 @@ class DiagonalAdaGrad(Rule):
     def begin(self, memory: Memory) -> None:
         memory["weights"] = memory["dual"] = self.anchor
 
-    def part(self, memory: Memory) -> DiagonalPart:
+    def struct(self, memory: Memory) -> DiagonalPart:
         metric = np.ones(self.domain.d)
         return DiagonalPart(
             self.domain.mirror(_MovingMetric(metric)),

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from bregman.checks import Array
-from bregman.compiled import jitable, part_with, vectors
+from bregman.compiled import jit_struct_with, jitable, vectors
 from bregman.compiled.lanes import WIDTH, load, splat, store, sum_of
 from bregman.domains import Domain
 from bregman.rules.memory import Memory, Shapes
@@ -30,7 +30,7 @@ def rounded_up(bound: float, ledger: Array) -> float:
 class RulePart(Protocol):
     """A rule and its state, as compiled code sees them.
 
-    Loops call ``look``, ``follow`` and ``settle``, which ``rule_part`` derives from ``weights`` and ``step``. A rule
+    Loops call ``look``, ``follow`` and ``settle``, which ``rule_struct`` derives from ``weights`` and ``step``. A rule
     that can learn from one row and predict the next in a single pass supplies them itself, and has no ``step``.
     """
 
@@ -98,7 +98,7 @@ def _settle(self: RulePart, sums: Sums) -> None:
     pass
 
 
-rule_part = part_with(share=_share, look=_look, follow=_follow, settle=_settle)
+rule_struct = jit_struct_with(share=_share, look=_look, follow=_follow, settle=_settle)
 
 
 class Rule(ABC):
@@ -127,7 +127,7 @@ class Rule(ABC):
         """Fill in what does not start at zero."""
 
     @abstractmethod
-    def part(self, memory: Memory) -> Any:
+    def struct(self, memory: Memory) -> Any:
         """A ``RulePart`` that works on ``memory`` in place, with scratch space of its own."""
 
     def told(self, part: Any, curvature: float) -> Any:

@@ -32,14 +32,14 @@ from bregman.compiled.lanes import (
 )
 from bregman.compiled.status import OK, OVERFLOW
 from bregman.domains import Simplex
-from bregman.rules.base import Rule, rule_part
+from bregman.rules.base import Rule, rule_struct
 from bregman.rules.memory import Memory, Shapes
 from bregman.rules.mlpoly import regrets
 
 RANGE, COST = range(2)
 
 
-@rule_part
+@rule_struct
 class BOAPart(NamedTuple):
     log_experts: float
     scalars: Array
@@ -109,7 +109,7 @@ class BOARule(Rule):
         memory["weights"], memory["rates"] = 1 / self.domain.d, 0.5
         memory["range"], memory["cost"] = self.initial_range, 1.0
 
-    def part(self, memory: Memory) -> BOAPart:
+    def struct(self, memory: Memory) -> BOAPart:
         d = self.domain.d
         arrays = (memory[name] for name in ("weights", "credit", "penalty", "squares", "rates"))
         weights, credit, penalty, squares, rates = arrays

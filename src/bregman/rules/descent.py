@@ -21,7 +21,7 @@ from bregman.geometries import Euclidean, Geometry
 from bregman.geometries.base import GeometryPart
 from bregman.rates import CONSTANT, AdaGrad, Rate, Schedule
 from bregman.rules import mirror
-from bregman.rules.base import rule_part
+from bregman.rules.base import rule_struct
 from bregman.rules.memory import Memory, Shapes, aligned
 from bregman.rules.mirror import HINTED, LAST_RATE, RATE, MirrorRule, close_round, open_round
 
@@ -29,7 +29,7 @@ LAZY, STABILIZED, PLAIN = range(3)
 DISTANCE, SPREAD = len(mirror.SCALARS), len(mirror.SCALARS) + 1
 
 
-@rule_part
+@rule_struct
 class DescentPart(NamedTuple):
     geometry: GeometryPart
     mirror: MirrorPart
@@ -128,10 +128,10 @@ class Descent(MirrorRule):
         super().begin(memory)
         memory["dual"] = memory["link"] = self.anchor_link
 
-    def part(self, memory: Memory) -> DescentPart:
+    def struct(self, memory: Memory) -> DescentPart:
         d = self.domain.d
         return DescentPart(
-            self.geometry.part(d),
+            self.geometry.struct(d),
             self.domain.mirror(self.geometry),
             self.schedule,
             self.form,

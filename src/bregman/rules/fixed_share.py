@@ -16,7 +16,7 @@ from bregman.compiled.lanes import WIDTH, load, splat, store, sum_of
 from bregman.compiled.status import OK, OVERFLOW
 from bregman.domains import Simplex
 from bregman.errors import InputError
-from bregman.rules.base import Rule, rule_part
+from bregman.rules.base import Rule, rule_struct
 from bregman.rules.hedge import discount
 from bregman.rules.memory import Memory, Shapes
 
@@ -25,7 +25,7 @@ ROUNDS, STABILITY = range(2)
 _LEAST_SHARE = 1e-200
 
 
-@rule_part
+@rule_struct
 class FixedSharePart(NamedTuple):
     rate: float
     spread: float
@@ -64,7 +64,7 @@ class FixedShareRule(Rule):
     def begin(self, memory: Memory) -> None:
         memory["weights"] = 1 / self.domain.d
 
-    def part(self, memory: Memory) -> FixedSharePart:
+    def struct(self, memory: Memory) -> FixedSharePart:
         return FixedSharePart(self.rate, self.share, memory.scalars, memory["weights"])
 
     def dual(self, memory: Memory) -> Array:

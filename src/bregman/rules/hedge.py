@@ -26,7 +26,7 @@ from bregman.compiled.lanes import (
 from bregman.compiled.status import OK, OVERFLOW
 from bregman.rates import ADAHEDGE, AdaHedge, Schedule
 from bregman.rules import mirror
-from bregman.rules.base import Sums, restrict, rule_part
+from bregman.rules.base import Sums, restrict, rule_struct
 from bregman.rules.memory import Memory, Shapes, aligned
 from bregman.rules.mirror import HINTED, RATE, MirrorRule, close_round, open_round
 from bregman.rules.sight import Sight, look_at, start_scan
@@ -40,7 +40,7 @@ def discount(lag: Lanes, rate: float) -> Lanes:
     return vectors.exp2(where(lag > 0.0, -vectors.LOG2_E * rate * lag, 0.0))
 
 
-@rule_part
+@rule_struct
 class HedgePart(NamedTuple):
     """Σg is LEAD + ``lag``. The least lag, LOW, moves into LEAD each round, so the leaders' lags stay exact.
 
@@ -154,7 +154,7 @@ class Hedge(MirrorRule):
         super().begin(memory)
         memory["raw"], memory["mass"] = self.anchor, 1.0
 
-    def part(self, memory: Memory) -> HedgePart:
+    def struct(self, memory: Memory) -> HedgePart:
         prior = aligned(self.domain.d)
         prior[:] = self.anchor
         return HedgePart(

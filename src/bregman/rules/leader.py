@@ -13,13 +13,13 @@ from bregman.compiled.status import OK, OVERFLOW
 from bregman.domains import Domain
 from bregman.domains.vertices import VertexPart
 from bregman.geometries import Euclidean
-from bregman.rules.base import Rule, rule_part
+from bregman.rules.base import Rule, rule_struct
 from bregman.rules.memory import Memory, Shapes
 
 CURVATURE, COST = range(2)
 
 
-@rule_part
+@rule_struct
 class LeaderPart(NamedTuple):
     """For linear losses."""
 
@@ -59,7 +59,7 @@ class Leader(Rule):
     def begin(self, memory: Memory) -> None:
         memory["weights"] = self.start
 
-    def part(self, memory: Memory) -> LeaderPart:
+    def struct(self, memory: Memory) -> LeaderPart:
         return LeaderPart(
             self.domain.vertex(), memory.scalars, memory["weights"], memory["total"], self.start
         )

@@ -66,7 +66,7 @@ def _exactly(past: Past, regularizer: Regularizer | None, domain: Domain, start:
     if regularizer or len(tables) > 1 or not level:
         return None
     _, X, y = table = tables[0]
-    best = best_fixed(X, y, table.part, past.ridge / max(len(X), 1), domain, start=start)
+    best = best_fixed(X, y, table.struct, past.ridge / max(len(X), 1), domain, start=start)
     return best.point if best.value > -np.inf else np.full(domain.d, np.inf)
 
 

@@ -28,7 +28,7 @@ from bregman.compiled.lanes import (
 )
 from bregman.compiled.status import OK, OVERFLOW
 from bregman.domains import Simplex
-from bregman.rules.base import PAID, Rule, Sums, restrict, rule_part
+from bregman.rules.base import PAID, Rule, Sums, restrict, rule_struct
 from bregman.rules.memory import Memory, Shapes
 from bregman.rules.sight import Sight, look_at, start_scan
 
@@ -55,7 +55,7 @@ def _unless_tied(r: Lanes, tie: float) -> Lanes:
     return where(abs(r) > tie, r, 0.0)
 
 
-@rule_part
+@rule_struct
 class MLPolyPart(NamedTuple):
     """``raw`` holds the weights times MASS."""
 
@@ -139,7 +139,7 @@ class MLPolyRule(Rule):
         memory["weights"], memory["mass"] = 1 / self.domain.d, self.domain.d
         memory["raw"] = memory["rates"] = 1.0
 
-    def part(self, memory: Memory) -> MLPolyPart:
+    def struct(self, memory: Memory) -> MLPolyPart:
         return MLPolyPart(
             memory.scalars,
             memory["weights"],

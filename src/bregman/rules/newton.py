@@ -22,13 +22,13 @@ from bregman.compiled.status import OVERFLOW
 from bregman.domains import Domain
 from bregman.domains.maps.metric import MetricPart, metric_map
 from bregman.geometries import Euclidean
-from bregman.rules.base import Rule, rule_part
+from bregman.rules.base import Rule, rule_struct
 from bregman.rules.memory import Memory, Shapes, aligned
 
 STABILITY = 0
 
 
-@rule_part
+@rule_struct
 class NewtonPart(NamedTuple):
     """``root`` is the upper Cholesky factor of ``matrix``, which only the greedy form keeps."""
 
@@ -92,7 +92,7 @@ class NewtonRule(Rule):
         np.fill_diagonal(memory["matrix"], self.epsilon)
         np.fill_diagonal(memory["root"], math.sqrt(self.epsilon))
 
-    def part(self, memory: Memory) -> NewtonPart:
+    def struct(self, memory: Memory) -> NewtonPart:
         metric: Any = metric_map(self.domain)
         weights, matrix, root, total, target = (memory[name] for name in ("weights", *self.arrays()))
         state = memory.scalars, weights, matrix, root, total, target

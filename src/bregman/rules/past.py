@@ -47,7 +47,7 @@ class Table(NamedTuple):
     y: Array
 
     @property
-    def part(self) -> LossPart:
+    def struct(self) -> LossPart:
         return losses.resolve(self.loss) if isinstance(self.loss, Loss) else self.loss
 
 
@@ -98,7 +98,7 @@ class Past:
         """The sum, and a subgradient."""
         value, gradient = float((self.linear + self.ridge / 2 * w) @ w), self.linear + self.ridge * w
         for table in self.all_tables():
-            values, slopes = losses.evaluate(table.part, table.X @ w, table.y)
+            values, slopes = losses.evaluate(table.struct, table.X @ w, table.y)
             value, gradient = value + float(values.sum()), gradient + slopes @ table.X
         for observed in self.observed:
             more, slope = observed.function.at(w)

@@ -9,13 +9,13 @@ from bregman.checks import Array
 from bregman.compiled import vectors
 from bregman.compiled.status import OK, OVERFLOW
 from bregman.domains import Reals
-from bregman.rules.base import Rule, rule_part
+from bregman.rules.base import Rule, rule_struct
 from bregman.rules.memory import Memory, Shapes
 
 _SPREAD, _STABILITY = range(2)
 
 
-@rule_part
+@rule_struct
 class ProximalPart(NamedTuple):
     """Plays −soft(z, l1)/k, where k = (β + root)/rate + l2. Each growth σ of k is centred on that round's w.
 
@@ -64,7 +64,7 @@ class ProximalRule(Rule):
     def begin(self, memory: Memory) -> None:
         """Everything starts at zero."""
 
-    def part(self, memory: Memory) -> ProximalPart:
+    def struct(self, memory: Memory) -> ProximalPart:
         state = (memory[name] for name in ("weights", "z", "root", "centres"))
         return ProximalPart(self.rate, self.beta, self.l1, self.l2, memory.scalars, *state)
 

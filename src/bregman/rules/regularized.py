@@ -34,7 +34,7 @@ class RegularizedLeader(MirrorRule):
     def arrays(self) -> Shapes:
         return {}
 
-    def part(self, memory: Memory) -> Any:
+    def struct(self, memory: Memory) -> Any:
         raise IncompatibleError("FTRL with linearize=False needs whole losses, not gradients. Leave it True.")
 
     def book(self, memory: Memory, sizes: Array, curvature: float) -> None:

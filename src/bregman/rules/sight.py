@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import jitable, part
+from bregman.compiled import jit_struct, jitable
 from bregman.compiled.lanes import (
     WIDTH,
     Lanes,
@@ -28,7 +28,7 @@ from bregman.compiled.lanes import (
 _AHEAD = 512
 
 
-@part
+@jit_struct
 class Sight(NamedTuple):
     """⟨w, x⟩, which any NaN or infinity in x reaches; the range of x, less any NaN; and a checksum of x."""
 
@@ -41,7 +41,7 @@ class Sight(NamedTuple):
         return max(abs(self.low), abs(self.high))
 
 
-@part
+@jit_struct
 class Scan(NamedTuple):
     """A ``Sight`` in the making. ``first`` is the row's first value, which pads its last block."""
 

@@ -18,13 +18,13 @@ from bregman.compiled import vectors
 from bregman.domains import Domain
 from bregman.domains.maps import MirrorPart
 from bregman.geometries import Euclidean
-from bregman.rules.base import Rule, rule_part
+from bregman.rules.base import Rule, rule_struct
 from bregman.rules.memory import Memory, Shapes, aligned
 
 ROUNDS, COST, SQUARES, DOUBTED = range(4)
 
 
-@rule_part
+@rule_struct
 class StronglyConvexPart(NamedTuple):
     """Unless ``trusted``, the losses may be flatter than λ, and a round gives up the certificate."""
 
@@ -70,7 +70,7 @@ class StronglyConvexRule(Rule):
     def begin(self, memory: Memory) -> None:
         memory["weights"] = memory["dual"] = self.start
 
-    def part(self, memory: Memory) -> StronglyConvexPart:
+    def struct(self, memory: Memory) -> StronglyConvexPart:
         state = memory.scalars, memory["weights"], memory["slopes"], memory["dual"]
         mirror = self.domain.mirror(Euclidean())
         return StronglyConvexPart(mirror, self.lam, self.lazy, False, *state, aligned(self.domain.d))

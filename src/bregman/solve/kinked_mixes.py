@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bregman import checks
 from bregman.checks import Array
-from bregman.compiled import kernel, part, vectors
+from bregman.compiled import jit_struct, kernel, vectors
 from bregman.domains import Simplex
 from bregman.domains.vertices import SimplexVertex, find_vertex
 from bregman.losses import PERCENTAGE, NamedLoss
@@ -22,7 +22,7 @@ _MOST_CELLS, _MOST_COLUMNS = 2e7, 500
 _GOLDEN = 0.6180339887498949
 
 
-@part
+@jit_struct
 class Walk(NamedTuple):
     """One block. ``held[b]`` is the row of edge b's condition, or −1 − i for weight i.
 

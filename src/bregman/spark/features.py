@@ -10,8 +10,8 @@ from pyspark.sql import Column, functions, types
 from scipy import sparse
 
 from bregman.errors import InputError
-from bregman.files.columns import listing, require_column
 from bregman.spark.frames import literally
+from bregman.tables.columns import listing, require_column
 
 
 @dataclass(frozen=True)

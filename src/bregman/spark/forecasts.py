@@ -16,13 +16,13 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions, types
 
 from bregman.errors import IncompatibleError, InputError
-from bregman.files import numbers
-from bregman.files.columns import Place, listing
-from bregman.files.tidying import Table
 from bregman.forecasts import Combiner, shards
 from bregman.forecasts.roles import Roles, candidates, find_roles, output_name
+from bregman.io.cleaning import Table
 from bregman.losses import Loss
 from bregman.spark.frames import chunks, column_types, literally, numbered, restored
+from bregman.tables import numbers
+from bregman.tables.columns import Place, listing
 
 _STATE = {"series": types.StringType(), "header": types.StringType(), "shard": types.BinaryType()}
 _NUMBERS = (types.NumericType, types.NullType)

@@ -22,7 +22,6 @@ from pyspark.sql import DataFrame, functions, types
 
 from bregman import checks
 from bregman.errors import BregmanError, IncompatibleError, InputError
-from bregman.files.columns import fold, listing
 from bregman.linear import targets
 from bregman.linear.merging import merge
 from bregman.linear.model import LinearModel
@@ -30,6 +29,7 @@ from bregman.linear.reserved import Reserved
 from bregman.linear.state import MAX_CLASSES
 from bregman.spark.features import Features, only_vector, vector_columns
 from bregman.spark.frames import chunks, column_types, literally, numbered, restored
+from bregman.tables.columns import fold, listing
 
 log = logging.getLogger("bregman.spark")
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.compiled import jitable, large_kernel, part, vectors
+from bregman.compiled import jit_struct, jitable, large_kernel, vectors
 from bregman.compiled.status import NO_CONVERGENCE, OK
 
 _ROUNDING = 1e-15
@@ -20,7 +20,7 @@ _ROUNDING = 1e-15
 _FLAT = 4e-15
 
 
-@part
+@jit_struct
 class Limits(NamedTuple):
     """``lower ≤ w ≤ upper``, with Σw kept as it is if ``summed``. The rest is scratch space."""
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import part, vectors
+from bregman.compiled import jit_struct, vectors
 from bregman.compiled.roots import find_root, unless_close
 from bregman.compiled.status import OK, OUT_OF_RANGE, OVERFLOW
 from bregman.errors import IncompatibleError
@@ -14,7 +14,7 @@ from bregman.geometries.coordinatewise import CoordinatewisePart
 from bregman.geometries.pnorm import PNormPart, p_norm, power_link
 
 
-@part
+@jit_struct
 class Clip(NamedTuple):
     """For a coordinate-wise geometry: invert the link, then clip."""
 
@@ -59,7 +59,7 @@ class Clip(NamedTuple):
             out[i] = direction[i] / max(self.geometry.hessian_at(i, w[i]), 1e-280) if free else 0.0
 
 
-@part
+@jit_struct
 class NormEquation(NamedTuple):
     """By how much the point's norm exceeds the one assumed, which is ``factor`` times ``guess``."""
 
@@ -73,7 +73,7 @@ class NormEquation(NamedTuple):
         return unless_close(p_norm(self.w, self.box.geometry.p) / self.guess - factor, factor, 1e-15)
 
 
-@part
+@jit_struct
 class NormClip(NamedTuple):
     """For the p-norm, which is coordinate-wise once ‖w‖ₚ is known. On a ``cone`` every limit is 0 or infinite."""
 
@@ -119,7 +119,7 @@ class NormClip(NamedTuple):
 
 def box_map(geometry: Geometry, lower: Array, upper: Array) -> Any:
     """The mirror map onto ``lower ≤ w ≤ upper``, which must lie within the geometry's limits."""
-    formulas, limits = geometry.part(len(lower)), np.array([lower, upper])
+    formulas, limits = geometry.struct(len(lower)), np.array([lower, upper])
     if geometry.separable:
         return Clip(formulas, limits[0], limits[1])
     if isinstance(formulas, PNormPart):

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import jitable, kernel, part, vectors
+from bregman.compiled import jit_struct, jitable, kernel, vectors
 from bregman.compiled.lanes import WIDTH, any_of, load, load_or, maximum, splat, store, sum_of, where
 from bregman.compiled.status import OK, OVERFLOW
 
 _STRIDE = 127
 
 
-@part
+@jit_struct
 class Softmax(NamedTuple):
     """Entropy on the plain simplex."""
 
@@ -96,7 +96,7 @@ def onto_simplex(points: Array, out: Array) -> int:
     return OK
 
 
-@part
+@jit_struct
 class EuclideanSimplex(NamedTuple):
     """The Euclidean projection onto the plain simplex."""
 
@@ -108,7 +108,7 @@ class EuclideanSimplex(NamedTuple):
         return status
 
 
-@part
+@jit_struct
 class EuclideanL1(NamedTuple):
     """The Euclidean projection onto an L1 ball: magnitudes go onto a simplex and keep their signs."""
 
@@ -126,7 +126,7 @@ class EuclideanL1(NamedTuple):
         return status
 
 
-@part
+@jit_struct
 class EuclideanL2(NamedTuple):
     """The Euclidean projection onto an L2 ball."""
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import kernel, part
+from bregman.compiled import jit_struct, kernel
 from bregman.compiled.roots import find_root, unless_close
 from bregman.compiled.status import NO_CONVERGENCE, OK
 from bregman.domains import Domain, L1Ball, L2Ball, Simplex
@@ -23,7 +23,7 @@ class MetricPart(Protocol):
         """Move ``w``, a point of the domain, to that minimum, and return a status. ``g`` is overwritten."""
 
 
-@part
+@jit_struct
 class Ridge(NamedTuple):
     """How far outside the ball the minimum lies once (ν/2)‖v‖² is added, with ν counted in ``unit``."""
 
@@ -54,7 +54,7 @@ def _excess(ball: "MetricL2", A: Array, g: Array, w: Array, nu: float) -> float:
     return unless_close(1.0 - 1.0 / np.sqrt(squares), 1.0, 4e-15)
 
 
-@part
+@jit_struct
 class MetricL2(NamedTuple):
     box: Limits
     radius: float
@@ -74,7 +74,7 @@ class MetricL2(NamedTuple):
         return NO_CONVERGENCE if np.isnan(excess) else OK
 
 
-@part
+@jit_struct
 class MetricL1(NamedTuple):
     """The positive parts, the negative parts and the unused radius lie on a simplex."""
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import part, vectors
+from bregman.compiled import jit_struct, vectors
 from bregman.compiled.lanes import WIDTH, load, maximum, minimum, splat, store, sum_of
 from bregman.compiled.roots import find_root, unless_close
 from bregman.compiled.status import NO_CONVERGENCE, OK
@@ -31,7 +31,7 @@ class ConstraintPart(Protocol):
         """c(w), or 0 if that is within a relative ``tolerance`` of 0."""
 
 
-@part
+@jit_struct
 class Plane(NamedTuple):
     """⟨normal, w⟩ = level, or ≤ level."""
 
@@ -56,7 +56,7 @@ class Plane(NamedTuple):
         return sum_of(total) - self.level, sum_of(size)
 
 
-@part
+@jit_struct
 class Diamond(NamedTuple):
     """‖w‖₁ ≤ radius, for a geometry that is symmetric in each sign."""
 
@@ -75,7 +75,7 @@ class Diamond(NamedTuple):
         return unless_close(sum_of(size) - self.radius, self.radius, tolerance)
 
 
-@part
+@jit_struct
 class Shrinkage(NamedTuple):
     """One coordinate of f(w) + νw = θ, as an equation in f(w)."""
 
@@ -89,7 +89,7 @@ class Shrinkage(NamedTuple):
         return unless_close(self.theta - link - pull, abs(link) + abs(pull), 4e-16)
 
 
-@part
+@jit_struct
 class Sphere(NamedTuple):
     """‖w‖₂ ≤ radius, for a coordinate-wise geometry."""
 
@@ -109,7 +109,7 @@ class Sphere(NamedTuple):
         return unless_close(vectors.norm(w) - self.radius, self.radius, tolerance)
 
 
-@part
+@jit_struct
 class Tightness(NamedTuple):
     """The constraint's excess as a function of its multiplier."""
 
@@ -123,7 +123,7 @@ class Tightness(NamedTuple):
         return self.mirror.constraint.excess(self.w, CLOSE)
 
 
-@part
+@jit_struct
 class Constrained(NamedTuple):
     """The map ``inner`` under one more constraint."""
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.compiled import jitable, part, vectors
+from bregman.compiled import jit_struct, jitable, vectors
 from bregman.compiled.roots import find_root, unless_close
 from bregman.compiled.status import NO_CONVERGENCE, OK
 from bregman.domains.maps import MirrorPart
@@ -54,7 +54,7 @@ def _solve(matrix: Array, size: int, values: Array) -> None:
         vectors.add_scaled(values[:j], -values[j], matrix[j][:j], values[:j])
 
 
-@part
+@jit_struct
 class Descending(NamedTuple):
     """How fast the dual objective falls along the Newton step, at ``length`` times that step."""
 
@@ -72,7 +72,7 @@ class Descending(NamedTuple):
         return unless_close(newton.fall(self.tight, self.w), self.at_start, 1e-4)
 
 
-@part
+@jit_struct
 class DualNewton(NamedTuple):
     """The map ``inner`` under rows·w = levels, or ≤ levels. The first ``count`` of ``active`` are tight."""
 
@@ -188,7 +188,7 @@ def dual_newton(inner: SmoothPart, rows: Array, levels: Array, equality: bool) -
     return DualNewton(inner, np.array(rows, order="C"), np.array(levels), equality, np.arange(room), *scratch)
 
 
-@part
+@jit_struct
 class Gradual(NamedTuple):
     """Newton's method, led along a path, for a coordinate-wise map ``box`` that is far from linear.
 

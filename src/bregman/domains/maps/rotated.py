@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from bregman.checks import Array
-from bregman.compiled import part
+from bregman.compiled import jit_struct
 from bregman.domains.maps import MirrorPart
 from bregman.geometries.mahalanobis import multiply
 
 
-@part
+@jit_struct
 class Rotated(NamedTuple):
     """``inner`` works in the coordinates ``axes @ w``, and ``back`` is the transpose of ``axes``."""
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import part, vectors
+from bregman.compiled import jit_struct, vectors
 from bregman.compiled.lanes import Lanes, load, same_length, splat, store, sum_of
 from bregman.compiled.status import OK
 from bregman.domains import Simplex
@@ -49,7 +49,7 @@ _FORM_FORGETTING = 0.9
 LAG, EXCESS = range(2)
 
 
-@part
+@jit_struct
 class AutoPart(NamedTuple):
     """LAG is the loss beyond the ML-Poly member's, and EXCESS what the guard kept that member from seeing."""
 
@@ -185,7 +185,7 @@ class Auto(Method):
         memory["poly"], memory["poly_rates"] = poly.scalars, poly["rates"]
         return memory
 
-    def part(self, memory: Memory) -> AutoPart:
+    def struct(self, memory: Memory) -> AutoPart:
         d, pool, squared = self.domain.d, memory["pool"], self.loss == SQUARED
         raws, totals = (pool[LONG], pool[SHORT], memory["top_raw"]), memory["soft"]
         long, short, top = (

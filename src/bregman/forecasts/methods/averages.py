@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import part, vectors
+from bregman.compiled import jit_struct, vectors
 from bregman.compiled.status import OK
 from bregman.domains import Simplex
 from bregman.forecasts.methods.base import Method, awake_dot, book_regret, mark_awake, slope_at
@@ -16,7 +16,7 @@ from bregman.rules.memory import Memory
 from bregman.rules.sight import Sight, look_at
 
 
-@part
+@jit_struct
 class AveragePart(NamedTuple):
     median: bool
     sums: Sums
@@ -63,7 +63,7 @@ class Average(Method):
     def memory(self) -> Memory:
         return Memory((), {**self.common_arrays(), "recent": (self.domain.d,)})
 
-    def part(self, memory: Memory) -> AveragePart:
+    def struct(self, memory: Memory) -> AveragePart:
         return AveragePart(self.median, self.sums(memory), memory["recent"], np.empty(self.domain.d))
 
     def obstacle(self, marks: Array) -> str:

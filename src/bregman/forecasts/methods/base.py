@@ -110,7 +110,7 @@ class Method(ABC):
         """The state of a series before its first row."""
 
     @abstractmethod
-    def part(self, memory: Memory) -> Any:
+    def struct(self, memory: Memory) -> Any:
         """A ``MixerPart`` that works on ``memory`` in place."""
 
     def regret(self, memory: Memory) -> float:

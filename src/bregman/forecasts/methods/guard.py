@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import part, vectors
+from bregman.compiled import jit_struct, vectors
 from bregman.compiled.lanes import WIDTH, load, store
 from bregman.forecasts.methods.median import middles
 from bregman.rules.mlpoly import TIE
@@ -24,7 +24,7 @@ _LIMIT = FACTOR * (1 + 1e-9)
 SEEN, MISS, SPREAD, TRUST, LAST, TOTALS = range(6)
 
 
-@part
+@jit_struct
 class Guard(NamedTuple):
     """MISS is a fading peak of the combined errors, and SPREAD of the disagreement between forecasters.
 

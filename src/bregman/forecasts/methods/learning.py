@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import jitable, part, vectors
+from bregman.compiled import jit_struct, jitable, vectors
 from bregman.compiled.lanes import WIDTH, load, store, where
 from bregman.domains import Simplex
 from bregman.forecasts.methods import joining
@@ -54,7 +54,7 @@ def cap(shares: Array, awake: Array, upper: Array) -> None:
         shares[i] = within if surplus < room else awake[i] * upper[i] / total
 
 
-@part
+@jit_struct
 class DelayBooks(NamedTuple):
     """The sums behind FTRL's bound under delay. A row's note holds its rate, then Σg when it was issued."""
 
@@ -81,7 +81,7 @@ class DelayBooks(NamedTuple):
             totals[LAST_RATE] = rate
 
 
-@part
+@jit_struct
 class LearningPart(NamedTuple):
     rule: RulePart
     centered: bool
@@ -162,16 +162,16 @@ class Learning(Method):
             memory[name] = value
         return memory
 
-    def part(self, memory: Memory) -> LearningPart:
+    def struct(self, memory: Memory) -> LearningPart:
         d = self.domain.d
         geometry = self.lazy.geometry if self.lazy else Euclidean()
         return LearningPart(
-            self.rule.part(memory),
+            self.rule.struct(memory),
             self.centered,
             not self.domain.plain,
             self.lazy is not None,
             self.sums(memory),
-            DelayBooks(geometry.part(d), memory.scalars, memory["delays"]),
+            DelayBooks(geometry.struct(d), memory.scalars, memory["delays"]),
             np.array(self.domain.upper),
             aligned(d),
             aligned(d),

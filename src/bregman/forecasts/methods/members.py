@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import jitable, part, vectors
+from bregman.compiled import jit_struct, jitable, vectors
 from bregman.compiled.lanes import (
     WIDTH,
     load,
@@ -29,7 +29,7 @@ _STEEPEST = 300.0
 VARIANCE, UNIT = range(2)
 
 
-@part
+@jit_struct
 class Soft(NamedTuple):
     """Weights ∝ exp(sharpness·R/σ)/σ, where R is the fading regret against a forecaster and σ its spread.
 
@@ -96,7 +96,7 @@ def _losses(x: Array, y: float, loss: LossPart, squared: bool, tie: float, out: 
     return total
 
 
-@part
+@jit_struct
 class Merit(NamedTuple):
     """For up to eight members: the recent geometric mean of (its loss + the mix's loss), to the power -4.
 
@@ -117,7 +117,7 @@ class Merit(NamedTuple):
             store(self.raw, 0, old / sqrt(sqrt(sqrt(old))) * sqrt(min_of(costs) / costs))
 
 
-@part
+@jit_struct
 class Form(NamedTuple):
     """Weights that fall with the fourth power of recent loss, each round's taken relative to its mean.
 

@@ -8,7 +8,7 @@ import numpy as np
 from bregman.checks import Array
 from bregman.compiled import vectors
 from bregman.compiled.status import OK
-from bregman.rules.base import rule_part
+from bregman.rules.base import rule_struct
 from bregman.rules.fixed_share import ROUNDS, FixedSharePart, FixedShareRule
 from bregman.rules.memory import Memory
 
@@ -17,7 +17,7 @@ SHARE = 0.01
 ROOT = len(FixedShareRule.scalars)
 
 
-@rule_part
+@rule_struct
 class TrackingPart(NamedTuple):
     scalars: Array
     weights: Array
@@ -41,7 +41,7 @@ class Tracking(FixedShareRule):
     def __init__(self, d: int) -> None:
         super().__init__(d, np.nan, SHARE)
 
-    def part(self, memory: Memory) -> TrackingPart:  # type: ignore[override]
+    def struct(self, memory: Memory) -> TrackingPart:  # type: ignore[override]
         return TrackingPart(memory.scalars, memory["weights"])
 
     def bound(self, memory: Memory, comparator: Array | None) -> float:

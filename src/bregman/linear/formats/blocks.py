@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.compiled import part
-from bregman.files.columns import Place
+from bregman.compiled import jit_struct
 from bregman.linear.names import Names
 from bregman.linear.reserved import Reserved, reserve
 from bregman.linear.rows import Indices, Rows
 from bregman.linear.schema import LABEL, Schema
 from bregman.linear.schema import WEIGHT as WEIGHT_ROLE
+from bregman.tables.columns import Place
 
 BLOCK_BYTES = 2 << 20
 
@@ -27,7 +27,7 @@ LINE, TEXT, TEXT_END, TEXT_KEY, FAULT, FAULT_START, FAULT_END = range(7)
 OUTCOME, WEIGHT, OFFSET = range(3)
 
 
-@part
+@jit_struct
 class Lines(NamedTuple):
     """What a parser finds in each row besides features."""
 

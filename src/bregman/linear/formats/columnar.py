@@ -14,16 +14,16 @@ import numpy as np
 import polars as pl
 
 from bregman.errors import FileError
-from bregman.files import numbers
-from bregman.files.columns import Place
-from bregman.files.streams import Source
-from bregman.files.tables import Table, read_table
+from bregman.io.read import Table, read_table
+from bregman.io.source import Source
 from bregman.linear.features import rows_of
 from bregman.linear.formats.blocks import Block, Request, flag_total
 from bregman.linear.formats.delimited import role_of
 from bregman.linear.frames import Frame, as_text, role_by_type, truths_as_digits
 from bregman.linear.schema import LABEL, Schema, select
 from bregman.linear.settings import Settings
+from bregman.tables import numbers
+from bregman.tables.columns import Place
 
 _BATCH_CELLS = 1 << 20
 

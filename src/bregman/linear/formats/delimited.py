@@ -10,11 +10,8 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.errors import FileError
-from bregman.files import cells
-from bregman.files.columns import Place
-from bregman.files.layout import Layout, sniff, split
-from bregman.files.streams import MAX_LINE_BYTES, Source
-from bregman.files.text import shorten
+from bregman.io.dialect import Layout, sniff, split
+from bregman.io.source import MAX_LINE_BYTES, Source
 from bregman.linear import features
 from bregman.linear.formats import blocks
 from bregman.linear.formats import delimited_parser as parser
@@ -23,6 +20,9 @@ from bregman.linear.rows import NOT_A_NUMBER, Indices, too_large
 from bregman.linear.schema import CATEGORY, LABEL, NUMBER, ROLE, UNDECIDED, WEIGHT, Schema
 from bregman.linear.settings import Settings
 from bregman.linear.tokens import SPELLINGS, Spares, Tokens, make_tokens
+from bregman.tables import cells
+from bregman.tables.columns import Place
+from bregman.tables.text import shorten
 
 SURVEY_ROWS = 1000
 
@@ -236,7 +236,7 @@ class Delimited:
         """The values as any table's are read, or NaN. The first cells that can, settle the decimal mark."""
         import polars as pl
 
-        from bregman.files import numbers
+        from bregman.tables import numbers
 
         column = pl.Series(texts)
         self._mark = self._mark or cells.evident_decimal(texts)

@@ -15,10 +15,7 @@ from numpy.typing import NDArray
 from bregman import checks
 from bregman.checks import Array
 from bregman.errors import FileError, InputError
-from bregman.files import cells
-from bregman.files.columns import Place
-from bregman.files.streams import Source, open_source
-from bregman.files.text import counted
+from bregman.io.source import Source, open_source
 from bregman.linear.features import Crowded
 from bregman.linear.formats import sparse
 from bregman.linear.formats.blocks import Block, Request
@@ -28,6 +25,9 @@ from bregman.linear.labels import Labels, distinct, from_text, key_of, plain, wi
 from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, Rows, too_large
 from bregman.linear.schema import Schema
 from bregman.linear.state import State
+from bregman.tables import cells
+from bregman.tables.columns import Place
+from bregman.tables.text import counted
 
 FORMATS = ("csv", "libsvm", "vw")
 _ENDINGS = {".csv": "csv", ".tsv": "csv", ".vw": "vw"} | dict.fromkeys(

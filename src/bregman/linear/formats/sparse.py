@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 
 from bregman.errors import IncompatibleError
-from bregman.files.streams import Source
-from bregman.files.text import shorten
+from bregman.io.source import Source
 from bregman.linear import features
 from bregman.linear.formats import sparse_parsers as parsers
 from bregman.linear.formats.blocks import (
@@ -30,6 +29,7 @@ from bregman.linear.rows import Indices, too_large
 from bregman.linear.schema import Schema
 from bregman.linear.settings import Settings
 from bregman.linear.tokens import SEED, Spares
+from bregman.tables.text import shorten
 
 _REASONS = {
     parsers.BAD_LABEL: "is not a label. Write the label as one finite number.",

@@ -1,0 +1,1 @@
+"""Files in and out: tables as people save them, and writes that never leave half a file."""

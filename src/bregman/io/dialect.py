@@ -1,0 +1,258 @@
+"""Telling from a table's first lines how it is laid out: delimiter, header, title rows, decimal mark."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import dropwhile, islice
+from operator import not_
+
+from bregman.errors import FileError, InputError
+from bregman.io.source import MAX_LINE_BYTES
+from bregman.tables import cells
+from bregman.tables.text import shorten
+
+MAX_COLUMNS = 200_000
+SAMPLE_ROWS = 100
+
+# On a tie the earlier wins: commas also occur inside numbers, and the others do not.
+_DELIMITERS = "\t;|,"
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_JUDGED_COLUMNS = 64
+
+# The number of the line on which a row starts, from 1, and its cells.
+Row = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a table is laid out.
+
+    Attributes
+    ----------
+    delimiter : str
+    names : tuple of str
+        One for each cell of a row, trimmed and distinct. A column with no name is called "" if it is
+        the first, and otherwise "column N".
+    unnamed : frozenset of str
+        Those of ``names`` that the header left blank.
+    skip_lines : int
+        How many lines come before the data: titles, the header and any row of units.
+    decimal : {".", ",", None}
+        None if the first rows do not tell.
+    padded : bool
+        Whether a space follows each delimiter.
+    sample : list of list of str
+        The first rows of data, as wide as ``names``.
+    notes : tuple of str
+        What was skipped.
+    """
+
+    delimiter: str
+    names: tuple[str, ...]
+    unnamed: frozenset[str]
+    skip_lines: int
+    decimal: str | None
+    padded: bool
+    sample: list[list[str]]
+    notes: tuple[str, ...]
+
+
+def sniff(
+    head: bytes,
+    source: str,
+    *,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header_line: int | None = None,
+) -> Layout:
+    """Work out the layout from ``head``, which `Source.head` gives. ``source`` is the file's name.
+
+    Each option that is given settles what would otherwise be guessed.
+    """
+    text = head.decode().rstrip("\x1a")
+    if declared := re.match(r'"?sep=(.)"?\r?\n', text, re.IGNORECASE):
+        delimiter, text = delimiter or declared[1], "\n" + text[declared.end() :]
+    delimiter = _guess_delimiter(text, source) if delimiter is None else _check_delimiter(delimiter)
+    rows = list(islice(split(text, delimiter, source, strict=False), SAMPLE_ROWS + (header_line or 0)))
+    if len(rows) == 1:
+        # If an open quotation mark swallowed the rest, say so.
+        rows = list(split(text, delimiter, source))
+    padded = delimiter == " " or f'{delimiter} "' in text
+    return arrange(rows, source, delimiter, padded, decimal, header_line)
+
+
+def split(text: str, delimiter: str, source: str, *, strict: bool = True) -> Iterator[Row]:
+    """Each row of ``text``, blank ones included."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    stream = io.StringIO(text, newline="")
+    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for row in reader:
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise FileError(
+            f"{source}, line {line}: a quotation mark is not closed at the end of its cell. "
+            'Close it, and write one that is part of the text as "".'
+        ) from error
+
+
+def _check_delimiter(delimiter: str) -> str:
+    mark = _DELIMITER_NAMES.get(delimiter.lower(), delimiter)
+    if len(mark) != 1 or not mark.isascii() or mark in '"\r\n':
+        raise InputError(f"--delimiter must be one character, such as ';', or 'tab'; got {delimiter!r}.")
+    return mark
+
+
+def _guess_delimiter(text: str, source: str) -> str:
+    """The mark that cuts the most lines into one and the same number of cells."""
+
+    def agreement(mark: str) -> int:
+        if mark not in text:
+            return 0
+        rows = islice(split(text, mark, source, strict=False), SAMPLE_ROWS)
+        widths = Counter(len(row) for _, row in rows if row)
+        best = max((count for width, count in widths.items() if width > 1), default=0)
+        # A mark on one line among many is part of a title or of some text.
+        return best if widths.total() - widths[1] >= min(widths[1], 2) else 0
+
+    scores = {mark: agreement(mark) for mark in _DELIMITERS}
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+
+
+def arrange(
+    rows: Iterable[Row],
+    source: str,
+    delimiter: str = ",",
+    padded: bool = False,
+    decimal: str | None = None,
+    header_line: int | None = None,
+) -> Layout:
+    """Find the header and the start of the data among a table's first ``rows``."""
+    if decimal not in (None, ".", ","):
+        raise InputError(f"--decimal must be '.' or ','; got {decimal!r}.")
+    rows = list(rows)
+    if max((len(row) for _, row in rows), default=0) > MAX_COLUMNS:
+        raise FileError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns. Keep fewer.")
+    filled = [(line, row) for line, row in rows if any(cell.strip() for cell in row)]
+    if not filled:
+        raise FileError(f"{source} is empty. It needs a line of column names and rows of data below it.")
+    judged = [[cell.strip() for cell in row[:_JUDGED_COLUMNS]] for _, row in filled]
+    valued = _value_columns(judged)
+    if header_line is None:
+        top = _find_header(judged, valued)
+        _check_named(judged[top], valued, f"{source}, line {filled[top][0]}")
+    else:
+        top = next((index for index, (line, _) in enumerate(filled) if line == header_line), -1)
+        if top < 0:
+            raise InputError(f"{source}, line {header_line} is empty. Give --header-line the line of names.")
+    notes = [f"{source}: skipped {top} line{'s' * (top > 1)} above the column names."] if top else []
+
+    start = top + 1
+    if start + 1 < len(filled) and _is_units(judged[start], valued):
+        notes.append(f"{source}, line {filled[start][0]}: skipped a row of units or labels.")
+        start += 1
+    given_names = [cells.unescape(cell) for cell in filled[top][1]]
+    if start + 1 < len(filled) and _names_index(judged[start], judged[start + 1]):
+        given_names[0] = judged[start][0]
+        start += 1
+    body = [row for _, row in filled[start:]]
+    header = _widen(given_names, body)
+    names = _name_columns(header, f"{source}, line {filled[top][0]}")
+    return Layout(
+        delimiter=delimiter,
+        names=names,
+        unnamed=frozenset(name for name, given in zip(names, header, strict=True) if not given),
+        skip_lines=filled[start][0] - 1 if body else rows[-1][0] + "".join(rows[-1][1]).count("\n"),
+        decimal=decimal or cells.evident_decimal(cell for row in judged[start:][:30] for cell in row),
+        padded=padded,
+        sample=[(row + [""] * len(names))[: len(names)] for row in body],
+        notes=tuple(notes),
+    )
+
+
+def _value_columns(rows: Sequence[list[str]]) -> set[int]:
+    """The columns that mostly hold numbers or dates, judged well below any title."""
+    lead: Counter[int] = Counter()
+    for row in rows[len(rows) // 2 :][-20:]:
+        for index, cell in enumerate(row):
+            if not cells.is_missing(cell):
+                lead[index] += 1 if cells.is_value(cell) else -1
+    return {index for index, count in lead.items() if count > 0}
+
+
+def _labels(row: list[str], valued: set[int]) -> list[str]:
+    """The words of ``row`` that stand where the data has values."""
+    return [cell for index, cell in enumerate(row) if index in valued and cells.is_word(cell)]
+
+
+def _has_values(row: list[str], valued: set[int]) -> bool:
+    return any(index in valued and cells.is_value(cell) for index, cell in enumerate(row))
+
+
+def _is_units(row: list[str], valued: set[int]) -> bool:
+    dashes = sum(cell == "-" for cell in row) if not row[0] else 0
+    return len(_labels(row, valued)) + dashes >= 2 and not _has_values(row, valued)
+
+
+def _names_index(row: list[str], below: list[str]) -> bool:
+    """Below a header of several rows, as yfinance has, pandas gives the name of the dates a row to itself."""
+    named = row[0].lower() in ("date", "datetime", "time", "timestamp")
+    return named and len(row) > 1 and cells.is_remark(row) and cells.is_value(below[0])
+
+
+def _find_header(rows: Sequence[list[str]], valued: set[int]) -> int:
+    """Of the wide rows above the data, the one with the most different words over values.
+
+    Titles are narrow, and rows of units or of group names repeat themselves or have gaps.
+    """
+    # An index has no name, so blanks at the start do not make a row narrow.
+    counts = [len(row) - list(dropwhile(not_, row)).count("") for row in rows]
+    wide = [index for index, count in enumerate(counts) if 2 * count > max(counts)]
+    best, most, data_rows = wide[0], 0, 0
+    for index in wide:
+        labels = len(set(_labels(rows[index], valued)))
+        # A row of data with a spoilt cell or two is no rival.
+        if labels > most and (index == best or labels > sum(map(cells.is_value, rows[index]))):
+            best, most = index, labels
+        data_rows = data_rows + 1 if not labels else 0
+        if data_rows and (most > 2 or data_rows > 5):
+            break
+    return best
+
+
+def _check_named(header: list[str], valued: set[int], place: str) -> None:
+    values = [cell for index, cell in enumerate(header) if index in valued and cells.is_value(cell)]
+    # pandas numbers the columns that it was given no names for.
+    numbered = values == [str(index) for index in range(len(values))]
+    if not numbered and not _labels(header, valued):
+        raise FileError(
+            f"{place} holds values such as {shorten(values[0])!r} where column names should be. "
+            "Add a line of names, or give --header-line if these are the names."
+        )
+
+
+def _widen(header: list[str], body: list[list[str]]) -> list[str]:
+    """Add the name that the header lacks if every row has one cell more."""
+    if not body or any(len(row) != len(header) + 1 for row in body):
+        return header
+    if not any(row[-1].strip() for row in body):
+        return [*header, ""]
+    # R's write.table puts each row's number first, and no name over it.
+    if all(row[0] == str(number) for number, row in enumerate(body, 1)):
+        return ["", *header]
+    return header
+
+
+def _name_columns(header: list[str], place: str) -> tuple[str, ...]:
+    names = tuple(name or (f"column {index + 1}" if index else "") for index, name in enumerate(header))
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise FileError(
+            f"{place}: {count} columns are called {shorten(name)!r}. Give each a name of its own."
+        )
+    return names

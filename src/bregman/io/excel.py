@@ -1,0 +1,160 @@
+"""The cells of a spreadsheet, as text that keeps every digit."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import IO, Any
+
+import polars as pl
+
+from bregman.errors import FileError, InputError
+from bregman.io.cleaning import Table
+from bregman.io.dialect import SAMPLE_ROWS, Layout, Row, arrange
+from bregman.tables import cells
+from bregman.tables.columns import find_column, fold, listing
+
+MAX_UNPACKED_BYTES = 2 << 30
+MAX_CELLS = 100_000_000
+
+
+def read_workbook(
+    content: bytes,
+    source: str,
+    sheet: str | None,
+    keys: set[str],
+    decimal: str | None,
+    header_line: int | None,
+) -> tuple[Table, Layout]:
+    """The cells below the header of a workbook's table. ``keys`` are the folded names of its text columns."""
+    import fastexcel
+
+    try:
+        _check_size(content, source)
+        notes = [f"{source} has cells with errors such as #DIV/0!; read them as empty."] * _has_errors(
+            content
+        )
+        book = fastexcel.read_excel(content)
+        if sheet is None:
+            name = _only_table(book, source)
+        elif (name := find_column(book.sheet_names, sheet) or "") == "":
+            raise InputError(
+                f"{source} has no sheet {sheet!r}. Give --sheet one of {listing(book.sheet_names)}."
+            )
+        # Text that spells a number is read as a float too, but only a true number is read as a flag.
+        text, numbers, flags = (
+            _load(book, name, dtype).to_polars() for dtype in ("string", "float", "boolean")
+        )
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise FileError(
+            f"{source} is damaged, has a password, or is not a workbook. Save it again as xlsx or CSV."
+        ) from error
+    grid = pl.DataFrame([_restore(*pair) for pair in zip(text, numbers, strict=True)])
+    label = f"{source}, sheet {name!r}"
+    top = _first_rows(grid, SAMPLE_ROWS + (header_line or 0))
+    layout = arrange(top, label, decimal=decimal, header_line=header_line)
+    grid.columns = list(layout.names)
+    grid = grid.with_columns(
+        _settle(column, decimal).zip_with(flag.is_not_null(), column)
+        for column, flag in zip(grid, flags, strict=True)
+        if fold(column.name) not in keys
+    )
+    lines = range(layout.skip_lines + 1, grid.height + 1)
+    return Table(grid.slice(layout.skip_lines), label, lines, "row", [*notes, *layout.notes]), layout
+
+
+def _settle(column: pl.Series, decimal: str | None) -> pl.Series:
+    """Spell the sheet's own numbers so that, unlike typed text, 1.234 cannot be taken for thousands."""
+    if decimal == ",":
+        return column.str.replace(".", ",", literal=True)
+    return column.str.replace(r"^(-?\d+\.\d{3})$", "${1}0")
+
+
+def _first_rows(grid: pl.DataFrame, count: int = SAMPLE_ROWS) -> Iterator[Row]:
+    """The top of ``grid``, numbered as the spreadsheet numbers it."""
+    for number, row in enumerate(grid.head(count).iter_rows(), 1):
+        yield number, [cell or "" for cell in row]
+
+
+def _load(book: Any, name: str, dtype: str, rows: int | None = None) -> Any:
+    return book.load_sheet(name, header_row=None, skip_rows=0, n_rows=rows, dtypes=dtype)
+
+
+def _only_table(book: Any, source: str) -> str:
+    """The one visible sheet with rows of values. Sheets of notes, and empty ones, do not count."""
+    names: list[str] = book.sheet_names
+    if len(names) == 1:
+        return names[0]
+    tables = []
+    for name in names:
+        sheet = _load(book, name, "string")
+        rows = (row for _, row in _first_rows(sheet.to_polars()))
+        if sheet.visible == "visible" and any(sum(map(cells.is_value, row)) > 1 for row in rows):
+            tables.append(name)
+    if len(tables) != 1:
+        raise InputError(f"{source} has the sheets {listing(tables or names)}. Choose one with --sheet.")
+    return tables[0]
+
+
+def _restore(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Undo what reading as text does: nine decimals at most, a date for every time, and midnight for every date."""
+    text = _without_day_zero(text)
+    if text.str.ends_with(" 00:00:00").sum() == text.str.contains(r" \d\d:\d\d:\d\d").sum():
+        text = text.str.strip_suffix(" 00:00:00")
+    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return numbers.cast(pl.String).zip_with(rounded, text).alias(text.name)
+
+
+def _without_day_zero(text: pl.Series) -> pl.Series:
+    """A time of day is stored as a moment of the day from which the workbook counts."""
+    days = text.str.extract(r"^(\d{4}-\d\d-\d\d) \d\d:").drop_nulls()
+    # Earlier dates can only be typed text, and then so is this one.
+    if days.min() == "1899-12-31":
+        return text.str.strip_prefix("1899-12-31 ")
+    # Some workbooks count from 1904, which in the others is a true date.
+    if days.max() == days.min() == "1904-01-01" and text.str.ends_with(" 00:00:00").sum() < len(days):
+        return text.str.strip_prefix("1904-01-01 ")
+    return text
+
+
+def _check_size(content: bytes, source: str) -> None:
+    """A sheet is loaded whole, empty cells included, so look at its size first."""
+    if not content.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        too_large = sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES
+    if too_large or any(_declared_cells(stream.read(4096)) > MAX_CELLS for stream in _sheets(content)):
+        raise FileError(
+            f"{source} is too large: a workbook may unpack to {MAX_UNPACKED_BYTES >> 30} GiB, and a sheet "
+            f"may span {MAX_CELLS:,} cells. Delete stray cells far from the table, or save it as CSV."
+        )
+
+
+def _sheets(content: bytes) -> Iterator[IO[bytes]]:
+    """The XML of each sheet of an xlsx file."""
+    if content.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            for name in archive.namelist():
+                if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                    with archive.open(name) as stream:
+                        yield stream
+
+
+def _has_errors(content: bytes) -> bool:
+    """The reader gives a cell with an error as an empty one, and does not say so."""
+    for stream in _sheets(content):
+        block = b""
+        while more := stream.read(1 << 20):
+            block = block[-5:] + more
+            if b' t="e"' in block:
+                return True
+    return False
+
+
+def _declared_cells(start: bytes) -> int:
+    corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', start)
+    if not corner:
+        return 0
+    columns = sum((letter - ord("@")) * 26**power for power, letter in enumerate(reversed(corner[1])))
+    return int(columns * int(corner[2]))

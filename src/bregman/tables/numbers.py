@@ -1,0 +1,192 @@
+"""Columns of text as numbers, and telling a spoilt number column from a true text column."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from bregman.errors import InputError
+from bregman.tables import cells
+from bregman.tables.columns import Place, row_number
+from bregman.tables.text import shorten
+
+_OTHER_MARK = {".": ",", ",": "."}
+# Identifiers that a number would not keep: leading zeros, or more digits than 64 bits hold.
+_CODE = r"^(?:0[0-9]+|[0-9]{19,})$"
+# A number that a unit keeps from being read.
+_MEASURE = r"^[+-]?[0-9][0-9.,]*\s?%$|^[+-]?[0-9]+[.,][0-9]+\s?\p{L}{1,4}$"
+
+
+def is_missing(column: pl.Series) -> pl.Series:
+    """Which cells of a text column are empty or spell "no value"."""
+    return column.str.strip_chars().str.to_lowercase().is_in(list(cells.MISSING)).fill_null(True)
+
+
+def parse(column: pl.Series, decimal: str = ".") -> pl.Series:
+    """A text column as Float64 under one decimal mark, null wherever a cell is missing or no number."""
+    if not column.str.contains(_OTHER_MARK[decimal], literal=True).any():
+        pointed = column if decimal == "." else column.str.replace(",", ".", literal=True)
+        plain = pointed.cast(pl.Float64, strict=False)
+        if is_missing(column.filter(plain.is_null())).all():
+            return plain.fill_nan(None)
+    text = column.str.strip_chars()
+    swaps = dict.fromkeys(cells.GROUPING + cells.CURRENCY + _OTHER_MARK[decimal] + ")", "")
+    swaps |= {decimal: ".", "(": "-", "−": "-"}
+    values = text.str.replace_many(list(swaps), list(swaps.values())).cast(pl.Float64, strict=False)
+    valid = text.str.contains(cells.NUMBER[decimal])
+    return pl.select(pl.when(valid).then(values).alias(column.name)).to_series()
+
+
+class _Readings:
+    """A text column read under each decimal mark, and the mark that its own cells call for, if any."""
+
+    def __init__(self, column: pl.Series, decimal: str | None = None) -> None:
+        self.column = column
+        likely = decimal or cells.evident_decimal(column.head(20).drop_nulls().str.strip_chars())
+        self.values = {likely: parse(column, likely)} if likely else {}
+        if not decimal and (not likely or _unread(column, self.values[likely]).any()):
+            self.values = {mark: parse(column, mark) for mark in ".,"}
+        fewest = min(values.null_count() for values in self.values.values())
+        marks = [mark for mark, values in self.values.items() if values.null_count() == fewest]
+        self.mark = marks[0] if len(marks) == 1 else None
+        self.unread = _unread(column, self.values[marks[0]])
+
+    def doubt(self) -> int | None:
+        """The first row whose value depends on a mark that the column does not settle."""
+        return None if self.mark else first(self.values["."].ne_missing(self.values[","]))
+
+    def numbers(self, mark: str | None, place: Place) -> pl.Series:
+        """The values, as integers if written so. ``mark`` applies where the column does not tell."""
+        if mark is None and (row := self.doubt()) is not None:
+            raise InputError(
+                f"{cell_at(self.column, row, place)} could be {self.values['.'][row]:g} or "
+                f"{self.values[','][row]:g}. Name the decimal mark with --decimal . or --decimal ,"
+            )
+        values = self.values[self.mark or mark or "."]
+        if (values != values.floor()).any():
+            return values
+        integers = self.column.str.strip_chars().cast(pl.Int64, strict=False)
+        return integers if integers.null_count() == values.null_count() < len(values) else values
+
+
+def _unread(column: pl.Series, values: pl.Series) -> pl.Series:
+    """Which cells are neither missing nor among ``values``."""
+    gaps = values.is_null()
+    if values.null_count() == column.null_count() or is_missing(column.filter(gaps)).all():
+        return pl.repeat(False, len(column), eager=True)
+    return gaps & ~is_missing(column)
+
+
+def first(flags: pl.Series) -> int | None:
+    """The first row that is flagged."""
+    rows = flags.arg_true()
+    return int(rows[0]) if len(rows) else None
+
+
+def cell_at(column: pl.Series, row: int, place: Place) -> str:
+    """How a message begins that is about one cell."""
+    return f"{place(row)}, column {shorten(column.name)!r}: {shorten(str(column[row]))!r}"
+
+
+def convert(
+    columns: Iterable[pl.Series], place: Place, *, decimal: str | None, delimiter: str | None, pointed: bool
+) -> tuple[list[pl.Series], dict[str, int]]:
+    """Those of a file's text ``columns`` that hold only numbers and missing values, as numbers.
+
+    A column such as 1,234 throughout takes the decimal mark that the others agree on, or else the one
+    that is usual with the file's delimiter. Also gives the first row of each column that was read by
+    that custom. ``pointed`` says that other columns, which are numbers already, showed a decimal point.
+    """
+    readings = [_Readings(column, decimal) for column in columns if _starts_with_numbers(column)]
+    readings = [each for each in readings if not each.unread.any() and not _is_code(each.column)]
+    evident = {each.mark for each in readings if each.mark} or ({"."} if pointed else set())
+    converted, assumed = [], {}
+    for each in readings:
+        mark = next(iter(evident)) if len(evident) == 1 else None
+        if not evident and (row := each.doubt()) is not None:
+            usual = "," if delimiter == ";" else "."
+            mark = usual if usual in each.column[row] else None
+            assumed[each.column.name] = row
+        converted.append(each.numbers(mark, place))
+    return converted, assumed
+
+
+def _starts_with_numbers(column: pl.Series) -> bool:
+    start = (cell.strip() for cell in column.head(8).drop_nulls())
+    return all(cells.is_missing(cell) or cells.is_number(cell) for cell in start)
+
+
+def _is_code(column: pl.Series) -> bool:
+    if column.str.contains(".", literal=True).any():
+        return False
+    return bool(column.str.contains(_CODE).any()) and not column.str.contains(",", literal=True).any()
+
+
+def as_numbers(column: pl.Series, place: Place = row_number) -> pl.Series:
+    """A column that must hold numbers, as numbers, or an error that names the first cell that is none."""
+    if column.dtype.is_integer() or column.dtype.is_float():
+        return column
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        return column.cast(pl.Float64)
+    if not is_text(column):
+        raise InputError(f"Column {column.name!r} holds {column.dtype}, not numbers. Choose another column.")
+    text = column.cast(pl.String)
+    readings = _Readings(text)
+    if (row := first(readings.unread)) is not None:
+        cure = "Correct it, or leave the cell empty if there is no value."
+        if cells.is_number(text[row].strip()):
+            cure = "Write it with the decimal mark that the rest of the column has."
+        elif text[row : row + 1].str.contains(_MEASURE).all():
+            cure = "Write the numbers without their unit."
+        raise InputError(f"{cell_at(text, row, place)} is not a number. {cure}")
+    point = (row := readings.doubt()) is None or "." in text[row]
+    return readings.numbers("." if point else None, place)
+
+
+def numbers_or_none(column: pl.Series, place: Place = row_number) -> pl.Series | None:
+    """A column of unknown use as numbers, or None if it holds something else: names, codes, dates, flags.
+
+    A number column with some text in it is refused as by `as_numbers`, so that it is never passed over.
+    It is known by having as many numbers as texts, counting either all cells or the distinct ones.
+    """
+    if column.dtype.is_numeric() or column.dtype == pl.Null:
+        return as_numbers(column, place)
+    if not is_text(column):
+        return None
+    text = column.cast(pl.String)
+    distinct = text.unique()
+    distinct = distinct.filter(~is_missing(distinct))
+    pattern = f"{cells.NUMBER['.']}|{cells.NUMBER[',']}|{_MEASURE}"
+    # Compatibility forms, such as full-width digits, are numbers to the eye.
+    numbers = distinct.filter(distinct.str.strip_chars().str.normalize("NFKC").str.contains(pattern))
+    if len(distinct) and numbers.is_empty():
+        return None
+    # One stray 05 does not make a number column a column of codes.
+    if _is_code(distinct) and (
+        distinct.str.len_bytes().n_unique() == 1 or 2 * distinct.str.contains(_CODE).sum() >= len(distinct)
+    ):
+        return None
+    if 2 * len(numbers) < len(distinct):
+        count = text.is_in(numbers.implode()).sum()
+        if 2 * count < (~is_missing(text)).sum():
+            return None
+    return as_numbers(text, place)
+
+
+def is_text(column: pl.Series) -> bool:
+    """Whether ``column`` holds strings, categories included."""
+    return isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def is_reset_index(column: pl.Series) -> bool:
+    """Whether these are the row numbers that pandas' ``reset_index`` or R's ``read.csv`` leaves behind."""
+    if not (column.dtype.is_integer() or is_text(column)):
+        return False
+    if column.name in ("X", "Index"):
+        # These are names for data too, so the rows must be counted one by one.
+        counts = column.cast(pl.String).cast(pl.Int64, strict=False)
+        return len(counts) > 0 and any(
+            counts.equals(pl.int_range(n, n + len(counts), eager=True)) for n in (0, 1)
+        )
+    if column.name not in ("index", "level_0"):
+        return False
+    return bool(column.cast(pl.String).str.contains(r"^\d+$").all(ignore_nulls=False))

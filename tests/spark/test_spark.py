@@ -1,0 +1,308 @@
+"""These run on two executor processes. Each Spark job costs about a second, so each test checks a good deal."""
+
+import gzip
+import os
+import pickle
+import sys
+from datetime import UTC, datetime
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyspark
+import pytest
+from pyspark.ml.linalg import Vectors
+from pyspark.sql import SparkSession, functions
+from sklearn.datasets import load_svmlight_file
+from sklearn.metrics import log_loss
+
+import bregman as bg
+import bregman.spark as bs
+from bregman.spark import frames, linear
+
+pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+
+# Short jobs never repay the optimizing compiler.
+LIGHT_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("spark")
+    # A local cluster writes its workers' logs under Spark's home, so give it a home of links.
+    for name in "bin", "jars":
+        (folder / name).symlink_to(os.path.join(os.path.dirname(pyspark.__file__), name))
+    (folder / "RELEASE").touch()
+    environment = {
+        "SPARK_HOME": str(folder),
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
+        "PYSPARK_PYTHON": sys.executable,
+    }
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.extraJavaOptions": LIGHT_JVM,
+        "spark.executor.extraJavaOptions": LIGHT_JVM,
+        "spark.master.rest.enabled": "false",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.locality.wait": "0",
+        "spark.sql.adaptive.enabled": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.session.timeZone": "Europe/Paris",
+        "spark.sql.warehouse.dir": str(folder / "warehouse"),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        session = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
+        yield session
+        session.stop()
+        # The driver's process ends when its input does.
+        process = pyspark.SparkContext._gateway.proc
+        process.stdin.close()
+        process.wait()
+
+
+@pytest.fixture
+def upload(spark):
+    def make(frame, partitions=2):
+        table = frame.to_arrow(compat_level=pl.CompatLevel.oldest())
+        return spark.createDataFrame(table).repartition(partitions).localCheckpoint()
+
+    return make
+
+
+def download(data):
+    return pl.DataFrame(data.toArrow())
+
+
+def panel(rng, series=40, days=30):
+    count = series * days
+    y = np.repeat(rng.uniform(10, 100, series), days) + rng.normal(size=count)
+    forecasts = {name: y + rng.normal(size=count) * (k + 1) for k, name in enumerate(["a", "b.1", "c`"])}
+    forecasts["a"][rng.random(count) < 0.1] = np.nan
+    keys = {"unique_id": np.repeat(np.arange(series), days), "day": np.tile(np.arange(days), series)}
+    time = (pl.duration(days="day") + datetime(2024, 3, 20, tzinfo=UTC)).alias("ds")
+    return pl.DataFrame(keys | {"y": y} | forecasts, nan_to_null=True).with_columns(time)
+
+
+def assert_same(result, expected, keys=("unique_id", "ds")):
+    table = download(result.table).with_columns(pl.col("ds").dt.convert_time_zone("UTC"))
+    assert table.columns == expected.table.columns
+    assert table.sort(keys).equals(expected.table.sort(keys))
+
+
+def test_daily_runs_through_saved_state_equal_one_local_combiner(spark, upload, rng, tmp_path):
+    rows, day, series = panel(rng), pl.col("day"), pl.col("unique_id")
+    days = [
+        rows.filter(day < 15, series < 30).with_columns(y=pl.when(day < 13).then("y")).drop("c`"),
+        # Outcomes come in, a forecaster joins and one leaves, and series come and go.
+        rows.filter(day.is_between(10, 20), series >= 10).drop("b.1"),
+        rows.filter(day >= 13).with_columns(series.cast(pl.Float64)),
+    ]
+    local, state, options = bg.Combiner(delay=1), None, {"delay": 1}
+    for number, today in enumerate(days):
+        spark.conf.set("spark.sql.shuffle.partitions", [2, 3, 2][number])
+        result = bs.combine(upload(today.drop("day")), state=state, **options).persist()
+        assert_same(result, local.run(today.drop("day")))
+        result.state.write.parquet(str(tmp_path / str(number)))
+        result.unpersist()
+        state, options = spark.read.parquet(str(tmp_path / str(number))), {}
+
+    weights = download(bs.next_weights(state))
+    assert {(s, name): w for s, _, name, w in weights.rows()} == {
+        (str(s), name): w for s, own in local.next_weights.items() for name, w in own.items()
+    }
+    today = upload(days[-1].drop("day"))
+    with pytest.raises(bg.BregmanError, match="started with method = 'auto'"):
+        bs.combine(today, state=state, method="eg")
+    with pytest.raises(bg.BregmanError, match="mixes runs"):
+        bs.combine(today, state=state.union(spark.read.parquet(str(tmp_path / "0"))))
+    with pytest.raises(bg.BregmanError, match="orders its rows by zoned dates"):
+        bs.combine(today.withColumn("ds", functions.lit(1)), state=state)
+
+
+def test_quantiles_at_several_horizons_with_other_columns_carried_along(upload, rng):
+    rows = panel(rng, series=6, days=12).join(pl.DataFrame({"ahead": [1, 2]}), how="cross")
+    rows = rows.select(
+        pl.format("shop {}", "unique_id").alias("unique_id"),
+        "ds",
+        (pl.col("ds") - pl.duration(days="ahead")).alias("cutoff"),
+        "y",
+        *((pl.col(m) + gap).alias(f"{m}_q{q}") for m in ("a", "b.1") for q, gap in ((0.1, -2), (0.9, 2))),
+        given=pl.lit("by hand"),
+        shard=pl.concat_list("day", "ahead"),
+    )
+    options = {"quantiles": [0.1, 0.9], "method": "eg"}
+    table = download(bs.combine(upload(rows), **options).table)
+    table = table.with_columns(pl.col("ds", "cutoff").dt.convert_time_zone("UTC"))
+    keys = "unique_id", "ds", "cutoff"
+    assert table.sort(keys).equals(bg.combine(rows, **options).table.sort(keys))
+
+
+@pytest.mark.parametrize(
+    ("schema", "options", "message"),
+    [
+        ("time int, y double, a double", {}, "needs a series column"),
+        ("series int, y double, a double", {}, "needs a time column"),
+        ("series int, time string, y double, a double", {}, "to_date"),
+        ("series int, time int, a double", {}, "target"),
+        ("series int, time int, y double, a string", {}, "no number column"),
+        ("series int, time int, y string, a double", {}, "column 'y'"),
+        ("series int, time int, y double, a double, a double", {}, "2 columns"),
+        ("series array<int>, time int, y double, a double", {}, "Name each series"),
+        ("series int, time int, y double, a double", {"forecasters": ["b"]}, "no forecasts from 'b'"),
+        (
+            "series int, time int, y double, a double",
+            {"state": "yesterday"},
+            "state must be a Spark DataFrame",
+        ),
+    ],
+)
+def test_a_table_that_cannot_be_combined_is_refused_before_any_job(spark, schema, options, message):
+    with pytest.raises(bg.BregmanError, match=message):
+        bs.combine(spark.createDataFrame([], schema), **options)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"a": [1, np.inf]}, "Series 's' at 2, column 'a': the value is inf"),
+        ({"time": [1, 1]}, "Series 's' at 1 repeats"),
+        ({"b": ["1.5", "2.5"]}, "'b' holds numbers as text"),
+    ],
+)
+def test_a_task_names_the_row_or_column_at_fault(spark, values, message):
+    # A failed task costs a new Python process for each retry, so the task's work is done here.
+    frame = pl.DataFrame({"series": "s", "time": [1, 2], "y": 1.0, "a": 1.0} | values, strict=False)
+    columns = frames.column_types(spark.createDataFrame(frame.to_pandas()), "data")
+    chunk = frame.select(
+        *(pl.nth(k).alias(str(k)) for k in range(frame.width)), "series", given=True, shard=None
+    )
+    with pytest.raises(bg.BregmanError, match=message):
+        list(bs.forecasts._plan(columns, None, {}).run(chunk.to_arrow().to_batches()))
+
+
+def test_chunks_are_bounded_and_keep_each_series_whole(monkeypatch, rng):
+    monkeypatch.setattr(frames, "CHUNK_ROWS", 10)
+    keys = np.repeat(np.arange(50), rng.integers(1, 20, 50))
+    parts = [c["key"].to_numpy() for c in frames.chunks(pa.table({"key": keys}).to_batches(4), whole="key")]
+    np.testing.assert_array_equal(np.concatenate(parts), keys)
+    assert sum(len(set(part)) for part in parts) == 50
+    assert max(map(len, parts)) < 10 + 4 + 20
+
+
+def click_log(rng, count):
+    """39 Zipf-distributed categories, each value with an effect on the odds."""
+    codes = rng.zipf(1.3, (count, 39)) % np.geomspace(10, 100_000, 39).astype(int)
+    scores = sum(rng.normal(0, 0.3, 100_000)[column] for column in codes.T)
+    clicks = rng.random(count) < 1 / (1 + np.exp(1.5 + scores.mean() - scores))
+    return pl.DataFrame(codes, [f"c{k}" for k in range(39)]).with_columns(y=clicks)
+
+
+def test_a_click_log_is_learnt_within_two_percent_of_one_machine(upload, rng):
+    rows = click_log(rng, 50_000)
+    learn, held = rows[:40_000], rows[40_000:]
+    start = bg.LinearModel(categories=["c*"], bits=16)
+    model = bs.train(upload(learn, 4), start)
+    assert (type(model), model.rows, start.rows) == (bg.LinearModel, 40_000, 0)
+    start.learn(learn, "y")
+    assert log_loss(held["y"], model.predict(held)) < 1.02 * log_loss(held["y"], start.predict(held))
+
+
+def test_a9a_is_learnt_within_two_percent_of_one_machine(spark, data):
+    with gzip.open(data / "streams" / "a9a.libsvm.gz") as file:
+        X, y = load_svmlight_file(file)
+    rows = [
+        (label, Vectors.sparse(123, row.indices, row.data))
+        for label, row in zip(y[:24_000].tolist(), X, strict=False)
+    ]
+    model = bs.train(
+        spark.createDataFrame(spark.sparkContext.parallelize(rows, 2), ["y", "x"]), bg.LinearModel(bits=8)
+    )
+    local = bg.LinearModel(bits=8)
+    local.learn(X[:24_000], y[:24_000])
+    X, y = X[24_000:], y[24_000:]
+    assert log_loss(y, model.predict(X)) < 1.02 * log_loss(y, local.predict(X))
+
+
+def test_a_task_that_fails_once_is_not_counted_twice(upload, rng, tmp_path, monkeypatch):
+    rows = upload(click_log(rng, 2000).select("c0", "c9", "y"))
+    start = bg.LinearModel(categories=["c*"], bits=10)
+    expected = bs.train(rows, start, rounds=2)
+
+    class Flaky(linear._Round):
+        def _learn(self, batches):
+            yield from super()._learn(batches)
+            task = pyspark.TaskContext.get()
+            (tmp_path / f"{task.stageId()} {task.partitionId()} {task.attemptNumber()}").write_text(
+                str(os.getpid())
+            )
+            if pickle.loads(self.start.value).rows and (task.partitionId(), task.attemptNumber()) == (1, 0):
+                raise OSError("This task has learnt its rows and sent its model, and now it fails.")
+
+    monkeypatch.setattr(linear, "_Round", Flaky)
+    model = bs.train(rows, start, rounds=2)
+    assert sorted(path.name[-3:] for path in tmp_path.iterdir()) == ["0 0", "0 0", "1 0", "1 0", "1 1"]
+    assert str(os.getpid()) not in {path.read_text() for path in tmp_path.iterdir()}
+    assert model.rows == 2000
+    assert model.top_features(100) == expected.top_features(100)
+
+
+def test_one_partition_is_the_local_model_with_weights_and_passes(spark, rng):
+    X, weights = rng.normal(size=(200, 3)) * (rng.random((200, 3)) < 0.7), rng.random(200)
+    y = X @ [1, 2, -1]
+    # Assembled vectors are dense or sparse, whichever is smaller.
+    vectors = [Vectors.dense(x) if x.all() else Vectors.sparse(3, x.nonzero()[0], x[x != 0]) for x in X]
+    rows = list(zip(vectors, X.tolist(), y.tolist(), weights.tolist(), strict=True))
+    rows = spark.createDataFrame(spark.sparkContext.parallelize(rows, 1), ["v", "array", "y", "w"])
+    local = bg.LinearModel(loss="squared", bits=4)
+    model = bs.train(rows, local, features="v", weight="w", rounds=1, passes=2)
+    local.learn(X, y, sample_weight=weights, passes=2)
+    scored = bs.predict(rows, model, features="array").collect()
+    assert [row.v for row in scored] == vectors
+    np.testing.assert_allclose([row.prediction for row in scored], local.predict(X), rtol=1e-12)
+    with pytest.raises(bg.BregmanError, match="Name one with features"):
+        bs.predict(rows, model)
+    with pytest.raises(bg.BregmanError, match="cannot be mixed"):
+        bs.train(rows)
+    with pytest.raises(bg.BregmanError, match="learnt with 'y' as target"):
+        bs.train(rows, model, features="v", target="w")
+
+
+def test_a_tree_of_two_levels_keeps_a_class_that_some_partitions_lack(spark):
+    label = "CASE WHEN id % 4 = 0 AND id > 400 THEN 'c' WHEN id % 2 = 0 THEN 'a' ELSE 'b' END"
+    rows = spark.range(800, numPartitions=5).selectExpr(f"{label} AS y", f"upper({label}) AS `the.word`")
+    model = bs.train(rows, bg.LinearModel(bits=8), rounds=2)
+    assert model.rows == 800
+    scored = download(bs.predict(rows, model, output="chances"))
+    chances = np.array(scored["chances"].to_list())
+    np.testing.assert_array_equal(chances, model.predict(scored.select("the.word")))
+    assert [model.classes[k] for k in chances.argmax(axis=1)] == scored["y"].to_list()
+    with pytest.raises(bg.BregmanError, match=r"lacks 'the\.word'"):
+        bs.predict(rows.select("y"), model)
+
+
+@pytest.mark.parametrize(
+    ("y", "x", "message"),
+    [
+        ("id % 2", "IF(id = 7, double('inf'), 1)", "In partition 1.*column 'x'"),
+        ("nullif(id % 2, 0)", "1", "null in 5 of the rows"),
+        ("id / 4", "1", "use the squared loss"),
+    ],
+)
+def test_bad_rows_stop_training_with_our_own_error(spark, y, x, message):
+    rows = spark.range(10, numPartitions=2).selectExpr(f"{y} AS y", f"{x} AS x")
+    with pytest.raises(bg.BregmanError, match=message):
+        bs.train(rows, bg.LinearModel(bits=4), rounds=1)
+    assert spark._jsparkSession.sharedState().cacheManager().isEmpty()
+
+
+@pytest.mark.parametrize(("longest", "rounds"), [(1, 8), (7, 8), (1001, 1), (1001, 7), (2_500_000, 8)])
+def test_the_rounds_take_each_row_once(longest, rounds):
+    starts, stops = zip(*linear._slices(longest, rounds), strict=True)
+    assert (*starts, longest) == (0, *stops)
+    assert len(starts) == min(rounds, longest)
