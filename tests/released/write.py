@@ -1,0 +1,37 @@
+"""Record what version 0.1.0 does in the tests of this folder.
+
+Released files are never regenerated: they stand for what users already have. This script only adds what a new
+test lacks, and only with the released source first on the path:
+
+    PYTHONPATH=checkout-of-b208593/src python tests/released/write.py tests/released/test_AREA.py
+
+Arguments go to pytest. Tests marked ``interpreted`` were recorded with NUMBA_DISABLE_JIT=1.
+"""
+
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pins
+import pytest
+
+import bregman
+
+RELEASE = "b208593"
+
+
+class Recording(pins.Released):
+    def content(self, name, make):
+        with zipfile.ZipFile(self.archive, "a", zipfile.ZIP_DEFLATED) as archive:
+            if f"{self.test}/{name}" not in archive.namelist():
+                archive.writestr(f"{self.test}/{name}", make())
+        return super().content(name, make)
+
+
+if __name__ == "__main__":
+    source = Path(bregman.__file__).parent
+    if subprocess.run(["git", "diff", "--quiet", RELEASE, "--", "."], cwd=source).returncode:
+        sys.exit(f"{source} is not the source of {RELEASE}, so it may not write released files.")
+    pins.Released = Recording
+    sys.exit(pytest.main(sys.argv[1:]))
