@@ -9,12 +9,18 @@ import numpy as np
 
 from bregman import checks
 from bregman.checks import Array
-from bregman.compiled import jit_struct, kernel
+from bregman.compiled import jit_struct, jitable, kernel
 from bregman.compiled.foreign import compile_scalar, foreign_part
 from bregman.errors import InputError
 
-NAMES = ("linear", "squared", "absolute", "pinball", "percentage", "logistic", "hinge", "log_wealth")
-LINEAR, SQUARED, ABSOLUTE, PINBALL, PERCENTAGE, LOGISTIC, HINGE, LOG_WEALTH = range(len(NAMES))
+# Saved files hold a loss's position, so new ones go at the end.
+NAMES = ("linear", "squared", "absolute", "pinball", "percentage", "logistic", "hinge", "log_wealth", "log")
+LINEAR, SQUARED, ABSOLUTE, PINBALL, PERCENTAGE, LOGISTIC, HINGE, LOG_WEALTH, LOG = range(len(NAMES))
+
+LEAST_PROBABILITY = 1e-15
+"""Below this, the log loss goes on along its tangent. So it is convex, and finite at a probability of 0."""
+# A mix of probabilities can leave [0, 1] by rounding.
+_ROUNDING = 1e-9
 
 
 class LossPart(Protocol):
@@ -27,11 +33,21 @@ class LossPart(Protocol):
         """A subgradient with respect to ``p``."""
 
 
+@jitable
+def _log_loss(chance: float) -> float:
+    """−ln of the probability that was given to the outcome. It is infinite if that is no probability."""
+    if chance < -_ROUNDING or chance > 1.0 + _ROUNDING:
+        return np.inf
+    if chance < LEAST_PROBABILITY:
+        return 1.0 - max(chance, 0.0) / LEAST_PROBABILITY - math.log(LEAST_PROBABILITY)
+    return 0.0 - math.log(chance)
+
+
 @jit_struct
 class NamedLoss(NamedTuple):
     """Every built-in loss. One predictable branch a round is cheaper than one compiled loop a loss.
 
-    For the logistic and hinge losses a label above 0 is positive and any other is negative.
+    For the logistic, hinge and log losses a label above 0 is positive and any other is negative.
     """
 
     kind: int
@@ -49,6 +65,9 @@ class NamedLoss(NamedTuple):
             if self.kind == HINGE:
                 return max(1.0 - margin, 0.0)
             return max(-margin, 0.0) + math.log1p(math.exp(-abs(margin)))
+        if self.kind == LOG:
+            return _log_loss(p if y > 0 else 1.0 - p)
+        # The others are piecewise linear, and 0 at p = y.
         return self.slope(p, y) * (p - y)
 
     def slope(self, p: float, y: float) -> float:
@@ -66,7 +85,13 @@ class NamedLoss(NamedTuple):
                 return -label if label * p < 1.0 else 0.0
             return float(-label / (1.0 + np.exp(label * p)))
         sign = 1.0 if p > y else -1.0 if p < y else 0.0
-        return sign if self.kind == ABSOLUTE else sign / abs(y)
+        if self.kind == ABSOLUTE:
+            return sign
+        if self.kind == PERCENTAGE:
+            return sign / abs(y)
+        if self.kind == LOG:
+            return -1.0 / max(p, LEAST_PROBABILITY) if y > 0 else 1.0 / max(1.0 - p, LEAST_PROBABILITY)
+        raise InputError("This loss is unknown. A newer version of bregman may have saved it.")
 
 
 @dataclass(frozen=True)
@@ -108,7 +133,7 @@ class Loss:
 
 
 def resolve(loss: str | Loss, quantile: float | None = None) -> LossPart:
-    """The part for a loss as callers name it. The pinball loss is at level 0.5 unless told."""
+    """The compiled form of a loss as callers name it. The pinball loss is at level 0.5 unless told."""
     if quantile is not None and loss != "pinball":
         raise InputError(f"A quantile goes with loss='pinball', not with {loss!r}.")
     if isinstance(loss, Loss):
@@ -132,6 +157,8 @@ def check_outcomes(loss: LossPart, y: Array) -> None:
     if kind in (LOGISTIC, HINGE) and not (np.isin(y, (-1, 1)).all() or np.isin(y, (0, 1)).all()):
         labels = ", ".join(f"{label:g}" for label in np.unique(y)[:5])
         raise InputError(f"The {NAMES[kind]} loss needs labels 0 and 1, or -1 and 1, but y holds {labels}.")
+    if kind == LOG and (other := (y != 0) & (y != 1) & ~np.isnan(y)).any():
+        raise InputError(f"The log loss needs outcomes of 0 or 1, but one is {y[other][0]:g}.")
 
 
 def evaluate(loss: LossPart, p: Array, y: Array) -> tuple[Array, Array]:
