@@ -45,18 +45,18 @@ def test_norm_survives_extreme_sizes(size):
     assert reductions(np.array([3 * size, 4 * size]), np.zeros(2))[3] / size == pytest.approx(5)
 
 
-def test_parts_leave_other_named_tuples_alone():
+def test_structs_leave_other_named_tuples_alone():
     class Line(NamedTuple):
         slope: float
 
     assert numba.njit(lambda line: line.slope)(Line(2.0)) == 2
 
 
-def test_a_part_needs_a_name_of_its_own():
+def test_a_struct_needs_a_name_of_its_own():
     class NamedLoss(NamedTuple):
         size: float
 
-    with pytest.raises(TypeError, match="already has a part"):
+    with pytest.raises(TypeError, match="already has a struct"):
         jit_struct(NamedLoss)
 
 

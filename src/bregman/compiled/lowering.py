@@ -7,12 +7,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import models, register_model
 
 from bregman.compiled import lanes
 from bregman.compiled.jit import primitive
 from bregman.compiled.lanes import WIDTH
+from bregman.compiled.numba_compat import declare_function, stack_slot, unpack_tuple
 
 _INT32 = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -66,7 +66,7 @@ def _define(function: Any, result: Any, parameters: str, emit: Callable[..., Any
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def convert(kind: str, numba_type: Any, value: Any) -> Any:
             if isinstance(numba_type, types.BaseTuple):
-                return list(map(convert, repeat(kind), numba_type, cgutils.unpack_tuple(builder, value)))
+                return list(map(convert, repeat(kind), numba_type, unpack_tuple(builder, value)))
             if isinstance(numba_type, types.Array):
                 return context.make_array(numba_type)(context, builder, value)
             return _spread(builder, value) if kind == "lanes" and numba_type != LANES else value
@@ -82,7 +82,7 @@ def _define(function: Any, result: Any, parameters: str, emit: Callable[..., Any
 
 def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     signature = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+    return builder.call(declare_function(builder.module, signature, name), values)
 
 
 def _inside(builder: Any, array: Any, start: Any) -> Any:
@@ -98,7 +98,7 @@ def _block(builder: Any, array: Any, start: Any) -> tuple[Any, Any]:
 
 def _load(builder: Any, array: Any, start: Any, fill: Any) -> Any:
     address, whole = _block(builder, array, start)
-    result = cgutils.alloca_once(builder, _FLOATS)
+    result = stack_slot(builder, _FLOATS)
     with builder.if_else(whole, likely=True) as (then, otherwise):
         with then:
             builder.store(builder.load(address, align=8), result)
@@ -119,7 +119,7 @@ def _store(builder: Any, array: Any, start: Any, values: Any) -> None:
 
 
 def _prefetch(builder: Any, array: Any, offset: Any) -> None:
-    address = builder.bitcast(builder.gep(array.data, [offset]), cgutils.voidptr_t)
+    address = builder.bitcast(builder.gep(array.data, [offset]), ir.IntType(8).as_pointer())
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
 
 
