@@ -9,7 +9,15 @@ from bregman.domains.base import checked_domain
 from bregman.geometries import Entropy, Euclidean, Geometry
 from bregman.torch.layout import Layout
 from bregman.torch.mirrors import Mirror, mirror
-from bregman.torch.stepping import DualOptimizer, Group, Rows, State, accumulate, touched_rows
+from bregman.torch.stepping import (
+    DualOptimizer,
+    Group,
+    RowSelection,
+    State,
+    accumulate,
+    learning_rate,
+    touched_rows,
+)
 
 _ADVICE = "Start within its limits, or for weights of either sign use Hyperbolic(beta) or SignedEG."
 
@@ -41,7 +49,9 @@ class _MirrorOptimizer(DualOptimizer):
         _parts(parameter, group)[0].check_start(parameter, _ADVICE)
 
     @staticmethod
-    def _restart(parameter: Tensor, state: State, rows: Rows, layout: Layout, mapping: Mirror) -> Tensor:
+    def _restart(
+        parameter: Tensor, state: State, rows: RowSelection, layout: Layout, mapping: Mirror
+    ) -> Tensor:
         """Take the link of whatever was set from outside as its dual point, and return where that was."""
         now = rows.of(parameter)
         edited = layout.points(now != rows.of(state["point"]))
@@ -54,7 +64,7 @@ class _MirrorOptimizer(DualOptimizer):
 
     @staticmethod
     def _play(
-        parameter: Tensor, state: State, rows: Rows, layout: Layout, mapping: Mirror, theta: Tensor
+        parameter: Tensor, state: State, rows: RowSelection, layout: Layout, mapping: Mirror, theta: Tensor
     ) -> Tensor:
         """Set the parameter to the mirror map of θ, and return its link."""
         w, link = (layout.entries(points, theta) for points in mapping(layout.points(theta)))
@@ -94,27 +104,32 @@ class MirrorDescent(_MirrorOptimizer):
 
     def _advance(self, parameter: Tensor, gradient: Tensor, sign: float, group: Group) -> None:
         layout, mapping = _parts(parameter, group)
-        rows = touched_rows(gradient) if layout.by_rows and self.state[parameter] else Rows()
+        rows = touched_rows(gradient) if layout.by_rows and self.state[parameter] else RowSelection()
         state = self._state(parameter, "dual")
         self._restart(parameter, state, rows, layout, mapping)
-        accumulate(state["dual"], gradient, sign * group["lr"])
+        accumulate(state["dual"], gradient, sign * learning_rate(group))
         rows.write(state["dual"], self._play(parameter, state, rows, layout, mapping, rows.of(state["dual"])))
 
 
 class FTRL(_MirrorOptimizer):
     """Follow the Regularized Leader: move to the w that minimizes D(w, start)/lr + ⟨sum of gradients, w⟩.
 
-    The arguments are those of ``MirrorDescent``. The present ``lr`` applies to all past gradients, and what
-    a projection removes is remembered. A sparse gradient costs only its rows, unless ``lr`` has changed.
+    The present ``lr`` applies to all past gradients, and what a projection removes is remembered. A sparse
+    gradient costs only its rows, unless ``lr`` has changed.
+
+    Parameters
+    ----------
+    params, lr, geometry, domain, dim, maximize
+        As for ``MirrorDescent``.
     """
 
     def _advance(self, parameter: Tensor, gradient: Tensor, sign: float, group: Group) -> None:
         layout, mapping = _parts(parameter, group)
-        state, rate = self._state(parameter, "dual", "total"), group["lr"]
+        state, rate = self._state(parameter, "dual", "total"), learning_rate(group)
         # A new rate moves every row. Whether a tensor is new could be known only by waiting for the device.
         known = None if isinstance(rate, Tensor) else float(rate)
         steady = known is not None and known == state.get("rate")
-        rows, state["rate"] = touched_rows(gradient) if layout.by_rows and steady else Rows(), known
+        rows, state["rate"] = touched_rows(gradient) if layout.by_rows and steady else RowSelection(), known
         edited = self._restart(parameter, state, rows, layout, mapping)
         rows.write(state["total"], rows.of(state["total"]).masked_fill(edited, 0))
         accumulate(state["total"], gradient, sign)
@@ -146,6 +161,6 @@ class SignedEG(DualOptimizer):
         # A weight that has underflowed is a zero that still has its sign.
         signs = torch.ones_like(w).copysign(w)
         dual = torch.where(parameter != state["point"], w.abs().log(), state["dual"])
-        accumulate(dual, signs * gradient.to_dense(), sign * group["lr"])
+        accumulate(dual, signs * gradient.to_dense(), sign * learning_rate(group))
         state["dual"].copy_(dual)
         state["point"].copy_(parameter.copy_(signs * dual.exp()))

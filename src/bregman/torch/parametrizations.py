@@ -54,7 +54,18 @@ class Reparameterization(torch.nn.Module):
         self.geometry, self.domain, self.dim, self.inner = geometry, domain, dim, inner
 
     def forward(self, *originals: Tensor) -> Tensor:
-        """The weight w = q(u). The hyperbolic geometry has two underlying tensors, and the others one."""
+        """Compute the weight.
+
+        Parameters
+        ----------
+        *originals : Tensor
+            The underlying tensors u: two for the hyperbolic geometry, and one for the others.
+
+        Returns
+        -------
+        Tensor
+            The weight w = q(u).
+        """
         layout = Layout(originals[0], self.geometry, self.domain, self.dim)
         points = (layout.points(u.to(layout.dtype)) for u in originals)
         if isinstance(self.inner, Burg):
@@ -65,7 +76,18 @@ class Reparameterization(torch.nn.Module):
         return layout.entries(w, originals[0]).to(originals[0].dtype)
 
     def right_inverse(self, weight: Tensor) -> Tensor | tuple[Tensor, ...]:
-        """The underlying tensors for a weight, as they must be for the two flows to match."""
+        """Find the underlying tensors for a weight, as they must be for the two flows to match.
+
+        Parameters
+        ----------
+        weight : Tensor
+            The weight w.
+
+        Returns
+        -------
+        Tensor or tuple of Tensor
+            What ``forward`` maps to w.
+        """
         layout = Layout(weight, self.geometry, self.domain, self.dim)
         layout.check_start(
             weight, "Start within its limits, or for weights of either sign use Hyperbolic(beta)."

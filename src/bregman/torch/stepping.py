@@ -18,7 +18,7 @@ State = dict[str, Any]
 _PARTS = ("geometry", "domain")
 
 
-class Rows(NamedTuple):
+class RowSelection(NamedTuple):
     """The rows that a step reads and writes: all, or those of a sparse gradient.
 
     An index may repeat, since to merge repeats would wait for the device. They are written the same values.
@@ -36,8 +36,14 @@ class Rows(NamedTuple):
             tensor.index_copy_(0, self.indices, values.to(tensor.dtype))
 
 
-def touched_rows(gradient: Tensor) -> Rows:
-    return Rows(gradient._indices()[0] if gradient.is_sparse and gradient.sparse_dim() == 1 else None)
+def touched_rows(gradient: Tensor) -> RowSelection:
+    return RowSelection(gradient._indices()[0] if gradient.is_sparse and gradient.sparse_dim() == 1 else None)
+
+
+def learning_rate(group: Group) -> float | Tensor:
+    """The group's rate. A tensor loses its axes, so that it cannot change the shape of what it multiplies."""
+    rate: float | Tensor = group["lr"]
+    return rate.reshape(()) if isinstance(rate, Tensor) else rate
 
 
 def accumulate(total: Tensor, gradient: Tensor, scale: float | Tensor) -> None:
@@ -64,10 +70,17 @@ class DualOptimizer(Optimizer, ABC):
         """Step along ``sign`` times the gradient."""
 
     def add_param_group(self, param_group: Group) -> None:
+        """Add parameters with options of their own.
+
+        Parameters
+        ----------
+        param_group : dict
+            The tensors under "params", and any of the optimizer's options.
+        """
         super().add_param_group(param_group)
         group = self.param_groups.pop()
         rate = group["lr"]
-        if isinstance(rate, Tensor) and rate.ndim:
+        if isinstance(rate, Tensor) and rate.numel() != 1:
             raise InputError(f"lr must be one number, not a tensor of shape {tuple(rate.shape)}.")
         if not (isinstance(rate, Tensor) and rate.is_meta):
             checks.positive(rate.item() if isinstance(rate, Tensor) else rate, "lr", or_zero=True)
@@ -82,7 +95,18 @@ class DualOptimizer(Optimizer, ABC):
     def step(self, closure: Callable[[], float]) -> float: ...
 
     def step(self, closure: Callable[[], float] | None = None) -> float | None:
-        """Take one step. A ``closure`` computes the gradients first, and its loss is returned."""
+        """Take one step.
+
+        Parameters
+        ----------
+        closure : callable, optional
+            Computes the gradients first, and returns the loss.
+
+        Returns
+        -------
+        float or None
+            The closure's loss, if there is a closure.
+        """
         with torch.enable_grad():
             loss = None if closure is None else closure()
         with torch.no_grad():
@@ -102,25 +126,56 @@ class DualOptimizer(Optimizer, ABC):
         return state
 
     def state_dict(self) -> dict[str, Any]:
-        """The state as tensors and plain values, which ``torch.load`` reads without running any code."""
-        saved = super().state_dict()
-        return saved | {"param_groups": _converted(saved["param_groups"], frozen.to_plain)}
+        """The state as tensors and plain values, which ``torch.load`` reads without running any code.
+
+        Returns
+        -------
+        dict
+            The ``state`` and the ``param_groups``, as for any optimizer.
+        """
+        with self.register_state_dict_post_hook(
+            lambda _, saved: _converted(saved, frozen.to_plain), prepend=True
+        ):
+            return super().state_dict()
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Continue from a ``state_dict``."""
-        groups = _converted(state_dict["param_groups"], frozen.from_plain)
-        super().load_state_dict(state_dict | {"param_groups": groups})
-        # PyTorch has rounded the state to each parameter's type, so take it from the source again.
+        """Continue from a checkpoint.
+
+        Parameters
+        ----------
+        state_dict : dict
+            What ``state_dict`` returned, or anything that the registered pre-hooks turn into that.
+        """
+        final: dict[str, Any] = {}
+
+        def convert(_: Optimizer, saved: dict[str, Any]) -> dict[str, Any]:
+            final.update(_converted(saved, frozen.from_plain))
+            return final
+
+        # These run between the caller's hooks: after the last pre-hook, and before the first post-hook.
+        with (
+            self.register_load_state_dict_pre_hook(convert),
+            self.register_load_state_dict_post_hook(lambda _: self._restore_precision(final), prepend=True),
+        ):
+            super().load_state_dict(state_dict)
+
+    def _restore_precision(self, saved: dict[str, Any]) -> None:
+        """PyTorch rounds the state to each parameter's type, so take it from the source again."""
         keys, parameters = (
-            chain.from_iterable(g["params"] for g in each) for each in (groups, self.param_groups)
+            chain.from_iterable(g["params"] for g in each)
+            for each in (saved["param_groups"], self.param_groups)
         )
         for key, parameter in zip(keys, parameters, strict=True):
             wide = torch.promote_types(parameter.dtype, torch.float32)
-            for name, value in state_dict["state"].get(key, {}).items():
+            for name, value in saved["state"].get(key, {}).items():
                 if isinstance(value, Tensor):
                     dtype = parameter.dtype if name == "point" else wide
                     self.state[parameter][name] = value.to(parameter.device, dtype, copy=True)
 
 
-def _converted(groups: list[Group], convert: Callable[[Any], Any]) -> list[Group]:
-    return [group | {name: convert(group[name]) for name in _PARTS if name in group} for group in groups]
+def _converted(saved: dict[str, Any], convert: Callable[[Any], Any]) -> dict[str, Any]:
+    groups = [
+        group | {name: convert(group[name]) for name in _PARTS if name in group}
+        for group in saved["param_groups"]
+    ]
+    return saved | {"param_groups": groups}
