@@ -3,11 +3,12 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # The peers bring pins of their own, so they are kept apart.
 BENCH := $(VENV)-bench
+OLDEST := $(VENV)-oldest
 TORCH ?= torch==2.13.0
 PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
 NO_ADAPTERS := --ignore tests/spark --ignore tests/torch --ignore tests/test_river.py
 
-.PHONY: demo test test-all lint docs bench
+.PHONY: demo test test-slow test-oldest test-all lint docs bench
 
 demo: $(VENV)/.base
 	$(BIN)/bregman combine examples/co2.csv
@@ -16,9 +17,16 @@ test: $(VENV)/.dev
 	$(PYTEST) $(NO_ADAPTERS) -m "not slow and not interpreted"
 	NUMBA_DISABLE_JIT=1 $(PYTEST) $(NO_ADAPTERS) -m "not slow and interpreted"
 
-# Also the adapters, which need PyTorch and Java 17, and the manual's code blocks.
-test-all: $(VENV)/.all test
+# The adapters, which need PyTorch and Java 17, the manual's code blocks, and whatever else takes long.
+test-slow: $(VENV)/.all
 	$(PYTEST) -m "slow and not interpreted"
+	NUMBA_DISABLE_JIT=1 $(PYTEST) -m "slow and interpreted" || [ $$? = 5 ]
+
+# The engine on the oldest Numba that pyproject.toml allows.
+test-oldest: $(OLDEST)/.oldest
+	$(OLDEST)/bin/pytest -q -n 2 -m "not slow and not interpreted" tests/compiled tests/learners tests/released/test_learners.py
+
+test-all: test test-slow test-oldest
 
 lint: $(VENV)/.all
 	$(BIN)/ruff check .
@@ -44,10 +52,15 @@ $(VENV)/.dev: $(VENV)/.base
 
 $(VENV)/.all: $(VENV)/.dev
 	$(BIN)/pip install -q "$(TORCH)"
-	$(BIN)/pip install -q -e ".[docs,river,sklearn,spark,torch]"
+	$(BIN)/pip install -q -e ".[docs,peers,river,sklearn,spark,torch]"
 	@touch $@
 
 $(BENCH)/.bench: pyproject.toml
 	$(PYTHON) -m venv $(BENCH)
 	$(BENCH)/bin/pip install -q -e ".[bench]"
+	@touch $@
+
+$(OLDEST)/.oldest: pyproject.toml
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/pip install -q -e . "numba==$$(sed -n 's/.*"numba>=\(.*\)",/\1/p' pyproject.toml)" pandas pytest pytest-xdist scikit-learn
 	@touch $@
