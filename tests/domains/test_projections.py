@@ -8,7 +8,6 @@ from scipy.optimize import nnls
 
 import bregman as bg
 
-pytestmark = pytest.mark.interpreted
 D = 4
 INNER = np.array([0.4, 0.1, 0.2, 0.3])
 ROWS = np.array([[1, 1, 1, 1], [1, 2, 3, -1], [2, 3, 4, 0], [0, 0, 0, 0], [-2, -2, -2, -2.0]])
@@ -81,6 +80,7 @@ def scattered(geometry, rng, n):
     return rng.normal(size=(n, D)) if lower < 0 else np.exp(rng.normal(size=(n, D)) - 1)
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize(("first", "second"), REFUSED)
 def test_other_cells_are_refused_by_name(first, second):
     geometry, domain = GEOMETRIES[first], DOMAINS[second]
@@ -97,6 +97,7 @@ def test_other_cells_are_refused_by_name(first, second):
             call()
 
 
+@pytest.mark.interpreted
 @every_cell
 def test_projection_and_mirror_map(geometry, domain, rng):
     points = scattered(geometry, rng, 4)
@@ -109,6 +110,12 @@ def test_projection_and_mirror_map(geometry, domain, rng):
             assert kkt_error(w, theta - geometry.link(w), domain, geometry) < 1e-9
 
 
+@pytest.mark.parametrize(("first", "second"), [("burg", "affine"), ("p-norm", "limited"), ("full", "l2")])
+def test_one_compiled_map_of_each_mechanism(first, second, rng):
+    test_projection_and_mirror_map(GEOMETRIES[first], DOMAINS[second], rng)
+
+
+@pytest.mark.interpreted
 @every_cell
 def test_what_bounds_and_gaps_rest_on(geometry, domain, rng):
     region, (g, tilt) = domain.within(geometry), rng.normal(size=(2, D))
@@ -119,7 +126,7 @@ def test_what_bounds_and_gaps_rest_on(geometry, domain, rng):
     assert value == pytest.approx(g @ vertex)
     assert kkt_error(vertex, -g, domain, geometry) < 1e-9
     anchor = INNER / 2 + vertex / 2
-    (lower, upper), reach = region.extent(), region.reach(geometry, anchor, tilt)
+    (lower, upper), reach = region.extent(), region.max_divergence(geometry, anchor, tilt)
     for u in (region.linear_minimum(h)[1] for h in [*np.eye(D), *-np.eye(D), *rng.normal(size=(4, D))]):
         assert (lower - 1e-12 <= u).all()
         assert (u <= upper + 1e-12).all()
@@ -128,6 +135,7 @@ def test_what_bounds_and_gaps_rest_on(geometry, domain, rng):
         assert geometry.divergence(u, anchor) - tilt @ (u - anchor) <= reach + 1e-9
 
 
+@pytest.mark.interpreted
 @every_cell
 def test_learners_take_the_right_steps_and_stay_within_their_bounds(geometry, domain, rng):
     region, gradients = domain.within(geometry), rng.normal(size=(4, D))
@@ -158,6 +166,7 @@ def test_learners_take_the_right_steps_and_stay_within_their_bounds(geometry, do
     assert np.array_equal(pickle.loads(pickle.dumps(learner)).next_weights, learner.next_weights)
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize("name", GEOMETRIES)
 def test_default_rates_hold_against_an_adversary(name):
     domain = DOMAINS["l2" if name == "full" else "limited"]
@@ -168,6 +177,7 @@ def test_default_rates_hold_against_an_adversary(name):
             assert learner.regret <= learner.bound + 1e-9
 
 
+@pytest.mark.interpreted
 @every_cell
 def test_minimize(geometry, domain, rng):
     target, region = rng.normal(size=D), domain.within(geometry)

@@ -13,7 +13,7 @@ import bregman as bg
 from bregman import losses
 from bregman.errors import InputError, NumericalError
 from bregman.solve.hindsight import best_fixed, best_mixes
-from bregman.solve.kinked_mixes import kinked_mixes
+from bregman.solve.piecewise_linear_mixes import piecewise_linear_mixes
 from bregman.solve.square_mixes import square_mixes
 
 D = 6
@@ -136,7 +136,11 @@ def test_the_compiled_loops_prove_each_block(name, kind, d, rng):
         expected = np.array([best_fixed(X[b], y[b], loss, 0, domain).value for b in blocks])
         for unit in 1, 1e-9, 1e9:
             data = unit * X, unit * y, starts
-            totals = square_mixes(*data, domain) if name == "squared" else kinked_mixes(*data, loss, domain)
+            totals = (
+                square_mixes(*data, domain)
+                if name == "squared"
+                else piecewise_linear_mixes(*data, loss, domain)
+            )
             assert totals / unit**power == pytest.approx(expected, rel=1e-8, abs=1e-9 * expected.max())
 
 

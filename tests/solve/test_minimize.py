@@ -7,7 +7,7 @@ import bregman as bg
 from bregman import losses
 from bregman.errors import IncompatibleError, InputError
 from bregman.solve.hindsight import best_fixed
-from bregman.solve.mirror_methods import Mirror, accelerated, averaged
+from bregman.solve.mirror_methods import MirrorStepper, accelerated, averaged
 from bregman.solve.objective import Objective
 
 D = 6
@@ -74,7 +74,7 @@ def test_many_coordinates(rng):
     ("method", "name", "share"), [(accelerated, "squared", 1e-5), (averaged, "absolute", 0.1)]
 )
 def test_the_mirror_methods_converge_unaided(method, name, share, geometry, rng):
-    fit, mirror = Fit(rng, name), Mirror(SIMPLEX, geometry)
+    fit, mirror = Fit(rng, name), MirrorStepper(SIMPLEX, geometry)
     objective, least = Objective(fit, True, SIMPLEX, mirror.inner), fit.best(SIMPLEX).value
     first = objective.gap
     with np.errstate(all="ignore"):

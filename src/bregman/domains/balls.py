@@ -9,7 +9,7 @@ from bregman.checks import Array
 from bregman.domains.base import Domain
 from bregman.domains.maps.clip import box_map
 from bregman.domains.maps.direct import EuclideanL1, EuclideanL2
-from bregman.domains.maps.multiplier import Constrained, Diamond, Plane, Sphere
+from bregman.domains.maps.multiplier import Constrained, L1Constraint, L2Constraint, Plane
 from bregman.domains.vertices import ClippedL2Vertex, L1Vertex, L2Vertex
 from bregman.errors import IncompatibleError
 from bregman.geometries import Euclidean, Geometry, Mahalanobis
@@ -49,7 +49,15 @@ class Ball(Domain):
 
 
 class L2Ball(Ball):
-    """The vectors of ``d`` numbers with ‖w‖₂ ≤ ``radius``."""
+    """The vectors of ``d`` numbers with ‖w‖₂ ≤ ``radius``.
+
+    Parameters
+    ----------
+    d : int
+        The number of coordinates.
+    radius : float
+        The largest norm. A geometry on w ≥ 0 uses that part of the ball.
+    """
 
     order = 2
 
@@ -61,9 +69,9 @@ class L2Ball(Ball):
                 f"{geometry} has no projection onto {self}. Use Euclidean(), or an L1Ball."
             )
         box = box_map(geometry, self.lower, self.upper)
-        return Constrained(box, Sphere(box, self.radius), np.empty(self.d))
+        return Constrained(box, L2Constraint(box, self.radius), np.empty(self.d))
 
-    def _turned(self, geometry: Mahalanobis) -> Domain:
+    def _rotated(self, geometry: Mahalanobis) -> Domain:
         return self
 
     def vertex(self) -> L2Vertex | ClippedL2Vertex:
@@ -73,16 +81,24 @@ class L2Ball(Ball):
 
 
 class L1Ball(Ball):
-    """The vectors of ``d`` numbers with ‖w‖₁ ≤ ``radius``."""
+    """The vectors of ``d`` numbers with ‖w‖₁ ≤ ``radius``.
+
+    Parameters
+    ----------
+    d : int
+        The number of coordinates.
+    radius : float
+        The largest norm. A geometry on w ≥ 0 uses that part of the ball.
+    """
 
     order = 1
 
     def _mirror(self, geometry: Geometry) -> Any:
         if isinstance(geometry, Euclidean):
             return EuclideanL1(self.radius)
-        constraint: Diamond | Plane
+        constraint: L1Constraint | Plane
         if geometry.symmetric and self.whole:
-            constraint = Diamond(self.radius)
+            constraint = L1Constraint(self.radius)
         elif not self.lower.any() and np.isinf(self.upper).all():
             constraint = Plane(np.ones(self.d), self.radius, False)
         else:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bregman import checks
 from bregman.checks import Array
 from bregman.compiled import kernel, status
-from bregman.domains.maps import MirrorPart
+from bregman.domains.maps import MirrorMap
 from bregman.domains.maps.rotated import Rotated
 from bregman.domains.vertices import find_vertex
 from bregman.errors import IncompatibleError, InputError
@@ -20,7 +20,7 @@ from bregman.geometries.coordinatewise import divergences
 
 
 @kernel
-def _mirror_rows(mirror: MirrorPart, thetas: Array, out: Array) -> int:
+def _mirror_rows(mirror: MirrorMap, thetas: Array, out: Array) -> int:
     for row in range(len(out)):
         code = mirror.apply(thetas[row], out[row])
         if code != status.OK:
@@ -41,10 +41,16 @@ class Domain(Frozen, ABC):
 
     @abstractmethod
     def _mirror(self, geometry: Geometry) -> Any:
-        """The ``MirrorPart`` for a geometry that is defined on all of this domain."""
+        """The ``MirrorMap`` for a geometry that is defined on all of this domain."""
 
     def vertex(self) -> Any:
-        """The ``VertexPart``, or None if the domain has a ``linear_minimum`` of its own."""
+        """The minimizer of linear functions, in the form that compiled code takes.
+
+        Returns
+        -------
+        LinearMinimizer or None
+            None if the domain needs a linear program, which ``linear_minimum`` solves.
+        """
         return None
 
     def _violation(self, w: Array) -> float:
@@ -52,7 +58,13 @@ class Domain(Frozen, ABC):
         return 0.0
 
     def extent(self) -> tuple[Array, Array]:
-        """The smallest and largest value of each coordinate, or limits on them."""
+        """A box that holds the domain.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (d,)
+            The smallest and largest value of each coordinate, or bounds on them.
+        """
         return self.lower, self.upper
 
     @property
@@ -82,7 +94,20 @@ class Domain(Frozen, ABC):
         return min(self.mass, float(np.linalg.norm(np.abs(self.extent()).max(axis=0))))
 
     def contains(self, point: ArrayLike, tolerance: float = 1e-9) -> bool:
-        """Whether ``point`` lies in the domain, up to a relative tolerance."""
+        """Say whether a point lies in the domain.
+
+        Parameters
+        ----------
+        point : array of shape (d,)
+            The point to test.
+        tolerance : float
+            How far outside it may lie, relative to its largest coordinate.
+
+        Returns
+        -------
+        bool
+            False also if a coordinate is NaN or infinite.
+        """
         w = checks.shaped(point, "point", self.d)
         if not np.isfinite(w).all():
             return False
@@ -91,7 +116,20 @@ class Domain(Frozen, ABC):
         return bool(within and self._violation(w) <= tolerance)
 
     def checked(self, point: ArrayLike, name: str) -> Array:
-        """Return ``point`` as a new vector, if it lies in the domain."""
+        """Refuse a point that lies outside the domain.
+
+        Parameters
+        ----------
+        point : array of shape (d,)
+            The point to check.
+        name : str
+            What an error message calls the argument.
+
+        Returns
+        -------
+        ndarray of shape (d,)
+            A copy, with any rounding past the limits removed.
+        """
         w = checks.vector(point, name, self.d)
         if not self.contains(w):
             shown = np.array2string(w, separator=", ", threshold=8)
@@ -101,7 +139,18 @@ class Domain(Frozen, ABC):
         return np.clip(w, self.lower, self.upper)
 
     def within(self, geometry: Geometry) -> Self:
-        """The part of the domain where ``geometry`` is defined. Decisions and comparators both lie there."""
+        """The part of the domain where ``geometry`` is defined. Decisions and comparators both lie there.
+
+        Parameters
+        ----------
+        geometry : Geometry
+            The geometry of the steps.
+
+        Returns
+        -------
+        Domain
+            A domain of the same class, which is this one if nothing is lost.
+        """
         lower, upper = checked_geometry(geometry).limits(self.d)
         if self._covered(lower, upper):
             return self
@@ -138,18 +187,35 @@ class Domain(Frozen, ABC):
         return super().__repr__() + (f" where {geometry} is defined" if geometry else "")
 
     def default_geometry(self) -> Geometry:
-        """Entropy on a simplex and Euclidean elsewhere."""
+        """The geometry that learners use when none is given.
+
+        Returns
+        -------
+        Geometry
+            ``Entropy()`` on a simplex, and ``Euclidean()`` elsewhere.
+        """
         return Entropy() if self.sums_to_one else Euclidean()
 
     def mirror(self, geometry: Geometry) -> Any:
-        """A new ``MirrorPart``, or an error that says why the pair has none."""
+        """The mirror map onto the domain, in the form that compiled code takes.
+
+        Parameters
+        ----------
+        geometry : Geometry
+            The geometry of the steps.
+
+        Returns
+        -------
+        MirrorMap
+            A new map, with scratch space of its own. A pair that has none raises ``IncompatibleError``.
+        """
         domain = self.within(geometry)
         if not isinstance(geometry, Mahalanobis) or geometry.separable:
             return domain._mirror(geometry)
-        inner = domain._turned(geometry).mirror(Mahalanobis(geometry.scales))
+        inner = domain._rotated(geometry).mirror(Mahalanobis(geometry.scales))
         return Rotated(inner, geometry.axes, geometry.axes.T.copy(), np.empty(self.d), np.empty(self.d))
 
-    def _turned(self, geometry: Mahalanobis) -> "Domain":
+    def _rotated(self, geometry: Mahalanobis) -> "Domain":
         """The domain in coordinates along the axes of a full matrix."""
         raise IncompatibleError(
             f"Mahalanobis with a full matrix has no projection onto {self}. Use its diagonal, or Reals, an "
@@ -157,35 +223,87 @@ class Domain(Frozen, ABC):
         )
 
     def mirror_points(self, geometry: Geometry, thetas: Array) -> Array:
-        """The mirror map of each row. ``thetas`` is overwritten with the links of the results."""
+        """Apply the mirror map to several dual points.
+
+        Parameters
+        ----------
+        geometry : Geometry
+            The geometry of the steps.
+        thetas : ndarray of shape (n, d)
+            One dual point to a row. They are overwritten with the links of the results.
+
+        Returns
+        -------
+        ndarray of shape (n, d)
+            The points of the domain.
+        """
         points = np.empty_like(thetas)
         if code := _mirror_rows(self.mirror(geometry), thetas, points):
             raise status.failure(code, f"Mapping onto {self} under {geometry}")
         return points
 
     def center(self, geometry: Geometry) -> Array:
-        """The point with the least potential."""
+        """Find the point of the domain with the least potential.
+
+        Parameters
+        ----------
+        geometry : Geometry
+            The geometry of the steps.
+
+        Returns
+        -------
+        ndarray of shape (d,)
+            The point.
+        """
         return geometry.inverse_link(np.zeros(self.d), self)
 
     def linear_minimum(self, g: Array) -> tuple[float, Array]:
-        """The least ⟨g, v⟩ on the domain, which may be -inf, and a point ``v`` that reaches it."""
+        """Minimize a linear function on the domain.
+
+        Parameters
+        ----------
+        g : ndarray of shape (d,)
+            The slope of the function ⟨g, ·⟩.
+
+        Returns
+        -------
+        value, point : float and ndarray of shape (d,)
+            The least value, which may be -inf, and a point that reaches it.
+        """
         point = np.clip(0.0, self.lower, self.upper)
         find_vertex(self.vertex(), np.array(g, dtype=np.float64), point)
         return float(g @ point), point
 
-    def reach(self, geometry: Geometry, anchor: Array, tilt: Array) -> float:
-        """An upper bound on D(u, anchor) − ⟨tilt, u − anchor⟩ over the domain, for regret bounds."""
+    def max_divergence(self, geometry: Geometry, anchor: Array, tilt: Array) -> float:
+        """Bound D(u, anchor) − ⟨tilt, u − anchor⟩ over all u in the domain, as regret bounds need.
+
+        Parameters
+        ----------
+        geometry : Geometry
+            The geometry of the steps.
+        anchor : ndarray of shape (d,)
+            The point from which the divergence is measured.
+        tilt : ndarray of shape (d,)
+            The slope of the linear term.
+
+        Returns
+        -------
+        float
+            The bound, which is infinite on an unbounded domain.
+        """
         if not self.bounded:
             return np.inf
-        reach = geometry.ceiling(self)
-        if reach < np.inf:
-            # What remains once F(u) is replaced by its ceiling is linear in u.
+        bound = geometry.max_potential(self)
+        if bound < np.inf:
+            # What remains once F(u) is replaced by its upper bound is linear in u.
             slope = geometry.link(anchor) + tilt
-            reach += float(slope @ anchor) - geometry.potential(anchor) - self.linear_minimum(slope)[0]
-        return max(min(reach, self._chords(geometry, anchor, tilt)) if geometry.separable else reach, 0.0)
+            bound += float(slope @ anchor) - geometry.potential(anchor) - self.linear_minimum(slope)[0]
+        return max(min(bound, self._chords(geometry, anchor, tilt)) if geometry.separable else bound, 0.0)
+
+    reach = max_divergence
 
     def _chords(self, geometry: Geometry, anchor: Array, tilt: Array) -> float:
-        """The reach in a separable geometry.
+        """The same bound in a separable geometry.
 
         Each coordinate's share is convex, so it lies below its chord, and the chords make a linear
         function. That is exact on a box and on the plain simplex.

@@ -23,13 +23,19 @@ class Rectangle(Domain):
 
 
 class Reals(Rectangle):
-    """All vectors of ``d`` numbers."""
+    """All vectors of ``d`` numbers.
+
+    Parameters
+    ----------
+    d : int
+        The number of coordinates.
+    """
 
     def __init__(self, d: int) -> None:
         super().__init__(d=checks.count(d, "d"))
         self._set_limits(self.d, -np.inf, np.inf)
 
-    def _turned(self, geometry: Mahalanobis) -> Domain:
+    def _rotated(self, geometry: Mahalanobis) -> Domain:
         return self
 
     def within(self, geometry: Geometry) -> Self:
@@ -38,7 +44,13 @@ class Reals(Rectangle):
 
 
 class Orthant(Rectangle):
-    """All vectors of ``d`` numbers that are not negative."""
+    """All vectors of ``d`` numbers that are not negative.
+
+    Parameters
+    ----------
+    d : int
+        The number of coordinates.
+    """
 
     def __init__(self, d: int) -> None:
         super().__init__(d=checks.count(d, "d"))

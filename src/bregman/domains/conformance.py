@@ -41,6 +41,11 @@ def check_geometry(geometry: Geometry) -> None:
     of three points and the stated strong convexity, and projections the Pythagorean inequality. Each is
     tried at the same few dozen points every time, so passing is good evidence but no proof.
 
+    Parameters
+    ----------
+    geometry : Geometry
+        The geometry to try, usually a ``Separable`` of your own.
+
     Examples
     --------
     >>> from bregman import Tempered

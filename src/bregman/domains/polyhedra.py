@@ -12,7 +12,7 @@ from bregman.checks import Array
 from bregman.domains.base import Domain, checked_geometry
 from bregman.domains.maps.clip import box_map
 from bregman.domains.maps.multiplier import Constrained, Plane
-from bregman.domains.maps.newton import TINY, Gradual, dual_newton
+from bregman.domains.maps.newton import TINY, Continuation, dual_newton
 from bregman.errors import InputError, NumericalError
 from bregman.geometries import Euclidean, Geometry, Mahalanobis
 
@@ -132,7 +132,7 @@ class Polyhedron(Domain):
                 break
         return lower, np.maximum(lower, upper)
 
-    def _turned(self, geometry: Mahalanobis) -> Domain:
+    def _rotated(self, geometry: Mahalanobis) -> Domain:
         return type(self)(self.A @ geometry.axes.T, self.b)
 
     def _mirror(self, geometry: Geometry) -> Any:
@@ -149,7 +149,9 @@ class Polyhedron(Domain):
         unit = self._span * float(geometry.hessian(np.clip(self._span, self.lower, self.upper)).min())
         center = np.nan_to_num(geometry.link(np.clip(0.0, self.lower, self.upper)), posinf=0.0, neginf=0.0)
         limits = np.array(self.lower), np.array(self.upper)
-        return Gradual(newton, box, *limits, center, unit if 0 < unit < np.inf else 1.0, 1e3 * self._span)
+        return Continuation(
+            newton, box, *limits, center, unit if 0 < unit < np.inf else 1.0, 1e3 * self._span
+        )
 
     @property
     def _span(self) -> float:

@@ -26,6 +26,11 @@ def project(point: ArrayLike, domain: Domain, geometry: Geometry = _EUCLIDEAN) -
     geometry : Geometry
         The geometry whose divergence measures nearness.
 
+    Returns
+    -------
+    ndarray of the shape of ``point``
+        The nearest point to each.
+
     Examples
     --------
     >>> from bregman import Simplex

@@ -9,13 +9,13 @@ from bregman.compiled import jit_struct, kernel, vectors
 from bregman.compiled.roots import find_root, unless_close
 
 
-class VertexPart(Protocol):
+class LinearMinimizer(Protocol):
     def minimize(self, g: Array, out: Array) -> None:
         """Move ``out``, a point of the domain, to a minimizer of ⟨g, ·⟩. That may be infinitely far."""
 
 
 @kernel
-def find_vertex(vertex: VertexPart, g: Array, out: Array) -> None:
+def find_vertex(vertex: LinearMinimizer, g: Array, out: Array) -> None:
     vertex.minimize(g, out)
 
 
@@ -123,3 +123,6 @@ class ClippedL2Vertex(NamedTuple):
         ray = ClippedRay(self, g, out)
         if ray.residual(np.inf) < 0.0:
             ray.residual(find_root(ray, ray.residual(0.0)))
+
+
+VertexPart = LinearMinimizer

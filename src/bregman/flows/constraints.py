@@ -126,10 +126,10 @@ class Surface:
                 f"{name} is infeasible: the constraint is off by {unmet[0]:.3g} there, where it must be 0. "
                 f"Begin at a point that satisfies it ({cure})."
             )
-        if (i := self.stray(w, slack)) is not None:
+        if (i := self.first_outside(w, slack)) is not None:
             raise InputError(f"{name} is infeasible: {name}[{i}] is {w[i]:g}, outside {self.source}.")
 
-    def stray(self, w: Array, slack: float) -> int | None:
+    def first_outside(self, w: Array, slack: float) -> int | None:
         """The first coordinate that breaks the limits of a simplex."""
         if isinstance(self.source, Simplex):
             outside = (w < self.source.lower - slack) | (w > self.source.upper + slack)
@@ -155,6 +155,20 @@ def tangent_projection(w: ArrayLike, geometry: Geometry, constraint: AnyConstrai
 
     P acts on gradients. Its transpose acts on velocities, and maps them into the tangent space.
     Redundant constraints change nothing.
+
+    Parameters
+    ----------
+    w : array of shape (d,)
+        The point at which to project.
+    geometry : Geometry
+        The geometry, whose Hessian is H.
+    constraint : Simplex, Affine, Constraint or None
+        The equations. Without any, P is the identity.
+
+    Returns
+    -------
+    ndarray of shape (d, d)
+        P.
 
     Examples
     --------

@@ -7,7 +7,7 @@ from bregman import checks
 from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.flows.constraints import AnyConstraint
-from bregman.flows.forms import Reparameterized, choose_form
+from bregman.flows.forms import ReparameterizedForm, choose_form
 from bregman.flows.problem import Function, Problem
 from bregman.flows.reparameterization import Reparameterization
 from bregman.geometries import Geometry
@@ -65,7 +65,7 @@ def integrate(
            [0.75, 0.25],
            [0.9 , 0.1 ]])
     """
-    from bregman.flows.journey import METHODS, Journey
+    from bregman.flows.integrator import METHODS, Integrator
 
     problem, moments = Problem(gradient, start, geometry, constraint, "start"), checked_times(times)
     if not 1e-13 <= checks.number(tolerance, "tolerance") <= 1e-2:
@@ -73,8 +73,8 @@ def integrate(
     chosen = choose_form(problem, form)
     if method is None:
         method = "LSODA" if len(chosen.start) <= _LARGE else "DOP853"
-    states = Journey(chosen, moments, checks.choice(method, "method", METHODS), float(tolerance)).run()
-    if isinstance(chosen, Reparameterized):
+    states = Integrator(chosen, moments, checks.choice(method, "method", METHODS), float(tolerance)).run()
+    if isinstance(chosen, ReparameterizedForm):
         chosen.warn_unless_equivalent(states, stacklevel=4)
     path = np.reshape([chosen.point(x) for x in states], (len(moments), len(problem.start)))
     path[moments == 0] = problem.start

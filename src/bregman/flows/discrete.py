@@ -9,7 +9,7 @@ from bregman.errors import NumericalError
 from bregman.flows.constraints import AnyConstraint
 from bregman.flows.problem import Function, Problem
 from bregman.flows.reparameterization import Reparameterization
-from bregman.flows.schemes import walk
+from bregman.flows.schemes import iterates
 from bregman.geometries import Geometry
 
 
@@ -41,6 +41,11 @@ def step(
         With no constraint: "explicit", "implicit" or "natural". With one: "projected", "lagrange",
         "lagrange-implicit" or "projected-natural". Either way: "reparameterized", or a map of your own.
 
+    Returns
+    -------
+    ndarray of shape (d,)
+        The next point.
+
     Examples
     --------
     >>> from bregman import Entropy, Simplex
@@ -62,9 +67,26 @@ def iterate(
     *,
     scheme: str | Reparameterization = "explicit",
 ) -> Array:
-    """Take ``steps`` steps of length ``h``, with the other arguments as for ``step``.
+    """Take several steps of length ``h`` along the mirror flow.
 
     The scheme's own variable, θ or u, is carried from step to step, so a weight that underflows can recover.
+
+    Parameters
+    ----------
+    gradient : callable
+        ∇L(w).
+    start : array of shape (d,)
+        The first point. It must satisfy the constraint.
+    h : float
+        The length of each step in time, or the learning rate.
+    steps : int
+        How many steps to take.
+    geometry : Geometry
+        The geometry of the flow.
+    constraint : Simplex, Affine or Constraint, optional
+        Equations that every point satisfies.
+    scheme : str or Reparameterization
+        Any scheme that ``step`` takes.
 
     Returns
     -------
@@ -76,14 +98,14 @@ def iterate(
 
 
 def _path(problem: Problem, h: float, steps: int, scheme: str | Reparameterization) -> Array:
-    points, surface = walk(problem, checks.positive(h, "h"), scheme), problem.surface
+    points, surface = iterates(problem, checks.positive(h, "h"), scheme), problem.surface
     path = np.tile(problem.start, (steps + 1, 1))
     for n in range(1, steps + 1):
         try:
             path[n] = next(points)
         except NumericalError as error:
             raise NumericalError(f"Step {n}, of length {h:g}, cannot be taken. {error}") from None
-        if surface is not None and (i := surface.stray(path[n], 1e-12)) is not None:
+        if surface is not None and (i := surface.first_outside(path[n], 1e-12)) is not None:
             raise NumericalError(
                 f"Step {n} takes w[{i}] to {path[n, i]:g}, outside {surface.source}. This scheme has no "
                 f"projection onto those limits under {problem.geometry}. Use Affine(A, b) for the whole plane."

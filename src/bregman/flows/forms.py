@@ -12,12 +12,12 @@ from bregman.errors import NumericalError
 from bregman.flows.maps import reparameterize
 from bregman.flows.metric import Metric
 from bregman.flows.problem import FAR, Problem, mirror
-from bregman.flows.reparameterization import Lift, Reparameterization, judge
+from bregman.flows.reparameterization import Lift, Reparameterization, compare_metrics
 
 TINY = 1e-280
 
 
-class Form(ABC):
+class FlowForm(ABC):
     """The flow in some variables x, which begin at ``start``."""
 
     start: Array
@@ -36,22 +36,22 @@ class Form(ABC):
         return Metric.at(self.geometry, w)
 
     @abstractmethod
-    def push(self, x: Array, w: Array, force: Array) -> Array:
+    def apply_force(self, x: Array, w: Array, force: Array) -> Array:
         """The velocity of x under a force, such as −∇L."""
 
     def response(self, x: Array, w: Array) -> Array:
         """Roughly how far each variable moves when θ moves by 1."""
-        return np.abs(self.push(x, w, np.ones(len(w))))
+        return np.abs(self.apply_force(x, w, np.ones(len(w))))
 
     def velocity(self, x: Array) -> Array:
         w = self.point(x)
-        return self.push(x, w, -self.tangent(x, w, self.problem.gradient(w)))
+        return self.apply_force(x, w, -self.tangent(x, w, self.problem.gradient(w)))
 
     def tangent(self, x: Array, w: Array, g: Array) -> Array:
         """P g."""
         return g if self.surface is None else self.surface.tangent(self.metric(x, w), w, g)
 
-    def settle(self, x: Array, slack: float) -> Array:
+    def retract(self, x: Array, slack: float) -> Array:
         """Return ``x`` if it meets the constraint to within ``slack``, or else move it back by Newton's method."""
         if self.surface is None:
             return x
@@ -61,14 +61,14 @@ class Form(ABC):
                 return x
             jacobian = self.surface.jacobian(w)
             frame = self.surface.frame(self.metric(x, w), jacobian)
-            x = x + self.push(x, w, -(frame @ self.surface.value(w)) @ frame @ jacobian)
+            x = x + self.apply_force(x, w, -(frame @ self.surface.value(w)) @ frame @ jacobian)
         raise NumericalError(
             "The return to the constraint did not converge. Take a smaller step, and check that the Jacobian is "
             "the derivative of the constraint's value and does not vanish where that is 0, as a square's does."
         )
 
 
-class Mirror(Form):
+class MirrorForm(FlowForm):
     """θ̇ = −P∇L."""
 
     def __init__(self, problem: Problem) -> None:
@@ -81,11 +81,11 @@ class Mirror(Form):
     def metric(self, x: Array, w: Array) -> Metric:
         return self.problem.dual_metric(x, w)
 
-    def push(self, x: Array, w: Array, force: Array) -> Array:
+    def apply_force(self, x: Array, w: Array, force: Array) -> Array:
         return force
 
 
-class DualNatural(Mirror):
+class DualNaturalForm(MirrorForm):
     """θ̇ = −P H*⁻¹∇L̃, where L̃ is the loss as a function of θ, and H* the Hessian of the conjugate."""
 
     def velocity(self, x: Array) -> Array:
@@ -97,7 +97,7 @@ class DualNatural(Mirror):
         return -self.tangent(x, w, np.where((metric.diagonal > TINY) & np.isfinite(natural), natural, g))
 
 
-class Natural(Form):
+class NaturalForm(FlowForm):
     """ẇ = −H⁻¹P∇L."""
 
     stops_at_edges = True
@@ -111,14 +111,14 @@ class Natural(Form):
             raise NumericalError("A value grew too large for float64.")
         return x.clip(self.problem.limits[0], self.problem.limits[1])
 
-    def push(self, x: Array, w: Array, force: Array) -> Array:
+    def apply_force(self, x: Array, w: Array, force: Array) -> Array:
         return self.metric(x, w).velocity(force)
 
     def response(self, x: Array, w: Array) -> Array:
         return self.metric(x, w).diagonal
 
 
-class Dual(Natural):
+class DualForm(NaturalForm):
     """ẇ = −Pᵀ∇L̃."""
 
     def velocity(self, x: Array) -> Array:
@@ -131,7 +131,7 @@ class Dual(Natural):
         return metric.velocity((normals @ dual_gradient) @ normals) - dual_gradient
 
 
-class Reparameterized(Form):
+class ReparameterizedForm(FlowForm):
     """d/dt κ(u) = −P_u Jᵀ∇L, where κ is the link on u. P_u Jᵀ is JᵀP, with J H_K⁻¹ Jᵀ in the place of H⁻¹."""
 
     def __init__(self, problem: Problem, given: Reparameterization | None = None) -> None:
@@ -150,7 +150,7 @@ class Reparameterized(Form):
         u = mirror(self.lift.geometry, x)
         return self.lift.metric(u, self.lift.jacobian(u))
 
-    def push(self, x: Array, w: Array, force: Array) -> Array:
+    def apply_force(self, x: Array, w: Array, force: Array) -> Array:
         return self.lift.pull_back(self.lift.jacobian(mirror(self.lift.geometry, x)), force)
 
     def response(self, x: Array, w: Array) -> Array:
@@ -161,20 +161,20 @@ class Reparameterized(Form):
         if self._proven:
             return
         places = ((self.lift, mirror(self.lift.geometry, x)) for x in states)
-        if not (verdict := judge(self.geometry, places, 1e-6)):
+        if not (verdict := compare_metrics(self.geometry, places, 1e-6)):
             warnings.warn(f"{verdict} The result follows the map.", stacklevel=stacklevel)
 
 
-FORMS: dict[str, type[Form]] = {
-    "mirror": Mirror,
-    "natural": Natural,
-    "dual": Dual,
-    "dual-natural": DualNatural,
-    "reparameterized": Reparameterized,
+FORMS: dict[str, type[FlowForm]] = {
+    "mirror": MirrorForm,
+    "natural": NaturalForm,
+    "dual": DualForm,
+    "dual-natural": DualNaturalForm,
+    "reparameterized": ReparameterizedForm,
 }
 
 
-def choose_form(problem: Problem, form: str | Reparameterization) -> Form:
+def choose_form(problem: Problem, form: str | Reparameterization) -> FlowForm:
     if isinstance(form, Reparameterization):
-        return Reparameterized(problem, form)
+        return ReparameterizedForm(problem, form)
     return FORMS[checks.choice(form, "form", FORMS)](problem)

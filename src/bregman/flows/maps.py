@@ -110,6 +110,16 @@ def reparameterize(geometry: Geometry) -> Reparameterization:
     FermiDirac      l + s(1 + sin(u/√s))/2, with s = r − l
     Hyperbolic(β)   (u² − v²)/4, started at uv = 2β
     ==============  ==========================================
+
+    Parameters
+    ----------
+    geometry : Geometry
+        One of the geometries above.
+
+    Returns
+    -------
+    Reparameterization
+        The map with its Jacobian and inverse, to pass as a ``form`` or a ``scheme``.
     """
     own: _Map
     match checked_geometry(geometry):

@@ -17,6 +17,11 @@ def momentum(w: ArrayLike, velocity: ArrayLike, reference: ArrayLike, geometry: 
         The point w, its velocity ẇ, and the reference point w₀.
     geometry : Geometry
         The geometry, whose link is f.
+
+    Returns
+    -------
+    float
+        The rate at which the divergence from the reference point changes.
     """
     point = checked_geometry(geometry).checked(w, "w")
     theta = checks.finite(geometry.link(point), "the link of w")
@@ -34,6 +39,11 @@ def dual_momentum(theta: ArrayLike, velocity: ArrayLike, reference: ArrayLike, g
         The dual point θ = f(w), its velocity θ̇, and the dual reference point θ₀ = f(w₀).
     geometry : Geometry
         The geometry. H* is the Hessian of its conjugate.
+
+    Returns
+    -------
+    float
+        The rate at which the divergence from the reference point changes.
     """
     dual = checks.vector(theta, "theta")
     offset = dual - checks.vector(reference, "reference", len(dual))

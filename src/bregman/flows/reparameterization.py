@@ -103,12 +103,18 @@ class Reparameterization(Frozen):
             The points w at which to compare H_F(w)⁻¹ with J H_K(u)⁻¹ Jᵀ, such as the rows of a path.
         tolerance : float
             The largest relative difference that counts as none.
+
+        Returns
+        -------
+        Verdict
+            True if the two agree at every point. It has the relative ``errors``, the first ``row`` and
+            ``entry`` that fail, and a ``message``.
         """
         rows = checks.shaped(np.atleast_2d(checks.floats(points, "points")), "points", None, None)
         if not rows.size:
             raise InputError("points is empty, but the check needs at least one point.")
         lifted = (Lift(self, checked_geometry(geometry).checked(w, "points")) for w in rows)
-        return judge(
+        return compare_metrics(
             geometry, ((lift, lift.start) for lift in lifted), checks.positive(tolerance, "tolerance")
         )
 
@@ -177,7 +183,7 @@ class Lift:
         raise NumericalError(f"No u was found that the map takes to w = {_shown(w)}. {cure}")
 
 
-def judge(geometry: Geometry, places: Iterable[tuple[Lift, Array]], tolerance: float) -> Verdict:
+def compare_metrics(geometry: Geometry, places: Iterable[tuple[Lift, Array]], tolerance: float) -> Verdict:
     """Compare the two inverse Hessians at each u."""
     errors: list[float] = []
     row, entry, message = None, None, f"The map reproduces the flow of {geometry} at every point checked."

@@ -11,13 +11,13 @@ from bregman.checks import Array
 from bregman.domains import Domain, Simplex
 from bregman.errors import IncompatibleError, NumericalError
 from bregman.flows import newton
-from bregman.flows.forms import TINY, Reparameterized
+from bregman.flows.forms import TINY, ReparameterizedForm
 from bregman.flows.metric import Metric
 from bregman.flows.problem import Problem, mirror
 from bregman.flows.reparameterization import Reparameterization
 
 
-class Place(NamedTuple):
+class Iterate(NamedTuple):
     """A point with its link, which remembers a weight that has underflowed."""
 
     w: Array
@@ -30,18 +30,18 @@ class Stepper:
     def __init__(self, problem: Problem, h: float) -> None:
         self.problem, self.geometry, self.surface, self.h = problem, problem.geometry, problem.surface, h
 
-    def projected(self, here: Place) -> Place:
+    def projected(self, here: Iterate) -> Iterate:
         """Π(f*(θ − hPg))."""
         return self._project(here, here.theta - self.h * self._tangent_gradient(here.w))
 
-    def lagrange(self, here: Place) -> Place:
+    def lagrange(self, here: Iterate) -> Iterate:
         """f*(θ − hg − hJᵀλ), with J taken here and the λ that satisfies the constraint."""
         move = -self.h * self.problem.gradient(here.w)
         if self.surface is None or self._domain is not None:
             return self._mirror(here.theta + move, self._domain)
         return self._solve(here, lambda w: move, "The search for the multiplier", turning=False)
 
-    def implicit(self, here: Place) -> Place:
+    def implicit(self, here: Iterate) -> Iterate:
         """The w′ that minimizes D(w′, w)/h + L(w′), subject to the constraint."""
         self.problem.gradient(here.w)  # Let a faulty gradient fail by its own name.
 
@@ -57,7 +57,7 @@ class Stepper:
         shift = newton.follow(residual, self._units(here), "The implicit step")
         return self._mirror(here.theta + shift, self._domain)
 
-    def natural(self, here: Place) -> Place:
+    def natural(self, here: Iterate) -> Iterate:
         """Π(w − hH⁻¹Pg)."""
         velocity = Metric.at(self.geometry, here.w).velocity(self._tangent_gradient(here.w))
         y, limits = here.w - self.h * velocity, self.problem.limits
@@ -80,7 +80,7 @@ class Stepper:
                 f"The natural-gradient step would {fault}: it takes w[{i}] to "
                 f"{y[i]:g}, where {self.geometry} cannot go on. Take h below {reach.min():.6g}, or a mirror step."
             )
-        there = Place(y, self.geometry.link(y))
+        there = Iterate(y, self.geometry.link(y))
         return there if self.surface is None else self._project(here, there.theta)
 
     def _tangent_gradient(self, w: Array) -> Array:
@@ -104,24 +104,24 @@ class Stepper:
         domain = self._domain
         return isinstance(domain, Simplex) and not (domain.plain and (self.problem.limits[0] >= 0).all())
 
-    def _mirror(self, theta: Array, domain: Domain | None) -> Place:
+    def _mirror(self, theta: Array, domain: Domain | None) -> Iterate:
         if domain is None:
-            return Place(mirror(self.geometry, theta), np.clip(theta, *self.problem.ends))
+            return Iterate(mirror(self.geometry, theta), np.clip(theta, *self.problem.ends))
         links = theta[None].copy()
-        return Place(domain.mirror_points(self.geometry, links)[0], links[0])
+        return Iterate(domain.mirror_points(self.geometry, links)[0], links[0])
 
-    def _project(self, here: Place, theta: Array) -> Place:
+    def _project(self, here: Iterate, theta: Array) -> Iterate:
         """The Bregman projection of the point whose link is θ."""
         if self.surface is None or self._domain is not None:
             return self._mirror(theta, self._domain)
         move = np.where(np.isfinite(here.theta), theta - here.theta, 0.0)
         return self._solve(here, lambda w: move, "The projection onto the constraint", turning=True)
 
-    def _units(self, here: Place) -> Array:
+    def _units(self, here: Iterate) -> Array:
         unit = self.problem.dual_unit(here.w, float(np.abs(here.w).max()) or 1e-12)
         return unit + np.where(np.isfinite(here.theta), np.abs(here.theta), 0.0)
 
-    def _solve(self, here: Place, move: Callable[[Array], Array], what: str, *, turning: bool) -> Place:
+    def _solve(self, here: Iterate, move: Callable[[Array], Array], what: str, *, turning: bool) -> Iterate:
         """Solve θ′ = θ + move(w′) − Jᵀλ and c(w′) = 0. If ``turning``, J is taken at w′."""
         surface, d = self.surface, len(here.w)
         assert surface is not None
@@ -154,14 +154,14 @@ _CONSTRAINED = {
 SCHEMES = (*_UNCONSTRAINED, "reparameterized", *_CONSTRAINED)
 
 
-def walk(problem: Problem, h: float, scheme: str | Reparameterization) -> Iterator[Array]:
+def iterates(problem: Problem, h: float, scheme: str | Reparameterization) -> Iterator[Array]:
     """The points that follow the start, without end."""
     if isinstance(scheme, Reparameterization):
-        form = Reparameterized(problem, scheme)
+        form = ReparameterizedForm(problem, scheme)
         form.warn_unless_equivalent([form.start], stacklevel=6)
         return _reparameterized(form, h)
     if checks.choice(scheme, "scheme", SCHEMES) == "reparameterized":
-        return _reparameterized(Reparameterized(problem), h)
+        return _reparameterized(ReparameterizedForm(problem), h)
     if scheme in _UNCONSTRAINED and problem.surface is not None:
         raise IncompatibleError(
             f'The scheme "{scheme}" takes no constraint. Use scheme="{_UNCONSTRAINED[scheme]}", which does.'
@@ -169,17 +169,17 @@ def walk(problem: Problem, h: float, scheme: str | Reparameterization) -> Iterat
     return _stepped(Stepper(problem, h), _CONSTRAINED[_UNCONSTRAINED.get(scheme, scheme)])
 
 
-def _stepped(stepper: Stepper, advance: Callable[[Stepper, Place], Place]) -> Iterator[Array]:
-    here = Place(stepper.problem.start, stepper.geometry.link(stepper.problem.start))
+def _stepped(stepper: Stepper, advance: Callable[[Stepper, Iterate], Iterate]) -> Iterator[Array]:
+    here = Iterate(stepper.problem.start, stepper.geometry.link(stepper.problem.start))
     while True:
         here = advance(stepper, here)
         yield here.w
 
 
-def _reparameterized(form: Reparameterized, h: float) -> Iterator[Array]:
+def _reparameterized(form: ReparameterizedForm, h: float) -> Iterator[Array]:
     """Explicit steps in u. With a constraint they are tangent, and each is followed by a return to it."""
     x, w = form.start, form.problem.start
     while True:
-        x = form.settle(x + h * form.velocity(x), 1e-13 * (np.abs(w).max() or h))
+        x = form.retract(x + h * form.velocity(x), 1e-13 * (np.abs(w).max() or h))
         w = form.point(x)
         yield w

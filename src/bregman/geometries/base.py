@@ -13,7 +13,7 @@ from bregman.errors import IncompatibleError, InputError
 from bregman.frozen import Frozen
 
 
-class GeometryPart(Protocol):
+class GeometryStruct(Protocol):
     """A potential F with link f = ∇F, as compiled code sees it."""
 
     def potential(self, w: Array) -> float:
@@ -60,7 +60,7 @@ _POTENTIAL, _INVERSE_LINK, _DIVERGENCE, _DUAL_NORM = range(4)
 
 
 @kernel
-def _evaluate(geometry: GeometryPart, which: int, a: Array, b: Array, out: Array) -> float:
+def _evaluate(geometry: GeometryStruct, which: int, a: Array, b: Array, out: Array) -> float:
     if which == _POTENTIAL:
         return geometry.potential(a)
     if which == _DIVERGENCE:
@@ -72,7 +72,7 @@ def _evaluate(geometry: GeometryPart, which: int, a: Array, b: Array, out: Array
 
 
 @kernel
-def _link_rows(geometry: GeometryPart, points: Array, out: Array) -> None:
+def _link_rows(geometry: GeometryStruct, points: Array, out: Array) -> None:
     for row in range(len(points)):
         geometry.link(points[row], out[row])
 
@@ -81,7 +81,7 @@ class Geometry(Frozen, ABC):
     """A strictly convex potential F. Its link f = ∇F carries points into the dual space."""
 
     separable = False
-    """Whether F is a sum of one function per coordinate, so that its part is a ``CoordinatewisePart``."""
+    """Whether F is a sum of one function per coordinate, so that its struct is a ``CoordinatewiseStruct``."""
     symmetric = False
     """Whether F is unchanged when a coordinate changes sign."""
     size: int | None = None
@@ -89,36 +89,121 @@ class Geometry(Frozen, ABC):
 
     @abstractmethod
     def struct(self, d: int) -> Any:
-        """The ``GeometryPart`` for ``d`` coordinates."""
+        """The geometry in the form that compiled code takes.
+
+        Parameters
+        ----------
+        d : int
+            The number of coordinates.
+
+        Returns
+        -------
+        GeometryStruct
+            F, its link and its divergence, for compiled loops.
+        """
 
     def limits(self, d: int) -> tuple[Array | float, Array | float]:
-        """The box outside which F is undefined."""
+        """The box outside which F is undefined.
+
+        Parameters
+        ----------
+        d : int
+            The number of coordinates.
+
+        Returns
+        -------
+        lower, upper : float or ndarray of shape (d,)
+            The limits of each coordinate, which may be infinite.
+        """
         return -np.inf, np.inf
 
     def check_size(self, d: int) -> None:
-        """Refuse a number of coordinates that the geometry does not have."""
+        """Refuse a number of coordinates that the geometry does not have.
+
+        Parameters
+        ----------
+        d : int
+            The number of coordinates.
+        """
         if self.size not in (None, d):
             raise IncompatibleError(f"{self} has {self.size} coordinates, not {d}.")
 
     def convexity(self, domain: Region) -> float:
-        """The modulus of strong convexity on ``domain``; 0 if there is none, or none is known."""
+        """The modulus of strong convexity.
+
+        Parameters
+        ----------
+        domain : Domain
+            The set on which it must hold.
+
+        Returns
+        -------
+        float
+            A μ with D(u, w) ≥ μ‖u − w‖²/2 in the geometry's own norm, or 0 if none is known.
+        """
         return 0.0
 
-    def ceiling(self, domain: Region) -> float:
-        """An upper bound on F over a bounded ``domain``; infinite if none is known."""
+    def max_potential(self, domain: Region) -> float:
+        """An upper bound on F over a bounded domain.
+
+        Parameters
+        ----------
+        domain : Domain
+            The set on which it must hold.
+
+        Returns
+        -------
+        float
+            The bound, which is infinite if none is known.
+        """
         return np.inf
 
     def potential(self, w: ArrayLike) -> float:
-        """The potential F(w)."""
+        """Evaluate the potential.
+
+        Parameters
+        ----------
+        w : array of shape (d,)
+            A point within the geometry's limits.
+
+        Returns
+        -------
+        float
+            F(w).
+        """
         point = self.checked(w, "w")
         return self._call(_POTENTIAL, point, point)[0]
 
     def link(self, w: ArrayLike) -> Array:
-        """The dual point f(w) = ∇F(w)."""
+        """Carry a point into the dual space.
+
+        Parameters
+        ----------
+        w : array of shape (d,)
+            A point within the geometry's limits.
+
+        Returns
+        -------
+        ndarray of shape (d,)
+            The dual point f(w) = ∇F(w). It may be infinite on the geometry's limits.
+        """
         return self.links(checks.shaped(w, "w", None), "w").reshape(-1)
 
     def links(self, points: Array, name: str) -> Array:
-        """The link of a vector or of each row of a matrix, as a new matrix."""
+        """Carry several points into the dual space.
+
+        Parameters
+        ----------
+        points : ndarray of shape (d,) or (n, d)
+            One point, or one to a row.
+        name : str
+            What an error message calls the argument.
+
+        Returns
+        -------
+        ndarray of shape (n, d)
+            The link of each point.
+        """
         rows = np.atleast_2d(self._inside(checks.finite(points, name), name))
         out = np.empty(rows.shape)
         _link_rows(self.struct(rows.shape[1]), checks.readonly(rows), out)
@@ -126,15 +211,50 @@ class Geometry(Frozen, ABC):
 
     @abstractmethod
     def hessian(self, w: ArrayLike) -> Array:
-        """The Hessian of F at ``w``: a vector where it is diagonal, otherwise a matrix."""
+        """Evaluate the Hessian of F.
+
+        Parameters
+        ----------
+        w : array of shape (d,)
+            A point within the geometry's limits.
+
+        Returns
+        -------
+        ndarray of shape (d,) or (d, d)
+            The diagonal if F is a sum over the coordinates, and otherwise the whole matrix.
+        """
 
     def divergence(self, u: ArrayLike, w: ArrayLike) -> float:
-        """The Bregman divergence D(u, w) = F(u) − F(w) − ⟨f(w), u − w⟩."""
+        """The Bregman divergence D(u, w) = F(u) − F(w) − ⟨f(w), u − w⟩.
+
+        Parameters
+        ----------
+        u, w : array of shape (d,)
+            Points within the geometry's limits.
+
+        Returns
+        -------
+        float
+            How far F(u) lies above the tangent at ``w``.
+        """
         first = self.checked(u, "u")
         return self._call(_DIVERGENCE, first, self.checked(w, "w", len(first)))[0]
 
     def inverse_link(self, theta: ArrayLike, domain: Region | None = None) -> Array:
-        """The mirror map: the point of ``domain``, or of all points, that maximizes ⟨θ, w⟩ − F(w)."""
+        """Apply the mirror map, which maximizes ⟨θ, w⟩ − F(w) over w.
+
+        Parameters
+        ----------
+        theta : array of shape (d,)
+            A dual point θ.
+        domain : Domain, optional
+            The set that w is kept to. By default, every point where F is defined.
+
+        Returns
+        -------
+        ndarray of shape (d,)
+            The maximizer. Without a domain, it is the point whose link is θ.
+        """
         dual = _dual_point(theta, domain)
         if domain is not None:
             return domain.mirror_points(self, dual[None].copy()).reshape(-1)
@@ -144,7 +264,22 @@ class Geometry(Frozen, ABC):
         return point
 
     def conjugate(self, theta: ArrayLike, domain: Region | None = None) -> float:
-        """The conjugate F*(θ): the largest ⟨θ, w⟩ − F(w) on ``domain``, or anywhere. It may be infinite."""
+        """Evaluate the conjugate F*(θ), the largest value of ⟨θ, w⟩ − F(w).
+
+        ``Entropy`` on a ``Simplex`` is the one exception: it returns 1 less, which is log-sum-exp.
+
+        Parameters
+        ----------
+        theta : array of shape (d,)
+            A dual point θ.
+        domain : Domain, optional
+            The set that w is kept to. By default, every point where F is defined.
+
+        Returns
+        -------
+        float
+            F*(θ), which may be infinite.
+        """
         dual = _dual_point(theta, domain)
         point = (
             self._call(_INVERSE_LINK, dual, dual)[1] if domain is None else self.inverse_link(dual, domain)
@@ -154,7 +289,22 @@ class Geometry(Frozen, ABC):
         return float(dual[point != 0] @ point[point != 0]) - self._call(_POTENTIAL, point, point)[0]
 
     def checked(self, w: ArrayLike, name: str, d: int | None = None) -> Array:
-        """Return ``w`` as a vector, if the potential is defined there."""
+        """Refuse a point at which the potential is not defined.
+
+        Parameters
+        ----------
+        w : array of shape (d,)
+            The point to check.
+        name : str
+            What an error message calls the argument.
+        d : int, optional
+            The length that it must have.
+
+        Returns
+        -------
+        ndarray of shape (d,)
+            ``w`` as float64.
+        """
         return self._inside(checks.vector(w, name, d), name)
 
     def _inside(self, points: Array, name: str) -> Array:
@@ -187,3 +337,6 @@ def _dual_point(theta: ArrayLike, domain: Region | None) -> Array:
     dual = checks.shaped(theta, "theta", None if domain is None else domain.d)
     checks.finite(np.where(dual == -np.inf, 0.0, dual), "theta")
     return dual
+
+
+GeometryPart = GeometryStruct

@@ -11,7 +11,7 @@ from bregman.geometries.entropy import NEAR, power_series
 
 
 @coordinatewise_struct
-class BurgPart(NamedTuple):
+class BurgStruct(NamedTuple):
     unused: int = 0
 
     def potential_at(self, i: int, w: float) -> float:
@@ -45,8 +45,8 @@ class Burg(Coordinatewise):
     def __init__(self) -> None:
         super().__init__()
 
-    def struct(self, d: int) -> BurgPart:
-        return BurgPart()
+    def struct(self, d: int) -> BurgStruct:
+        return BurgStruct()
 
     def limits(self, d: int) -> tuple[float, float]:
         return 0.0, np.inf

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from bregman import checks
 from bregman.checks import Array
 from bregman.compiled import jit_struct_with, jitable, kernel, vectors
-from bregman.geometries.base import Geometry, GeometryPart
+from bregman.geometries.base import Geometry, GeometryStruct
 
 _NODE = 0.5 - 0.15**0.5
 
 
-class CoordinatewisePart(GeometryPart, Protocol):
+class CoordinatewiseStruct(GeometryStruct, Protocol):
     """The formulas at coordinate ``i``. ``coordinatewise_struct`` derives the vector methods from them."""
 
     def potential_at(self, i: int, w: float) -> float:
@@ -33,14 +33,14 @@ class CoordinatewisePart(GeometryPart, Protocol):
 
 
 @jitable
-def above_tangent(geometry: CoordinatewisePart, i: int, u: float, w: float, link: float) -> float:
+def above_tangent(geometry: CoordinatewiseStruct, i: int, u: float, w: float, link: float) -> float:
     """The definition of the divergence."""
     if u == w:
         return 0.0
     return max(geometry.potential_at(i, u) - geometry.potential_at(i, w) - link * (u - w), 0.0)
 
 
-def _divergence_at(self: CoordinatewisePart, i: int, u: float, w: float) -> float:
+def _divergence_at(self: CoordinatewiseStruct, i: int, u: float, w: float) -> float:
     step = u - w
     first, middle, last = self.hessian_at(i, w), self.hessian_at(i, w + 0.5 * step), self.hessian_at(i, u)
     gap = above_tangent(self, i, u, w, self.link_at(i, w))
@@ -52,38 +52,38 @@ def _divergence_at(self: CoordinatewisePart, i: int, u: float, w: float) -> floa
     return step * step * (5 / 18 * ((1.0 - _NODE) * early + _NODE * late) + 2 / 9 * middle)
 
 
-def _potential(self: CoordinatewisePart, w: Array) -> float:
+def _potential(self: CoordinatewiseStruct, w: Array) -> float:
     total = 0.0
     for i in range(len(w)):
         total += self.potential_at(i, w[i])
     return total
 
 
-def _link(self: CoordinatewisePart, w: Array, out: Array) -> None:
+def _link(self: CoordinatewiseStruct, w: Array, out: Array) -> None:
     for i in range(len(w)):
         out[i] = self.link_at(i, w[i])
 
 
-def _inverse_link(self: CoordinatewisePart, theta: Array, out: Array) -> None:
+def _inverse_link(self: CoordinatewiseStruct, theta: Array, out: Array) -> None:
     for i in range(len(theta)):
         out[i] = self.inverse_link_at(i, theta[i])
 
 
-def _divergence(self: CoordinatewisePart, u: Array, w: Array) -> float:
+def _divergence(self: CoordinatewiseStruct, u: Array, w: Array) -> float:
     total = 0.0
     for i in range(len(w)):
         total += self.divergence_at(i, u[i], w[i])
     return total
 
 
-def _divergence_from(self: CoordinatewisePart, u: Array, w: Array, link: Array) -> float:
+def _divergence_from(self: CoordinatewiseStruct, u: Array, w: Array, link: Array) -> float:
     total = 0.0
     for i in range(len(w)):
         total += above_tangent(self, i, u[i], w[i], link[i])
     return total
 
 
-def _dual_norm(self: CoordinatewisePart, g: Array) -> float:
+def _dual_norm(self: CoordinatewiseStruct, g: Array) -> float:
     return vectors.norm(g)
 
 
@@ -99,24 +99,35 @@ coordinatewise_struct = jit_struct_with(
 
 
 @kernel
-def _hessian(geometry: CoordinatewisePart, w: Array, out: Array) -> None:
+def _hessian(geometry: CoordinatewiseStruct, w: Array, out: Array) -> None:
     for i in range(len(w)):
         out[i] = geometry.hessian_at(i, w[i])
 
 
 @kernel
-def _divergences(geometry: CoordinatewisePart, u: Array, w: Array, out: Array) -> None:
+def _divergences(geometry: CoordinatewiseStruct, u: Array, w: Array, out: Array) -> None:
     for i in range(len(w)):
         out[i] = geometry.divergence_at(i, u[i], w[i])
 
 
 class Coordinatewise(Geometry):
-    """A geometry whose part is a ``CoordinatewisePart``."""
+    """A geometry whose struct is a ``CoordinatewiseStruct``."""
 
     separable = True
 
     def hessian(self, w: ArrayLike) -> Array:
-        """The diagonal of the Hessian of F at ``w``."""
+        """Evaluate the Hessian of F.
+
+        Parameters
+        ----------
+        w : array of shape (d,)
+            A point within the geometry's limits.
+
+        Returns
+        -------
+        ndarray of shape (d,)
+            The diagonal. All other entries are 0.
+        """
         point = self.checked(w, "w")
         out = np.empty(len(point))
         _hessian(self.struct(len(point)), checks.readonly(point), out)

@@ -35,7 +35,7 @@ def relative_entropy(u: float, w: float) -> float:
 
 
 @coordinatewise_struct
-class EntropyPart(NamedTuple):
+class EntropyStruct(NamedTuple):
     unused: int = 0
 
     def potential_at(self, i: int, w: float) -> float:
@@ -66,8 +66,8 @@ class Entropy(Coordinatewise):
     def __init__(self) -> None:
         super().__init__()
 
-    def struct(self, d: int) -> EntropyPart:
-        return EntropyPart()
+    def struct(self, d: int) -> EntropyStruct:
+        return EntropyStruct()
 
     def limits(self, d: int) -> tuple[float, float]:
         return 0.0, np.inf
@@ -76,5 +76,20 @@ class Entropy(Coordinatewise):
         return 1.0 / domain.mass
 
     def conjugate(self, theta: ArrayLike, domain: Region | None = None) -> float:
-        """The conjugate. On a simplex, F is taken as Σ w ln w, so that this is log-sum-exp."""
+        """Evaluate the conjugate, the largest value of ⟨θ, w⟩ − F(w), but 1 less on a ``Simplex``.
+
+        There it is the conjugate of Σ w ln w, which is ``potential(w)`` + 1 because the weights sum to 1.
+
+        Parameters
+        ----------
+        theta : array of shape (d,)
+            A dual point θ.
+        domain : Domain, optional
+            The set that w is kept to. By default, every point where F is defined.
+
+        Returns
+        -------
+        float
+            Σ exp θ without a domain, and ln Σ exp θ on a simplex without limits.
+        """
         return super().conjugate(theta, domain) - (domain is not None and domain.sums_to_one)

@@ -9,7 +9,7 @@ from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_str
 
 
 @coordinatewise_struct
-class EuclideanPart(NamedTuple):
+class EuclideanStruct(NamedTuple):
     unused: int = 0
 
     def potential_at(self, i: int, w: float) -> float:
@@ -43,11 +43,11 @@ class Euclidean(Coordinatewise):
     def __init__(self) -> None:
         super().__init__()
 
-    def struct(self, d: int) -> EuclideanPart:
-        return EuclideanPart()
+    def struct(self, d: int) -> EuclideanStruct:
+        return EuclideanStruct()
 
     def convexity(self, domain: Region) -> float:
         return 1.0
 
-    def ceiling(self, domain: Region) -> float:
+    def max_potential(self, domain: Region) -> float:
         return domain.length * domain.length / 2

@@ -21,7 +21,7 @@ def _x_log_x(x: float) -> float:
 
 
 @coordinatewise_struct
-class FermiDiracPart(NamedTuple):
+class FermiDiracStruct(NamedTuple):
     lower: Array
     upper: Array
 
@@ -71,8 +71,8 @@ class FermiDirac(Coordinatewise):
         super().__init__(lower=low, upper=high)
         self._set(size=shapes.pop()[0] if shapes else None)
 
-    def struct(self, d: int) -> FermiDiracPart:
-        return FermiDiracPart(*self.limits(d))
+    def struct(self, d: int) -> FermiDiracStruct:
+        return FermiDiracStruct(*self.limits(d))
 
     def limits(self, d: int) -> tuple[Array, Array]:
         self.check_size(d)

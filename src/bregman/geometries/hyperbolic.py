@@ -13,7 +13,7 @@ from bregman.geometries.coordinatewise import Coordinatewise, coordinatewise_str
 
 
 @coordinatewise_struct
-class HyperbolicPart(NamedTuple):
+class HyperbolicStruct(NamedTuple):
     beta: float
 
     def potential_at(self, i: int, w: float) -> float:
@@ -47,11 +47,11 @@ class Hyperbolic(Coordinatewise):
     def __init__(self, beta: float) -> None:
         super().__init__(beta=checks.positive(beta, "beta"))
 
-    def struct(self, d: int) -> HyperbolicPart:
-        return HyperbolicPart(self.beta)
+    def struct(self, d: int) -> HyperbolicStruct:
+        return HyperbolicStruct(self.beta)
 
     def convexity(self, domain: Region) -> float:
         return 1.0 / (domain.mass + self.beta * domain.d)
 
-    def ceiling(self, domain: Region) -> float:
+    def max_potential(self, domain: Region) -> float:
         return domain.length * domain.length / (2 * self.beta) - self.beta * domain.d

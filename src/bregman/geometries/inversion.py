@@ -8,7 +8,7 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import jitable, kernel
-from bregman.geometries.coordinatewise import CoordinatewisePart
+from bregman.geometries.coordinatewise import CoordinatewiseStruct
 
 # The cells cover 2⁻¹² ≤ |θ| < 2²⁸. A float's exponent and leading bits name its cell, and the rest its place.
 _LOWEST, _OCTAVES, _CELL_BITS, _TERMS = -12, 40, 7, 7
@@ -18,7 +18,7 @@ _SIZE_MASK = (1 << 63 - _PLACE_BITS) - 1
 
 
 @jitable
-def invert(geometry: CoordinatewisePart, knots: Array, pieces: Array, theta: float) -> float:
+def invert(geometry: CoordinatewiseStruct, knots: Array, pieces: Array, theta: float) -> float:
     """The w whose link is θ, which must lie within the link's range."""
     w = look_up(pieces, theta)
     return _newton(geometry, knots, theta) if np.isnan(w) else w
@@ -39,7 +39,7 @@ def look_up(pieces: Array, theta: float) -> float:
 
 
 @jitable
-def _newton(geometry: CoordinatewisePart, knots: Array, theta: float) -> float:
+def _newton(geometry: CoordinatewiseStruct, knots: Array, theta: float) -> float:
     """Solve link(w) = θ by Newton's method, within the bracket that a table of links and points gives."""
     first, last = 0, len(knots) - 1
     while last - first > 1:
@@ -63,7 +63,7 @@ def _newton(geometry: CoordinatewisePart, knots: Array, theta: float) -> float:
 
 
 @kernel
-def _solve(geometry: CoordinatewisePart, thetas: Array, points: Array, curvatures: Array) -> None:
+def _solve(geometry: CoordinatewiseStruct, thetas: Array, points: Array, curvatures: Array) -> None:
     for k in range(len(thetas)):
         points[k] = geometry.inverse_link_at(0, thetas[k])
         curvatures[k] = geometry.hessian_at(0, points[k])
@@ -75,7 +75,7 @@ def no_pieces() -> Array:
 
 
 @np.errstate(all="ignore")
-def fit_pieces(geometry: CoordinatewisePart) -> Array:
+def fit_pieces(geometry: CoordinatewiseStruct) -> Array:
     """Each cell's polynomial, highest power first, or NaN where none is good enough."""
     # Chebyshev's nodes fix the fit. It is tried between them and at the ends, where it errs most.
     places = np.cos(np.pi * np.arange(2 * _TERMS + 1) / (2 * _TERMS))

@@ -144,12 +144,23 @@ class Mahalanobis(Geometry):
         )
 
     def hessian(self, w: ArrayLike) -> Array:
-        """A itself: a vector if it is diagonal, otherwise a matrix."""
+        """Evaluate the Hessian of F, which is the same everywhere.
+
+        Parameters
+        ----------
+        w : array of shape (d,)
+            A point within the geometry's limits.
+
+        Returns
+        -------
+        ndarray of shape (d,) or (d, d)
+            A itself, as a vector if it is diagonal.
+        """
         self.checked(w, "w", self.size)
         return (self.scales if self.separable else self._factors[0]).copy()
 
     def convexity(self, domain: Region) -> float:
         return 1.0
 
-    def ceiling(self, domain: Region) -> float:
+    def max_potential(self, domain: Region) -> float:
         return float(self.scales.max()) * domain.length * domain.length / 2

@@ -48,7 +48,7 @@ def _power_gap(u: float, w: float, p: float) -> float:
 
 
 @jit_struct
-class PNormPart(NamedTuple):
+class PNormStruct(NamedTuple):
     """The conjugate is the same potential with the dual exponent ``q``."""
 
     p: float
@@ -104,11 +104,22 @@ class PNorm(Geometry):
             raise InputError(f"p must be above 1 and at most 2, not {p:g}.")
         super().__init__(p=p)
 
-    def struct(self, d: int) -> PNormPart:
-        return PNormPart(self.p, self.p / (self.p - 1))
+    def struct(self, d: int) -> PNormStruct:
+        return PNormStruct(self.p, self.p / (self.p - 1))
 
     def hessian(self, w: ArrayLike) -> Array:
-        """The Hessian matrix of F at ``w``. For p < 2 its diagonal is infinite where ``w`` is 0."""
+        """Evaluate the Hessian of F.
+
+        Parameters
+        ----------
+        w : array of shape (d,)
+            A point within the geometry's limits.
+
+        Returns
+        -------
+        ndarray of shape (d, d)
+            The matrix. For p < 2 its diagonal is infinite where ``w`` is 0.
+        """
         point, p = self.checked(w, "w"), self.p
         unit = point / np.abs(point).max() if point.any() else point
         unit = unit / (np.linalg.norm(unit, p) or 1.0)
@@ -119,7 +130,7 @@ class PNorm(Geometry):
     def convexity(self, domain: Region) -> float:
         return self.p - 1
 
-    def ceiling(self, domain: Region) -> float:
+    def max_potential(self, domain: Region) -> float:
         corner = np.linalg.norm(np.abs(domain.extent()).max(axis=0), self.p)
         norm = min(float(corner), domain.mass, domain.length * domain.d ** (1 / self.p - 0.5))
         return float(norm * norm / 2)

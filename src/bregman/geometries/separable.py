@@ -18,10 +18,10 @@ from bregman.geometries.inversion import invert, look_up
 from bregman.geometries.probing import Scalar
 
 
-def _own_part(
+def _own_struct(
     potential: Scalar, link: Scalar, hessian: Scalar, inverse: Scalar | None, lower: float, upper: float
 ) -> Any:
-    """The part. It calls the user's functions only strictly between the limits."""
+    """The compiled form of the geometry. It calls the user's functions only strictly between the limits."""
     first_potential, last_potential = probing.end_values(potential, lower, upper, np.inf)
     first_link, last_link = probing.end_values(link, lower, upper, -np.inf)
     first_hessian, last_hessian = probing.end_values(hessian, lower, upper, np.inf)
@@ -89,7 +89,7 @@ class Separable(Coordinatewise):
     """
 
     _limits: tuple[float, float]
-    _part: Any
+    _struct: Any
 
     def __init__(
         self,
@@ -120,11 +120,11 @@ class Separable(Coordinatewise):
             "convexity": convexity,
         }
         self._set(_arguments=arguments, _limits=(low, high))
-        self._set(_part=_own_part(value, slope, curvature, inverse, low, high))
+        self._set(_struct=_own_struct(value, slope, curvature, inverse, low, high))
         self._set(symmetric=low == -high and all(value(w) == value(-w) for w in (0.01, 0.3, 1.7, 9.0)))
 
     def struct(self, d: int) -> Any:
-        return self._part
+        return self._struct
 
     def limits(self, d: int) -> tuple[float, float]:
         return self._limits

@@ -32,7 +32,7 @@ def tempered_exp(theta: float, tau: float) -> float:
 
 
 @coordinatewise_struct
-class TemperedPart(NamedTuple):
+class TemperedStruct(NamedTuple):
     tau: float
 
     def potential_at(self, i: int, w: float) -> float:
@@ -89,8 +89,8 @@ class Tempered(Coordinatewise):
             raise InputError(f"tau must be at least 0 and below 2, not {tau:g}. Burg() is the limit at 2.")
         super().__init__(tau=tau)
 
-    def struct(self, d: int) -> TemperedPart:
-        return TemperedPart(self.tau)
+    def struct(self, d: int) -> TemperedStruct:
+        return TemperedStruct(self.tau)
 
     def limits(self, d: int) -> tuple[float, float]:
         return 0.0, np.inf

@@ -10,9 +10,9 @@ from bregman.domains.box import Rectangle
 from bregman.errors import InputError, NumericalError
 from bregman.losses import ABSOLUTE, LINEAR, LOG_WEALTH, PERCENTAGE, PINBALL, SQUARED, LossPart, NamedLoss
 from bregman.solve import polyhedra, steps
-from bregman.solve.kinked_mixes import kinked_mixes
 from bregman.solve.newton import Newton
-from bregman.solve.rows import KINKED, SMOOTH, Best, Rows
+from bregman.solve.piecewise_linear_mixes import piecewise_linear_mixes
+from bregman.solve.rows import PIECEWISE_LINEAR, SMOOTH, Best, TotalLoss
 from bregman.solve.square_mixes import square_mixes
 from bregman.solve.starts import first_point, first_square, square_hessian
 
@@ -30,7 +30,7 @@ def best_fixed(
     On an unbounded domain without ``l2``, the proven gap may be large: the evidence is then that of the
     linear program or of Newton's method.
     """
-    rows = Rows(X, y, loss, l2 * len(X))
+    rows = TotalLoss(X, y, loss, l2 * len(X))
     if rows.kind == LINEAR and not rows.ridge:
         value, point = domain.linear_minimum(X.sum(axis=0))
         return Best(point, value, 0.0)
@@ -46,8 +46,8 @@ def best_fixed(
         return _solve(rows.centered(domain), domain, start)
 
 
-def _solve(rows: Rows, domain: Domain, start: Array | None) -> Best:
-    exact = rows.kind in KINKED and not rows.ridge and not isinstance(domain, L2Ball)
+def _solve(rows: TotalLoss, domain: Domain, start: Array | None) -> Best:
+    exact = rows.kind in PIECEWISE_LINEAR and not rows.ridge and not isinstance(domain, L2Ball)
     if exact and (found := polyhedra.linear_program(rows, domain)):
         start, slopes = found
         value = rows.total(start)
@@ -71,8 +71,8 @@ def _solve(rows: Rows, domain: Domain, start: Array | None) -> Best:
             "decision to compare with. Rescale the data, or use regret_against with a point of your own."
         )
     trusted = rows.kind in SMOOTH or not (domain.bounded or rows.ridge)
-    doubt = min(best.gap, newton.promise) if trusted else best.gap
-    if doubt > _ACCEPTABLE * newton.size and doubt > _rounding(rows, best.point) + _AIM * _scale(
+    estimate = min(best.gap, newton.predicted_gain) if trusted else best.gap
+    if estimate > _ACCEPTABLE * newton.size and estimate > _rounding(rows, best.point) + _AIM * _scale(
         rows, domain, start
     ):
         raise NumericalError(
@@ -83,20 +83,20 @@ def _solve(rows: Rows, domain: Domain, start: Array | None) -> Best:
     return best
 
 
-def _scale(rows: Rows, domain: Domain, start: Array) -> float:
+def _scale(rows: TotalLoss, domain: Domain, start: Array) -> float:
     """The size of the total away from a perfect fit, which ``start`` may already be."""
     totals = np.abs([rows.total(start), rows.total(first_point(rows, domain))])
     return float(totals[np.isfinite(totals)].max(initial=0.0))
 
 
-def _rounding(rows: Rows, w: Array) -> float:
+def _rounding(rows: TotalLoss, w: Array) -> float:
     """How much the total can change when the predictions are rounded."""
     p, blur = rows.X @ w, 1e-13 * (np.abs(rows.X) @ np.abs(w))
     above, here, below = (losses.evaluate(rows.loss, q, rows.y)[0] for q in (p + blur, p, p - blur))
     return float(np.nansum(np.abs(above - here) + np.abs(below - here)))
 
 
-def _grows_for_ever(rows: Rows, domain: Domain) -> bool:
+def _grows_for_ever(rows: TotalLoss, domain: Domain) -> bool:
     """Whether wealth has no limit, since an asset that never pays less than nothing can be bought without end."""
     if rows.kind != LOG_WEALTH or rows.ridge or not isinstance(domain, Rectangle):
         return False
@@ -115,7 +115,7 @@ def best_mixes(X: Array, y: Array, starts: ArrayLike, loss: LossPart, domain: Si
     if losses.kind_of(loss) == SQUARED:
         totals = square_mixes(X, y, edges, domain)
     elif isinstance(loss, NamedLoss) and loss.kind in (ABSOLUTE, PINBALL, PERCENTAGE):
-        totals = kinked_mixes(X, y, edges, loss, domain)
+        totals = piecewise_linear_mixes(X, y, edges, loss, domain)
     else:
         totals = np.full(len(edges) - 1, np.nan)
     for s in np.flatnonzero(np.isnan(totals)):

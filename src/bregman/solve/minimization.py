@@ -14,11 +14,11 @@ from bregman.domains.base import checked_domain
 from bregman.errors import InputError
 from bregman.geometries import Euclidean, Geometry
 from bregman.solve import results
-from bregman.solve.finishes import level_bundle, quasi_newton
-from bregman.solve.mirror_methods import Mirror, Straight, accelerated, averaged
+from bregman.solve.dense_methods import level_bundle, quasi_newton
+from bregman.solve.mirror_methods import EuclideanStepper, MirrorStepper, accelerated, averaged
 from bregman.solve.objective import Objective
 from bregman.solve.steps import nearest
-from bregman.solve.stopping import Ending, meets, patience_for
+from bregman.solve.stopping import StoppingRule, meets, patience_for
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
@@ -99,11 +99,11 @@ def minimize(
     region = checked_domain(domain).within(geometry)
     tol, most = checks.positive(tol, "tol"), checks.count(max_iterations, "max_iterations")
     begin = None if start is None else region.checked(start, "start")
-    mirror, deadline = Mirror(region, geometry), results.deadline(time_limit)
+    mirror, deadline = MirrorStepper(region, geometry), results.deadline(time_limit)
 
     with np.errstate(all="ignore"):
         for point in _starts(mirror) if begin is None else [begin]:
-            if (objective := Objective(fun, jac, region, point)).sound:
+            if (objective := Objective(fun, jac, region, point)).finite:
                 break
         record = [(objective.best.value, objective.gap)]
         message = _search(objective, mirror, tol, most, deadline, callback, record)
@@ -114,7 +114,7 @@ def minimize(
     return results.result(best.point, best.value, gap, message, jac=best.slope, history=history, **counts)
 
 
-def _starts(mirror: Mirror) -> Iterator[Array]:
+def _starts(mirror: MirrorStepper) -> Iterator[Array]:
     """The geometry's own start, and then a point off the boundary, where a barrier would be infinite."""
     yield (w := mirror.inner)
     reach = np.maximum(np.abs(w), 1.0)
@@ -123,7 +123,7 @@ def _starts(mirror: Mirror) -> Iterator[Array]:
 
 def _search(
     objective: Objective,
-    mirror: Mirror,
+    mirror: MirrorStepper,
     tol: float,
     most: int,
     deadline: float,
@@ -131,11 +131,11 @@ def _search(
     record: list[tuple[float, float]],
 ) -> str:
     """Take steps, add each to ``record``, and return why they ended."""
-    if not objective.sound:
+    if not objective.finite:
         return results.NOT_FINITE
-    notify, steps, ending = _notifier(callback), _steps(objective, mirror), Ending(objective, tol)
+    notify, steps, ending = _notifier(callback), _steps(objective, mirror), StoppingRule(objective, tol)
     for count in range(most):
-        if ending.has_come(count):
+        if ending.is_met(count):
             return results.PROVEN
         if np.abs(objective.best.point).max() > _HUGE and not objective.bounded:
             return results.UNBOUNDED
@@ -151,7 +151,7 @@ def _search(
     return results.OUT_OF_STEPS
 
 
-def _steps(objective: Objective, mirror: Mirror) -> Iterator[bool]:
+def _steps(objective: Objective, mirror: MirrorStepper) -> Iterator[bool]:
     """Let each method run while it keeps halving the gap, with more patience each time round."""
     d = objective.domain.d
     dense = d <= _DENSE
@@ -159,37 +159,37 @@ def _steps(objective: Objective, mirror: Mirror) -> Iterator[bool]:
     turns = [(accelerated, mirror, True), (quasi_newton, mirror, False), (averaged, mirror, True)]
     turns.append((level_bundle, mirror, False))
     if not dense:
-        turns = [turns[0], (accelerated, Straight(mirror), False), (averaged, mirror, False)]
+        turns = [turns[0], (accelerated, EuclideanStepper(mirror), False), (averaged, mirror, False)]
     # A dense step costs more, beside a mirror step, the more coordinates there are.
     patience, turn, idle = patience_for(objective), 3 + min(d * d // 1000, 100), 0
     while idle < (2 if dense else 4):
-        before = objective.doubt, objective.best.value
+        before = objective.estimate, objective.best.value
         for method, space, brief in turns:
-            mark, marked = (objective.doubt, objective.best.value), 0
+            mark, marked = (objective.estimate, objective.best.value), 0
             for count, _ in enumerate(method(objective, space), 1):
                 yield True
                 if not brief and _advanced(objective, *mark, 0.5):
-                    mark, marked = (objective.doubt, objective.best.value), count
+                    mark, marked = (objective.estimate, objective.best.value), count
                 if count - marked >= (turn if brief else patience):
                     break
         patience, turn = 2 * patience, max(2 * turn, patience // 2)
         idle = 0 if _advanced(objective, *before, 0.9) else idle + 1
 
 
-def _advanced(objective: Objective, doubt: float, value: float, share: float) -> bool:
-    return objective.doubt < share * doubt or value - objective.best.value > (1 - share) * doubt
+def _advanced(objective: Objective, estimate: float, value: float, share: float) -> bool:
+    return objective.estimate < share * estimate or value - objective.best.value > (1 - share) * estimate
 
 
 def _verdict(objective: Objective, tol: float, ending: str) -> str:
     """Success depends on the evidence, also where the search was cut short."""
-    if not objective.sound or ending in (results.UNBOUNDED, results.STOPPED):
+    if not objective.finite or ending in (results.UNBOUNDED, results.STOPPED):
         return ending
     if not objective.convex:
         return results.NOT_CONVEX
     if ending == results.PROVEN or meets(objective, tol):
         return (
             results.PROVEN
-            if objective.gap <= max(objective.doubt, objective.allowed(tol))
+            if objective.gap <= max(objective.estimate, objective.allowed(tol))
             else results.STATIONARY
         )
     lately = objective.calls - objective.last_fault < 100

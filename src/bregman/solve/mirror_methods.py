@@ -12,19 +12,19 @@ from bregman.domains import Domain
 from bregman.errors import NumericalError
 from bregman.geometries import Geometry
 from bregman.solve import steps
-from bregman.solve.objective import Cut, Objective, bend
+from bregman.solve.objective import Cut, Objective, linearization_error
 
 _MOST_TRIALS = 60
 
 
-class Spot(NamedTuple):
+class PrimalDual(NamedTuple):
     """A point and its link, which still tells where the point has been rounded onto the boundary."""
 
     point: Array
     link: Array
 
 
-class Mirror:
+class MirrorStepper:
     """Mirror steps on a domain. ``inner`` is a point of it that the geometry can move from.
 
     ``stride`` is the share of a straight step to take. The objective may be undefined on a geometry's limits.
@@ -41,23 +41,23 @@ class Mirror:
             # The potential has no minimum here, so take the point that is nearest to all ones.
             self.inner = geometry.inverse_link(geometry.link(np.ones(domain.d)), domain)
 
-    def spot(self, w: Array, pull: float) -> Spot:
+    def pair(self, w: Array, pull: float) -> PrimalDual:
         """``w`` and its link. If ``w`` is on a boundary that the geometry never leaves, ``pull`` it inwards."""
         link = self.geometry.link(w)
         if not np.isfinite(link).all():
             w = np.clip(w + pull * (self.inner - w), self.domain.lower, self.domain.upper)
             link = self.geometry.link(w)
-        return Spot(w, np.where(np.isfinite(link), link, 0.0))
+        return PrimalDual(w, np.where(np.isfinite(link), link, 0.0))
 
-    def step(self, spot: Spot, rate: float, g: Array) -> Spot | None:
+    def step(self, pair: PrimalDual, rate: float, g: Array) -> PrimalDual | None:
         """The mirror step, or None if it is too long to exist."""
-        links = (spot.link - rate * g)[None]
+        links = (pair.link - rate * g)[None]
         try:
-            return Spot(self.domain.mirror_points(self.geometry, links)[0], links[0])
+            return PrimalDual(self.domain.mirror_points(self.geometry, links)[0], links[0])
         except NumericalError:
             return None
 
-    def divergence(self, new: Spot, old: Spot) -> float:
+    def divergence(self, new: PrimalDual, old: PrimalDual) -> float:
         """D(new, old). For a short step it is half of D(new, old) + D(old, new), which does not cancel."""
         change = new.link - old.link
         both = float(change @ (new.point - old.point))
@@ -66,36 +66,36 @@ class Mirror:
         return min(self.geometry.divergence(new.point, old.point), both)
 
 
-class Straight(Mirror):
+class EuclideanStepper(MirrorStepper):
     """Euclidean steps on the domain of another mirror. They move small weights as readily as large ones."""
 
-    def __init__(self, other: Mirror) -> None:
+    def __init__(self, other: MirrorStepper) -> None:
         self.domain, self.stride = other.domain, other.stride
 
-    def spot(self, w: Array, pull: float) -> Spot:
-        return Spot(w, w)
+    def pair(self, w: Array, pull: float) -> PrimalDual:
+        return PrimalDual(w, w)
 
-    def step(self, spot: Spot, rate: float, g: Array) -> Spot | None:
-        target = spot.point - rate * g
+    def step(self, pair: PrimalDual, rate: float, g: Array) -> PrimalDual | None:
+        target = pair.point - rate * g
         if not np.isfinite(target).all():
             return None
-        return self.spot(spot.point + self.stride * (steps.nearest(self.domain, target) - spot.point), 0.0)
+        return self.pair(pair.point + self.stride * (steps.nearest(self.domain, target) - pair.point), 0.0)
 
-    def divergence(self, new: Spot, old: Spot) -> float:
+    def divergence(self, new: PrimalDual, old: PrimalDual) -> float:
         return float(np.square(new.point - old.point).sum()) / 2
 
 
-def _first_rate(spot: Spot, g: Array) -> float:
-    return float((np.abs(spot.link).max() or 1.0) / (np.abs(g).max() or 1.0))
+def _first_rate(pair: PrimalDual, g: Array) -> float:
+    return float((np.abs(pair.link).max() or 1.0) / (np.abs(g).max() or 1.0))
 
 
-def accelerated(objective: Objective, mirror: Mirror) -> Iterator[None]:
+def accelerated(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
     """Accelerated Bregman proximal gradient (Tseng, 2008), with a line search and restarts.
 
     ``lead`` takes mirror steps of growing size, and the iterate is their mean, weighted by those sizes. The
     momentum is dropped when it points uphill (O'Donoghue and Candès, 2015).
     """
-    lead = mirror.spot(objective.best.point, 1e-6)
+    lead = mirror.pair(objective.best.point, 1e-6)
     here = objective.best if lead.point is objective.best.point else objective.at(lead.point)
     if here is None:
         return
@@ -109,9 +109,9 @@ def accelerated(objective: Objective, mirror: Mirror) -> Iterator[None]:
             there = moved and objective.at(here.point + share * (moved.point - here.point))
             if not (ahead and moved and there):
                 rate, total = rate / 8, total if ahead else 0.0
-                lead = lead if ahead else mirror.spot(here.point, 1e-6)
+                lead = lead if ahead else mirror.pair(here.point, 1e-6)
                 continue
-            cost, budget = (total + size) * bend(ahead, there), mirror.divergence(moved, lead)
+            cost, budget = (total + size) * linearization_error(ahead, there), mirror.divergence(moved, lead)
             if cost <= max(budget, 0.0):
                 break
             rate *= min(max(budget / cost, 1e-3), 0.5) if budget > 0 else 0.5
@@ -119,7 +119,7 @@ def accelerated(objective: Objective, mirror: Mirror) -> Iterator[None]:
             return
         rate *= 4.0 if cost <= budget / 16 else 1.2
         if ahead.slope @ (there.point - here.point) > 0 and total:
-            lead, total = mirror.spot(there.point, 1e-12), 0.0
+            lead, total = mirror.pair(there.point, 1e-12), 0.0
         else:
             lead, total = moved, total + size
         here = there
@@ -130,28 +130,28 @@ def accelerated(objective: Objective, mirror: Mirror) -> Iterator[None]:
 
 
 def _descends(first: Cut, second: Cut) -> bool:
-    return float(first.slope @ (second.point - first.point)) + bend(first, second) < 0
+    return float(first.slope @ (second.point - first.point)) + linearization_error(first, second) < 0
 
 
-def averaged(objective: Objective, mirror: Mirror) -> Iterator[None]:
+def averaged(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
     """Mirror descent with averaging, which needs no smoothness. The mean of the tangents proves the gap.
 
     The rate is the distance travelled over the root of the summed squared gradients (Ivgi et al., 2023).
     """
-    origin = spot = mirror.spot(objective.best.point, 1e-3)
-    mean = tangent = objective.at(spot.point)
-    rate = 1e-3 * _first_rate(spot, objective.best.slope)
+    origin = pair = mirror.pair(objective.best.point, 1e-3)
+    mean = tangent = objective.at(pair.point)
+    rate = 1e-3 * _first_rate(pair, objective.best.slope)
     reach = squares = 0.0
     count = 0
     while tangent and mean:
-        moved = mirror.step(spot, rate, tangent.slope)
+        moved = mirror.step(pair, rate, tangent.slope)
         there = moved and objective.at(moved.point)
         if moved and there:
             # This is the squared dual norm of the part of the gradient that the domain lets act.
-            squares += max(float(tangent.slope @ (spot.point - moved.point)), 0.0) / rate
+            squares += max(float(tangent.slope @ (pair.point - moved.point)), 0.0) / rate
             reach = max(reach, 2 * mirror.divergence(moved, origin))
             rate = math.sqrt(reach / squares) if reach and squares else 8 * rate
-            spot, tangent, count = moved, there, count + 1
+            pair, tangent, count = moved, there, count + 1
             # Later rounds weigh more, so that the early, short steps are forgotten.
             share = 4 / (count + 4)
             point = mean.point + share * (there.point - mean.point)

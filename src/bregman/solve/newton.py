@@ -12,7 +12,7 @@ from bregman.compiled.roots import find_root
 from bregman.domains import Domain
 from bregman.losses import LINEAR, LOG_WEALTH, SQUARED
 from bregman.solve import results, steps
-from bregman.solve.rows import SMOOTH, Best, Local, Rows
+from bregman.solve.rows import SMOOTH, Best, LocalModel, TotalLoss
 
 _ROUNDING, _FAR = 1e-15, 1e40
 _STAGES, _NARROWING = 15, 0.1
@@ -21,23 +21,23 @@ _STAGES, _NARROWING = 15, 0.1
 class Newton:
     """Keeps the best point seen and the highest proven floor under the objective.
 
-    ``promise`` is what the last quadratic model left to gain. It is exact for the squared loss, up to
+    ``predicted_gain`` is what the last quadratic model left to gain. It is exact for the squared loss, up to
     rounding, and it is the only evidence on an unbounded domain.
     """
 
-    def __init__(self, rows: Rows, domain: Domain, tolerance: float, deadline: float = np.inf) -> None:
+    def __init__(self, rows: TotalLoss, domain: Domain, tolerance: float, deadline: float = np.inf) -> None:
         self.rows, self.domain, self.tolerance, self.deadline = rows, domain, tolerance, deadline
         self.point, self.value, self.size = np.full(domain.d, np.nan), np.inf, np.inf
-        self.floor = -np.inf if rows.kind in (None, LINEAR, LOG_WEALTH) else 0.0
-        self.promise, self.iterations, self._far = np.inf, 0, np.inf
+        self.lower_bound = -np.inf if rows.kind in (None, LINEAR, LOG_WEALTH) else 0.0
+        self.predicted_gain, self.iterations, self._far = np.inf, 0, np.inf
 
     @property
     def best(self) -> Best:
-        return Best(self.point, self.value, max(self.value - self.floor, 0.0))
+        return Best(self.point, self.value, max(self.value - self.lower_bound, 0.0))
 
     @property
     def proven(self) -> bool:
-        return bool(self.value - self.floor <= self.tolerance * self.size < np.inf)
+        return bool(self.value - self.lower_bound <= self.tolerance * self.size < np.inf)
 
     @np.errstate(all="ignore")
     def solve(self, w: Array, hessian: Array | None = None) -> "Newton":
@@ -53,7 +53,7 @@ class Newton:
             end = self._descend(w, width, None)
             if np.abs(self.rows.X @ end).max() > self._far:
                 break
-            if self.proven or self.promise <= self.tolerance * self.size * 0.01 < np.inf:
+            if self.proven or self.predicted_gain <= self.tolerance * self.size * 0.01 < np.inf:
                 break
             # The minimum moves in a line as the window narrows, once the rows inside it stay the same.
             w = end if last is None else steps.nearest(self.domain, end + _NARROWING * (end - last))
@@ -66,7 +66,7 @@ class Newton:
             p = rows.X @ w
             if np.abs(p).max() > self._far:
                 # Out here curvatures underflow, and a model would promise nothing where the fall has no end.
-                self.promise = np.inf
+                self.predicted_gain = np.inf
                 break
             local = rows.local(p, width)
             g = local.slopes @ rows.X + rows.ridge * w
@@ -85,7 +85,7 @@ class Newton:
             step = target - w
             gain, noise = float(-g @ step), _ROUNDING * float(np.abs(g) @ (np.abs(w) + np.abs(target)))
             # The model's own gain lies between half of this and all of it.
-            self.promise = min(self.promise, abs(gain) + local.slack) if width else abs(gain)
+            self.predicted_gain = min(self.predicted_gain, abs(gain) + local.slack) if width else abs(gain)
             settled += gain <= noise + _ROUNDING * self.size
             length = 1.0
             if rows.kind != SQUARED:
@@ -96,7 +96,7 @@ class Newton:
             w = target if length == 1 else np.clip(w + length * step, self.domain.lower, self.domain.upper)
         return w
 
-    def _note(self, w: Array, g: Array, local: Local) -> float:
+    def _note(self, w: Array, g: Array, local: LocalModel) -> float:
         """Take in the bounds that this point gives, and return the gap of the averaged objective."""
         penalty = self.rows.penalty(w)
         value, size = float(local.values.sum()) + penalty, float(np.abs(local.values).sum()) + penalty
@@ -104,10 +104,10 @@ class Newton:
         # Among values equal to rounding, the later point is the more accurate.
         if value <= self.value + 4 * _ROUNDING * size:
             self.point, self.value, self.size = w, value, size
-        self.floor = max(self.floor, value - local.slack - gap)
+        self.lower_bound = max(self.lower_bound, value - local.slack - gap)
         return gap
 
-    def _hessian(self, local: Local, p: Array, columns: Any) -> Array:
+    def _hessian(self, local: LocalModel, p: Array, columns: Any) -> Array:
         rows, X = self.rows, self.rows.X[:, columns]
         curved = steps.EVERY if local.curvatures.all() else local.curvatures > 0
         weighted = X[curved] * np.sqrt(local.curvatures[curved, None])
@@ -124,7 +124,7 @@ class Newton:
 class _Line(NamedTuple):
     """How steeply the objective falls along a step, as an equation in the share of it that is taken."""
 
-    rows: Rows
+    rows: TotalLoss
     width: float
     w: Array
     step: Array

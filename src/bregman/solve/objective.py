@@ -30,26 +30,26 @@ class Cut(NamedTuple):
 class Objective:
     """Methods evaluate through ``at`` and may ``offer`` means of tangents. They need no test of their own.
 
-    ``doubt`` is the gap on a bounded domain. Elsewhere it is an estimate: the steepest feasible slope times
+    ``estimate`` is the gap on a bounded domain. Elsewhere it is an estimate: the steepest feasible slope times
     the size of the point. ``variation`` measures how much the objective changes over the domain.
     """
 
     def __init__(self, fun: Callable[[Array], Any], jac: Any, domain: Domain, start: Array) -> None:
         self.fun, self.jac, self.domain, self.bounded = fun, jac, domain, domain.bounded
         self.calls, self.last_fault, self.convex = 0, -np.inf, True
-        self.doubt, self.variation = np.inf, 0.0
+        self.estimate, self.variation = np.inf, 0.0
         first = self._evaluate(start)
-        self.sound = first is not None
+        self.finite = first is not None
         self.best = self._first = self._last = self._proof = first or Cut(start, np.nan, np.zeros(len(start)))
         self._steepness = float(np.abs(self._first.slope).max())
         if first:
-            self.doubt = self._doubt(first, first)
+            self.estimate = self._estimate(first, first)
             self._probe(first)
 
     def _probe(self, first: Cut) -> None:
         """Look half the way downhill: at a start near the minimum, the gap says nothing of the scale."""
-        w, doubt = first.point, self.doubt
-        if not doubt:
+        w, estimate = first.point, self.estimate
+        if not estimate:
             return
         if self.bounded:
             far = self.domain.linear_minimum(first.slope)[1]
@@ -57,15 +57,15 @@ class Objective:
             far = steps.nearest(self.domain, w - np.abs(w).max() * (first.slope / self._steepness))
         if probe := self.at(w / 2 + far / 2):
             self._steepness = max(self._steepness, float(np.abs(probe.slope).max()))
-            doubt = max(doubt, self._doubt(probe, probe))
+            estimate = max(estimate, self._estimate(probe, probe))
         # Limits may block the way downhill, and leave the first probe where it began.
         if not self.bounded and w.any() and (probe := self.at(steps.nearest(self.domain, w / 2))):
-            doubt = max(doubt, abs(probe.value - first.value))
+            estimate = max(estimate, abs(probe.value - first.value))
         if self.bounded or w.any():
-            self.variation = max(self.variation, doubt)
+            self.variation = max(self.variation, estimate)
 
     def allowed(self, tol: float, least: float = 0.0) -> float:
-        """The doubt that meets ``tol``. It does not depend on the objective's units, or grow with an offset.
+        """The estimate that meets ``tol``. It does not depend on the objective's units, or grow with an offset.
 
         A minimum near 0 is taken to be as large as ``least``.
         """
@@ -86,9 +86,9 @@ class Objective:
     @property
     def gap(self) -> float:
         """A proven limit on how far the best value is above the least."""
-        if not (self.sound and self.convex):
+        if not (self.finite and self.convex):
             return np.inf
-        return self.doubt if self.bounded else self._gap(self._proof, self.best)
+        return self.estimate if self.bounded else self._gap(self._proof, self.best)
 
     def at(self, w: Array) -> Cut | None:
         """The tangent at ``w``, or None if it is not finite."""
@@ -105,24 +105,24 @@ class Objective:
         if rise > noise:
             self.offer(cut)
             return cut
-        own = self._doubt(cut, cut)
+        own = self._estimate(cut, cut)
         # Between values equal to rounding, the gradient tells which point is better.
-        if rise < -noise or own < self.doubt:
-            kept = self._doubt(self._proof, cut) if own > self.doubt + rise else np.inf
-            self.best, self.doubt, self._proof = cut, min(own, kept), cut if own <= kept else self._proof
+        if rise < -noise or own < self.estimate:
+            kept = self._estimate(self._proof, cut) if own > self.estimate + rise else np.inf
+            self.best, self.estimate, self._proof = cut, min(own, kept), cut if own <= kept else self._proof
         return cut
 
     def offer(self, cut: Cut) -> None:
         """Take in a plane that lies below the objective."""
-        if self.best.value - cut.at(self.best.point) < self.doubt:
-            doubt = self._doubt(cut, self.best)
-            if doubt < self.doubt:
-                self.doubt, self._proof = doubt, cut
+        if self.best.value - cut.at(self.best.point) < self.estimate:
+            estimate = self._estimate(cut, self.best)
+            if estimate < self.estimate:
+                self.estimate, self._proof = estimate, cut
 
     def _gap(self, cut: Cut, best: Cut) -> float:
         return _shortfall(cut, best) + steps.proven_gap(self.domain, cut.slope, best.point)
 
-    def _doubt(self, cut: Cut, best: Cut) -> float:
+    def _estimate(self, cut: Cut, best: Cut) -> float:
         if self.bounded or not cut.slope.any():
             return self._gap(cut, best)
         w = best.point
@@ -169,7 +169,7 @@ def _shortfall(cut: Cut, best: Cut) -> float:
     return max(best.value - cut.at(best.point), 0.0) + ROUNDING * abs(best.value)
 
 
-def bend(first: Cut, second: Cut) -> float:
+def linearization_error(first: Cut, second: Cut) -> float:
     """How far the objective at the second point lies above the first tangent.
 
     Near a minimum the values agree to the last digit, and then the gradients still tell.

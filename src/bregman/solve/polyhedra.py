@@ -7,7 +7,7 @@ import numpy as np
 from bregman.checks import Array
 from bregman.domains import Domain, L1Ball
 from bregman.domains.polyhedra import Polyhedron
-from bregman.solve.rows import Rows
+from bregman.solve.rows import TotalLoss
 
 _ROUNDING = 1e-13
 
@@ -62,14 +62,14 @@ class Constraints(NamedTuple):
             if length < 1:
                 active.append(int(lengths.argmin()))
                 continue
-            prices = np.linalg.lstsq(normals[active].T, -g)[0][fixed:]
-            if prices.min(initial=0.0) >= -_ROUNDING * np.abs(g).max():
+            multipliers = np.linalg.lstsq(normals[active].T, -g)[0][fixed:]
+            if multipliers.min(initial=0.0) >= -_ROUNDING * np.abs(g).max():
                 return np.asarray(np.clip(w, self.lower, self.upper))
-            del active[fixed + int(prices.argmin())]
+            del active[fixed + int(multipliers.argmin())]
         return None
 
 
-def linear_program(rows: Rows, domain: Domain) -> tuple[Array, Array] | None:
+def linear_program(rows: TotalLoss, domain: Domain) -> tuple[Array, Array] | None:
     """Minimize a loss made of two lines. Return the point and each row's slope there, or None on failure.
 
     HiGHS gets the dual, whose unknowns are the slopes: it has a constraint for each column, not each row.
@@ -92,9 +92,9 @@ def linear_program(rows: Rows, domain: Domain) -> tuple[Array, Array] | None:
     unit = _typical(kinks) if kinks.any() else float(np.median(sizes))
     normals = normals * (unit / sizes)
     lengths = np.abs(normals).max(axis=1)
-    prices = np.tile([0.0, np.inf], (len(levels), 1))
-    prices[:fixed, 0] = -np.inf
-    bounds: Any = np.vstack([np.column_stack([left, right]) / steepness, prices])
+    multipliers = np.tile([0.0, np.inf], (len(levels), 1))
+    multipliers[:fixed, 0] = -np.inf
+    bounds: Any = np.vstack([np.column_stack([left, right]) / steepness, multipliers])
     result = linprog(
         np.concatenate([kinks / unit, levels / lengths]),
         A_eq=np.vstack([X / sizes, normals / lengths[:, None]]).T,

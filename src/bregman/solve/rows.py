@@ -19,7 +19,7 @@ from bregman.losses import (
     LossPart,
 )
 
-KINKED = (ABSOLUTE, PINBALL, PERCENTAGE, HINGE)
+PIECEWISE_LINEAR = (ABSOLUTE, PINBALL, PERCENTAGE, HINGE)
 """The losses made of two lines."""
 SMOOTH = (LINEAR, SQUARED, LOGISTIC, LOG_WEALTH)
 
@@ -32,7 +32,7 @@ class Best(NamedTuple):
     gap: float
 
 
-class Local(NamedTuple):
+class LocalModel(NamedTuple):
     """Each row's loss near its prediction. Lines of these slopes, ``slack`` lower in all, lie below the losses."""
 
     values: Array
@@ -41,7 +41,7 @@ class Local(NamedTuple):
     slack: float
 
 
-class Rows(NamedTuple):
+class TotalLoss(NamedTuple):
     """The data of the objective."""
 
     X: Array
@@ -53,14 +53,14 @@ class Rows(NamedTuple):
     def kind(self) -> int | None:
         return losses.kind_of(self.loss)
 
-    def centered(self, domain: Domain) -> "Rows":
+    def centered(self, domain: Domain) -> "TotalLoss":
         """The same objective on the errors X − y, where weights sum to 1: a common level would cost digits."""
         if not domain.sums_to_one or self.kind not in (SQUARED, ABSOLUTE, PINBALL, PERCENTAGE):
             return self
         errors, zeros = self.X - self.y[:, None], np.zeros(len(self.y))
         if self.kind == PERCENTAGE:
-            return Rows(errors / np.abs(self.y)[:, None], zeros, losses.resolve("absolute"), self.ridge)
-        return Rows(errors, zeros, self.loss, self.ridge)
+            return TotalLoss(errors / np.abs(self.y)[:, None], zeros, losses.resolve("absolute"), self.ridge)
+        return TotalLoss(errors, zeros, self.loss, self.ridge)
 
     def total(self, w: Array) -> float:
         """The objective."""
@@ -75,11 +75,11 @@ class Rows(NamedTuple):
         left, right = (losses.evaluate(self.loss, at * 0 + far, self.y)[1] for far in (-np.inf, np.inf))
         return at, left, right
 
-    def local(self, p: Array, width: float) -> Local:
+    def local(self, p: Array, width: float) -> LocalModel:
         """The losses at the predictions ``p``. Slopes and curvatures are averaged over p ± ``width``."""
         values, slopes = losses.evaluate(self.loss, p, self.y)
         if self.kind in SMOOTH:
-            return Local(values, slopes, self._curvatures(slopes), 0.0)
+            return LocalModel(values, slopes, self._curvatures(slopes), 0.0)
         below, above = p - width, p + width
         (low, left), (high, right) = (losses.evaluate(self.loss, q, self.y) for q in (below, above))
         span = np.maximum(above - below, 1e-300)
@@ -88,7 +88,7 @@ class Rows(NamedTuple):
         share = np.divide(slopes - left, right - left, out=np.zeros(len(p)), where=right > left)
         line = (1 - share) * (low + left * (p - below)) + share * (high + right * (p - above))
         slack = float(np.sum(values - line, where=right > left))
-        return Local(values, slopes, np.maximum(right - left, 0.0) / span, max(slack, 0.0))
+        return LocalModel(values, slopes, np.maximum(right - left, 0.0) / span, max(slack, 0.0))
 
     def _curvatures(self, slopes: Array) -> Array:
         if self.kind == LOGISTIC:

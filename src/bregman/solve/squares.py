@@ -11,7 +11,7 @@ from bregman.domains.base import checked_domain
 from bregman.errors import InputError
 from bregman.solve import results
 from bregman.solve.newton import Newton
-from bregman.solve.rows import Rows
+from bregman.solve.rows import TotalLoss
 from bregman.solve.starts import first_square, square_hessian
 
 if TYPE_CHECKING:
@@ -68,11 +68,11 @@ def least_squares(
         raise InputError("X has no rows, so there is nothing to fit.")
     begin, unit = None if start is None else domain.checked(start, "start"), 1.0
     with np.errstate(all="ignore"):
-        rows = Rows(table, outcomes, losses.resolve("squared")).centered(domain)
+        rows = TotalLoss(table, outcomes, losses.resolve("squared")).centered(domain)
         hessian, diagonal = square_hessian(rows, domain)
         if not 1e-100 < diagonal.max() + rows.y @ rows.y < 1e100:
             unit = float(max(np.abs(checks.finite(table, "X")).max(), np.abs(outcomes).max())) or 1.0
-            rows = Rows(table / unit, outcomes / unit, rows.loss).centered(domain)
+            rows = TotalLoss(table / unit, outcomes / unit, rows.loss).centered(domain)
             hessian, diagonal = square_hessian(rows, domain)
         begin = first_square(rows, domain, hessian, diagonal) if begin is None else begin
     newton = Newton(rows, domain, min(tol, 1e-12), deadline).solve(begin, hessian)
@@ -81,7 +81,7 @@ def least_squares(
     allowed = tol * max(value, _CLOSE_FIT * terms**2)
     if gap <= allowed:
         message = results.PROVEN
-    elif not domain.bounded and newton.promise <= allowed:
+    elif not domain.bounded and newton.predicted_gain <= allowed:
         message = results.NO_GAIN
     else:
         message = results.OUT_OF_TIME if results.passed(deadline) else results.STALLED

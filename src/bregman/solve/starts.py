@@ -5,13 +5,13 @@ import numpy as np
 from bregman.checks import Array
 from bregman.domains import Domain, Reals, Simplex
 from bregman.solve import steps
-from bregman.solve.rows import SMOOTH, Rows
+from bregman.solve.rows import SMOOTH, TotalLoss
 
 # From this many columns on, a few gradient steps find the support sooner than adding one column at a time.
 _MANY, _GRADIENT_STEPS = 128, 25
 
 
-def square_hessian(rows: Rows, domain: Domain) -> tuple[Array | None, Array]:
+def square_hessian(rows: TotalLoss, domain: Domain) -> tuple[Array | None, Array]:
     """The Hessian of the squared loss, or None where working sets replace it, and its diagonal."""
     if steps.is_wide(domain, len(rows.X)) and not rows.ridge:
         return None, 2 * np.einsum("ij,ij->j", rows.X, rows.X)
@@ -21,7 +21,7 @@ def square_hessian(rows: Rows, domain: Domain) -> tuple[Array | None, Array]:
     return A, A.diagonal()
 
 
-def first_square(rows: Rows, domain: Domain, A: Array | None, diagonal: Array) -> Array:
+def first_square(rows: TotalLoss, domain: Domain, A: Array | None, diagonal: Array) -> Array:
     """A start for the squared loss, given ``square_hessian``. With the whole Hessian, it is all but exact."""
     if isinstance(domain, Reals) and not rows.ridge:
         # An orthogonal factorization keeps the digits that XᵀX loses.
@@ -55,7 +55,7 @@ def _gradient_steps(domain: Domain, A: Array, g: Array, w: Array) -> tuple[Array
     return np.clip(w, domain.lower, domain.upper), g
 
 
-def first_point(rows: Rows, domain: Domain) -> Array:
+def first_point(rows: TotalLoss, domain: Domain) -> Array:
     """A start for any loss: the first of a few guesses at which it is finite, or else the last."""
     if isinstance(domain, Simplex) and domain.plain:
         w = np.full(domain.d, 1 / domain.d)

@@ -5,7 +5,7 @@ import numpy as np
 from bregman.solve.objective import ROUNDING, Objective
 
 
-class Ending:
+class StoppingRule:
     """Says when to stop. That is at once if a gap meets the tolerance, and otherwise when steps no longer pay.
 
     A minimum of 0 meets no relative gap, and on an unbounded domain a small gradient may be a narrow valley.
@@ -13,33 +13,33 @@ class Ending:
 
     def __init__(self, objective: Objective, tol: float) -> None:
         self.objective, self.tol = objective, tol
-        self.doubt, self.value, self.marked, self.tried = np.inf, np.inf, 0, objective.doubt
+        self.estimate, self.value, self.marked, self.tried = np.inf, np.inf, 0, objective.estimate
 
-    def has_come(self, count: int) -> bool:
-        """Whether to stop after ``count`` steps. Each fall of the doubt by 1e8 is a chance to stop at rounding."""
+    def is_met(self, count: int) -> bool:
+        """Whether to stop after ``count`` steps. Each fall of the estimate by 1e8 is a chance to stop at rounding."""
         objective, tol = self.objective, self.tol
         if objective.gap <= objective.allowed(tol):
             return True
-        if objective.doubt < self.doubt / 2 or self.value - objective.best.value > self.doubt:
-            self.doubt, self.value, self.marked = objective.doubt, objective.best.value, count
+        if objective.estimate < self.estimate / 2 or self.value - objective.best.value > self.estimate:
+            self.estimate, self.value, self.marked = objective.estimate, objective.best.value, count
         if count - self.marked > patience_for(objective):
             self.marked = count
             return meets(objective, tol)
-        if objective.doubt < 1e-8 * self.tried:
-            self.tried = objective.doubt
+        if objective.estimate < 1e-8 * self.tried:
+            self.tried = objective.estimate
             return meets(objective, ROUNDING * tol)
         return False
 
 
 def meets(objective: Objective, tol: float) -> bool:
-    """Whether the doubt meets ``tol``, with the objective's rise nearby standing in for a minimum near 0."""
+    """Whether the estimate meets ``tol``, with the objective's rise nearby standing in for a minimum near 0."""
     # The rise costs two evaluations, so it is found only where it can decide.
     rise = (
         objective.rise()
-        if objective.allowed(tol) < objective.doubt <= objective.allowed(tol, np.inf)
+        if objective.allowed(tol) < objective.estimate <= objective.allowed(tol, np.inf)
         else 0.0
     )
-    return objective.doubt <= objective.allowed(tol, rise)
+    return objective.estimate <= objective.allowed(tol, rise)
 
 
 def patience_for(objective: Objective) -> int:

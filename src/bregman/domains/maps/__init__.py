@@ -10,7 +10,7 @@ from typing import Protocol
 from bregman.checks import Array
 
 
-class MirrorPart(Protocol):
+class MirrorMap(Protocol):
     """A constrained mirror map. It may hold scratch space, so threads must not share one."""
 
     def apply(self, theta: Array, w: Array) -> int:
@@ -20,8 +20,11 @@ class MirrorPart(Protocol):
         """
 
 
-class BoxPart(MirrorPart, Protocol):
+class BoxMap(MirrorMap, Protocol):
     """A mirror map onto limits on single coordinates, to which constraints can be added."""
 
     def points(self, theta: Array, w: Array) -> None:
         """Only write M(θ), which is all that a search needs. ``theta`` may be overwritten."""
+
+
+MirrorPart = MirrorMap

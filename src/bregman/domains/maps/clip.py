@@ -10,15 +10,15 @@ from bregman.compiled.roots import find_root, unless_close
 from bregman.compiled.status import OK, OUT_OF_RANGE, OVERFLOW
 from bregman.errors import IncompatibleError
 from bregman.geometries import Geometry
-from bregman.geometries.coordinatewise import CoordinatewisePart
-from bregman.geometries.pnorm import PNormPart, p_norm, power_link
+from bregman.geometries.coordinatewise import CoordinatewiseStruct
+from bregman.geometries.pnorm import PNormStruct, p_norm, power_link
 
 
 @jit_struct
 class Clip(NamedTuple):
     """For a coordinate-wise geometry: invert the link, then clip."""
 
-    geometry: CoordinatewisePart
+    geometry: CoordinatewiseStruct
     lower: Array
     upper: Array
 
@@ -39,7 +39,7 @@ class Clip(NamedTuple):
         self.points(theta, w)
         for i in range(len(w)):
             if not np.isfinite(w[i]):
-                status = self.trouble(i, w[i])
+                status = self.failure_code(i, w[i])
             elif self.lower[i] == self.upper[i]:
                 # Any finite link serves a coordinate that cannot move, and the true one may be infinite.
                 theta[i] = 0.0
@@ -49,7 +49,7 @@ class Clip(NamedTuple):
                 theta[i] = min(theta[i], self.geometry.link_at(i, w[i]))
         return status
 
-    def trouble(self, i: int, w: float) -> int:
+    def failure_code(self, i: int, w: float) -> int:
         """Why a coordinate is not finite."""
         return OUT_OF_RANGE if np.isfinite(self.geometry.link_at(i, w)) else OVERFLOW
 
@@ -77,7 +77,7 @@ class NormEquation(NamedTuple):
 class NormClip(NamedTuple):
     """For the p-norm, which is coordinate-wise once ‖w‖ₚ is known. On a ``cone`` every limit is 0 or infinite."""
 
-    geometry: PNormPart
+    geometry: PNormStruct
     lower: Array
     upper: Array
     cone: bool
@@ -122,6 +122,6 @@ def box_map(geometry: Geometry, lower: Array, upper: Array) -> Any:
     formulas, limits = geometry.struct(len(lower)), np.array([lower, upper])
     if geometry.separable:
         return Clip(formulas, limits[0], limits[1])
-    if isinstance(formulas, PNormPart):
+    if isinstance(formulas, PNormStruct):
         return NormClip(formulas, limits[0], limits[1], bool(np.all((limits == 0) | np.isinf(limits))))
     raise IncompatibleError(f"{geometry} has no projection onto limits on single coordinates.")

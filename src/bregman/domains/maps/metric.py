@@ -16,7 +16,7 @@ from bregman.domains.box import Rectangle
 from bregman.domains.maps.active_set import Limits, descend, limits
 
 
-class MetricPart(Protocol):
+class MetricProjection(Protocol):
     """It holds scratch space, so threads must not share one."""
 
     def minimize(self, A: Array, g: Array, w: Array) -> int:
@@ -106,8 +106,8 @@ def _lift(ball: MetricL1, A: Array, g: Array, w: Array) -> None:
     gradient[2 * d], point[2 * d] = 0.0, max(spare, 0.0)
 
 
-def metric_map(domain: Domain, columns: Any = slice(None)) -> MetricPart | None:
-    """A new part for ``domain``, if it has one. On a ball, coordinates outside ``columns`` must be zero."""
+def metric_map(domain: Domain, columns: Any = slice(None)) -> MetricProjection | None:
+    """A new projection for ``domain``, if it has one. On a ball, coordinates outside ``columns`` must be zero."""
     lower, upper = domain.lower[columns], domain.upper[columns]
     if isinstance(domain, Rectangle | Simplex):
         return limits(lower, upper, domain.sums_to_one)
@@ -123,9 +123,12 @@ def _scratch(d: int) -> tuple[Array, Array, Array]:
     return np.zeros((d, d)), np.empty(d), np.empty(d)
 
 
-def quadratic_minimum(metric: MetricPart, A: Array, g: Array, w: Array) -> tuple[Array, int]:
+def quadratic_minimum(metric: MetricProjection, A: Array, g: Array, w: Array) -> tuple[Array, int]:
     """The minimum as a new array, and a status."""
     point = np.array(w)
     with np.errstate(all="ignore"):
-        # A part's own method runs as Python here. Its work is in kernels, so little is lost but compile time.
+        # A struct's own method runs as Python here. Its work is in kernels, so little is lost but compile time.
         return point, metric.minimize(np.ascontiguousarray(A), np.array(g), point)
+
+
+MetricPart = MetricProjection

@@ -9,7 +9,7 @@ from bregman.compiled import jit_struct, vectors
 from bregman.compiled.lanes import WIDTH, load, maximum, minimum, splat, store, sum_of
 from bregman.compiled.roots import find_root, unless_close
 from bregman.compiled.status import NO_CONVERGENCE, OK
-from bregman.domains.maps import BoxPart
+from bregman.domains.maps import BoxMap
 from bregman.domains.maps.clip import Clip
 
 # Relative errors: the aim, what will do once progress stops, and the last resort where a link is coarse.
@@ -18,7 +18,7 @@ CLOSE, ACCEPTABLE, _FEASIBLE = 4e-15, 1e-11, 5e-10
 _MOST_PASSES = 24
 
 
-class ConstraintPart(Protocol):
+class ConstraintStruct(Protocol):
     """A convex constraint c(w) ≤ 0, or an affine one c(w) = 0."""
 
     @property
@@ -57,7 +57,7 @@ class Plane(NamedTuple):
 
 
 @jit_struct
-class Diamond(NamedTuple):
+class L1Constraint(NamedTuple):
     """‖w‖₁ ≤ radius, for a geometry that is symmetric in each sign."""
 
     radius: float
@@ -90,7 +90,7 @@ class Shrinkage(NamedTuple):
 
 
 @jit_struct
-class Sphere(NamedTuple):
+class L2Constraint(NamedTuple):
     """‖w‖₂ ≤ radius, for a coordinate-wise geometry."""
 
     box: Clip
@@ -110,7 +110,7 @@ class Sphere(NamedTuple):
 
 
 @jit_struct
-class Tightness(NamedTuple):
+class MultiplierEquation(NamedTuple):
     """The constraint's excess as a function of its multiplier."""
 
     mirror: "Constrained"
@@ -127,8 +127,8 @@ class Tightness(NamedTuple):
 class Constrained(NamedTuple):
     """The map ``inner`` under one more constraint."""
 
-    inner: BoxPart
-    constraint: ConstraintPart
+    inner: BoxMap
+    constraint: ConstraintStruct
     trial: Array
 
     def apply(self, theta: Array, w: Array) -> int:
@@ -141,7 +141,7 @@ class Constrained(NamedTuple):
             if excess == 0.0 or (excess < 0.0 and not self.constraint.equality):
                 vectors.copy(self.trial, theta)
                 return status
-            nu = find_root(Tightness(self, theta, w), excess)
+            nu = find_root(MultiplierEquation(self, theta, w), excess)
             if np.isnan(nu):
                 break
             self.constraint.shift(theta, nu, theta)

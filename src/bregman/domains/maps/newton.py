@@ -15,7 +15,7 @@ from bregman.checks import Array
 from bregman.compiled import jit_struct, jitable, vectors
 from bregman.compiled.roots import find_root, unless_close
 from bregman.compiled.status import NO_CONVERGENCE, OK
-from bregman.domains.maps import MirrorPart
+from bregman.domains.maps import MirrorMap
 from bregman.domains.maps.clip import Clip
 from bregman.domains.maps.multiplier import ACCEPTABLE, CLOSE, Plane
 
@@ -25,7 +25,7 @@ _NOISE, TINY = 1e-14, 1e-290
 _STAGE = 8.0
 
 
-class SmoothPart(MirrorPart, Protocol):
+class SmoothMap(MirrorMap, Protocol):
     """A mirror map with a derivative."""
 
     def derivative(self, link: Array, w: Array, direction: Array, out: Array) -> None:
@@ -55,7 +55,7 @@ def _solve(matrix: Array, size: int, values: Array) -> None:
 
 
 @jit_struct
-class Descending(NamedTuple):
+class LineSlope(NamedTuple):
     """How fast the dual objective falls along the Newton step, at ``length`` times that step."""
 
     newton: "DualNewton"
@@ -76,7 +76,7 @@ class Descending(NamedTuple):
 class DualNewton(NamedTuple):
     """The map ``inner`` under rows·w = levels, or ≤ levels. The first ``count`` of ``active`` are tight."""
 
-    inner: SmoothPart
+    inner: SmoothMap
     rows: Array
     levels: Array
     equality: bool
@@ -165,7 +165,7 @@ class DualNewton(NamedTuple):
         for k in range(0 if self.equality else count):
             if self.change[k] < 0.0 and self.multipliers[k] < -self.change[k] * length:
                 leaving, length = k, self.multipliers[k] / -self.change[k]
-        line = Descending(self, count, theta, w, self.fall(count, w))
+        line = LineSlope(self, count, theta, w, self.fall(count, w))
         if leaving < 0 or line.residual(length) < 0.0:
             leaving, length = -1, min(find_root(line, max(line.at_start, 0.0)), length)
         if not length < np.inf:
@@ -180,8 +180,8 @@ class DualNewton(NamedTuple):
         return count - 1
 
 
-def dual_newton(inner: SmoothPart, rows: Array, levels: Array, equality: bool) -> DualNewton:
-    """The part, with its scratch space. Equations must be independent."""
+def dual_newton(inner: SmoothMap, rows: Array, levels: Array, equality: bool) -> DualNewton:
+    """The map, with its scratch space. Equations must be independent."""
     m, d = rows.shape
     room = min(m, 2 * d + 2)
     scratch = np.zeros(room), np.zeros(room), np.zeros((room, room)), np.empty(d), np.empty(d)
@@ -189,12 +189,12 @@ def dual_newton(inner: SmoothPart, rows: Array, levels: Array, equality: bool) -
 
 
 @jit_struct
-class Gradual(NamedTuple):
+class Continuation(NamedTuple):
     """Newton's method, led along a path, for a coordinate-wise map ``box`` that is far from linear.
 
     A large θ leaves most weights on a limit, where they show no curvature. So θ is shrunk to within
     ``unit`` of ``center`` and grown back in stages, each starting from the last. And θ may have no finite
-    image, under Burg's link or an exponential one. So ``box`` is cut to a fence, which widens until no weight
+    image, under Burg's link or an exponential one. So ``box`` is cut to a cutoff, which widens until no weight
     touches it.
     """
 
@@ -204,7 +204,7 @@ class Gradual(NamedTuple):
     upper: Array
     center: Array
     unit: float
-    fence: float
+    cutoff: float
 
     def apply(self, theta: Array, w: Array) -> int:
         newton, size, shrink = self.newton, 0.0, 1.0
@@ -213,22 +213,22 @@ class Gradual(NamedTuple):
         while size * shrink > _STAGE * self.unit and shrink > 1e-300:
             shrink /= _STAGE
         self.stretch(shrink, theta)
-        count, fence = len(newton.levels) if newton.equality else 0, self.fence
+        count, cutoff = len(newton.levels) if newton.equality else 0, self.cutoff
         while True:
             for i in range(len(w)):
-                self.box.lower[i], self.box.upper[i] = max(self.lower[i], -fence), min(self.upper[i], fence)
+                self.box.lower[i], self.box.upper[i] = max(self.lower[i], -cutoff), min(self.upper[i], cutoff)
             status, count = newton.settle(count, theta, w)
-            if status != OK or fence > 1e290:
-                return status if fence == self.fence else self.box.trouble(0, np.inf)
+            if status != OK or cutoff > 1e290:
+                return status if cutoff == self.cutoff else self.box.failure_code(0, np.inf)
             if shrink < 1.0:
                 shrink *= _STAGE
                 self.stretch(_STAGE, theta)
                 vectors.scale(_STAGE, newton.multipliers, newton.multipliers)
-            elif vectors.max_norm(w) < fence:
+            elif vectors.max_norm(w) < cutoff:
                 vectors.copy(newton.link, theta)
                 return OK
             else:
-                fence *= 1e3
+                cutoff *= 1e3
 
     def stretch(self, factor: float, theta: Array) -> None:
         for i in range(len(theta) if factor != 1.0 else 0):

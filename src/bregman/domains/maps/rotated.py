@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from bregman.checks import Array
 from bregman.compiled import jit_struct
-from bregman.domains.maps import MirrorPart
+from bregman.domains.maps import MirrorMap
 from bregman.geometries.mahalanobis import multiply
 
 
@@ -12,7 +12,7 @@ from bregman.geometries.mahalanobis import multiply
 class Rotated(NamedTuple):
     """``inner`` works in the coordinates ``axes @ w``, and ``back`` is the transpose of ``axes``."""
 
-    inner: MirrorPart
+    inner: MirrorMap
     axes: Array
     back: Array
     link: Array

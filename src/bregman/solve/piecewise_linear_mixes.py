@@ -23,7 +23,7 @@ _GOLDEN = 0.6180339887498949
 
 
 @jit_struct
-class Walk(NamedTuple):
+class Tableau(NamedTuple):
     """One block. ``held[b]`` is the row of edge b's condition, or −1 − i for weight i.
 
     The vectors with an entry for each row are cut to the block's length ``n``.
@@ -149,7 +149,9 @@ class Walk(NamedTuple):
         self.held[b] = stop
 
 
-def kinked_mixes(X: Array, y: Array, starts: NDArray[np.int64], loss: NamedLoss, domain: Simplex) -> Array:
+def piecewise_linear_mixes(
+    X: Array, y: Array, starts: NDArray[np.int64], loss: NamedLoss, domain: Simplex
+) -> Array:
     """Each block's least total loss, or NaN where the block is large or the answer is not proven."""
     d, lengths = domain.d, np.diff(starts)
     longest = lengths[lengths <= _MOST_CELLS / d].max(initial=0)
@@ -157,45 +159,47 @@ def kinked_mixes(X: Array, y: Array, starts: NDArray[np.int64], loss: NamedLoss,
     if longest and d <= _MOST_COLUMNS:
         left, right = loss.slope(0.0, 1.0), loss.slope(2.0, 1.0)
         scratch = np.empty((d, longest)), np.empty((d, d)), np.empty(d, np.int64)
-        walk = Walk(domain.vertex(), left, right, *scratch, np.zeros((7, longest)), np.empty((3, d)))
+        tableau = Tableau(domain.vertex(), left, right, *scratch, np.zeros((7, longest)), np.empty((3, d)))
         data = checks.readonly(X), checks.readonly(y), checks.readonly(starts)
-        _solve(*data, loss.kind == PERCENTAGE, walk, totals)
+        _solve(*data, loss.kind == PERCENTAGE, tableau, totals)
     return totals
 
 
 @kernel
-def _solve(X: Array, y: Array, starts: NDArray[np.int64], relative: bool, walk: Walk, totals: Array) -> None:
-    w, g, corner = walk.per_column[0], walk.per_column[1], walk.per_column[2]
-    lower, room = walk.vertex.lower, walk.vertex.room
+def _solve(
+    X: Array, y: Array, starts: NDArray[np.int64], relative: bool, tableau: Tableau, totals: Array
+) -> None:
+    w, g, corner = tableau.per_column[0], tableau.per_column[1], tableau.per_column[2]
+    lower, room = tableau.vertex.lower, tableau.vertex.room
     for s in range(len(totals)):
         first, n = starts[s], starts[s + 1] - starts[s]
-        if n > walk.errors.shape[1]:
+        if n > tableau.errors.shape[1]:
             continue
         poison = 0.0
         for t in range(n):
             unit = abs(y[first + t]) if relative else 1.0
             for i in range(len(w)):
-                walk.errors[i, t] = (X[first + t, i] - y[first + t]) / unit
-                poison += 0.0 * walk.errors[i, t]
+                tableau.errors[i, t] = (X[first + t, i] - y[first + t]) / unit
+                poison += 0.0 * tableau.errors[i, t]
         if poison != 0.0:
             continue
-        start = walk.begin(n)
+        start = tableau.begin(n)
         for _ in range(100 + 50 * len(w)):
-            edge, fall = walk.steepest(n, 1e-12 * start)
+            edge, fall = tableau.steepest(n, 1e-12 * start)
             if edge < 0 or start == 0.0:
                 break
-            walk.follow(n, edge, fall)
+            tableau.follow(n, edge, fall)
 
         # Any slopes within the loss's range give a floor, whatever rounding has done to the edges.
-        mass, residuals, slopes = 0.0, walk.per_row[0][:n], walk.per_row[1]
+        mass, residuals, slopes = 0.0, tableau.per_row[0][:n], tableau.per_row[1]
         for i in range(len(w)):
             w[i], g[i] = min(max(w[i], lower[i]), lower[i] + room[i]), 0.0
             mass += w[i]
             for t in range(n):
-                g[i] += min(max(slopes[t], walk.left), walk.right) * walk.errors[i, t]
-        find_vertex(walk.vertex, g, corner)
-        walk.mix(w, residuals)
-        value, floor = walk.total(residuals), 0.0
+                g[i] += min(max(slopes[t], tableau.left), tableau.right) * tableau.errors[i, t]
+        find_vertex(tableau.vertex, g, corner)
+        tableau.mix(w, residuals)
+        value, floor = tableau.total(residuals), 0.0
         for i in range(len(w)):
             floor += g[i] * corner[i]
         if abs(mass - 1.0) < 1e-11 and value - max(floor, 0.0) <= 1e-9 * value + 1e-10 * start:

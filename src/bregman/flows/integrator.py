@@ -1,6 +1,6 @@
 """Drive one of SciPy's integrators along a form of the flow.
 
-The journey is made in legs, each with a fresh integrator. A leg ends when the point has drifted from its
+The path is followed in segments, each with a fresh integrator. A segment ends when the point has drifted from its
 constraint and is put back, when its scale has changed so that the tolerances are stale, or when a trial
 point fell where the flow is undefined.
 """
@@ -14,32 +14,32 @@ import scipy.integrate
 from bregman.checks import Array
 from bregman.errors import NumericalError
 from bregman.flows.constraints import FEASIBLE
-from bregman.flows.forms import TINY, Form
+from bregman.flows.forms import TINY, FlowForm
 from bregman.flows.metric import Metric
 
 METHODS = ("LSODA", "DOP853", "RK45", "Radau", "BDF")
 _STALE = 100.0
 # The flow has stalled if so many steps advance the time by no more than this share.
 _PATIENCE, _PROGRESS = 3000, 1e-6
-# So many legs in a row may drift from the constraint at once.
-_SLIPS = 50
-_SLIPPING = "It leaves the constraint at every step. Check that the Jacobian is the derivative of its value."
+# So many segments in a row may drift from the constraint at once.
+_MOST_DRIFTS = 50
+_DRIFTING = "It leaves the constraint at every step. Check that the Jacobian is the derivative of its value."
 _UNBOUNDED = "It may run off to infinity there, or the gradient may not be smooth."
 _USE_MIRROR = 'Use form="mirror", which keeps the dual point.'
 
 
-class Journey:
+class Integrator:
     """The state ``x`` of a form at time ``t``, and the states at the ``times`` passed so far."""
 
-    def __init__(self, form: Form, times: Array, method: str, tolerance: float) -> None:
+    def __init__(self, form: FlowForm, times: Array, method: str, tolerance: float) -> None:
         self.form, self.problem, self.times = form, form.problem, times
         self.method, self.tolerance = getattr(scipy.integrate, method), tolerance
         self.size = float(np.abs(self.problem.start).max()) or 1e-12
         self.t, self.x = 0.0, form.start
         self.states = [self.x] * int(np.searchsorted(times, 0.0, "right"))
-        self.trouble: str | None = None
-        self.stride: float | None = None
-        self.slips = 0
+        self.fault: str | None = None
+        self.step_size: float | None = None
+        self.drifts = 0
 
     def run(self) -> list[Array]:
         if len(self.states) < len(self.times):
@@ -48,27 +48,27 @@ class Journey:
         steps, mark = 0, 0.0
         while len(self.states) < len(self.times):
             began = self.t
-            for _ in self._leg():
+            for _ in self._segment():
                 steps += 1
                 if steps % _PATIENCE == 0:
                     if self.t - mark <= _PROGRESS * self.t:
                         raise self._failure(_UNBOUNDED)
                     mark = self.t
-            if self.trouble is not None:
-                self.stride = (self.stride or self.times[-1]) / 8
-                if self.stride <= max(1e-15 * self.t, TINY):
-                    raise self._failure(self.trouble)
+            if self.fault is not None:
+                self.step_size = (self.step_size or self.times[-1]) / 8
+                if self.step_size <= max(1e-15 * self.t, TINY):
+                    raise self._failure(self.fault)
             elif self.t == began and len(self.states) < len(self.times):
                 raise self._failure(_UNBOUNDED)
         return self.states
 
-    def _leg(self) -> Iterator[None]:
-        """Take steps from the present state. The leg has a clock of its own, which resolves short steps."""
-        self.x = self._settled(self.x)
+    def _segment(self) -> Iterator[None]:
+        """Take steps from the present state. The segment has a clock of its own, which resolves short steps."""
+        self.x = self._retracted(self.x)
         began, remaining = self.t, self.times[-1] - self.t
         resolution = self._resolution(self.form.point(self.x))
-        first = None if self.trouble is None or self.stride is None else min(self.stride, remaining)
-        self.trouble, atol = None, self.tolerance * resolution / _STALE
+        first = None if self.fault is None or self.step_size is None else min(self.step_size, remaining)
+        self.fault, atol = None, self.tolerance * resolution / _STALE
         solver = self.method(
             self._velocity, 0.0, self.x.copy(), remaining, rtol=self.tolerance, atol=atol, first_step=first
         )
@@ -79,27 +79,27 @@ class Journey:
                 warnings.filterwarnings("ignore", "lsoda")
                 solver.step()
             if solver.status == "failed" or not np.isfinite(solver.y).all():
-                self.trouble = self.trouble or _UNBOUNDED
-            if self.trouble is not None:
+                self.fault = self.fault or _UNBOUNDED
+            if self.fault is not None:
                 return
             try:
                 w = self.form.point(solver.y)
             except NumericalError as error:
-                self.trouble = str(error)
+                self.fault = str(error)
                 return
             self.t = self.times[-1] if solver.status == "finished" else began + solver.t
-            self.x, self.stride = solver.y.copy(), solver.step_size
+            self.x, self.step_size = solver.y.copy(), solver.step_size
             self.size = max(self.size, float(np.abs(w).max()))
             self._watch_limits(w)
             due = self.times[len(self.states) : np.searchsorted(self.times, self.t, "right")]
             if len(due):
-                self.states += map(self._settled, solver.dense_output()(due - began).T.copy())
+                self.states += map(self._retracted, solver.dense_output()(due - began).T.copy())
             yield
             stale = np.abs(np.log(self._resolution(w) / resolution)).max() > np.log(_STALE)
             if self._drifted(w):
-                self.slips = self.slips + 1 if steps <= 3 else 0
-                if self.slips > _SLIPS:
-                    raise self._failure(_SLIPPING)
+                self.drifts = self.drifts + 1 if steps <= 3 else 0
+                if self.drifts > _MOST_DRIFTS:
+                    raise self._failure(_DRIFTING)
                 return
             if stale:
                 return
@@ -109,11 +109,11 @@ class Journey:
         try:
             velocity = self.form.velocity(x)
         except NumericalError as error:
-            self.trouble = str(error)
+            self.fault = str(error)
         else:
             if np.isfinite(velocity).all():
                 return velocity
-            self.trouble = _UNBOUNDED
+            self.fault = _UNBOUNDED
         return np.zeros(len(x))
 
     def _resolution(self, w: Array) -> Array:
@@ -121,8 +121,8 @@ class Journey:
         unit = self.problem.dual_unit(np.clip(w, *self.problem.limits), self.size)
         return np.maximum(unit * self.form.response(self.x, w), TINY)
 
-    def _settled(self, x: Array) -> Array:
-        return self.form.settle(x, max(self.tolerance / 10, 1e-13) * self.size)
+    def _retracted(self, x: Array) -> Array:
+        return self.form.retract(x, max(self.tolerance / 10, 1e-13) * self.size)
 
     def _drifted(self, w: Array) -> bool:
         surface = self.problem.surface
@@ -138,7 +138,7 @@ class Journey:
 
     def _watch_limits(self, w: Array) -> None:
         problem, surface = self.problem, self.problem.surface
-        if surface is not None and (i := surface.stray(w, FEASIBLE * self.size)) is not None:
+        if surface is not None and (i := surface.first_outside(w, FEASIBLE * self.size)) is not None:
             raise self._failure(
                 f"w[{i}] has left {surface.source}, since {problem.geometry} does not keep it inside. Use a "
                 "geometry with the same limits, such as Entropy() or FermiDirac(lower, upper), or Affine(A, b) "

@@ -12,18 +12,18 @@ from bregman.domains.balls import Ball
 from bregman.domains.maps import metric
 from bregman.domains.maps.active_set import limits
 from bregman.solve import steps
-from bregman.solve.mirror_methods import Mirror
-from bregman.solve.objective import ROUNDING, Cut, Objective, bend
+from bregman.solve.mirror_methods import MirrorStepper
+from bregman.solve.objective import ROUNDING, Cut, Objective, linearization_error
 from bregman.solve.polyhedra import Constraints
 
 _MOST_TRIALS = 30
 
 
-def quasi_newton(objective: Objective, mirror: Mirror) -> Iterator[None]:
+def quasi_newton(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
     """BFGS, with each quadratic model minimized exactly on the domain. Poor conditioning barely slows it."""
     here, domain, most = objective.best, objective.domain, mirror.stride
     size = np.abs(here.point).max() or 1.0
-    model, fresh, target = np.eye(domain.d) * (objective.doubt / size / size), True, here.point
+    model, fresh, target = np.eye(domain.d) * (objective.estimate / size / size), True, here.point
     while np.isfinite(model).all():
         # From the last target, the active-set method starts on the right face.
         found = steps.model_minimum(domain, model, here.slope + model @ (target - here.point), target)
@@ -35,7 +35,7 @@ def quasi_newton(objective: Objective, mirror: Mirror) -> Iterator[None]:
         gain = max(float(-here.slope @ step), 0.0) + noise
         for _ in range(_MOST_TRIALS):
             there = objective.at(here.point + length * step)
-            cost = bend(here, there) if there else np.inf
+            cost = linearization_error(here, there) if there else np.inf
             if there and cost <= 0.99 * length * gain:
                 break
             length *= min(max(length * gain / (2 * cost), 0.01 if there else 0.25), 0.5)
@@ -56,7 +56,7 @@ def quasi_newton(objective: Objective, mirror: Mirror) -> Iterator[None]:
         yield
 
 
-def level_bundle(objective: Objective, mirror: Mirror) -> Iterator[None]:
+def level_bundle(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
     """The level method (Lemaréchal, Nemirovskii and Nesterov, 1995), which needs no smoothness.
 
     It goes to the nearest point where all tangents so far lie half the gap below the best value. The
@@ -67,21 +67,21 @@ def level_bundle(objective: Objective, mirror: Mirror) -> Iterator[None]:
     plane = np.linalg.pinv(normals[:fixed]) @ normals[:fixed]
     cuts, walls = [objective.best], len(levels)
     while True:
-        best, depth = objective.best, objective.doubt / 2
+        best, depth = objective.best, objective.estimate / 2
         slopes = np.array([cut.slope for cut in cuts])
         heights = np.array([cut.at(best.point) - best.value for cut in cuts])
         rows = np.vstack([normals, slopes - slopes @ plane])
         excess = np.concatenate([normals @ best.point - levels, heights + depth])
         excess[: len(levels)] = np.minimum(excess[: len(levels)], 0.0)
         excess[:fixed] = 0.0
-        prices = _prices(rows, excess, fixed)
-        shares = prices[len(levels) :]
+        multipliers = _multipliers(rows, excess, fixed)
+        shares = multipliers[len(levels) :]
         if not shares.sum() > 0:
             return
         shares = shares / shares.sum()
         objective.offer(Cut(best.point, best.value + float(shares @ heights), shares @ slopes))
-        if objective.doubt > 1.5 * depth:
-            trial = best.point - prices @ rows
+        if objective.estimate > 1.5 * depth:
+            trial = best.point - multipliers @ rows
             if not np.isfinite(trial).all():
                 return
             step = steps.nearest(domain, trial) - best.point
@@ -94,17 +94,17 @@ def level_bundle(objective: Objective, mirror: Mirror) -> Iterator[None]:
                 # A ball is cut out by tangent planes, as the objective is.
                 outward = trial - cut.point
                 level = -domain.linear_minimum(-outward)[0]
-                kept = (np.arange(len(levels)) < walls) | (prices[: len(levels)] > 0)
+                kept = (np.arange(len(levels)) < walls) | (multipliers[: len(levels)] > 0)
                 kept[-spare:] = True
                 normals, levels = np.vstack([normals[kept], outward]), np.append(levels[kept], level)
         yield
 
 
-def _prices(rows: Array, excess: Array, fixed: int) -> Array:
+def _multipliers(rows: Array, excess: Array, fixed: int) -> Array:
     """The multipliers of the shortest step v with ``rows @ v + excess ≤ 0``, the first ``fixed`` as equalities."""
     lengths = np.linalg.norm(rows, axis=1)
     lengths[lengths == 0] = 1.0
     units, lower = rows / lengths[:, None], np.where(np.arange(len(rows)) < fixed, -np.inf, 0.0)
     box = limits(lower, np.full(len(rows), np.inf), False)
-    prices = metric.quadratic_minimum(box, units @ units.T, -excess / lengths, np.zeros(len(rows)))[0]
-    return np.asarray(prices / lengths)
+    multipliers = metric.quadratic_minimum(box, units @ units.T, -excess / lengths, np.zeros(len(rows)))[0]
+    return np.asarray(multipliers / lengths)
