@@ -78,7 +78,8 @@ def bands():
 
 
 def check(released, name, result):
-    names = "predictions weights next_weights coverage flagged linearized bound forecasters rows skipped without_forecast"
+    names = "predictions weights next_weights coverage flagged linearized bound"
+    names += " forecasters rows skipped without_forecast"
     scores = dict(result.scores)
     solved = {"best_mix": scores.pop("best_mix"), "regret": result.regret}
     table = result.table
@@ -228,6 +229,15 @@ def test_pickled_result(released, name, read_first):
     for _, result in released.each_way("result", make, save=False):
         check(released, "result", result)
         assert all(isinstance(note, str) for note in result.notes)
+
+
+@pytest.mark.interpreted
+@pytest.mark.parametrize("kind", ["pandas", "arrow"])
+def test_pickled_result_of_another_frame(released, kind):
+    table = series(n=8).to_pandas().set_index("time") if kind == "pandas" else series(n=8).to_arrow()
+    for _, result in released.each_way("result", lambda: bg.combine(table, method="mlpoly"), save=False):
+        assert type(result.table) is type(result.weights) is type(table)
+        released.gave("frames", [pl.DataFrame(result.table), pl.DataFrame(result.weights), result.bound])
 
 
 def test_command(released, tmp_path, capsys):

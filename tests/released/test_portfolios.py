@@ -34,7 +34,8 @@ def table(prices):
 
 
 def check(released, name, result):
-    names = "wealth weights next_weights turnover drawdown max_drawdown bound skipped assets linearized best_asset table"
+    names = "wealth weights next_weights turnover drawdown max_drawdown bound"
+    names += " skipped assets linearized best_asset table"
     baselines = dict(result.baselines)
     solved = [baselines.pop("best_mix", None), result.best_mix, result.regret]
     released.gave(name, read(result, names) | {"baselines": baselines})
@@ -77,6 +78,14 @@ def test_pickled_result_that_was_read(released):
         return result
 
     check(released, "result", released.pickled("result", make))
+
+
+@pytest.mark.interpreted
+def test_pickled_result_of_a_pandas_frame(released):
+    prices = table(PRICES).to_pandas().set_index("date")
+    for _, result in released.each_way("result", lambda: bg.portfolio(prices), save=False):
+        assert type(result.table) is type(prices)
+        check(released, "result", result)
 
 
 def test_command(released, tmp_path, capsys):
