@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from bregman.errors import BregmanError
-from bregman.linear.formats.blocks import Request
-from bregman.linear.formats.reading import Reader
-from bregman.linear.reserved import Reserved
-from bregman.linear.settings import Settings
-from bregman.linear.state import State
+from bregman.linear.features.reserved import ReservedColumn
+from bregman.linear.readers.blocks import ReadOptions
+from bregman.linear.readers.reading import ExampleReader
+from bregman.linear.settings import ModelSettings
+from bregman.linear.state import ModelState
 
 SEEDS = {
     "csv": b'y,a,b,w\n1,2.5,x,1\n0,-3e2,"p,""q""\nr",2\r\n1,,17.0,0.5\n\n0,"1,250.5",NA,1\n'
@@ -46,11 +46,13 @@ def digest(folder, cases):
         path = Path(folder) / f"fuzz.{form}"
         path.write_bytes(damaged(SEEDS[form], rng))
         pairs = form != "libsvm" and rng.random() < 0.5
-        state = State(Settings(rng.choice(["logistic", "squared"]), rate=0.1, bits=6, interactions=pairs))
-        weight = Reserved("w", "--weight") if form == "csv" else None
-        request = Request(Reserved("y", "--target"), weight, skip_bad=rng.random() < 0.8)
+        state = ModelState(
+            ModelSettings(rng.choice(["logistic", "squared"]), rate=0.1, bits=6, interactions=pairs)
+        )
+        weight = ReservedColumn("w", "--weight") if form == "csv" else None
+        request = ReadOptions(ReservedColumn("y", "--target"), weight, skip_bad=rng.random() < 0.8)
         try:
-            for batch in Reader(state, request).batches([str(path)]):
+            for batch in ExampleReader(state, request).batches([str(path)]):
                 assert ((batch.rows.slots >= 0) & (batch.rows.slots < state.settings.slots)).all()
                 for array in (*batch.rows, batch.targets, batch.weights):
                     assert np.isfinite(array).all()

@@ -17,7 +17,7 @@ import bregman as bg
 from bregman.cli import main
 from bregman.io.read import write_table
 from bregman.linear import outputs
-from bregman.linear.formats import columnar
+from bregman.linear.readers import columnar
 
 
 @pytest.fixture(autouse=True)

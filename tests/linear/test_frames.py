@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils import murmurhash3_32
 
 import bregman as bg
-from bregman.linear import features, names, state
+from bregman.linear import state
+from bregman.linear.features import names, pairing
 
 
 def murmur(data, seed=0):
@@ -124,7 +125,7 @@ def test_interactions_learn_what_no_single_column_tells(rng, interactions, monke
     assert_array_equal(model.predict(table[:, ::-1]) > 0.5, y)
     top = {frozenset(name.split(" & ")): effect > 0 for name, effect in model.top_features(4)}
     assert top == {frozenset([f"a={a}", f"b={b}"]): a != b for a in "pq" for b in "pq"}
-    monkeypatch.setattr(features, "_CHUNK_FEATURES", 2)
+    monkeypatch.setattr(pairing, "_CHUNK_FEATURES", 2)
     assert_array_equal(bg.LinearModel(interactions=interactions).learn(table, y), expected)
 
 

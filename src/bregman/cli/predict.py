@@ -31,12 +31,12 @@ def command(
     paths.check_outputs([*files, model], {"--output": output})
     from bregman.io.write import check_table_name
     from bregman.linear import outputs, streaming
-    from bregman.linear.formats.blocks import Request
+    from bregman.linear.readers.blocks import ReadOptions
 
     if output is not None:
         check_table_name(output)
     state = streams.load_model(model)._state
-    request = Request(None, None, format, delimiter, decimal, encoding, sheet, header_line, skip_bad)
+    request = ReadOptions(None, None, format, delimiter, decimal, encoding, sheet, header_line, skip_bad)
     progress = streaming.begin(state, files)
     with streams.progress_bar(progress, lambda: counted(progress.rows, "row")) as show:
         outputs.write(streaming.predict(state, files, request, progress, show), output)

@@ -95,9 +95,9 @@ def command(
     """Learn a linear model from files of any size."""
     paths.check_outputs(files, {"--model": model})
     from bregman.linear import streaming
-    from bregman.linear.formats.blocks import Request
+    from bregman.linear.features.reserved import ReservedColumn
     from bregman.linear.labels import from_text
-    from bregman.linear.reserved import Reserved
+    from bregman.linear.readers.blocks import ReadOptions
     from bregman.state import archive
 
     given: dict[str, Any] = {
@@ -123,9 +123,11 @@ def command(
         learner = _open(model, {name: value for name, value in given.items() if value is not None})
         state = learner._state
         target, weight = target or state.target or "y", weight or state.weight
-        labels = Reserved.checked(target, "--target", state.target, state)
-        weights = Reserved.checked(weight, "--weight", state.weight, state) if weight else None
-        request = Request(labels, weights, format, delimiter, decimal, encoding, sheet, header_line, skip_bad)
+        labels = ReservedColumn.checked(target, "--target", state.target, state)
+        weights = ReservedColumn.checked(weight, "--weight", state.weight, state) if weight else None
+        request = ReadOptions(
+            labels, weights, format, delimiter, decimal, encoding, sheet, header_line, skip_bad
+        )
         progress = streaming.begin(state, files, passes)
         with _stopping_gently(progress):
             with streams.progress_bar(progress, lambda: _describe(progress, passes)) as show:
@@ -192,7 +194,7 @@ def _stopping_gently(progress: "Progress") -> Iterator[None]:
 
 def _describe(progress: "Progress", passes: int) -> str:
     turn = f", pass {progress.turn} of {passes}" * (passes > 1)
-    return f"{counted(progress.rows, 'row')}, loss {terminal.number(progress.tally.loss)}{turn}"
+    return f"{counted(progress.rows, 'row')}, loss {terminal.number(progress.metrics.loss)}{turn}"
 
 
 def _check_learnt(progress: "Progress", files: list[str]) -> None:
@@ -213,9 +215,9 @@ def _summarize(learner: "LinearModel", progress: "Progress", path: Path, json: b
         "skipped": progress.skipped,
         "unlabelled": progress.unlabelled,
     }
-    facts["loss"] = progress.tally.loss
+    facts["loss"] = progress.metrics.loss
     if state.settings.classifies:
-        facts["auc"] = progress.tally.auc
+        facts["auc"] = progress.metrics.auc
     facts |= learner._facts()
     if len(classes) == 1:
         terminal.note(f"Every label so far is {classes[0]!r}. Check --target, or train on more rows.")

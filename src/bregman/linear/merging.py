@@ -17,13 +17,13 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.errors import IncompatibleError
-from bregman.linear import mixture
+from bregman.linear.features.schema import FeatureSchema
 from bregman.linear.labels import Labels, spell
 from bregman.linear.model import LinearModel
 from bregman.linear.rows import Indices
-from bregman.linear.schema import Schema
-from bregman.linear.scorer import Scorer, touched_by
-from bregman.linear.state import State
+from bregman.linear.rules import mixture
+from bregman.linear.rules.scorer import Scorer, touched_by
+from bregman.linear.state import ModelState
 
 _CHUNK = 1 << 16
 
@@ -38,7 +38,7 @@ def merge(start: LinearModel, first: LinearModel, second: LinearModel) -> Linear
     base, *sides = states = [model._state for model in (start, first, second)]
     if any(side.settings != base.settings or side.rows < base.rows for side in sides):
         raise IncompatibleError("Models can be merged only if both continued from the same start.")
-    merged = State(base.settings)
+    merged = ModelState(base.settings)
     merged.admit(_joint_labels(states))
     merged.schema = _joint_schema([state.schema for state in states])
     merged.rows = sides[0].rows + sides[1].rows - base.rows
@@ -51,7 +51,7 @@ def merge(start: LinearModel, first: LinearModel, second: LinearModel) -> Linear
     return LinearModel._of(merged)
 
 
-def _joint_labels(states: list[State]) -> Labels:
+def _joint_labels(states: list[ModelState]) -> Labels:
     labels = states[0].labels
     for state in states[1:]:
         for label in state.labels.seen:
@@ -63,7 +63,7 @@ def _joint_labels(states: list[State]) -> Labels:
     return labels
 
 
-def _joint_schema(schemas: list[Schema]) -> Schema:
+def _joint_schema(schemas: list[FeatureSchema]) -> FeatureSchema:
     used = [schema for schema in schemas if schema.named is not None] or schemas
     numbers = dict.fromkeys(name for schema in used for name in schema.numbers)
     categories = dict.fromkeys(name for schema in used for name in schema.categories)
@@ -83,7 +83,7 @@ def _joint_schema(schemas: list[Schema]) -> Schema:
     )
 
 
-def _aligned(state: State, merged: State, code: int) -> Scorer:
+def _aligned(state: ModelState, merged: ModelState, code: int) -> Scorer:
     """The scorer of ``state`` for the merged model's class ``code``, with its number columns in that order."""
     if not state.rows:
         return Scorer(state.settings)
@@ -132,7 +132,7 @@ def _merge_slots(
 
     def position(scorer: Scorer) -> Array:
         # As in learning, weights follow a growing scale only so far.
-        growth = scales / np.maximum(scorer.scales(slots), scales / mixture.REACH)
+        growth = scales / np.maximum(scorer.scales(slots), scales / mixture.CLIP)
         return np.asarray(growth[:, None] * scorer.duals(slots) / scorer.curvatures(slots))
 
     def covered(scorer: Scorer, gain: Array) -> Array | float:
@@ -151,18 +151,19 @@ def _merge_slots(
 
 def _merge_totals(out: Scorer, base: Scorer, first: Scorer, second: Scorer) -> None:
     """Pool the totals that are not sums."""
-    totals = np.array([first.totals, second.totals, base.totals])
-    seen = totals[:, mixture.SEEN]
+    sums = np.concatenate([scorer.named_totals.sums for scorer in (first, second, base)])
+    seen = sums["seen"]
     if out.seen:
         shares = seen * [1, 1, -1] / out.seen
-        mean = out.totals[mixture.MEAN] = shares @ totals[:, mixture.MEAN]
-        variance = shares @ (totals[:, mixture.VARIANCE] + (totals[:, mixture.MEAN] - mean) ** 2)
-        out.totals[mixture.VARIANCE] = max(variance, 0.0)
+        out.sums.target_mean = shares @ sums["target_mean"]
+        out.sums.variance = max(
+            shares @ (sums["variance"] + (sums["target_mean"] - out.sums.target_mean) ** 2), 0.0
+        )
     # The rates' shares are weights too, and adding their moves would overshoot in the same way.
-    rates = slice(mixture.REGRETS, mixture.REGRETS + len(out.rates))
-    logits = totals[:2, rates] / np.sqrt(1 + totals[:2, [mixture.SQUARES]])
+    rates = slice(len(out.rates))
+    logits = [side.named_totals.regrets[rates] / np.sqrt(1 + side.sums.squares) for side in (first, second)]
     mean = _shares(seen[:2] - seen[2]) @ logits
-    out.totals[rates] = (mean - mean.max()) * np.sqrt(1 + out.totals[mixture.SQUARES])
+    out.named_totals.regrets[rates] = (mean - mean.max()) * np.sqrt(1 + out.sums.squares)
 
 
 def _shares(gains: Array) -> Array:

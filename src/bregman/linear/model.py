@@ -10,17 +10,17 @@ from bregman.checks import Array
 from bregman.errors import IncompatibleError, InputError
 from bregman.io.atomic import PathLike
 from bregman.linear import targets
-from bregman.linear.arrays import Matrix, slots_of
+from bregman.linear.features.arrays import MatrixRows, slots_of
+from bregman.linear.features.reserved import ReservedColumn, reserve
+from bregman.linear.features.schema import LABEL, SKIP, WEIGHT
 from bregman.linear.labels import Label, key_of, plain, spell
-from bregman.linear.reserved import Reserved, reserve
-from bregman.linear.schema import LABEL, SKIP, WEIGHT
-from bregman.linear.settings import Settings
-from bregman.linear.state import State, restore
+from bregman.linear.settings import ModelSettings
+from bregman.linear.state import ModelState, restore
 from bregman.state import archive
 from bregman.tables.columns import find_column
 
 if TYPE_CHECKING:
-    from bregman.linear.frames import Frame
+    from bregman.linear.features.frames import FrameRows
 
 
 class LinearModel:
@@ -88,7 +88,9 @@ class LinearModel:
     ) -> None:
         # The settings turn these into tuples.
         lists: Any = classes, categories, ignore, interactions
-        self._state = State(Settings(loss, rate, beta, l1, l2, bits, l2_per_row, quantile, intercept, *lists))
+        self._state = ModelState(
+            ModelSettings(loss, rate, beta, l1, l2, bits, l2_per_row, quantile, intercept, *lists)
+        )
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -119,10 +121,10 @@ class LinearModel:
             As from `predict`, but each made just before the row was first learnt from.
         """
         state, passes = self._state, checks.count(passes, "passes")
-        target = Reserved.checked(y, "y", state.target, state) if isinstance(y, str) else None
+        target = ReservedColumn.checked(y, "y", state.target, state) if isinstance(y, str) else None
         weight = None
         if isinstance(sample_weight, str):
-            weight = Reserved.checked(sample_weight, "sample_weight", state.weight, state)
+            weight = ReservedColumn.checked(sample_weight, "sample_weight", state.weight, state)
         data, named = self._prepare(X, {LABEL: target, WEIGHT: weight})
         y, weights = named.get(LABEL, y), targets.weights(named.get(WEIGHT, sample_weight), data.size)
         if state.settings.classifies:
@@ -214,8 +216,8 @@ class LinearModel:
         archive.write(path, self._state.saved())
 
     def _prepare(
-        self, X: Any, wanted: dict[int, Reserved | None] | None
-    ) -> tuple["Matrix | Frame", dict[int, Any]]:
+        self, X: Any, wanted: dict[int, ReservedColumn | None] | None
+    ) -> tuple["MatrixRows | FrameRows", dict[int, Any]]:
         """The checked input, and the values of the ``wanted`` columns by role. That is None when predicting."""
         state = self._state
         settings, schema = state.settings, state.schema
@@ -227,8 +229,8 @@ class LinearModel:
             if settings.needs_names and not isinstance(X, np.ndarray):
                 X = np.array(X, object)
             if not (settings.needs_names and X.ndim == 2):
-                return Matrix(X, settings, schema), {}
-        from bregman.linear.frames import Frame, columns_of
+                return MatrixRows(X, settings, schema), {}
+        from bregman.linear.features.frames import FrameRows, columns_of
 
         columns = columns_of(X)
         names = [column.name for column in columns]
@@ -239,7 +241,7 @@ class LinearModel:
             found = find_column(names, own)
             if found is not None and found not in schema.numbers + schema.categories:
                 reserved.setdefault(names.index(found), SKIP)
-        frame = Frame(columns, settings, schema, learning=wanted is not None, reserved=reserved)
+        frame = FrameRows(columns, settings, schema, learning=wanted is not None, reserved=reserved)
         if frame.faults:
             raise InputError(f"X, {frame.faults[min(frame.faults)]}")
         return frame, values
@@ -254,7 +256,7 @@ class LinearModel:
         return self._state.oriented(self._scores(X))
 
     @classmethod
-    def _of(cls, state: State) -> "LinearModel":
+    def _of(cls, state: ModelState) -> "LinearModel":
         model = cls.__new__(cls)
         model._state = state
         return model

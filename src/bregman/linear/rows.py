@@ -1,6 +1,6 @@
 """Sparse rows, as the learning loops take them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from bregman.compiled import jit_struct, jitable, kernel
 
 Indices = NDArray[np.int64]
 Slots = NDArray[np.int32]
+# An array of a `record_type`, and one of its items.
+Records = NDArray[Any]
+Record = Any
 
 # With nothing larger than these, no sum of squared gradients can overflow, so a loop never has to be undone.
 LARGEST_VALUE = 1e50
@@ -19,6 +22,11 @@ LARGEST_RATE = 1e9
 LARGEST_SCALED_VALUE = 1e300
 
 NOT_A_NUMBER = "is not a number. Correct it, or train with this column marked as a category."
+
+
+def record_type(kind: type, names: str) -> np.dtype[Any]:
+    """A record of fields of one ``kind``. Compiled code and Python alike reach them as attributes."""
+    return np.dtype((np.record, [(name, kind) for name in names.split()]))
 
 
 def too_large(value: float, largest: float) -> str:
@@ -34,7 +42,7 @@ def natural(index: int) -> int:
     return index & 0x7FFFFFFF
 
 
-class Rows(NamedTuple):
+class SparseRows(NamedTuple):
     """Row t has ``values[starts[t]:starts[t + 1]]`` in as many distinct ``slots``. Zero and NaN are absent."""
 
     starts: Indices
@@ -51,9 +59,9 @@ class Rows(NamedTuple):
         """The most values in one row."""
         return int(np.diff(self.starts).max(initial=0))
 
-    def frozen(self) -> "Rows":
+    def frozen(self) -> "SparseRows":
         """The same rows in read-only arrays, the one form that the loops are compiled for."""
-        return Rows(readonly(self.starts), readonly(self.slots), readonly(self.values))
+        return SparseRows(readonly(self.starts), readonly(self.slots), readonly(self.values))
 
 
 @jit_struct
@@ -92,9 +100,9 @@ class RowWriter(NamedTuple):
                 end = self.put(first, end, slots[e], values[e])
         return end
 
-    def _written(self, count: int) -> Rows:
+    def _written(self, count: int) -> SparseRows:
         end = self.starts[count]
-        return Rows(self.starts[: count + 1], self.slots[:end], self.values[:end]).frozen()
+        return SparseRows(self.starts[: count + 1], self.slots[:end], self.values[:end]).frozen()
 
 
 def writer(rows: int, entries: int, longest: int) -> RowWriter:
@@ -103,7 +111,7 @@ def writer(rows: int, entries: int, longest: int) -> RowWriter:
     return RowWriter(np.zeros(rows + 1, np.int64), np.empty(entries, np.int32), np.empty(entries), places)
 
 
-def without_repeats(rows: Rows) -> Rows:
+def without_repeats(rows: SparseRows) -> SparseRows:
     """Rows whose slots may repeat, with the repeats added up."""
     out = writer(rows.size, int(rows.starts[-1] - rows.starts[0]), rows.longest)
     _add_repeats(rows.frozen(), out)
@@ -111,7 +119,7 @@ def without_repeats(rows: Rows) -> Rows:
 
 
 @kernel
-def _add_repeats(rows: Rows, out: RowWriter) -> None:
+def _add_repeats(rows: SparseRows, out: RowWriter) -> None:
     end = 0
     for t in range(len(rows.starts) - 1):
         end = out.starts[t + 1] = out.put_row(

@@ -12,7 +12,7 @@ from bregman import checks, losses
 from bregman.errors import InputError
 from bregman.linear.labels import Label, declare, key_of
 from bregman.linear.rows import LARGEST_RATE, LARGEST_SCALED_VALUE, LARGEST_VALUE
-from bregman.linear.rule import Rule
+from bregman.linear.rules.base import Hyperparameters
 
 LOSSES = ("logistic", "hinge", "squared", "pinball")
 MAX_BITS = 28
@@ -21,7 +21,7 @@ MAX_NUMBER_COLUMNS = (1 << 16) - 1
 
 
 @dataclass(frozen=True)
-class Settings:
+class ModelSettings:
     """The arguments of `LinearModel`, in a form that can be compared and saved."""
 
     loss: str = "logistic"
@@ -112,14 +112,14 @@ class Settings:
         """Whether any option speaks of columns."""
         return bool(self.categories or self.ignore or self.interactions)
 
-    def rule(self) -> Rule:
+    def rule(self) -> Hyperparameters:
         """The settings as the loops take them."""
         loss = cast(losses.NamedLoss, losses.resolve(self.loss, self.quantile))
         intercept = self.mask + 1 if self.intercept else -1
         penalties = self.l1, self.l2, self.l2_per_row
-        return Rule(loss, self.rate or 0.0, self.beta, *penalties, intercept, any(penalties))
+        return Hyperparameters(loss, self.rate or 0.0, self.beta, *penalties, intercept, any(penalties))
 
-    def agrees_with(self, other: "Settings") -> bool:
+    def agrees_with(self, other: "ModelSettings") -> bool:
         """Whether the two are the same, but for how the classes are spelt."""
         keys = [[key_of(label) for label in each.classes or ()] for each in (self, other)]
         return keys[0] == keys[1] and dataclasses.replace(self, classes=other.classes) == other

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.linear import mixture, textbook
+from bregman.linear.features.names import FeatureNames
+from bregman.linear.features.schema import FeatureSchema
 from bregman.linear.labels import Labels
-from bregman.linear.names import Names
-from bregman.linear.rows import Indices, Rows
-from bregman.linear.schema import Schema
-from bregman.linear.scorer import Scorer, touched_by
-from bregman.linear.settings import Settings
+from bregman.linear.rows import Indices, SparseRows
+from bregman.linear.rules import ftrl_proximal, mixture
+from bregman.linear.rules.scorer import Scorer, touched_by
+from bregman.linear.settings import ModelSettings
 from bregman.state.archive import Saved
 
 KIND = "linear model"
@@ -26,7 +26,7 @@ SAVED_NAMES = 1 << 16
 _UNSEEN = {"logistic": -36.0, "hinge": -1.0}
 
 
-class State:
+class ModelState:
     """The scorers of a model, and what its features and classes are called.
 
     Two classes have one scorer, for code 0: the order in which labels turn up then never changes the
@@ -40,17 +40,17 @@ class State:
         The columns that the targets and the sample weights were last taken from.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
-        slot_bytes = 8 * (mixture if settings.rate is None else textbook).SLOT_SIZE
+        slot_bytes = 8 * (mixture if settings.rate is None else ftrl_proximal).SLOT_SIZE
         limit = max(min(MAX_CLASSES, MAX_TABLE_BYTES // (slot_bytes * settings.slots)), 2)
         self.labels = Labels((), False, limit)
         for label in settings.classes or ():
             self.labels = self.labels.admitting(label, established=False, listed=True)
         self.labels = dataclasses.replace(self.labels, declared=settings.classes is not None)
         self.scorers = [Scorer(settings) for _ in range(self.labels.outputs)]
-        self.schema = Schema()
-        self.names = Names(settings.mask + 1)
+        self.schema = FeatureSchema()
+        self.names = FeatureNames(settings.mask + 1)
         self.rows = 0
         self.target: str | None = None
         self.weight: str | None = None
@@ -63,7 +63,7 @@ class State:
         self.scorers = scorers + [Scorer(self.settings) for _ in range(labels.outputs - len(scorers))]
         self.labels = labels
 
-    def learn(self, rows: Rows, targets: Array, weights: Array, offsets: Array | None = None) -> Array:
+    def learn(self, rows: SparseRows, targets: Array, weights: Array, offsets: Array | None = None) -> Array:
         """Score each row, then learn from it. ``targets`` are outcomes, or the codes of admitted classes.
 
         A row of weight zero is only scored. The result has a column for each scorer.
@@ -88,7 +88,7 @@ class State:
         self.rows += int(np.count_nonzero(weights))
         return scores.T
 
-    def score(self, rows: Rows, offsets: Array | None = None) -> Array:
+    def score(self, rows: SparseRows, offsets: Array | None = None) -> Array:
         """Each row's scores, with a column for each scorer. Nothing changes."""
         scores, zeros = self._start(rows.size, offsets), np.zeros(rows.size)
         for code, scorer in enumerate(self.scorers):
@@ -163,12 +163,12 @@ class State:
         return Saved(KIND, header, arrays)
 
 
-def restore(saved: Saved) -> State:
-    """The state that `State.saved` describes."""
+def restore(saved: Saved) -> ModelState:
+    """The state that `ModelState.saved` describes."""
     header, arrays = saved.header, saved.arrays
-    state = State(Settings(**header["settings"]))
+    state = ModelState(ModelSettings(**header["settings"]))
     schema: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in header["schema"].items()}
-    state.schema = Schema(**schema)
+    state.schema = FeatureSchema(**schema)
     state.labels = dataclasses.replace(state.labels, seen=tuple(header["labels"]))
     state.rows, state.target, state.weight = int(header["rows"]), header["target"], header["weight"]
     state.names.adopt(arrays)

@@ -12,20 +12,20 @@ import numpy as np
 
 from bregman.errors import InputError
 from bregman.io.atomic import is_stream, reporting
-from bregman.linear.formats.blocks import Request
-from bregman.linear.formats.reading import Batch, Reader, size_of
-from bregman.linear.state import State
-from bregman.linear.tally import Tally
-from bregman.linear.tokens import BLOCKS_AHEAD
+from bregman.linear.features.tokens import BLOCKS_AHEAD
+from bregman.linear.metrics import ProgressiveMetrics
+from bregman.linear.readers.blocks import ReadOptions
+from bregman.linear.readers.reading import ExampleReader, Examples, size_of
+from bregman.linear.state import ModelState
 
 _POLL_SECONDS = 0.1
 
 
 @dataclass
 class Progress:
-    """How far a job has come. The counts and the tally cover the first pass, the only progressive one."""
+    """How far a job has come. The counts and the metrics cover the first pass, the only progressive one."""
 
-    tally: Tally
+    metrics: ProgressiveMetrics
     size: int | None
     position: int = 0
     rows: int = 0
@@ -36,7 +36,7 @@ class Progress:
     interrupted: bool = False
 
 
-def begin(state: State, paths: Sequence[str], passes: int = 1) -> Progress:
+def begin(state: ModelState, paths: Sequence[str], passes: int = 1) -> Progress:
     """Check the files, so that a wrong name is not found after hours of work."""
     sizes = [size_of(path) for path in paths]
     for path, size in zip(paths, sizes, strict=True):
@@ -45,26 +45,28 @@ def begin(state: State, paths: Sequence[str], passes: int = 1) -> Progress:
                 open(path, "rb").close()
         elif size is None and passes > 1:
             raise InputError("A pipe can be read only once. For several passes, save it to a file first.")
-    return Progress(Tally(state.settings), None if None in sizes else passes * sum(filter(None, sizes)))
+    return Progress(
+        ProgressiveMetrics(state.settings), None if None in sizes else passes * sum(filter(None, sizes))
+    )
 
 
 def train(
-    state: State,
+    state: ModelState,
     paths: Sequence[str],
-    request: Request,
+    request: ReadOptions,
     passes: int,
     progress: Progress,
     show: Callable[[], None],
 ) -> None:
     """Learn from the files. Once ``progress.interrupted`` is set, stop between two rows."""
-    reader = Reader(state, request)
+    reader = ExampleReader(state, request)
     for turn in range(1, passes + 1):
         for batch in _ahead(reader.parsed(paths), progress):
             state.admit(batch.labels)
             state.schema = batch.schema
             scores = state.learn(batch.rows, batch.targets, batch.weights, batch.offsets)
             if turn == 1:
-                progress.tally.add(scores, batch.targets, batch.weights)
+                progress.metrics.add(scores, batch.targets, batch.weights)
                 _count(batch, progress)
             progress.turn, progress.position, progress.last_place = turn, batch.position, batch.last_place
             show()
@@ -73,11 +75,15 @@ def train(
 
 
 def predict(
-    state: State, paths: Sequence[str], request: Request, progress: Progress, show: Callable[[], None]
+    state: ModelState,
+    paths: Sequence[str],
+    request: ReadOptions,
+    progress: Progress,
+    show: Callable[[], None],
 ) -> Iterator[dict[str, Any]]:
     """The columns of the output, a batch at a time. A row that was skipped has no prediction."""
     classes = state.labels.classes
-    for batch in _ahead(Reader(state, request).parsed(paths), progress):
+    for batch in _ahead(ExampleReader(state, request).parsed(paths), progress):
         values = state.predictions(state.score(batch.rows, batch.offsets))
         values[batch.bad] = np.nan
         columns: dict[str, Any] = {"prediction": values}
@@ -93,16 +99,16 @@ def predict(
         show()
 
 
-def _count(batch: Batch, progress: Progress) -> None:
+def _count(batch: Examples, progress: Progress) -> None:
     skipped = int(np.count_nonzero(batch.bad))
     progress.rows += batch.rows.size - skipped - batch.unlabelled
     progress.skipped += skipped
     progress.unlabelled += batch.unlabelled
 
 
-def _ahead(blocks: Iterator[Iterator[Batch]], progress: Progress) -> Iterator[Batch]:
+def _ahead(blocks: Iterator[Iterator[Examples]], progress: Progress) -> Iterator[Examples]:
     """The batches of ``blocks``, which another thread reads ahead. Its error is raised in its turn."""
-    ready: queue.Queue[Iterator[Batch] | BaseException | None] = queue.Queue(BLOCKS_AHEAD)
+    ready: queue.Queue[Iterator[Examples] | BaseException | None] = queue.Queue(BLOCKS_AHEAD)
     abandoned = threading.Event()
 
     def produce() -> None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from bregman import checks
 from bregman.checks import Array
 from bregman.errors import InputError
-from bregman.linear.arrays import first_beyond
+from bregman.linear.features.arrays import first_beyond
 from bregman.linear.labels import Labels, distinct, plain
 from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, too_large
 

@@ -15,14 +15,14 @@ from bregman.tables.columns import listing, require_column
 
 
 @dataclass(frozen=True)
-class Features:
+class FeatureColumns:
     """Named columns, or else a single column that holds each row's vector."""
 
     names: list[str]
     form: str
 
     @classmethod
-    def among(cls, columns: dict[str, types.DataType], vector: str | None) -> "Features":
+    def among(cls, columns: dict[str, types.DataType], vector: str | None) -> "FeatureColumns":
         """The column called ``vector`` or, without one, all of ``columns``."""
         if vector is not None:
             name = require_column(list(columns), vector, "features", "data")

@@ -23,11 +23,11 @@ from pyspark.sql import DataFrame, functions, types
 from bregman import checks
 from bregman.errors import BregmanError, IncompatibleError, InputError
 from bregman.linear import targets
+from bregman.linear.features.reserved import ReservedColumn
 from bregman.linear.merging import merge
 from bregman.linear.model import LinearModel
-from bregman.linear.reserved import Reserved
 from bregman.linear.state import MAX_CLASSES
-from bregman.spark.features import Features, only_vector, vector_columns
+from bregman.spark.features import FeatureColumns, only_vector, vector_columns
 from bregman.spark.frames import chunks, column_types, literally, numbered, restored
 from bregman.tables.columns import fold, listing
 
@@ -83,7 +83,7 @@ def train(
     given = {"target": target} | ({} if weight is None else {"weight": weight})
     names, state = list(columns), model._state
     roles = {
-        role: names[Reserved.checked(name, role, getattr(state, role), state).position(names, "data")]
+        role: names[ReservedColumn.checked(name, role, getattr(state, role), state).position(names, "data")]
         for role, name in given.items()
     }
     inputs = _features_to_learn({k: v for k, v in columns.items() if k not in roles.values()}, features)
@@ -134,9 +134,11 @@ def predict(
         # Report a missing column now, not from inside a task.
         model.predict(pl.DataFrame(schema=list(columns)))
         known = {fold(name) for name in schema.numbers + schema.categories}
-        inputs = Features.among({name: kind for name, kind in columns.items() if fold(name) in known}, None)
+        inputs = FeatureColumns.among(
+            {name: kind for name, kind in columns.items() if fold(name) in known}, None
+        )
     else:
-        inputs = Features.among(columns, features or only_vector(columns))
+        inputs = FeatureColumns.among(columns, features or only_vector(columns))
     shared, kept = _context(data).broadcast(pickle.dumps(model)), len(columns)
 
     def score(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -159,7 +161,7 @@ class _Round:
     """The work of one round. Models travel pickled, and so do errors in the data, which no retry would cure."""
 
     start: Broadcast[bytes]
-    inputs: Features
+    inputs: FeatureColumns
 
     def play(self, rows: DataFrame, partitions: int) -> LinearModel:
         nodes = rows.mapInArrow(self._learn, _NODES)
@@ -233,7 +235,7 @@ def _survey(rows: DataFrame, model: LinearModel, target: str) -> tuple[int, int]
     return (last >> _POSITION_BITS) + 1, position + 1
 
 
-def _features_to_learn(columns: dict[str, types.DataType], vector: str | None) -> Features:
+def _features_to_learn(columns: dict[str, types.DataType], vector: str | None) -> FeatureColumns:
     if vector is None and (vectors := vector_columns(columns)):
         if len(columns) > 1:
             raise InputError(
@@ -241,7 +243,7 @@ def _features_to_learn(columns: dict[str, types.DataType], vector: str | None) -
                 f'({listing([name for name in columns if name != vectors[0]])}). Drop it, or pass features="...".'
             )
         vector = vectors[0]
-    return Features.among(columns, vector)
+    return FeatureColumns.among(columns, vector)
 
 
 def _checked(model: object) -> LinearModel:

@@ -4,17 +4,17 @@ import numpy as np
 
 from bregman import losses
 from bregman.checks import Array
-from bregman.linear.settings import Settings
+from bregman.linear.settings import ModelSettings
 from bregman.linear.state import log_probabilities
 
 # Scores s are counted in bins of s/(1 + |s|), with zero in the middle of one.
 _HALF_BINS = 1 << 15
 
 
-class Tally:
+class ProgressiveMetrics:
     """Weighted totals over scores that were made before learning, with a column for each scorer."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self._settings, self._loss = settings, settings.rule().loss
         self._total = self._weight = 0.0
         # For each scorer, the weight in each bin of the other classes' rows, and of its own class's.

@@ -16,15 +16,15 @@ from bregman import checks
 from bregman.checks import Array
 from bregman.errors import FileError, InputError
 from bregman.io.source import Source, open_source
-from bregman.linear.features import Crowded
-from bregman.linear.formats import sparse
-from bregman.linear.formats.blocks import Block, Request
-from bregman.linear.formats.delimited import Delimited
-from bregman.linear.formats.pipes import standard_input
+from bregman.linear.features.pairing import TooManyPairs
+from bregman.linear.features.schema import FeatureSchema
 from bregman.linear.labels import Labels, distinct, from_text, key_of, plain, with_point
-from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, Rows, too_large
-from bregman.linear.schema import Schema
-from bregman.linear.state import State
+from bregman.linear.readers import sparse
+from bregman.linear.readers.blocks import ParsedBlock, ReadOptions
+from bregman.linear.readers.delimited import Delimited
+from bregman.linear.readers.pipes import standard_input
+from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, SparseRows, too_large
+from bregman.linear.state import ModelState
 from bregman.tables import cells
 from bregman.tables.columns import Place
 from bregman.tables.text import counted
@@ -39,14 +39,14 @@ log = logging.getLogger("bregman.linear")
 
 
 @dataclass(frozen=True)
-class Batch:
+class Examples:
     """Rows, with the schema and the classes that a model has once it has learnt from them.
 
     A row that is ``bad`` or has no target has weight zero. ``position`` counts the bytes read from disk.
     """
 
-    rows: Rows
-    schema: Schema
+    rows: SparseRows
+    schema: FeatureSchema
     labels: Labels
     targets: Array
     weights: Array
@@ -58,10 +58,10 @@ class Batch:
     position: int
 
 
-class Reader:
+class ExampleReader:
     """Reads files for a model. It may run ahead of the model, on another thread."""
 
-    def __init__(self, state: State, request: Request) -> None:
+    def __init__(self, state: ModelState, request: ReadOptions) -> None:
         if request.format is not None:
             checks.choice(request.format, "format", FORMATS)
         self._request, self._settings = request, state.settings
@@ -70,11 +70,11 @@ class Reader:
         self._position = self._faults = self._passes = 0
         self._no_labels: Counter[str] = Counter()
 
-    def batches(self, paths: Sequence[str]) -> Iterator[Batch]:
+    def batches(self, paths: Sequence[str]) -> Iterator[Examples]:
         """The rows of each file in turn. ``-`` is standard input."""
         return chain.from_iterable(self.parsed(paths))
 
-    def parsed(self, paths: Sequence[str]) -> Iterator[Iterator[Batch]]:
+    def parsed(self, paths: Sequence[str]) -> Iterator[Iterator[Examples]]:
         """Each block's batches. Making those, which names the model's slots, is left to whoever takes them."""
         for path in paths:
             with contextlib.ExitStack() as stack:
@@ -97,9 +97,9 @@ class Reader:
                 counted(count, "row"),
             )
 
-    def _blocks(self, source: Source) -> Iterable[Block]:
+    def _blocks(self, source: Source) -> Iterable[ParsedBlock]:
         if source.format != "text":
-            from bregman.linear.formats import columnar
+            from bregman.linear.readers import columnar
 
             return columnar.read(source, self._request, self._settings, self._schema)
         form = self._request.format or self._format_of(source)
@@ -117,7 +117,7 @@ class Reader:
         # Rows with a tag and no label look like a table's, unless the model is known to have no columns.
         return "vw" if self._schema.named is False and b"|" in source.head() else "csv"
 
-    def _split(self, block: Block, position: int) -> Iterator[Batch]:
+    def _split(self, block: ParsedBlock, position: int) -> Iterator[Examples]:
         faults, learning = block.faults, self._request.target is not None
         if block.offsets is not None:
             _check(block.offsets, "initial score", LARGEST_VALUE, block.place, faults)
@@ -136,13 +136,13 @@ class Reader:
         tags = block.tags() if block.tags and not learning else None
         labels = self._labels
 
-        def batches() -> Iterator[Batch]:
+        def batches() -> Iterator[Examples]:
             first = 0
             try:
                 for rows in block.chunks(self._names):
                     span = slice(first, first + rows.size)
                     first = span.stop
-                    yield Batch(
+                    yield Examples(
                         rows,
                         block.schema,
                         labels,
@@ -155,12 +155,12 @@ class Reader:
                         block.place(first - 1),
                         position,
                     )
-            except Crowded as error:
+            except TooManyPairs as error:
                 raise FileError(f"{block.place(first)}: {error}") from None
 
         return batches()
 
-    def _targets(self, block: Block) -> Array:
+    def _targets(self, block: ParsedBlock) -> Array:
         """Outcomes or class codes, and NaN where there is none. What cannot be used is added to the faults."""
         faults = block.faults
         _check(block.weights, "weight", LARGEST_WEIGHT, block.place, faults)

@@ -16,12 +16,12 @@ import polars as pl
 from bregman.errors import FileError
 from bregman.io.read import Table, read_table
 from bregman.io.source import Source
-from bregman.linear.features import rows_of
-from bregman.linear.formats.blocks import Block, Request, flag_total
-from bregman.linear.formats.delimited import role_of
-from bregman.linear.frames import Frame, as_text, role_by_type, truths_as_digits
-from bregman.linear.schema import LABEL, Schema, select
-from bregman.linear.settings import Settings
+from bregman.linear.features.frames import FrameRows, as_text, role_by_type, truths_as_digits
+from bregman.linear.features.pairing import rows_of
+from bregman.linear.features.schema import LABEL, FeatureSchema, select
+from bregman.linear.readers.blocks import ParsedBlock, ReadOptions, flag_total
+from bregman.linear.readers.delimited import role_of
+from bregman.linear.settings import ModelSettings
 from bregman.tables import numbers
 from bregman.tables.columns import Place
 
@@ -30,7 +30,9 @@ _BATCH_CELLS = 1 << 20
 log = logging.getLogger("bregman.linear")
 
 
-def read(source: Source, request: Request, settings: Settings, schema: Schema) -> Iterator[Block]:
+def read(
+    source: Source, request: ReadOptions, settings: ModelSettings, schema: FeatureSchema
+) -> Iterator[ParsedBlock]:
     """The blocks of a Parquet file or a workbook."""
     with contextlib.ExitStack() as stack:
         file = source.seekable() if source.format == "parquet" else None
@@ -46,7 +48,7 @@ def read(source: Source, request: Request, settings: Settings, schema: Schema) -
         )
         for frame, place in frames:
             reserved = request.reserve(frame.columns, source.name)
-            data = Frame(
+            data = FrameRows(
                 frame.get_columns(),
                 settings,
                 schema,
@@ -69,7 +71,7 @@ def _role_in_a_sheet(column: pl.Series) -> int:
     return role_of(column.drop_nulls()) if column.dtype == pl.String else role_by_type(column)
 
 
-def _flag_total(block: Block, column: pl.Series) -> None:
+def _flag_total(block: ParsedBlock, column: pl.Series) -> None:
     flag_total(block, column[-1] or "", lambda: int((column == column[-1]).sum()))
 
 
@@ -91,7 +93,7 @@ def _rows_from(name: str, first: int) -> Place:
 
 
 def _workbook(
-    file: BinaryIO, name: str, request: Request, settings: Settings, schema: Schema
+    file: BinaryIO, name: str, request: ReadOptions, settings: ModelSettings, schema: FeatureSchema
 ) -> Iterator[tuple[pl.DataFrame, Place]]:
     # As text, 1.10 stays apart from 1.1, and labels keep the spellings of "no value", which may be classes.
     text = [*schema.categories, *settings.categories]
@@ -109,7 +111,7 @@ def _workbook(
     yield table.frame, lambda row: table.place(row).replace(file.name, name)
 
 
-def _sheet(file: BinaryIO, name: str, request: Request, text: Sequence[str]) -> Table:
+def _sheet(file: BinaryIO, name: str, request: ReadOptions, text: Sequence[str]) -> Table:
     try:
         return read_table(
             file.name,
@@ -140,7 +142,9 @@ def _with_empty_rows(table: Table, file: BinaryIO) -> Table:
     return replace(table, frame=table.frame.select(pl.all().gather(sources)), lines=lines)
 
 
-def _block(data: Frame, columns: dict[int, pl.Series], place: Place, settings: Settings) -> Block:
+def _block(
+    data: FrameRows, columns: dict[int, pl.Series], place: Place, settings: ModelSettings
+) -> ParsedBlock:
     """``columns`` has the target's and the weights' columns, by role."""
     targets, weights, labels = np.full(data.size, np.nan), np.ones(data.size), pl.Series([None])
     for role, column in columns.items():
@@ -152,6 +156,6 @@ def _block(data: Frame, columns: dict[int, pl.Series], place: Place, settings: S
             (targets if role == LABEL else weights)[:] = (
                 numbers.as_numbers(truths_as_digits(column), place).cast(pl.Float64).to_numpy()
             )
-    return Block(
+    return ParsedBlock(
         data.schema, place, targets, labels.item, weights, data.faults, partial(rows_of, list(data.pieces()))
     )

@@ -2,25 +2,28 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from bregman.compiled import jitable, kernel
 from bregman.compiled.text import Bytes, byte, distance, find
-from bregman.linear.formats import blocks
-from bregman.linear.formats.blocks import FAULT, OUTCOME, TEXT, TEXT_END, TEXT_KEY, Lines
-from bregman.linear.formats.escapes import unescaped
-from bregman.linear.formats.numerals import number
-from bregman.linear.hashing import text_key
-from bregman.linear.rows import Indices, natural
-from bregman.linear.schema import CATEGORY, CODE, LABEL, NAME, NAME_END, NUMBER, ROLE, SKIP, UNDECIDED, WEIGHT
-from bregman.linear.tokens import NEWLINE, SPACE, Spellings, Tokens, trimmed
+from bregman.linear.features.hashing import text_key
+from bregman.linear.features.schema import CATEGORY, LABEL, NUMBER, SKIP, UNDECIDED, WEIGHT
+from bregman.linear.features.tokens import NEWLINE, SPACE, Spellings, Tokens, trimmed
+from bregman.linear.readers.blocks import begin, fail
+from bregman.linear.readers.escapes import unescaped
+from bregman.linear.readers.numerals import number
+from bregman.linear.rows import Records, natural, record_type
 
 BAD_QUOTE, RAGGED = 1, 2
 # Why the parser stopped, if not at a column that has its first value.
 FINISHED, OPEN_QUOTE, STRAY_QUOTE = -1, -2, -3
 
+ODD_CELL = record_type(np.int64, "row column entry start end")
+
 _QUOTE = ord('"')
 
 
-class Dialect(NamedTuple):
+class CsvDialect(NamedTuple):
     """``mark`` is the decimal mark, or -1 while it is unknown. Labels are numbers unless it ``classifies``.
 
     A line of empty cells is a row only if it ``predicts``, where each prediction must keep its place.
@@ -58,17 +61,17 @@ def _unquote(text: Bytes, at: int, stop: int) -> tuple[int, int, int]:
 
 
 @jitable
-def _group(plan: Indices, c: int) -> tuple[int, int, int]:
-    return plan[c, CODE], plan[c, NAME], plan[c, NAME_END]
+def _group(plan: Records, c: int) -> tuple[int, int, int]:
+    return plan[c].code, plan[c].name, plan[c].name_end
 
 
 @jitable
 def _plain_categories(
-    tokens: Tokens, plan: Indices, dialect: Dialect, at: int, c: int, e: int, cells: int
+    tokens: Tokens, plan: Records, dialect: CsvDialect, at: int, c: int, e: int, cells: int
 ) -> tuple[int, int, int, int]:
     """Read categories that need no unquoting, trimming or respelling, in a loop small enough to stay in registers."""
     text = tokens.text
-    while c < len(plan) and plan[c, ROLE] == CATEGORY:
+    while c < len(plan) and plan[c].role == CATEGORY:
         end = at + distance(text, at, _QUOTE + 1, dialect.delimiter, dialect.delimiter)
         if byte(text, end) != dialect.delimiter or end == at or dialect.spellings.is_special(text, at, end):
             break
@@ -80,16 +83,17 @@ def _plain_categories(
 
 @kernel
 def parse(
-    tokens: Tokens, at: int, stop: int, plan: Indices, dialect: Dialect, lines: Lines, odd: Indices
+    tokens: Tokens, at: int, stop: int, plan: Records, dialect: CsvDialect, headers: Records, odd: Records
 ) -> tuple[int, int, int, int, int]:
-    """Read rows from ``at`` to ``stop``. ``odd`` takes (row, column, entry, start, end) of each unread number.
+    """Read rows from ``at`` to ``stop``. ``odd`` takes each number that is left unread.
 
     Return how many rows, odd cells and lines were read, where they end, and why there.
     """
     text, delimiter, spellings = tokens.text, dialect.delimiter, dialect.spellings
     t = e = odds = line = 0
     while at < stop:
-        lines.begin(t, line)
+        header = headers[t]
+        begin(header, line)
         row_start, row_odds, c, cells, breaks, more = at, odds, 0, 0, 0, True
         while more:
             at, c, e, cells = _plain_categories(tokens, plan, dialect, at, c, e, cells)
@@ -103,7 +107,7 @@ def parse(
                 at, breaks = find(text, closed, 0, delimiter, NEWLINE), breaks + passed
                 rest, rest_end = trimmed(text, closed, at)
                 if rest < rest_end:
-                    lines.fail(t, BAD_QUOTE, c, c)
+                    fail(header, BAD_QUOTE, c, c)
             else:
                 start = at
                 end = at = find(text, at, 0, delimiter, NEWLINE)
@@ -112,16 +116,14 @@ def parse(
             cell_end = end
             start, end = trimmed(text, start, end)
             cells = c + 1 if start < end else cells
-            role = plan[c, ROLE] if c < len(plan) else SKIP
+            role = plan[c].role if c < len(plan) else SKIP
             if role == CATEGORY:
                 start, end = unescaped(text, start, end, cell_end)
                 e = spellings.add_category(tokens, e, _group(plan, c), start, end)
             elif role == LABEL and dialect.classifies:
                 start, end = unescaped(text, start, end, cell_end)
-                lines.marks[t, TEXT], lines.marks[t, TEXT_END] = start, end
-                lines.marks[t, TEXT_KEY] = (
-                    text_key(text, start, end, 0) << 31 | text_key(text, start, end, 1) >> 1
-                )
+                header.text, header.text_end = start, end
+                header.text_key = text_key(text, start, end, 0) << 31 | text_key(text, start, end, 1) >> 1
             elif role == SKIP or (role != WEIGHT and spellings.is_missing(text, start, end)):
                 pass
             elif role == UNDECIDED:
@@ -130,20 +132,23 @@ def parse(
                 value = number(text, start, end, dialect.mark)
                 if not abs(value) <= dialect.largest:
                     start, end = unescaped(text, start, end, cell_end)
-                    odd[odds, 0], odd[odds, 1], odd[odds, 2], odd[odds, 3], odd[odds, 4] = t, c, e, start, end
+                    cell = odd[odds]
+                    cell.row, cell.column, cell.entry, cell.start, cell.end = t, c, e, start, end
                     odds += role == WEIGHT or not spellings.is_missing(text, start, end)
                 if role == NUMBER:
-                    tokens.add_number(e, plan[c, CODE], value)
+                    tokens.add_number(e, plan[c].code, value)
                     e += 1
+                elif role == LABEL:
+                    header.outcome = value
                 else:
-                    lines.numbers[t, OUTCOME if role == LABEL else blocks.WEIGHT] = value
+                    header.weight = value
             c = natural(c + 1)
         line += breaks + 1
         if c < len(plan) or cells > len(plan):
-            lines.fail(t, RAGGED, c, c)
-        if breaks and lines.marks[t, FAULT]:
-            return t, row_odds, lines.marks[t, blocks.LINE], row_start, STRAY_QUOTE
-        if cells == 0 or lines.marks[t, FAULT]:
+            fail(header, RAGGED, c, c)
+        if breaks and header.fault:
+            return t, row_odds, header.line, row_start, STRAY_QUOTE
+        if cells == 0 or header.fault:
             e, odds = tokens.starts[t], row_odds
         if cells or (dialect.predicts and (c > 1 or len(plan) == 1)):
             t += 1

@@ -9,26 +9,14 @@ import numpy as np
 
 from bregman.errors import IncompatibleError
 from bregman.io.source import Source
-from bregman.linear import features
-from bregman.linear.formats import sparse_parsers as parsers
-from bregman.linear.formats.blocks import (
-    BLOCK_BYTES,
-    FAULT,
-    OFFSET,
-    OUTCOME,
-    TEXT,
-    TEXT_END,
-    WEIGHT,
-    Block,
-    make_lines,
-    places,
-    whole_lines,
-)
-from bregman.linear.hashing import encode, seed_of
-from bregman.linear.rows import Indices, too_large
-from bregman.linear.schema import Schema
-from bregman.linear.settings import Settings
-from bregman.linear.tokens import SEED, Spares
+from bregman.linear.features import pairing
+from bregman.linear.features.hashing import encode, seed_of
+from bregman.linear.features.schema import FeatureSchema
+from bregman.linear.features.tokens import TokenPool
+from bregman.linear.readers import sparse_parsers as parsers
+from bregman.linear.readers.blocks import BLOCK_BYTES, ParsedBlock, make_headers, places, whole_lines
+from bregman.linear.rows import Record, Records, too_large
+from bregman.linear.settings import ModelSettings
 from bregman.tables.text import shorten
 
 _REASONS = {
@@ -59,7 +47,7 @@ def guess_format(head: bytes) -> str | None:
     return None
 
 
-def read(source: Source, form: str, settings: Settings, schema: Schema) -> Iterator[Block]:
+def read(source: Source, form: str, settings: ModelSettings, schema: FeatureSchema) -> Iterator[ParsedBlock]:
     """The blocks of a file whose ``form`` is "libsvm" or "vw"."""
     if settings.categories or (form == "libsvm" and settings.needs_names):
         what = "columns" if settings.categories else "columns or namespaces"
@@ -67,40 +55,40 @@ def read(source: Source, form: str, settings: Settings, schema: Schema) -> Itera
     # As with columns, only the first input must have what is to be ignored.
     unmet = set(settings.ignore if schema.named is None else ())
     schema = schema.unnamed(source.name)
-    recipe = features.recipe(settings, features.NAMESPACE, settings.pairs)
+    how = pairing.pairing_of(settings, pairing.NAMESPACE, settings.pairs)
     ignored = np.array([seed_of(name) for name in settings.ignore], np.int64)
-    unseen, line, spares = set(settings.paired), 1, Spares()
+    unseen, line, spares = set(settings.paired), 1, TokenPool()
     for text in whole_lines(source.blocks(BLOCK_BYTES)):
-        lines = make_lines(text)
-        tokens = spares.make([text], len(lines.marks), len(text) // 2 + 1, settings.mask)
+        headers = make_headers(text)
+        tokens = spares.make([text], len(headers), len(text) // 2 + 1, settings.mask)
         if form == "vw":
-            count = parsers.parse_wabbit(tokens, settings.largest_value, ignored, lines)
+            count = parsers.parse_wabbit(tokens, settings.largest_value, ignored, headers)
         else:
-            count = parsers.parse_libsvm(tokens, settings.largest_value, lines)
+            count = parsers.parse_libsvm(tokens, settings.largest_value, headers)
         used = tokens.starts[count]
         if form == "libsvm":
             schema = schema.unnamed(source.name, int(tokens.slots[:used].max(initial=0)) + 1)
-        unseen = {name for name in unseen if seed_of(name) not in tokens.entries[:used, SEED]}
+        unseen = {name for name in unseen if seed_of(name) not in tokens.entries["seed"][:used]}
         unmet = {name for name in unmet if not re.search(rb"\|%s[\s:|]" % re.escape(encode(name)), text)}
-        marks, numbers = lines.marks[:count], lines.numbers[:count]
-        place = places(source.name, line, marks)
+        lines, headers = len(headers), headers[:count]
+        place = places(source.name, line, headers)
         faults = {
-            row: f"{place(row)}: {_explain(text, *marks[row, FAULT:].tolist(), largest=settings.largest_value)}"
-            for row in np.flatnonzero(marks[:, FAULT]).tolist()
+            row: f"{place(row)}: {_explain(text, headers[row], settings.largest_value)}"
+            for row in np.flatnonzero(headers["fault"]).tolist()
         }
         spares.lend(tokens)
-        yield Block(
+        yield ParsedBlock(
             schema,
             place,
-            numbers[:, OUTCOME].copy(),
-            numbers[:, OUTCOME].item,
-            numbers[:, WEIGHT].copy(),
+            headers["outcome"].copy(),
+            headers["outcome"].item,
+            headers["weight"].copy(),
             faults,
-            partial(features.to_rows, tokens, count, recipe),
-            numbers[:, OFFSET].copy(),
-            partial(_tags, text, marks) if form == "vw" else None,
+            partial(pairing.to_rows, tokens, count, how),
+            headers["offset"].copy(),
+            partial(_tags, text, headers) if form == "vw" else None,
         )
-        line += len(lines.marks)
+        line += lines
     for name in sorted(unseen):
         log.info("%s has no namespace %r, so its interactions were not used.", source.name, name)
     for name in sorted(unmet):
@@ -109,13 +97,16 @@ def read(source: Source, form: str, settings: Settings, schema: Schema) -> Itera
         )
 
 
-def _tags(text: bytes, marks: Indices) -> list[str]:
-    return [text[start:end].decode(errors="replace") for start, end in marks[:, [TEXT, TEXT_END]].tolist()]
+def _tags(text: bytes, headers: Records) -> list[str]:
+    return [text[start:end].decode(errors="replace") for start, end in headers[["text", "text_end"]].tolist()]
 
 
-def _explain(text: bytes, fault: int, start: int, end: int, *, largest: float) -> str:
-    word, reason = text[start:end].decode(errors="replace"), _REASONS[fault]
-    if fault == parsers.BAD_VALUE:
+def _explain(text: bytes, header: Record, largest: float) -> str:
+    word, reason = (
+        text[header.fault_start : header.fault_end].decode(errors="replace"),
+        _REASONS[header.fault],
+    )
+    if header.fault == parsers.BAD_VALUE:
         value = word.partition(":")[2] or ("" if ":" in word else "1")
         if re.fullmatch(
             r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", value, re.IGNORECASE | re.ASCII

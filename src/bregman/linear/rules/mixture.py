@@ -31,20 +31,20 @@ from bregman.compiled.lanes import (
 )
 from bregman.compiled.slots import load_pairs, load_slot, store_slot
 from bregman.compiled.vectors import exp
-from bregman.linear.rows import Rows, Slots, natural
-from bregman.linear.rule import Rule, fetch_ahead, fetch_row_ahead, last_group
+from bregman.linear.rows import Record, Records, Slots, SparseRows, natural, record_type
+from bregman.linear.rules.base import Hyperparameters, fetch_ahead, fetch_row_ahead, last_group
 from bregman.losses import HINGE, LOGISTIC, PINBALL, SQUARED, NamedLoss
 
 RATES = 0.01 * 3.0 ** np.arange(6)
 SLOT_SIZE = WIDTH
 ROOT, SCALE = 6, 7
 # A value counts in full up to this multiple of the feature's scale, and no further.
-REACH = 4.0
+CLIP = 4.0
 
-# The totals: the weight of all rows and of each class, the targets' mean and variance, the sum of the
-# squared regrets, and in the second vector the regret against each rate.
-SEEN, POSITIVE, NEGATIVE, MEAN, VARIANCE, SQUARES = range(6)
-REGRETS, TOTALS = WIDTH, 2 * WIDTH
+# The weight of all rows and of each class, the targets' mean and variance, and the sum of the squared regrets.
+SUMS = record_type(np.float64, "seen positive negative target_mean variance squares")
+# As it is saved, one vector holds those sums and a second the regret against each rate.
+TOTALS_SIZE = 2 * WIDTH
 
 _RATES = np.append(RATES, [0.0, 0.0])
 # No rate's share falls below e⁻¹² of the best one's, so it can come back when the stream changes.
@@ -53,7 +53,19 @@ _FLOOR = 12.0
 _OUTLIER = 20.0
 
 
-class Space(NamedTuple):
+class MixtureTotals(NamedTuple):
+    """What belongs to no feature: one record of `SUMS`, and the regret against each rate."""
+
+    sums: Records
+    regrets: Array
+
+
+def name_totals(saved: Array) -> MixtureTotals:
+    """Views of the totals as they are saved."""
+    return MixtureTotals(saved[: len(SUMS)].view(SUMS), saved[WIDTH:])
+
+
+class RowScratch(NamedTuple):
     """A row's features side by side, so that what each needs once, not once a rate, is done eight at a time."""
 
     slots: Slots
@@ -65,47 +77,48 @@ class Space(NamedTuple):
     gains: Array
 
 
-def scratch(longest: int) -> Space:
+def scratch(longest: int) -> RowScratch:
     """Working space for rows of at most ``longest`` values."""
     room = (longest // WIDTH + 1) * WIDTH
-    return Space(np.empty(room, np.int32), *np.ones((len(Space._fields) - 1, room)))
+    return RowScratch(np.empty(room, np.int32), *np.ones((len(RowScratch._fields) - 1, room)))
 
 
 @jitable
-def shares(totals: Array) -> Lanes:
+def shares(totals: MixtureTotals) -> Lanes:
     """The share of each rate in the mixture."""
-    regrets = where(load(_RATES, 0) > 0.0, load(totals, REGRETS), -np.inf)
-    odds = exp(regrets * (1.0 / math.sqrt(1.0 + totals[SQUARES])))
+    regrets = where(load(_RATES, 0) > 0.0, load(totals.regrets, 0), -np.inf)
+    odds = exp(regrets * (1.0 / math.sqrt(1.0 + totals.sums[0].squares)))
     return odds * (1.0 / sum_of(odds))
 
 
 @jitable
-def baseline(rule: Rule, totals: Array) -> float:
+def baseline(rule: Hyperparameters, sums: Record) -> float:
     """The score of a row before any weight is counted."""
     if rule.loss.kind == LOGISTIC and rule.intercept >= 0:
         # The larger count goes on top, so that swapping the labels only changes the sign.
-        positive, negative = totals[POSITIVE] + 0.5, totals[NEGATIVE] + 0.5
+        positive, negative = sums.positive + 0.5, sums.negative + 0.5
         return math.copysign(math.log(max(positive, negative) / min(positive, negative)), positive - negative)
-    return float(totals[MEAN])
+    return float(sums.target_mean)
 
 
 @jitable
-def _count(rule: Rule, totals: Array, target: float, weight: float) -> float:
-    """Add a row to the totals, and return the unit in which its step is measured."""
-    totals[SEEN] += weight
+def _count(rule: Hyperparameters, sums: Record, target: float, weight: float) -> float:
+    """Add a row to the sums, and return the unit in which its step is measured."""
+    sums.seen += weight
     if rule.loss.kind == LOGISTIC or rule.loss.kind == HINGE:
-        totals[POSITIVE if target > 0.0 else NEGATIVE] += weight
+        sums.positive += weight if target > 0.0 else 0.0
+        sums.negative += 0.0 if target > 0.0 else weight
         return 1.0
-    share, gap = weight / totals[SEEN], target - totals[MEAN]
-    if rule.loss.kind == PINBALL and totals[VARIANCE] > 0.0:
-        bound = _OUTLIER * math.sqrt(totals[VARIANCE])
+    share, gap = weight / sums.seen, target - sums.target_mean
+    if rule.loss.kind == PINBALL and sums.variance > 0.0:
+        bound = _OUTLIER * math.sqrt(sums.variance)
         gap = min(max(gap, -bound), bound)
     square = gap * gap
     if rule.intercept >= 0:
-        totals[MEAN] += share * gap
+        sums.target_mean += share * gap
         square *= 1.0 - share
-    totals[VARIANCE] += share * (square - totals[VARIANCE])
-    return math.sqrt(totals[VARIANCE])
+    sums.variance += share * (square - sums.variance)
+    return math.sqrt(sums.variance)
 
 
 @jitable
@@ -129,7 +142,7 @@ def _implicit_slopes(loss: NamedLoss, scores: Lanes, target: float, pull: Lanes)
 
 
 @jitable
-def _take(rule: Rule, rows: Rows, first: int, end: int, space: Space) -> int:
+def _take(rule: Hyperparameters, rows: SparseRows, first: int, end: int, space: RowScratch) -> int:
     """Copy a row and its intercept, pad them with absent features, and return how many they are."""
     groups = natural(end - first) // WIDTH
     for group in range(groups):
@@ -151,13 +164,15 @@ def _damping(step: float, ridge: float) -> Lanes:
 
 
 @jitable
-def _weigh(rule: Rule, table: Array, ridge: float, space: Space, count: int) -> tuple[Lanes, Lanes]:
+def _weigh(
+    rule: Hyperparameters, table: Array, ridge: float, space: RowScratch, count: int
+) -> tuple[Lanes, Lanes]:
     """The row's score at each rate, and how far a unit slope would move it."""
     pulls, parts, others = splat(0.0), splat(0.0), splat(0.0)
     for group in range((count + WIDTH - 1) // WIDTH):
         roots, scales = load_pairs(table, space.slots, WIDTH * group, SLOT_SIZE)
         x, steps = load_slot(space.values, group), 1.0 / (rule.beta + roots)
-        scaled = where(abs(x) > 0.0, minimum(maximum(x / scales, -REACH), REACH), 0.0)
+        scaled = where(abs(x) > 0.0, minimum(maximum(x / scales, -CLIP), CLIP), 0.0)
         store_slot(space.roots, group, roots)
         store_slot(space.scales, group, maximum(abs(x), scales))
         store_slot(space.steps, group, steps)
@@ -179,7 +194,13 @@ def _weigh(rule: Rule, table: Array, ridge: float, space: Space, count: int) -> 
 
 @jitable
 def _step(
-    rule: Rule, table: Array, ridge: float, slopes: Lanes, slope: float, space: Space, count: int
+    rule: Hyperparameters,
+    table: Array,
+    ridge: float,
+    slopes: Lanes,
+    slope: float,
+    space: RowScratch,
+    count: int,
 ) -> None:
     """Update the row's features. If a scale grows, the weights grow to match, so that the score is kept."""
     for group in range((count + WIDTH - 1) // WIDTH):
@@ -202,21 +223,22 @@ def _step(
 
 @kernel
 def run(
-    rule: Rule,
+    rule: Hyperparameters,
     table: Array,
-    totals: Array,
-    rows: Rows,
+    totals: MixtureTotals,
+    rows: SparseRows,
     targets: Array,
     weights: Array,
     scores: Array,
-    space: Space,
+    space: RowScratch,
 ) -> None:
     """Add each row's score to ``scores``, then learn from the row unless its weight is zero."""
-    base = baseline(rule, totals)
+    sums = totals.sums[0]
+    base = baseline(rule, sums)
     for t in range(len(scores)):
         fetch_row_ahead(rows, targets, weights, scores, t)
         first, end = natural(rows.starts[t]), rows.starts[t + 1]
-        mix, ridge = shares(totals), rule.ridge(totals[SEEN])
+        mix, ridge = shares(totals), rule.ridge(sums.seen)
         # The slots to come are asked for in four goes: in one, they would have to queue for memory.
         quarter = (end - first + 3) // 4
         fetch_ahead(table, SLOT_SIZE, rows, first, quarter)
@@ -232,8 +254,8 @@ def run(
             fetch_ahead(table, SLOT_SIZE, rows, first + 3 * quarter, quarter)
             continue
 
-        unit = _count(rule, totals, targets[t], weight)
-        base = baseline(rule, totals)
+        unit = _count(rule, sums, targets[t], weight)
+        base = baseline(rule, sums)
         if unit == 0.0:
             continue
         each, mixed, target = (base + each) / unit, (base + mixed) / unit, targets[t] / unit
@@ -243,8 +265,8 @@ def run(
         _step(rule, table, ridge, slopes, slope, space, count)
 
         regrets = slope * (mixed - each)
-        totals[SQUARES] += sum_of(mix * regrets * regrets)
-        store(totals, REGRETS, _rebased(load(totals, REGRETS) + regrets, totals[SQUARES]))
+        sums.squares += sum_of(mix * regrets * regrets)
+        store(totals.regrets, 0, _rebased(load(totals.regrets, 0) + regrets, sums.squares))
 
 
 @jitable

@@ -7,11 +7,11 @@ import numpy as np
 
 from bregman.compiled import jitable, kernel
 from bregman.errors import InputError
-from bregman.linear.hashing import pair_key, seed_of
-from bregman.linear.names import VOTING_PERIOD, Names, NameStore
-from bregman.linear.rows import Indices, Rows, RowWriter, natural, without_repeats, writer
-from bregman.linear.settings import Settings
-from bregman.linear.tokens import KEY, SEED, Tokens
+from bregman.linear.features.hashing import pair_key, seed_of
+from bregman.linear.features.names import VOTING_PERIOD, FeatureNames, NameStore
+from bregman.linear.features.tokens import Tokens, signed
+from bregman.linear.rows import Indices, RowWriter, SparseRows, natural, without_repeats, writer
+from bregman.linear.settings import ModelSettings
 
 MAX_ROW_FEATURES = 1 << 24
 _CHUNK_FEATURES = 1 << 18
@@ -21,7 +21,7 @@ _ANY = -1
 COLUMN, NAMESPACE = b"=^"
 
 
-class Recipe(NamedTuple):
+class Pairing(NamedTuple):
     """``pairs`` holds the seeds of the groups to pair, or twice ``_ANY``. No product may pass ``largest``."""
 
     pairs: Indices
@@ -29,13 +29,13 @@ class Recipe(NamedTuple):
     largest: float
 
 
-def recipe(settings: Settings, joiner: int, pairs: Sequence[tuple[str, str]]) -> Recipe:
-    """The recipe for ``pairs`` of columns or namespaces, or for all pairs if the settings say so."""
+def pairing_of(settings: ModelSettings, joiner: int, pairs: Sequence[tuple[str, str]]) -> Pairing:
+    """Pair these columns or namespaces, or all of them if the settings say so."""
     seeds = [(_ANY, _ANY)] if settings.interactions is True else [tuple(map(seed_of, pair)) for pair in pairs]
-    return Recipe(np.array(seeds, np.int64).reshape(-1, 2), joiner, settings.largest_value)
+    return Pairing(np.array(seeds, np.int64).reshape(-1, 2), joiner, settings.largest_value)
 
 
-class Crowded(InputError):
+class TooManyPairs(InputError):
     """A row has too many pairs, or one whose value is too large."""
 
     def __init__(self) -> None:
@@ -45,27 +45,27 @@ class Crowded(InputError):
         )
 
 
-Piece = tuple[Tokens, int, Recipe]
+Piece = tuple[Tokens, int, Pairing]
 
 
-def rows_of(pieces: Iterable[Piece], names: Names | None) -> Iterator[Rows]:
+def rows_of(pieces: Iterable[Piece], names: FeatureNames | None) -> Iterator[SparseRows]:
     """`to_rows` of each piece in turn."""
     for piece in pieces:
         yield from to_rows(*piece, names)
 
 
-def to_rows(tokens: Tokens, count: int, how: Recipe, names: Names | None) -> Iterator[Rows]:
+def to_rows(tokens: Tokens, count: int, how: Pairing, names: FeatureNames | None) -> Iterator[SparseRows]:
     """The first ``count`` rows, in chunks of bounded size. A value of NaN is left out."""
     if names is not None:
         names.make_room()
         _name(tokens, count, how.joiner, names.store)
-    singles = Rows(tokens.starts[: count + 1], tokens.slots, tokens.values)
+    singles = SparseRows(tokens.starts[: count + 1], tokens.slots, tokens.values)
     if not len(how.pairs):
         yield from [without_repeats(singles)] if count else []
         return
     longest = singles.longest + singles.longest**2
     room = min(longest * count, _CHUNK_FEATURES)
-    names, naming = names or Names(0), names is not None
+    names, naming = names or FeatureNames(0), names is not None
     first = 0
     while first < count:
         if naming:
@@ -78,17 +78,17 @@ def to_rows(tokens: Tokens, count: int, how: Recipe, names: Names | None) -> Ite
         elif room < min(longest, MAX_ROW_FEATURES):
             room *= 2
         else:
-            raise Crowded
+            raise TooManyPairs
 
 
 @jitable
 def _belongs(tokens: Tokens, e: int, seed: int) -> bool:
     hashed = tokens.slots[e] <= tokens.mask and abs(tokens.values[e]) > 0.0
-    return bool(hashed and (seed == _ANY or tokens.entries[e, SEED] == seed))
+    return bool(hashed and (seed == _ANY or tokens.entries[e].seed == seed))
 
 
 @kernel
-def _pair(tokens: Tokens, first: int, how: Recipe, names: NameStore, naming: bool, out: RowWriter) -> int:
+def _pair(tokens: Tokens, first: int, how: Pairing, names: NameStore, naming: bool, out: RowWriter) -> int:
     """Write rows from ``first`` on with their pairs, and return how many fitted."""
     entries, values, end = tokens.entries, tokens.values, 0
     for t in range(len(out.starts) - 1):
@@ -104,13 +104,13 @@ def _pair(tokens: Tokens, first: int, how: Recipe, names: NameStore, naming: boo
                     continue
                 for b in range(a + 1 if left == right else low, high):
                     if not _belongs(tokens, b, right) or (
-                        left == _ANY and entries[a, SEED] == entries[b, SEED]
+                        left == _ANY and entries[a].seed == entries[b].seed
                     ):
                         continue
                     value = values[a] * values[b]
                     if end == len(out.slots) or abs(value) > how.largest:
                         return t
-                    key = pair_key(tokens.field(a, KEY), tokens.field(b, KEY))
+                    key = pair_key(signed(tokens.entries[a].key), signed(tokens.entries[b].key))
                     slot = key & tokens.mask
                     end = out.put(start, end, slot, value)
                     if naming and (voting or names.is_free(slot)) and names.vote(slot, key):
@@ -135,5 +135,5 @@ def _name(tokens: Tokens, count: int, joiner: int, names: NameStore) -> None:
             slot = natural(slots[e])
             if slot > tokens.mask or not (voting or names.is_free(slot)):
                 continue
-            if abs(tokens.values[e]) > 0.0 and names.vote(slot, tokens.field(e, KEY)):
+            if abs(tokens.values[e]) > 0.0 and names.vote(slot, signed(tokens.entries[e].key)):
                 names.write(slot, tokens, joiner, e, -1)

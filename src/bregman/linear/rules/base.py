@@ -7,7 +7,7 @@ import numpy as np
 from bregman.checks import Array
 from bregman.compiled import jit_struct, jitable
 from bregman.compiled.lanes import WIDTH, Lanes, load, maximum, minimum, prefetch, where
-from bregman.linear.rows import Rows, Slots, natural
+from bregman.linear.rows import Slots, SparseRows, natural
 from bregman.losses import NamedLoss
 
 # How many features ahead a slot is asked for: about two rows of a click log.
@@ -16,7 +16,7 @@ _LANES = np.arange(float(WIDTH))
 
 
 @jit_struct
-class Rule(NamedTuple):
+class Hyperparameters(NamedTuple):
     """The settings of FTRL-Proximal. ``intercept`` is the slot of the constant feature, or -1.
 
     ``penalized`` says whether there is any penalty, which is quicker to test for each feature than a float is.
@@ -41,7 +41,7 @@ class Rule(NamedTuple):
 
 
 @jitable
-def fetch_ahead(table: Array, size: int, rows: Rows, entry: int, count: int) -> None:
+def fetch_ahead(table: Array, size: int, rows: SparseRows, entry: int, count: int) -> None:
     """Start loading ``count`` features that come soon after ``entry``, and their slots of ``size`` floats."""
     ahead = natural(entry + _AHEAD)
     if ahead + count <= len(rows.slots):
@@ -53,7 +53,7 @@ def fetch_ahead(table: Array, size: int, rows: Rows, entry: int, count: int) -> 
 
 
 @jitable
-def fetch_row_ahead(rows: Rows, targets: Array, weights: Array, scores: Array, t: int) -> None:
+def fetch_row_ahead(rows: SparseRows, targets: Array, weights: Array, scores: Array, t: int) -> None:
     """The same for what each row has one of. Busy with the table, the processor would not fetch it in time."""
     prefetch(rows.starts, t + WIDTH)
     prefetch(targets, t + WIDTH)
@@ -62,7 +62,7 @@ def fetch_row_ahead(rows: Rows, targets: Array, weights: Array, scores: Array, t
 
 
 @jitable
-def last_group(rule: Rule, rows: Rows, first: int, end: int, slots: Slots) -> Lanes:
+def last_group(rule: Hyperparameters, rows: SparseRows, first: int, end: int, slots: Slots) -> Lanes:
     """The values of a row's last features, the intercept, and then zeros. ``slots`` takes their slots."""
     for lane in range(WIDTH):
         slots[lane] = rows.slots[natural(first) + lane] if first + lane < end else max(rule.intercept, 0)

@@ -4,9 +4,9 @@ import numpy as np
 
 from bregman.compiled import jitable
 from bregman.compiled.text import Bytes, byte, word
-from bregman.linear.hashing import index_key, text_key
-from bregman.linear.respelling import truth
-from bregman.linear.tokens import MINUS, ZERO
+from bregman.linear.features.canonical import truth
+from bregman.linear.features.hashing import index_key, text_key
+from bregman.linear.features.tokens import MINUS, ZERO
 
 _PLUS, _E = b"+e"
 _POWERS = np.array([float(f"1e{k}") for k in range(309)])

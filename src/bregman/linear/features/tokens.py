@@ -5,24 +5,29 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bregman.checks import Array
 from bregman.compiled import jit_struct, jitable
 from bregman.compiled.text import PADDING, Bytes, byte
-from bregman.linear.hashing import text_key
-from bregman.linear.respelling import SHORTEST_CLOCK, may_be_time, respell, whole_end
-from bregman.linear.rows import Indices, Slots, natural
+from bregman.linear.features.canonical import SHORTEST_CLOCK, may_be_time, respell, whole_end
+from bregman.linear.features.hashing import text_key
+from bregman.linear.rows import Indices, Records, Slots, natural, record_type
 from bregman.tables.cells import MISSING
 
-# An entry's fields. Its name is text[START:END], within the column or namespace text[GROUP:GROUP_END].
-KEY, SEED, GROUP, GROUP_END, START, END = range(6)
+# A hashed feature. Its name is text[start:end], within the column or namespace text[group:group_end].
+ENTRY = record_type(np.uint32, "key seed group group_end start end")
 
 # How many blocks may wait between the thread that reads and the one that learns.
 BLOCKS_AHEAD = 2
 
 NEWLINE, SPACE, POINT, MINUS, ZERO, APOSTROPHE = b"\n .-0'"
 _SPECIAL = 256
+
+
+@jitable
+def signed(field: int) -> int:
+    """A field of an entry as a signed number, since Numba mixes signs by way of floats."""
+    return int(field) & 0xFFFFFFFF
 
 
 @jit_struct
@@ -33,24 +38,20 @@ class Tokens(NamedTuple):
     starts: Indices
     slots: Slots
     values: Array
-    entries: NDArray[np.uint32]
+    entries: Records
     mask: int
 
     def add(self, e: int, key: int, group: tuple[int, int, int], start: int, end: int, value: float) -> None:
         """Write a hashed feature. ``group`` is the seed of its column or namespace, and the span of that name."""
         entry = self.entries[natural(e)]
-        entry[KEY], entry[START], entry[END] = key, start, end
-        entry[SEED], entry[GROUP], entry[GROUP_END] = group
+        entry.key, entry.start, entry.end = key, start, end
+        entry.seed, entry.group, entry.group_end = group
         self.add_number(e, key & self.mask, value)
 
     def add_cell(self, e: int, group: tuple[int, int, int], start: int, end: int) -> None:
         """Write the feature for a category of a table."""
         end = whole_end(self.text, start, end)
         self.add(e, text_key(self.text, start, end, group[0]), group, start, end, 1.0)
-
-    def field(self, e: int, which: int) -> int:
-        """One field of an entry. The mask makes it signed, since Numba mixes signs by way of floats."""
-        return int(self.entries[e, which]) & 0xFFFFFFFF
 
     def add_number(self, e: int, slot: int, value: float) -> None:
         """Write a slot and a value, which is all there is to a number column."""
@@ -67,7 +68,7 @@ def make_tokens(
     size, starts = sum(map(len, texts)) + PADDING, np.zeros(rows + 1, np.int64)
     if spent is None or len(spent.text) < size or len(spent.slots) < entries:
         size, entries = size + size // 8, entries + entries // 8
-        fields = np.empty((entries, END + 1), np.uint32)
+        fields = np.empty(entries, ENTRY)
         spent = Tokens(
             np.zeros(size, np.uint8), starts, np.empty(entries, np.int32), np.empty(entries), fields, mask
         )
@@ -78,7 +79,7 @@ def make_tokens(
     return spent._replace(starts=starts)
 
 
-class Spares:
+class TokenPool:
     """Tokens for one block after another, each in the memory of a block that the learner is done with."""
 
     def __init__(self) -> None:

@@ -10,13 +10,13 @@ from bregman import checks
 from bregman.checks import Array, readonly
 from bregman.compiled import kernel, vectors
 from bregman.errors import InputError
-from bregman.linear import features
-from bregman.linear.hashing import index_key
-from bregman.linear.names import Names
-from bregman.linear.rows import Indices, Rows, too_large, without_repeats
-from bregman.linear.schema import Schema
-from bregman.linear.settings import Settings
-from bregman.linear.tokens import ZERO, Tokens, make_tokens
+from bregman.linear.features import pairing
+from bregman.linear.features.hashing import index_key
+from bregman.linear.features.names import FeatureNames
+from bregman.linear.features.schema import FeatureSchema
+from bregman.linear.features.tokens import ZERO, Tokens, make_tokens
+from bregman.linear.rows import Indices, SparseRows, too_large, without_repeats
+from bregman.linear.settings import ModelSettings
 
 # Large enough to hide the cost of a call, and small enough for a converted chunk to stay in the cache.
 _CHUNK_VALUES = 1 << 19
@@ -49,10 +49,10 @@ def _hash_indices(indices: Indices, mask: int) -> None:
         indices[j] = index_key(indices[j], 0, mask) & mask
 
 
-class Matrix:
+class MatrixRows:
     """A checked array or sparse matrix, and the schema of a model that has learnt from it."""
 
-    def __init__(self, X: Any, settings: Settings, schema: Schema) -> None:
+    def __init__(self, X: Any, settings: ModelSettings, schema: FeatureSchema) -> None:
         self._settings = settings
         self._indices: NDArray[Any] | None = None
         if hasattr(X, "tocsr"):
@@ -90,7 +90,7 @@ class Matrix:
         if len(indices) and int(indices.view(f"u{indices.itemsize}").max()) >= self._width:
             raise InputError("X is not a valid sparse matrix: an index is out of range. Build it again.")
 
-    def chunks(self, names: Names | None) -> Iterator[Rows]:
+    def chunks(self, names: FeatureNames | None) -> Iterator[SparseRows]:
         """The rows, in order. ``names`` gets the indices that share slots."""
         columns, first = np.empty(0, np.int32), 0
         while first < self.size:
@@ -105,20 +105,20 @@ class Matrix:
             if self._width > self._settings.mask + 1:
                 yield from self._hashed(starts, indices.astype(np.int64), values, names)
             else:
-                rows = Rows(starts, indices.astype(np.int32, copy=False), values).frozen()
+                rows = SparseRows(starts, indices.astype(np.int32, copy=False), values).frozen()
                 # Leaving out a dense row's zeros makes its sums run exactly as a sparse row's do.
                 tidy = (np.abs(values) > 0).all() if self._indices is None else _ascend(rows)
                 yield rows if tidy else without_repeats(rows)
             first = last
 
     def _hashed(
-        self, starts: Indices, indices: Indices, values: Array, names: Names | None
-    ) -> Iterator[Rows]:
+        self, starts: Indices, indices: Indices, values: Array, names: FeatureNames | None
+    ) -> Iterator[SparseRows]:
         count = len(starts) - 1
         tokens = make_tokens([bytes(_INDEX_DIGITS * len(values))], count, len(values), self._settings.mask)
         tokens.starts[:] = starts
         _spell(indices, readonly(values), tokens)
-        return features.to_rows(tokens, count, features.recipe(self._settings, features.COLUMN, ()), names)
+        return pairing.to_rows(tokens, count, pairing.pairing_of(self._settings, pairing.COLUMN, ()), names)
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
@@ -130,7 +130,7 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 
 
 @kernel
-def _ascend(rows: Rows) -> bool:
+def _ascend(rows: SparseRows) -> bool:
     """Whether each row's slots rise. If so, all falls lie between rows, which a vector loop can count."""
     later, earlier, falls = rows.slots[1:], rows.slots[:-1], 0
     for e in range(len(later)):

@@ -11,12 +11,12 @@ import polars as pl
 from bregman.checks import Array
 from bregman.compiled import kernel
 from bregman.errors import InputError
-from bregman.linear.features import MAX_ROW_FEATURES, Piece, rows_of
-from bregman.linear.names import Names
-from bregman.linear.rows import NOT_A_NUMBER, Indices, Rows, too_large
-from bregman.linear.schema import CATEGORY, CODE, NAME, NAME_END, NUMBER, ROLE, UNDECIDED, Schema
-from bregman.linear.settings import Settings
-from bregman.linear.tokens import SPELLINGS, Spellings, Tokens, make_tokens, trimmed
+from bregman.linear.features.names import FeatureNames
+from bregman.linear.features.pairing import MAX_ROW_FEATURES, Piece, rows_of
+from bregman.linear.features.schema import CATEGORY, NUMBER, UNDECIDED, FeatureSchema
+from bregman.linear.features.tokens import SPELLINGS, Spellings, Tokens, make_tokens, trimmed
+from bregman.linear.rows import NOT_A_NUMBER, Indices, Records, SparseRows, too_large
+from bregman.linear.settings import ModelSettings
 from bregman.tables import numbers
 from bregman.tables.columns import Place, row_number
 
@@ -118,7 +118,7 @@ def truths_as_digits(column: pl.Series) -> pl.Series:
     return text.str.replace(r"^\s*(?i:true)\s*$", "1").str.replace(r"^\s*(?i:false)\s*$", "0")
 
 
-class Frame:
+class FrameRows:
     """Checked columns, and the schema of a model that has learnt from them.
 
     Attributes
@@ -130,8 +130,8 @@ class Frame:
     def __init__(
         self,
         columns: list[pl.Series],
-        settings: Settings,
-        schema: Schema,
+        settings: ModelSettings,
+        schema: FeatureSchema,
         *,
         learning: bool,
         reserved: dict[int, int],
@@ -175,7 +175,7 @@ class Frame:
                 self.faults.setdefault(row, f"{numbers.cell_at(column, row, self._place)} {reason}")
         return values
 
-    def chunks(self, names: Names | None) -> Iterator[Rows]:
+    def chunks(self, names: FeatureNames | None) -> Iterator[SparseRows]:
         """The rows, in order. ``names`` gets the names of their categories."""
         return rows_of(self.pieces(), names)
 
@@ -199,24 +199,24 @@ class Frame:
             for row in self.faults:
                 if first <= row < first + count:
                     tokens.values[tokens.starts[row - first] : tokens.starts[row - first + 1]] = np.nan
-            yield tokens, count, self._plan.recipe
+            yield tokens, count, self._plan.pairing
             first += count
 
 
 @kernel
-def _tokenize(plan: Indices, values: Array, bounds: Indices, spellings: Spellings, tokens: Tokens) -> None:
+def _tokenize(plan: Records, values: Array, bounds: Indices, spellings: Spellings, tokens: Tokens) -> None:
     """``values`` has the numbers row by row, and ``bounds`` the starts of the texts column by column."""
     count, e, number = len(tokens.starts) - 1, 0, 0
     for t in range(count):
         cell = t
         for c in range(len(plan)):
-            if plan[c, ROLE] == NUMBER:
-                tokens.add_number(e, plan[c, CODE], values[number])
+            if plan[c].role == NUMBER:
+                tokens.add_number(e, plan[c].code, values[number])
                 e, number = e + 1, number + 1
-            elif plan[c, ROLE] == CATEGORY:
+            elif plan[c].role == CATEGORY:
                 start, end = trimmed(tokens.text, bounds[cell], bounds[cell + 1])
                 e = spellings.add_category(
-                    tokens, e, (plan[c, CODE], plan[c, NAME], plan[c, NAME_END]), start, end
+                    tokens, e, (plan[c].code, plan[c].name, plan[c].name_end), start, end
                 )
                 cell += count
         tokens.starts[t + 1] = e

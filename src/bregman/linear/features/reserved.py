@@ -9,11 +9,11 @@ from bregman.errors import IncompatibleError, InputError
 from bregman.tables.columns import find_column, fold, require_column
 
 if TYPE_CHECKING:
-    from bregman.linear.state import State
+    from bregman.linear.state import ModelState
 
 
 @dataclass(frozen=True)
-class Reserved:
+class ReservedColumn:
     """The column that ``option`` names. ``former`` is the model's own, if that has another name."""
 
     name: str
@@ -21,7 +21,7 @@ class Reserved:
     former: str | None = None
 
     @classmethod
-    def checked(cls, name: str, option: str, own: str | None, state: "State") -> "Reserved":
+    def checked(cls, name: str, option: str, own: str | None, state: "ModelState") -> "ReservedColumn":
         """Refuse a column that the model knows as something else. ``own`` is the one that it had."""
         known = state.schema.numbers + state.schema.categories
         if own is not None and fold(name) == fold(own) and name not in known:
@@ -51,7 +51,7 @@ class Reserved:
         return names.index(found)
 
 
-def reserve(names: Sequence[str], wanted: dict[int, Reserved | None], source: str) -> dict[int, int]:
+def reserve(names: Sequence[str], wanted: dict[int, ReservedColumn | None], source: str) -> dict[int, int]:
     """The roles of the ``wanted`` columns, by position."""
     roles: dict[int, int] = {}
     for role, column in wanted.items():

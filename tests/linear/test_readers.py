@@ -10,22 +10,22 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from bregman.linear.formats import delimited, escapes, sparse
-from bregman.linear.formats.blocks import Request
-from bregman.linear.formats.reading import Reader
-from bregman.linear.reserved import Reserved
-from bregman.linear.settings import Settings
-from bregman.linear.state import State
-from bregman.linear.tokens import SPELLINGS, make_tokens, trimmed
+from bregman.linear.features.reserved import ReservedColumn
+from bregman.linear.features.tokens import SPELLINGS, make_tokens, trimmed
+from bregman.linear.readers import delimited, escapes, sparse
+from bregman.linear.readers.blocks import ReadOptions
+from bregman.linear.readers.reading import ExampleReader
+from bregman.linear.settings import ModelSettings
+from bregman.linear.state import ModelState
 from bregman.tables.cells import unescape
 
 
 def read(path, **request):
     """Each row as (target, weight, offset, {slot: value})."""
     rows = []
-    for batch in Reader(State(Settings("squared")), Request(Reserved("y", "--target"), **request)).batches(
-        [str(path)]
-    ):
+    for batch in ExampleReader(
+        ModelState(ModelSettings("squared")), ReadOptions(ReservedColumn("y", "--target"), **request)
+    ).batches([str(path)]):
         starts, slots, values = batch.rows
         for t in range(batch.rows.size):
             span = slice(starts[t], starts[t + 1])
@@ -44,7 +44,7 @@ def test_the_features_are_vowpal_wabbits(streams, name):
 
     path = streams / "vw-syntax" / f"{name}.vw"
     peer = vowpalwabbit.Workspace("--quiet --noconstant -b 20")
-    batches = Reader(State(Settings()), Request()).batches([str(path)])
+    batches = ExampleReader(ModelState(ModelSettings()), ReadOptions()).batches([str(path)])
     tags = [tag for batch in batches for tag in batch.tags]
     for line, tag, (target, weight, offset, found) in zip(
         path.read_text().splitlines(), tags, read(path), strict=True

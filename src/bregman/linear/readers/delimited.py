@@ -12,14 +12,14 @@ from bregman.checks import Array
 from bregman.errors import FileError
 from bregman.io.dialect import Layout, sniff, split
 from bregman.io.source import MAX_LINE_BYTES, Source
-from bregman.linear import features
-from bregman.linear.formats import blocks
-from bregman.linear.formats import delimited_parser as parser
-from bregman.linear.formats.blocks import BLOCK_BYTES, FAULT, OUTCOME, TEXT, TEXT_KEY, Block, Request
-from bregman.linear.rows import NOT_A_NUMBER, Indices, too_large
-from bregman.linear.schema import CATEGORY, LABEL, NUMBER, ROLE, UNDECIDED, WEIGHT, Schema
-from bregman.linear.settings import Settings
-from bregman.linear.tokens import SPELLINGS, Spares, Tokens, make_tokens
+from bregman.linear.features import pairing
+from bregman.linear.features.schema import CATEGORY, LABEL, NUMBER, UNDECIDED, WEIGHT, FeatureSchema
+from bregman.linear.features.tokens import SPELLINGS, TokenPool, Tokens, make_tokens
+from bregman.linear.readers import blocks
+from bregman.linear.readers import delimited_parser as parser
+from bregman.linear.readers.blocks import BLOCK_BYTES, ParsedBlock, ReadOptions
+from bregman.linear.rows import NOT_A_NUMBER, Record, Records, too_large
+from bregman.linear.settings import ModelSettings
 from bregman.tables import cells
 from bregman.tables.columns import Place
 from bregman.tables.text import shorten
@@ -52,7 +52,9 @@ def role_of(column: Iterable[str]) -> int:
 class Delimited:
     """One file. A column's role is judged from the rows that follow its first value."""
 
-    def __init__(self, source: Source, request: Request, settings: Settings, schema: Schema) -> None:
+    def __init__(
+        self, source: Source, request: ReadOptions, settings: ModelSettings, schema: FeatureSchema
+    ) -> None:
         self._source, self._request, self._settings, self._schema = source, request, settings, schema
         self._layout: Layout = sniff(
             source.head(),
@@ -65,12 +67,12 @@ class Delimited:
         self._usual_mark = "," if self._layout.delimiter == ";" else "."
         self._reserved = request.reserve(self._layout.names, source.name)
         # Kept from block to block: freeing so much would make the allocator give pages back each time.
-        self._spares, self._odd = Spares(), np.empty((0, 5), np.int64)
+        self._spares, self._odd = TokenPool(), np.empty(0, parser.ODD_CELL)
         self._line = self._layout.skip_lines + 1
         for note in self._layout.notes:
             log.info("%s", note)
 
-    def __iter__(self) -> Iterator[Block]:
+    def __iter__(self) -> Iterator[ParsedBlock]:
         rest = b""
         for index, text in enumerate(self._body()):
             if index == 0:
@@ -129,13 +131,13 @@ class Delimited:
             self._reserved,
         )
 
-    def _blocks(self, text: bytes, *, last: bool) -> Generator[Block, None, bytes]:
+    def _blocks(self, text: bytes, *, last: bool) -> Generator[ParsedBlock, None, bytes]:
         """Parse ``text``, and return any row whose quotation mark the next block may close."""
         while text:
-            plan, lines = self._plan, blocks.make_lines(text)
-            room = min(len(text) // 2 + 2 * len(lines.marks) + 1, len(lines.marks) * len(plan.columns))
-            tokens = self._spares.make([plan.text, text], len(lines.marks), room, self._settings.mask)
-            dialect = parser.Dialect(
+            plan, headers = self._plan, blocks.make_headers(text)
+            room = min(len(text) // 2 + 2 * len(headers) + 1, len(headers) * len(plan.columns))
+            tokens = self._spares.make([plan.text, text], len(headers), room, self._settings.mask)
+            dialect = parser.CsvDialect(
                 ord(self._layout.delimiter),
                 ord(self._mark) if self._mark else -1,
                 self._settings.largest_value,
@@ -144,15 +146,13 @@ class Delimited:
                 SPELLINGS,
             )
             if len(self._odd) < room:
-                self._odd = np.empty((2 * room, 5), np.int64)
+                self._odd = np.empty(2 * room, parser.ODD_CELL)
             odd, start = self._odd, len(plan.text)
             count, odds, read, end, why = parser.parse(
-                tokens, start, start + len(text), plan.columns, dialect, lines, odd
+                tokens, start, start + len(text), plan.columns, dialect, headers, odd
             )
             if count:
-                block = self._block(
-                    tokens, blocks.Lines(lines.marks[:count], lines.numbers[:count]), odd[:odds]
-                )
+                block = self._block(tokens, headers[:count], odd[:odds])
                 if why == parser.FINISHED:
                     _flag_total(block, text, self._layout.delimiter)
                 self._spares.lend(tokens)
@@ -169,32 +169,32 @@ class Delimited:
                 self._line, text = self._line + 1, text.partition(b"\n")[2]
         return text
 
-    def _stray_quote(self) -> Block:
-        lines, tokens = blocks.make_lines(b"\n"), make_tokens([], 1, 0, self._settings.mask)
-        lines.begin(0, 0)
-        lines.fail(0, parser.BAD_QUOTE, 0, 0)
-        return self._block(tokens, lines, np.empty((0, 5), np.int64))
+    def _stray_quote(self) -> ParsedBlock:
+        headers, tokens = blocks.make_headers(b"\n"), make_tokens([], 1, 0, self._settings.mask)
+        blocks.begin(headers[0], 0)
+        blocks.fail(headers[0], parser.BAD_QUOTE, 0, 0)
+        return self._block(tokens, headers, np.empty(0, parser.ODD_CELL))
 
-    def _block(self, tokens: Tokens, lines: blocks.Lines, odd: Indices) -> Block:
-        marks = lines.marks
-        place = blocks.places(self._source.name, self._line, marks)
-        faulty = np.flatnonzero(marks[:, FAULT]).tolist()
-        faults = {row: place(row) + self._explain(*marks[row, FAULT : FAULT + 2].tolist()) for row in faulty}
+    def _block(self, tokens: Tokens, headers: Records, odd: Records) -> ParsedBlock:
+        place = blocks.places(self._source.name, self._line, headers)
+        faulty = np.flatnonzero(headers["fault"]).tolist()
+        faults = {row: place(row) + self._explain(headers[row]) for row in faulty}
         if len(odd):
-            self._read_odd(tokens, lines, odd, place, faults)
-        return Block(
+            self._read_odd(tokens, headers, odd, place, faults)
+        return ParsedBlock(
             self._schema,
             place,
-            (marks[:, TEXT_KEY] if self._settings.classifies else lines.numbers[:, OUTCOME]).copy(),
-            lambda row: _text(tokens, *marks[row, TEXT : TEXT + 2].tolist()),
-            lines.numbers[:, blocks.WEIGHT].copy(),
+            headers["text_key" if self._settings.classifies else "outcome"].copy(),
+            lambda row: _text(tokens, headers[row].text, headers[row].text_end),
+            headers["weight"].copy(),
             faults,
-            partial(features.to_rows, tokens, len(marks), self._plan.recipe),
+            partial(pairing.to_rows, tokens, len(headers), self._plan.pairing),
             decimal=self._mark or self._usual_mark,
         )
 
-    def _explain(self, fault: int, count: int) -> str:
-        if fault == parser.BAD_QUOTE:
+    def _explain(self, header: Record) -> str:
+        count = int(header.fault_start)
+        if header.fault == parser.BAD_QUOTE:
             return (
                 ": a quotation mark is not closed at the end of its cell. "
                 'Close it, and write one that is part of the text as "".'
@@ -205,7 +205,7 @@ class Delimited:
         )
 
     def _read_odd(
-        self, tokens: Tokens, lines: blocks.Lines, odd: Indices, place: Place, faults: dict[int, str]
+        self, tokens: Tokens, headers: Records, odd: Records, place: Place, faults: dict[int, str]
     ) -> None:
         """Read the numbers that are not plain, such as $1,250.5. Those that cannot be used are faults."""
 
@@ -213,9 +213,9 @@ class Delimited:
             name = self._layout.names[columns[index]]
             return f"{place(rows[index])}, column {shorten(name)!r}: {shorten(texts[index])!r}"
 
-        (rows, columns, entries), content = odd.T[:3], tokens.text.tobytes()
-        texts = [content[start:end].decode(errors="replace") for start, end in odd[:, 3:].tolist()]
-        values, roles = self._parse(texts, cell), self._plan.columns[columns, ROLE]
+        rows, columns, entries, content = odd["row"], odd["column"], odd["entry"], tokens.text.tobytes()
+        texts = [content[start:end].decode(errors="replace") for start, end in odd[["start", "end"]].tolist()]
+        values, roles = self._parse(texts, cell), self._plan.columns["role"][columns]
         largest = self._settings.largest_value
         for index in np.flatnonzero(~(np.abs(values) <= largest)).tolist():
             if not np.isnan(values[index]):
@@ -229,8 +229,8 @@ class Delimited:
             faults.setdefault(int(rows[index]), f"{cell(index)} {reason}")
             values[index] = np.nan
         tokens.values[entries[roles == NUMBER]] = values[roles == NUMBER]
-        for role, field in ((LABEL, OUTCOME), (WEIGHT, blocks.WEIGHT)):
-            lines.numbers[rows[roles == role], field] = values[roles == role]
+        for role, field in ((LABEL, "outcome"), (WEIGHT, "weight")):
+            headers[field][rows[roles == role]] = values[roles == role]
 
     def _parse(self, texts: list[str], cell: Callable[[int], str]) -> Array:
         """The values as any table's are read, or NaN. The first cells that can, settle the decimal mark."""
@@ -256,7 +256,7 @@ class Delimited:
         return numbers.parse(column, self._mark or ".").to_numpy().copy()
 
 
-def _flag_total(block: Block, text: bytes, delimiter: str) -> None:
+def _flag_total(block: ParsedBlock, text: bytes, delimiter: str) -> None:
     last_line = text[-_TAIL_BYTES:].rstrip().rpartition(b"\n")[2]
     cell = last_line.partition(delimiter.encode())[0]
     blocks.flag_total(block, cell.decode(errors="replace").strip('"'), partial(text.count, cell))

@@ -4,11 +4,11 @@ import numpy as np
 
 from bregman.compiled import jitable, kernel
 from bregman.compiled.text import Bytes, byte, distance, find, word
-from bregman.linear.formats.blocks import FAULT, OFFSET, OUTCOME, TEXT, TEXT_END, Lines
-from bregman.linear.formats.numerals import feature_key, number, whole_number
-from bregman.linear.hashing import index_key, text_key
-from bregman.linear.rows import Indices
-from bregman.linear.tokens import NEWLINE, POINT, SPACE, Tokens
+from bregman.linear.features.hashing import index_key, text_key
+from bregman.linear.features.tokens import NEWLINE, POINT, SPACE, Tokens
+from bregman.linear.readers.blocks import begin, fail
+from bregman.linear.readers.numerals import feature_key, number, whole_number
+from bregman.linear.rows import Indices, Record, Records
 
 BAD_LABEL, BAD_PAIR, BAD_VALUE, BAD_HEADER, NO_BAR = range(1, 6)
 
@@ -35,11 +35,12 @@ def _value(text: Bytes, start: int, end: int) -> float:
 
 
 @kernel
-def parse_libsvm(tokens: Tokens, largest: float, lines: Lines) -> int:
+def parse_libsvm(tokens: Tokens, largest: float, headers: Records) -> int:
     """Read lines of ``[label] [qid:n] index:value ... [# comment]``."""
     text, at, t, e = tokens.text, 0, 0, 0
-    for line in range(len(lines.marks)):
-        lines.begin(t, line)
+    for line in range(len(headers)):
+        header = headers[t]
+        begin(header, line)
         at, words = _next_word(text, at), 0
         while byte(text, at) != NEWLINE and byte(text, at) != _HASH:
             colon = find(text, at, _PRINTING, _COLON, _HASH)
@@ -47,44 +48,48 @@ def parse_libsvm(tokens: Tokens, largest: float, lines: Lines) -> int:
             end = find(text, colon, _PRINTING, _HASH, _HASH)
             value = _value(text, colon + 1 if paired else at, end)
             if not paired and words == 0:
-                lines.numbers[t, OUTCOME] = value
+                header.outcome = value
                 if np.isinf(value):
-                    lines.fail(t, BAD_LABEL, at, end)
+                    fail(header, BAD_LABEL, at, end)
             elif not paired or whole_number(text, at, colon) == -1:
                 if word(text, at) != _QID:
-                    lines.fail(t, BAD_PAIR, at, end)
+                    fail(header, BAD_PAIR, at, end)
             elif abs(value) > largest:
-                lines.fail(t, BAD_VALUE, at, end)
+                fail(header, BAD_VALUE, at, end)
             else:
                 tokens.add(e, feature_key(text, at, colon, 0, tokens.mask), (0, 0, 0), at, colon, value)
                 e += 1
             at, words = _next_word(text, end), words + 1
         at = find(text, at, 0, NEWLINE, NEWLINE) + 1
         if words:
-            e = tokens.starts[t] if lines.marks[t, FAULT] else e
+            e = tokens.starts[t] if header.fault else e
             t += 1
             tokens.starts[t] = e
     return t
 
 
 @jitable
-def _read_header(text: Bytes, at: int, lines: Lines, t: int) -> int:
+def _read_header(text: Bytes, at: int, header: Record) -> int:
     """Read ``[label [importance [initial score]]] [tag]``, and return where it ends."""
-    field = OUTCOME
+    numbers = 0
     while byte(text, at) != NEWLINE and byte(text, at) != _BAR:
         end = find(text, at, _PRINTING, _BAR, _BAR)
         quoted = byte(text, at) == _QUOTE
-        if lines.marks[t, TEXT_END]:
-            lines.fail(t, BAD_HEADER, at, end)
+        if header.text_end:
+            fail(header, BAD_HEADER, at, end)
         elif quoted or byte(text, end) == _BAR:
-            lines.marks[t, TEXT], lines.marks[t, TEXT_END] = at + quoted, end
+            header.text, header.text_end = at + quoted, end
         else:
             value = _value(text, at, end)
-            if field > OFFSET or np.isinf(value) or (field > OUTCOME and np.isnan(value)):
-                lines.fail(t, BAD_HEADER if field > OUTCOME else BAD_LABEL, at, end)
+            if numbers > 2 or np.isinf(value) or (numbers and np.isnan(value)):
+                fail(header, BAD_HEADER if numbers else BAD_LABEL, at, end)
+            elif numbers == 0:
+                header.outcome = value
+            elif numbers == 1:
+                header.weight = value
             else:
-                lines.numbers[t, field] = value
-            field += 1
+                header.offset = value
+            numbers += 1
         at = _next_word(text, end)
     return at
 
@@ -104,19 +109,20 @@ def _plain_names(
 
 
 @kernel
-def parse_wabbit(tokens: Tokens, largest: float, ignored: Indices, lines: Lines) -> int:
+def parse_wabbit(tokens: Tokens, largest: float, ignored: Indices, headers: Records) -> int:
     """Read lines of ``header |namespace[:scale] feature[:value] ... |...``, but not the ``ignored`` seeds."""
     text, at, t, e = tokens.text, 0, 0, 0
-    for line in range(len(lines.marks)):
+    for line in range(len(headers)):
         first = at = _next_word(text, at)
         if byte(text, at) == NEWLINE:
             at += 1
             continue
-        lines.begin(t, line)
-        at = _read_header(text, at, lines, t)
+        header = headers[t]
+        begin(header, line)
+        at = _read_header(text, at, header)
         if byte(text, at) == NEWLINE:
-            lines.marks[t, FAULT] = 0
-            lines.fail(t, NO_BAR, first, at)
+            header.fault = 0
+            fail(header, NO_BAR, first, at)
         group, scale, unnamed, wanted = (0, 0, 0), 1.0, 0, True
         while byte(text, at) != NEWLINE:
             if wanted and abs(scale) <= largest:
@@ -138,7 +144,7 @@ def parse_wabbit(tokens: Tokens, largest: float, ignored: Indices, lines: Lines)
             else:
                 value *= scale
             if wanted and abs(value) > largest:
-                lines.fail(t, BAD_VALUE, at, end)
+                fail(header, BAD_VALUE, at, end)
             elif wanted and not opens:
                 # Values with no name are numbered within their namespace.
                 if colon == at:
@@ -149,7 +155,7 @@ def parse_wabbit(tokens: Tokens, largest: float, ignored: Indices, lines: Lines)
                 e += 1
             at = _next_word(text, end)
         at += 1
-        e = tokens.starts[t] if lines.marks[t, FAULT] else e
+        e = tokens.starts[t] if header.fault else e
         t += 1
         tokens.starts[t] = e
     return t

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from bregman.checks import Array, readonly
-from bregman.linear import mixture, textbook
-from bregman.linear.rows import Indices, Rows
-from bregman.linear.settings import Settings
+from bregman.linear.rows import Indices, SparseRows
+from bregman.linear.rules import ftrl_proximal, mixture
+from bregman.linear.settings import ModelSettings
 
 _CACHE_LINE = 64
 
@@ -20,31 +20,35 @@ class Scorer:
     table : ndarray of shape (slots, slot size)
         The dual state of each slot. The system hands over its memory only as it is written to.
     totals : ndarray
-        The running sums that belong to no feature.
+        The running sums that belong to no feature. ``named_totals`` and ``sums`` are views of them.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         self.rule = settings.rule()
         self.mixes = settings.rate is None
-        self.loop: Any = mixture if self.mixes else textbook
+        self.loop: Any = mixture if self.mixes else ftrl_proximal
         self.rates = mixture.RATES if self.mixes else np.array([settings.rate])
         size = settings.slots * self.loop.SLOT_SIZE
         memory = np.zeros(size + _CACHE_LINE // 8)
         skip = -memory.ctypes.data % _CACHE_LINE // 8
         self.table = memory[skip : skip + size].reshape(settings.slots, -1)
-        self.totals = np.zeros(self.loop.TOTALS)
+        self.totals = np.zeros(self.loop.TOTALS_SIZE)
+        self.named_totals = self.loop.name_totals(self.totals)
+        self.sums = (self.named_totals.sums if self.mixes else self.named_totals)[0]
 
     @property
     def seen(self) -> float:
         """The total weight of the rows learnt from."""
-        return float(self.totals[self.loop.SEEN])
+        return float(self.sums.seen)
 
-    def run(self, rows: Rows, targets: Array, weights: Array, scores: Array) -> None:
+    def run(self, rows: SparseRows, targets: Array, weights: Array, scores: Array) -> None:
         """Add each row's score to ``scores``, then learn from the row unless its weight is zero."""
         space = self.loop.scratch(rows.longest)
         flat = self.table.reshape(-1)
-        self.loop.run(self.rule, flat, self.totals, rows, readonly(targets), readonly(weights), scores, space)
+        self.loop.run(
+            self.rule, flat, self.named_totals, rows, readonly(targets), readonly(weights), scores, space
+        )
 
     def touched(self) -> Indices:
         """The slots whose state is not all zero."""
@@ -69,7 +73,7 @@ class Scorer:
 
     def effects(self, slots: Indices) -> Array:
         """What each slot adds to the score when its value equals its scale."""
-        shares = mixture.shares(self.totals)[: len(self.rates)] if self.mixes else np.ones(1)
+        shares = mixture.shares(self.named_totals)[: len(self.rates)] if self.mixes else np.ones(1)
         effects = np.empty(len(slots))
         for start in range(0, len(slots), 1 << 14):
             some = slots[start : start + (1 << 14)]
@@ -86,7 +90,7 @@ class Scorer:
         """The score of an empty row."""
         if self.rule.intercept < 0:
             return 0.0
-        base = mixture.baseline(self.rule, self.totals) if self.mixes else 0.0
+        base = mixture.baseline(self.rule, self.sums) if self.mixes else 0.0
         return base + float(self.effects(np.array([self.rule.intercept]))[0])
 
     def copy(self) -> "Scorer":
@@ -101,8 +105,7 @@ class Scorer:
         other = self.copy()
         other.table[self.touched(), : len(self.rates)] *= -1
         if self.mixes:
-            counts = [mixture.POSITIVE, mixture.NEGATIVE]
-            other.totals[counts] = self.totals[counts[::-1]]
+            other.sums.positive, other.sums.negative = self.sums.negative, self.sums.positive
         return other
 
 
@@ -111,6 +114,6 @@ def touched_by(scorers: list[Scorer]) -> Indices:
     used = np.zeros(len(scorers[0].table), bool)
     for scorer in scorers:
         # A mixture's slot gets its scale first. Otherwise a gradient too small to square leaves only z.
-        for column in [mixture.SCALE] if scorer.mixes else range(textbook.SLOT_SIZE):
+        for column in [mixture.SCALE] if scorer.mixes else range(ftrl_proximal.SLOT_SIZE):
             used |= scorer.table[:, column] != 0
     return np.flatnonzero(used)

@@ -3,62 +3,62 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.compiled import jit_struct
-from bregman.linear.names import Names
-from bregman.linear.reserved import Reserved, reserve
-from bregman.linear.rows import Indices, Rows
-from bregman.linear.schema import LABEL, Schema
-from bregman.linear.schema import WEIGHT as WEIGHT_ROLE
+from bregman.compiled import jitable
+from bregman.linear.features.names import FeatureNames
+from bregman.linear.features.reserved import ReservedColumn, reserve
+from bregman.linear.features.schema import LABEL, WEIGHT, FeatureSchema
+from bregman.linear.rows import Record, Records, SparseRows
 from bregman.tables.columns import Place
 
 BLOCK_BYTES = 2 << 20
 
 _TOTAL = re.compile(r"((grand )?totals?|summe|gesamt):?", re.IGNORECASE)
 
-# A row's marks: its line within the block, from 0, its label or tag with a key for that text, and its fault.
-LINE, TEXT, TEXT_END, TEXT_KEY, FAULT, FAULT_START, FAULT_END = range(7)
-# A row's numbers.
-OUTCOME, WEIGHT, OFFSET = range(3)
+# What a parser finds in a row besides features. ``line`` counts from 0 within the block. The label or tag is
+# text[text:text_end], and equal labels have one ``text_key``. A fault lies in text[fault_start:fault_end].
+HEADER = np.dtype(
+    (
+        np.record,
+        [
+            (name, np.int64)
+            for name in ("line", "text", "text_end", "text_key", "fault", "fault_start", "fault_end")
+        ]
+        + [(name, np.float64) for name in ("outcome", "weight", "offset")],
+    )
+)
 
 
-@jit_struct
-class Lines(NamedTuple):
-    """What a parser finds in each row besides features."""
-
-    marks: Indices
-    numbers: Array
-
-    def begin(self, t: int, line: int) -> None:
-        """Start a row that has no label and no fault."""
-        for field in range(FAULT + 1):
-            self.marks[t, field] = 0
-        self.marks[t, LINE] = line
-        self.numbers[t, OUTCOME], self.numbers[t, WEIGHT], self.numbers[t, OFFSET] = np.nan, 1.0, 0.0
-
-    def fail(self, t: int, fault: int, start: int, end: int) -> None:
-        """Note a row's first fault, and the text in which it lies."""
-        if not self.marks[t, FAULT]:
-            self.marks[t, FAULT], self.marks[t, FAULT_START], self.marks[t, FAULT_END] = fault, start, end
+@jitable
+def begin(header: Record, line: int) -> None:
+    """Start a row that has no label and no fault."""
+    header.line, header.text, header.text_end, header.text_key, header.fault = line, 0, 0, 0, 0
+    header.outcome, header.weight, header.offset = np.nan, 1.0, 0.0
 
 
-def make_lines(text: bytes) -> Lines:
+@jitable
+def fail(header: Record, fault: int, start: int, end: int) -> None:
+    """Note a row's first fault, and the text in which it lies."""
+    if not header.fault:
+        header.fault, header.fault_start, header.fault_end = fault, start, end
+
+
+def make_headers(text: bytes) -> Records:
     """Room for a row on each line of ``text``."""
-    count = np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-    return Lines(np.empty((count, FAULT_END + 1), np.int64), np.empty((count, OFFSET + 1)))
+    return np.empty(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")), HEADER)
 
 
-def places(source: str, first_line: int, marks: Indices) -> Place:
+def places(source: str, first_line: int, headers: Records) -> Place:
     """Says where each row is, for a block that starts on ``first_line``."""
-    return lambda row: f"{source}, line {first_line + marks[row, LINE]}"
+    return lambda row: f"{source}, line {first_line + headers[row].line}"
 
 
-def flag_total(block: "Block", cell: str, count: Callable[[], int]) -> None:
+def flag_total(block: "ParsedBlock", cell: str, count: Callable[[], int]) -> None:
     """Count the last row as malformed if its first ``cell`` says "Total", and ``count`` finds no other so."""
     if _TOTAL.fullmatch(cell) and count() == 1:
         row = len(block.targets) - 1
@@ -73,7 +73,7 @@ def whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 @dataclass
-class Block:
+class ParsedBlock:
     """Rows as a file has them.
 
     Attributes
@@ -90,24 +90,24 @@ class Block:
         The decimal mark of labels that are numbers, if the file has one.
     """
 
-    schema: Schema
+    schema: FeatureSchema
     place: Place
     targets: NDArray[Any]
     label: Callable[[int], object]
     weights: Array
     faults: dict[int, str]
-    chunks: Callable[[Names | None], Iterator[Rows]]
+    chunks: Callable[[FeatureNames | None], Iterator[SparseRows]]
     offsets: Array | None = None
     tags: Callable[[], list[str]] | None = None
     decimal: str | None = None
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadOptions:
     """How to read. ``target`` is None when predicting; the rest settles what is otherwise told from a file."""
 
-    target: Reserved | None = None
-    weight: Reserved | None = None
+    target: ReservedColumn | None = None
+    weight: ReservedColumn | None = None
     format: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
@@ -118,4 +118,4 @@ class Request:
 
     def reserve(self, names: Sequence[str], source: str) -> dict[int, int]:
         """The roles of the target's and the weights' columns in a table, by position."""
-        return reserve(names, {LABEL: self.target, WEIGHT_ROLE: self.weight}, source)
+        return reserve(names, {LABEL: self.target, WEIGHT: self.weight}, source)

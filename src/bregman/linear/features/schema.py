@@ -8,33 +8,33 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bregman.errors import IncompatibleError, InputError
-from bregman.linear import features
-from bregman.linear.hashing import encode, seed_of
-from bregman.linear.rows import Indices
-from bregman.linear.settings import MAX_NUMBER_COLUMNS, Settings
+from bregman.linear.features.hashing import encode, seed_of
+from bregman.linear.features.pairing import COLUMN, Pairing, pairing_of
+from bregman.linear.rows import Records, record_type
+from bregman.linear.settings import MAX_NUMBER_COLUMNS, ModelSettings
 from bregman.tables.columns import find_column, fold, is_index, listing, require_column
 
 # A column's role. It is undecided until it has had a value.
 SKIP, NUMBER, CATEGORY, UNDECIDED, LABEL, WEIGHT = range(6)
-# The fields of a plan's row: the role, a number's slot or a category's seed, and the span of the name.
-ROLE, CODE, NAME, NAME_END = range(4)
+# A column in a plan. Its code is a number's slot or a category's seed, and its name is text[name:name_end].
+COLUMN_PLAN = record_type(np.int64, "role code name name_end")
 
 
 @dataclass(frozen=True)
-class Plan:
-    """For each column of one table, a row of ``columns``. ``text`` holds the names."""
+class ColumnPlan:
+    """For each column of one table, a record in ``columns``. ``text`` holds the names."""
 
-    columns: Indices
+    columns: Records
     text: bytes
-    recipe: features.Recipe
+    pairing: Pairing
 
     def having(self, role: int) -> list[int]:
         """The positions of the columns with this role."""
-        return [int(position) for position in np.flatnonzero(self.columns[:, ROLE] == role)]
+        return [int(position) for position in np.flatnonzero(self.columns["role"] == role)]
 
 
 @dataclass(frozen=True)
-class Schema:
+class FeatureSchema:
     """The input that a model has learnt from.
 
     Attributes
@@ -58,7 +58,7 @@ class Schema:
     width: int = 0
     dense: bool = False
 
-    def unnamed(self, source: str, width: int = 0, *, dense: bool = False) -> "Schema":
+    def unnamed(self, source: str, width: int = 0, *, dense: bool = False) -> "FeatureSchema":
         """The schema after input whose features are numbered, or are in namespaces."""
         if self.named:
             raise IncompatibleError(
@@ -67,16 +67,18 @@ class Schema:
             )
         if dense and self.dense and width != self.width:
             raise InputError(f"{source} has {width} columns, but the model learnt from {self.width}.")
-        return Schema(False, width=max(self.width, width), dense=dense and (self.dense or self.named is None))
+        return FeatureSchema(
+            False, width=max(self.width, width), dense=dense and (self.dense or self.named is None)
+        )
 
     def table(
         self,
-        settings: Settings,
+        settings: ModelSettings,
         source: str,
         names: Sequence[str],
         role_of: Callable[[int], int] | None,
         reserved: dict[int, int],
-    ) -> tuple["Schema", Plan]:
+    ) -> tuple["FeatureSchema", ColumnPlan]:
         """The schema after a table, and the plan for reading it.
 
         ``role_of`` judges a new column by its position, and is None when predicting, which passes over
@@ -130,7 +132,7 @@ class Schema:
                 "Add each such column, empty if its values are unknown."
             )
 
-    def _plan(self, settings: Settings, names: Sequence[str], roles: list[int]) -> Plan:
+    def _plan(self, settings: ModelSettings, names: Sequence[str], roles: list[int]) -> ColumnPlan:
         if len(self.numbers) > MAX_NUMBER_COLUMNS:
             raise InputError(
                 f"A model can have {MAX_NUMBER_COLUMNS:,} number columns, not {len(self.numbers):,}. "
@@ -142,7 +144,7 @@ class Schema:
                     f"Interactions pair categories, but {name!r} is a number column. Mark it as a category."
                 )
         slots = {name: settings.mask + 2 + index for index, name in enumerate(self.numbers)}
-        columns, text = np.zeros((len(names), NAME_END + 1), np.int64), bytearray()
+        columns, text = np.zeros(len(names), COLUMN_PLAN), bytearray()
         for position, (name, role) in enumerate(zip(names, roles, strict=True)):
             code, start = slots[name] if role == NUMBER else 0, len(text)
             if role == CATEGORY:
@@ -151,7 +153,7 @@ class Schema:
             columns[position] = role, code, start, len(text)
         spelt = {name: find_column(self.categories, name) or name for name in settings.paired}
         pairs = {(min(spelt[a], spelt[b]), max(spelt[a], spelt[b])) for a, b in settings.pairs}
-        return Plan(columns, bytes(text), features.recipe(settings, features.COLUMN, sorted(pairs)))
+        return ColumnPlan(columns, bytes(text), pairing_of(settings, COLUMN, sorted(pairs)))
 
 
 def _usual_names(names: Sequence[str], known: Collection[str]) -> list[str]:

@@ -10,16 +10,22 @@ from bregman.checks import Array
 from bregman.compiled import jitable, kernel
 from bregman.compiled.lanes import WIDTH, Lanes, load, splat, sqrt, sum_of, where
 from bregman.compiled.slots import load_pairs, load_slot, store_pairs, store_slot
-from bregman.linear.rows import Rows, Slots, natural
-from bregman.linear.rule import Rule, fetch_ahead, fetch_row_ahead, last_group
+from bregman.linear.rows import Records, Slots, SparseRows, natural, record_type
+from bregman.linear.rules.base import Hyperparameters, fetch_ahead, fetch_row_ahead, last_group
 
 SLOT_SIZE = 2
 ROOT = 1
-# The one total: the weight of the rows learnt from.
-SEEN, TOTALS = 0, 1
+# The one total is the weight of the rows learnt from.
+SUMS = record_type(np.float64, "seen")
+TOTALS_SIZE = 1
 
 # Between scoring and learning, each group of eight features keeps its z, r, w and x.
 _KEPT = 4
+
+
+def name_totals(saved: Array) -> Records:
+    """A view of the totals as they are saved."""
+    return saved.view(SUMS)
 
 
 def scratch(longest: int) -> tuple[Array, Slots]:
@@ -28,7 +34,9 @@ def scratch(longest: int) -> tuple[Array, Slots]:
 
 
 @jitable
-def _weigh(rule: Rule, state: tuple[Lanes, Lanes], x: Lanes, ridge: float, kept: Array, group: int) -> Lanes:
+def _weigh(
+    rule: Hyperparameters, state: tuple[Lanes, Lanes], x: Lanes, ridge: float, kept: Array, group: int
+) -> Lanes:
     """Eight features' parts in the score."""
     z, root = state
     x = where(abs(x) > 0.0, x, 0.0)
@@ -41,7 +49,7 @@ def _weigh(rule: Rule, state: tuple[Lanes, Lanes], x: Lanes, ridge: float, kept:
 
 
 @jitable
-def _step(rule: Rule, slope: float, kept: Array, group: int) -> tuple[Lanes, Lanes]:
+def _step(rule: Hyperparameters, slope: float, kept: Array, group: int) -> tuple[Lanes, Lanes]:
     """Eight features' new z and r."""
     z, root = load_slot(kept, _KEPT * group), load_slot(kept, _KEPT * group + 1)
     w, g = load_slot(kept, _KEPT * group + 2), slope * load_slot(kept, _KEPT * group + 3)
@@ -51,10 +59,10 @@ def _step(rule: Rule, slope: float, kept: Array, group: int) -> tuple[Lanes, Lan
 
 @kernel
 def run(
-    rule: Rule,
+    rule: Hyperparameters,
     table: Array,
-    totals: Array,
-    rows: Rows,
+    totals: Records,
+    rows: SparseRows,
     targets: Array,
     weights: Array,
     scores: Array,
@@ -65,7 +73,7 @@ def run(
     for t in range(len(scores)):
         fetch_row_ahead(rows, targets, weights, scores, t)
         first, end = natural(rows.starts[t]), rows.starts[t + 1]
-        groups, ridge, parts = natural(end - first) // WIDTH, rule.ridge(totals[SEEN]), splat(0.0)
+        groups, ridge, parts = natural(end - first) // WIDTH, rule.ridge(totals[0].seen), splat(0.0)
         for group in range(groups):
             e = first + WIDTH * group
             fetch_ahead(table, SLOT_SIZE, rows, e, WIDTH)
@@ -81,7 +89,7 @@ def run(
         if weights[t] == 0.0:
             continue
 
-        totals[SEEN] += weights[t]
+        totals[0].seen += weights[t]
         slope = weights[t] * rule.loss.slope(scores[t], targets[t])
         if slope == 0.0:
             continue

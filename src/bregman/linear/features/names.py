@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from bregman.compiled import jit_struct, jitable, kernel
 from bregman.compiled.lanes import prefetch
 from bregman.compiled.text import Bytes, byte
-from bregman.linear.rows import Indices, natural
-from bregman.linear.tokens import END, GROUP, GROUP_END, START, Tokens
+from bregman.linear.features.tokens import Tokens, signed
+from bregman.linear.rows import Indices, Records, natural, record_type
 
 VOTING_PERIOD = 61
 
 # A record has the top 31 bits of the key, and the span of the name.
-_KEY, _OFFSET, _LENGTH = range(3)
+_NAME = record_type(np.int32, "key offset length")
 _MOST_VOTES = 8
 _LONGEST_PART = 100
 _LONGEST_NAME = 4 * _LONGEST_PART + 5
@@ -36,7 +36,7 @@ class NameStore(NamedTuple):
 
     taken: Bytes
     votes: Bytes
-    records: NDArray[np.int32]
+    records: Records
     text: Bytes
     used: Indices
 
@@ -47,12 +47,12 @@ class NameStore(NamedTuple):
     def vote(self, slot: int, key: int) -> bool:
         """Count a sighting of ``key``. If it wins the slot, the caller must `write` its name."""
         votes = self.votes[slot]
-        if votes > 0 and self.records[slot, _KEY] == key >> 1:
+        if votes > 0 and self.records[slot].key == key >> 1:
             self.votes[slot] = min(votes + 1, _MOST_VOTES)
         elif votes > 1:
             self.votes[slot] = votes - 1
         elif self.used[0] + _LONGEST_NAME <= len(self.text):
-            self.votes[slot], self.records[slot, _KEY] = 1, key >> 1
+            self.votes[slot], self.records[slot].key = 1, key >> 1
             self.taken[slot >> 3] |= 1 << (slot & 7)
             return True
         return False
@@ -60,7 +60,7 @@ class NameStore(NamedTuple):
     def fetch(self, slot: int) -> None:
         """Start loading what a vote on ``slot`` reads."""
         prefetch(self.votes, slot)
-        prefetch(self.records, 3 * slot)
+        prefetch(self.records, slot)
 
     def write(self, slot: int, tokens: Tokens, joiner: int, first: int, second: int) -> None:
         """Name a slot after entry ``first``, paired with entry ``second`` unless that is negative."""
@@ -72,12 +72,13 @@ class NameStore(NamedTuple):
                 for letter in _AND:
                     self.text[at] = letter
                     at += 1
-            if tokens.field(e, GROUP) < tokens.field(e, GROUP_END):
-                at = _copy(tokens.text, tokens.field(e, GROUP), tokens.field(e, GROUP_END), self.text, at)
+            entry = tokens.entries[e]
+            if entry.group < entry.group_end:
+                at = _copy(tokens.text, signed(entry.group), signed(entry.group_end), self.text, at)
                 self.text[at] = joiner
                 at += 1
-            at = _copy(tokens.text, tokens.field(e, START), tokens.field(e, END), self.text, at)
-        self.records[slot, _OFFSET], self.records[slot, _LENGTH], self.used[0] = start, at - start, at
+            at = _copy(tokens.text, signed(entry.start), signed(entry.end), self.text, at)
+        self.records[slot].offset, self.records[slot].length, self.used[0] = start, at - start, at
 
 
 @jitable
@@ -92,17 +93,17 @@ def _copy(source: Bytes, start: int, end: int, out: Bytes, at: int) -> int:
 def _pack(store: NameStore, slots: Indices, out: Bytes) -> None:
     at = 0
     for slot in slots:
-        for i in range(store.records[slot, _LENGTH]):
-            out[at] = store.text[store.records[slot, _OFFSET] + i]
+        for i in range(store.records[slot].length):
+            out[at] = store.text[store.records[slot].offset + i]
             at += 1
 
 
-class Names:
+class FeatureNames:
     """The owner of a `NameStore`, which it replaces when the text is nearly full."""
 
     def __init__(self, slots: int) -> None:
         taken, votes = np.zeros((slots + 7) // 8, np.uint8), np.zeros(slots, np.uint8)
-        records = np.zeros((slots, 3), np.int32)
+        records = np.zeros(slots, _NAME)
         self.store = NameStore(taken, votes, records, np.empty(0, np.uint8), np.zeros(1, np.int64))
 
     def get(self, slot: int) -> str | None:
@@ -122,18 +123,19 @@ class Names:
         if len(store.text) - store.used[0] >= size + _SPARE_BYTES or store.used[0] > _MOST_BYTES:
             return
         slots = np.flatnonzero(store.votes)
-        lengths = store.records[slots, _LENGTH].astype(np.int64)
+        lengths = store.records["length"][slots].astype(np.int64)
         text = np.empty(2 * int(lengths.sum()) + size + 2 * _SPARE_BYTES, np.uint8)
         if len(slots):
             _pack(store, slots, text)
-        store.records[slots, _OFFSET] = np.cumsum(lengths) - lengths
+        store.records["offset"][slots] = np.cumsum(lengths) - lengths
         store.used[0] = lengths.sum()
         self.store = store._replace(text=text)
 
     def export(self, slots: Indices) -> dict[str, NDArray[Any]]:
         """The names of ``slots``, as arrays for `adopt`."""
         slots = self.named(slots)
-        keys, offsets, lengths = self.store.records[slots].T.astype(np.int64)
+        records = self.store.records[slots]
+        keys, offsets, lengths = (records[field].astype(np.int64) for field in ("key", "offset", "length"))
         shifts = np.repeat(offsets - (np.cumsum(lengths) - lengths), lengths)
         table = np.column_stack([slots, keys, lengths, self.store.votes[slots]]).astype(np.uint32)
         return {"names": table, "name_text": self.store.text[shifts + np.arange(len(shifts))]}
@@ -148,7 +150,7 @@ class Names:
         self.make_room(len(text))
         store, start = self.store, self.store.used[0]
         store.text[start : start + len(text)] = text
-        store.records[slots] = np.column_stack([keys, start + np.cumsum(lengths) - lengths, lengths])
+        store.records[slots] = np.rec.fromarrays([keys, start + np.cumsum(lengths) - lengths, lengths], _NAME)
         store.votes[slots] = votes
         store.taken[:] = np.packbits(store.votes, bitorder="little")
         store.used[0] += len(text)

@@ -1,0 +1,1 @@
+"""From arrays, frames and tokens to the slots of the weight table."""

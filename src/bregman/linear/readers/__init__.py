@@ -1,0 +1,1 @@
+"""Files of examples, read a block at a time. `reading.ExampleReader` is the way in."""
