@@ -45,7 +45,7 @@ class Formulas(ABC):
         """The u from which gradient flow traces the mirror flow."""
 
 
-class Quadratic(Formulas):
+class QuadraticFormulas(Formulas):
     def __init__(self, diagonal: Tensor) -> None:
         self.diagonal = diagonal
 
@@ -62,7 +62,7 @@ class Quadratic(Formulas):
         return (w * self.diagonal.sqrt(),)
 
 
-class Tempered(Formulas):
+class TemperedFormulas(Formulas):
     """Entropy is τ = 1."""
 
     def __init__(self, tau: float) -> None:
@@ -81,7 +81,7 @@ class Tempered(Formulas):
         return (w.pow(self.power) / self.power,)
 
 
-class Burg(Formulas):
+class BurgFormulas(Formulas):
     def link(self, w: Tensor) -> Tensor:
         return -torch.where(w == 0, 0.0, w).reciprocal()  # -0.0 must not give +inf.
 
@@ -95,7 +95,7 @@ class Burg(Formulas):
         return (w.log(),)
 
 
-class Hyperbolic(Formulas):
+class HyperbolicFormulas(Formulas):
     def __init__(self, beta: float) -> None:
         self.beta = beta
 
@@ -114,7 +114,7 @@ class Hyperbolic(Formulas):
         return scale * half.exp(), scale * (-half).exp()
 
 
-class FermiDirac(Formulas):
+class FermiDiracFormulas(Formulas):
     def __init__(self, lower: Tensor, upper: Tensor) -> None:
         self.lower, self.upper = lower, upper
 
@@ -150,19 +150,19 @@ def formulas(geometry: Geometry, device: torch.device, dtype: torch.dtype) -> Fo
     """The formulas of a geometry. They are cached so that a step copies nothing to the device."""
     match geometry:
         case geometries.Euclidean():
-            return Quadratic(constant(1, device, dtype))
+            return QuadraticFormulas(constant(1, device, dtype))
         case geometries.Mahalanobis(separable=True, scales=scales):
-            return Quadratic(constant(scales, device, dtype))
+            return QuadraticFormulas(constant(scales, device, dtype))
         case geometries.Entropy():
-            return Tempered(1)
+            return TemperedFormulas(1)
         case geometries.Tempered(tau=tau):
-            return Tempered(tau)
+            return TemperedFormulas(tau)
         case geometries.Burg():
-            return Burg()
+            return BurgFormulas()
         case geometries.Hyperbolic(beta=beta):
-            return Hyperbolic(beta)
+            return HyperbolicFormulas(beta)
         case geometries.FermiDirac(lower=lower, upper=upper):
-            return FermiDirac(constant(lower, device, dtype), constant(upper, device, dtype))
+            return FermiDiracFormulas(constant(lower, device, dtype), constant(upper, device, dtype))
     raise IncompatibleError(
         f"{geometry} has no formulas for tensors. Use Euclidean, Entropy, Burg, Tempered, Hyperbolic, "
         "FermiDirac or a diagonal Mahalanobis."

@@ -14,7 +14,7 @@ from bregman.geometries import Geometry
 from bregman.torch.formulas import constant, coordinates, formulas
 
 
-class Layout:
+class TensorLayout:
     """Each slice along ``dim`` is one point, or with ``dim=None`` the whole tensor is.
 
     Where the geometry and the domain treat all coordinates alike and apart, any shape will do.

@@ -74,19 +74,19 @@ class Mirror:
         return self.formulas.inverse_link(theta).clamp(self.lower, self.upper)
 
 
-class Softmax(Mirror):
+class SoftmaxMirror(Mirror):
     def __call__(self, theta: Tensor) -> tuple[Tensor, Tensor]:
         link = theta.log_softmax(-1)
         return link.exp(), link
 
 
-class EuclideanSimplex(Mirror):
+class EuclideanSimplexMirror(Mirror):
     def __call__(self, theta: Tensor) -> tuple[Tensor, Tensor]:
         w = _onto_simplex(theta, 1.0)
         return w, w
 
 
-class AnySimplex(Mirror):
+class AnySimplexMirror(Mirror):
     """clip(f*(θ − ν)), with the ν that makes the sum 1."""
 
     def __call__(self, theta: Tensor) -> tuple[Tensor, Tensor]:
@@ -98,7 +98,7 @@ class AnySimplex(Mirror):
         return near.lerp(far, share), (theta - ends[1]).clamp(self.floor, self.ceiling)
 
 
-class Ball(Mirror, ABC):
+class BallMirror(Mirror, ABC):
     """A ball, for which a subclass says how the multiplier ν ≥ 0 moves θ."""
 
     def __init__(self, radius: float, *settings: Any) -> None:
@@ -120,7 +120,7 @@ class Ball(Mirror, ABC):
         return super().__call__(self.shift(theta, bracket(excess, theta[..., :1])[1]))
 
 
-class AnyL1Ball(Ball):
+class AnyL1BallMirror(BallMirror):
     def norm(self, w: Tensor) -> Tensor:
         return _total(w.abs())
 
@@ -128,7 +128,7 @@ class AnyL1Ball(Ball):
         return theta - (theta.clamp(-nu, nu) if self.geometry.symmetric else nu)
 
 
-class AnyL2Ball(Ball):
+class AnyL2BallMirror(BallMirror):
     def norm(self, w: Tensor) -> Tensor:
         return _length(w)
 
@@ -140,14 +140,14 @@ class AnyL2Ball(Ball):
         return torch.where((nu == 0) | ~theta.isfinite(), theta, link)
 
 
-class EuclideanL1Ball(AnyL1Ball):
+class EuclideanL1BallMirror(AnyL1BallMirror):
     def __call__(self, theta: Tensor) -> tuple[Tensor, Tensor]:
         on_surface = _onto_simplex(theta.abs(), self.radius).copysign(theta)
         w = torch.where(self.norm(theta) <= self.radius, theta, on_surface)
         return w, w
 
 
-class EuclideanL2Ball(AnyL2Ball):
+class EuclideanL2BallMirror(AnyL2BallMirror):
     def __call__(self, theta: Tensor) -> tuple[Tensor, Tensor]:
         w = theta / (self.norm(theta) / self.radius).clamp(min=1)
         return w, w
@@ -167,14 +167,14 @@ def mirror(
         return Mirror(*settings)
     if isinstance(domain, Simplex):
         if domain.plain and isinstance(geometry, Entropy | Euclidean):
-            return (EuclideanSimplex if euclidean else Softmax)(*settings)
+            return (EuclideanSimplexMirror if euclidean else SoftmaxMirror)(*settings)
         # Clipping at a limit that the others imply would leave the multiplier, and so the links, undetermined.
         implied = domain.upper >= domain.lower + 1 - domain.lower.sum()
         upper = np.where(implied, geometry.limits(d)[1], domain.upper)
-        return AnySimplex(geometry, domain.lower, upper, device, dtype)
+        return AnySimplexMirror(geometry, domain.lower, upper, device, dtype)
     if isinstance(domain, L2Ball):
-        return (EuclideanL2Ball if euclidean else AnyL2Ball)(domain.radius, *settings)
+        return (EuclideanL2BallMirror if euclidean else AnyL2BallMirror)(domain.radius, *settings)
     if isinstance(domain, L1Ball):
         domain.mirror(geometry)  # Refuses a geometry for which the constraint is not a simple shift.
-        return (EuclideanL1Ball if euclidean else AnyL1Ball)(domain.radius, *settings)
+        return (EuclideanL1BallMirror if euclidean else AnyL1BallMirror)(domain.radius, *settings)
     raise IncompatibleError(f"Tensors cannot be projected onto {domain}. Use a simplex, a box or a ball.")

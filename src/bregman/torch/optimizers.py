@@ -7,7 +7,7 @@ from torch.optim.optimizer import ParamsT
 from bregman.domains import Domain
 from bregman.domains.base import checked_domain
 from bregman.geometries import Entropy, Euclidean, Geometry
-from bregman.torch.layout import Layout
+from bregman.torch.layout import TensorLayout
 from bregman.torch.mirrors import Mirror, mirror
 from bregman.torch.stepping import (
     DualOptimizer,
@@ -22,11 +22,11 @@ from bregman.torch.stepping import (
 _ADVICE = "Start within its limits, or for weights of either sign use Hyperbolic(beta) or SignedEG."
 
 
-def _parts(parameter: Tensor, group: Group) -> tuple[Layout, Mirror]:
+def _parts(parameter: Tensor, group: Group) -> tuple[TensorLayout, Mirror]:
     geometry, domain = group["geometry"], group["domain"]
     if geometry is None:
         geometry = Euclidean() if domain is None else checked_domain(domain).default_geometry()
-    layout = Layout(parameter, geometry, domain, group["dim"])
+    layout = TensorLayout(parameter, geometry, domain, group["dim"])
     return layout, mirror(geometry, layout.domain, layout.d, layout.device, layout.dtype)
 
 
@@ -50,7 +50,7 @@ class _MirrorOptimizer(DualOptimizer):
 
     @staticmethod
     def _restart(
-        parameter: Tensor, state: State, rows: RowSelection, layout: Layout, mapping: Mirror
+        parameter: Tensor, state: State, rows: RowSelection, layout: TensorLayout, mapping: Mirror
     ) -> Tensor:
         """Take the link of whatever was set from outside as its dual point, and return where that was."""
         now = rows.of(parameter)
@@ -64,7 +64,12 @@ class _MirrorOptimizer(DualOptimizer):
 
     @staticmethod
     def _play(
-        parameter: Tensor, state: State, rows: RowSelection, layout: Layout, mapping: Mirror, theta: Tensor
+        parameter: Tensor,
+        state: State,
+        rows: RowSelection,
+        layout: TensorLayout,
+        mapping: Mirror,
+        theta: Tensor,
     ) -> Tensor:
         """Set the parameter to the mirror map of θ, and return its link."""
         w, link = (layout.entries(points, theta) for points in mapping(layout.points(theta)))
@@ -153,7 +158,9 @@ class SignedEG(DualOptimizer):
         super().__init__(params, {"lr": lr, "maximize": maximize})
 
     def _check(self, parameter: Tensor, group: Group) -> None:
-        Layout(parameter, Entropy(), None, None).check_start(parameter.abs(), "Every weight must be finite.")
+        TensorLayout(parameter, Entropy(), None, None).check_start(
+            parameter.abs(), "Every weight must be finite."
+        )
 
     def _advance(self, parameter: Tensor, gradient: Tensor, sign: float, group: Group) -> None:
         state = self._state(parameter, "dual")

@@ -8,7 +8,7 @@ from bregman.domains.base import checked_geometry
 from bregman.errors import IncompatibleError, InputError
 from bregman.geometries import Burg, Entropy, Euclidean, Geometry
 from bregman.torch.formulas import formulas
-from bregman.torch.layout import Layout
+from bregman.torch.layout import TensorLayout
 
 _EUCLIDEAN = Euclidean()
 
@@ -66,7 +66,7 @@ class Reparameterization(torch.nn.Module):
         Tensor
             The weight w = q(u).
         """
-        layout = Layout(originals[0], self.geometry, self.domain, self.dim)
+        layout = TensorLayout(originals[0], self.geometry, self.domain, self.dim)
         points = (layout.points(u.to(layout.dtype)) for u in originals)
         if isinstance(self.inner, Burg):
             points = (u.log() for u in points)
@@ -88,7 +88,7 @@ class Reparameterization(torch.nn.Module):
         Tensor or tuple of Tensor
             What ``forward`` maps to w.
         """
-        layout = Layout(weight, self.geometry, self.domain, self.dim)
+        layout = TensorLayout(weight, self.geometry, self.domain, self.dim)
         layout.check_start(
             weight, "Start within its limits, or for weights of either sign use Hyperbolic(beta)."
         )
