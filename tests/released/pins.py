@@ -3,6 +3,7 @@
 import json
 import pickle
 import zipfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,12 @@ SOLVED = 1e-7
 
 def archive_of(test_file):
     return Path(__file__).parent / "written" / f"{test_file.stem.removeprefix('test_')}.zip"
+
+
+@cache
+def entries(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
 
 
 def noise(seed, *shape):
@@ -66,8 +73,7 @@ class Released:
         self.archive, self.test, self.folder = archive, test, folder
 
     def content(self, name, make):
-        with zipfile.ZipFile(self.archive) as archive:
-            return archive.read(f"{self.test}/{name}")
+        return entries(self.archive)[f"{self.test}/{name}"]
 
     def gave(self, name, values, tolerance=EXACT):
         """Assert that ``values`` are the release's."""

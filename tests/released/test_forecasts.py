@@ -116,6 +116,11 @@ def test_compiled(released, method):
     check_continuing(released, *with_pending_rows(series()), method=method)
 
 
+@pytest.mark.parametrize("method", ["auto", "mlpoly"])
+def test_pickled_result_of_compiled_code(released, method):
+    check(released, "result", released.pickled("result", lambda: bg.combine(panel(), method=method)))
+
+
 @pytest.mark.interpreted
 @pytest.mark.parametrize("name", OPTIONS)
 def test_combine(released, name):

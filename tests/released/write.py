@@ -26,7 +26,7 @@ class Recording(pins.Released):
         with zipfile.ZipFile(self.archive, "a", zipfile.ZIP_DEFLATED) as archive:
             if f"{self.test}/{name}" not in archive.namelist():
                 archive.writestr(f"{self.test}/{name}", make())
-        return super().content(name, make)
+            return archive.read(f"{self.test}/{name}")
 
 
 if __name__ == "__main__":
