@@ -15,6 +15,7 @@ from bregman.cli import COMMANDS, faults, main, terminal
 from bregman.cli.paths import check_outputs
 from bregman.errors import FileError, InputError
 from bregman.state import archive
+from bregman.state.opening import StateKind
 from bregman.tables.text import number
 
 HOSTILE = "[red]a[/b] :smile: \x1b[2J\u202e"
@@ -22,20 +23,17 @@ SHOWN = r"[red]a[/b] :smile: \x1b[2J\u202e"
 
 
 class Thing:
-    @classmethod
-    def _restore(cls, saved):
-        thing = cls()
-        thing.facts = saved.header["facts"]
-        return thing
+    def __init__(self, saved):
+        self.facts = saved.header["facts"]
 
-    def _describe(self):
-        return self.facts
+
+STATE_KIND = StateKind("thing", restore=Thing, describe=lambda thing: thing.facts)
 
 
 @pytest.fixture
 def save(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "things", sys.modules[__name__])
-    monkeypatch.setitem(loading._CLASSES, "thing", "things:Thing")
+    monkeypatch.setitem(loading._HOMES, "thing", "things")
 
     def save(**header):
         archive.write(tmp_path / "s.bregman", archive.Saved("thing", header))

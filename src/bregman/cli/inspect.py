@@ -17,11 +17,9 @@ def command(
     json: options.Json = False,
 ) -> None:
     """Show what a saved state or model holds."""
-    from bregman.loading import restore
-    from bregman.state import archive
+    from bregman.loading import describe
 
-    saved = archive.read(file)
-    facts = {"kind": saved.kind, **restore(saved, file)._describe()}
+    facts = describe(file)
     if json:
         terminal.print_json(facts)
         return

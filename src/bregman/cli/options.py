@@ -46,3 +46,21 @@ HeaderLine = Annotated[
         "--header-line", metavar="N", min=1, help="The line with the column names.", rich_help_panel=_READING
     ),
 ]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--missing",
+        metavar="WORD",
+        help="Another spelling of no value, as in ND or -999. Repeat it for more.",
+        rich_help_panel=_READING,
+    ),
+]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        "--columns",
+        metavar="A,B,...",
+        help="The column names of a file that has no header.",
+        rich_help_panel=_READING,
+    ),
+]

@@ -6,7 +6,8 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TextIO
 
 from bregman.tables.text import number as number
 from bregman.tables.text import printable as printable
@@ -18,6 +19,13 @@ if TYPE_CHECKING:
 
 # Output that goes to a file or a pipe is not wrapped to fit a screen.
 _UNWRAPPED = 200
+
+# While this is set, summaries go to standard error, so that they stay out of the data.
+stdout_has_data = ContextVar("stdout_has_data", default=False)
+
+
+def _summary_stream() -> TextIO:
+    return sys.stderr if stdout_has_data.get() else sys.stdout
 
 
 def tolerate_any_text() -> None:
@@ -40,7 +48,7 @@ def dispensable(delivered: bool) -> contextlib.AbstractContextManager[None]:
 
 def print_json(value: Any) -> None:
     """Print strict JSON on one line: NaN and infinities become null, and NumPy values plain ones."""
-    print(json.dumps(_plain(value), allow_nan=False, default=str), flush=True)
+    print(json.dumps(_plain(value), allow_nan=False, default=str), file=_summary_stream(), flush=True)
 
 
 def _plain(value: Any) -> Any:
@@ -92,9 +100,11 @@ def table(
 
 
 def show(*items: "RenderableType") -> None:
-    """Print each item to standard output on lines of its own. Strings go through `text`."""
-    screen = console()
+    """Print each item of a summary on lines of its own. Strings go through `text`."""
+    screen = console(stderr=stdout_has_data.get())
     with screen.capture() as captured:
         for item in items:
             screen.print(text(item) if isinstance(item, str) else item)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+    print(
+        "\n".join(line.rstrip() for line in captured.get().splitlines()), file=_summary_stream(), flush=True
+    )

@@ -6,15 +6,18 @@ import glob
 import os
 import shutil
 import stat
+import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from bregman.errors import FileError
 
 PathLike = str | os.PathLike[str]
 
+_MAX_LINKS = 40
 _CURES = {
     errno.ENOENT: "Check the spelling of the name and that its folder exists.",
     errno.ENOTDIR: "Check the spelling of the folder's name.",
@@ -63,8 +66,25 @@ def remove_drafts(path: PathLike) -> None:
             old.unlink()
 
 
+def descriptor_of(path: PathLike) -> int | None:
+    """The open descriptor of this process that ``path`` names, as ``-``, /dev/stdout and /dev/fd/3 do."""
+    if os.fspath(path) == "-":
+        return 1
+    link, descriptors = Path(os.path.expanduser(path)), {real_path("/dev/fd"), real_path("/proc/self/fd")}
+    # The last link leads on to whatever the descriptor is open on, so follow them one at a time.
+    for _ in range(_MAX_LINKS):
+        if link.name.isdecimal() and real_path(link.parent) in descriptors:
+            return int(link.name)
+        if not os.path.islink(link):
+            break
+        link = link.parent / link.readlink()
+    return None
+
+
 def is_stream(path: PathLike) -> bool:
-    """Whether ``path`` is a pipe or a device, which can be written to but must not be replaced."""
+    """Whether ``path`` is an open descriptor, a pipe or a device, which must not be replaced."""
+    if descriptor_of(path) is not None:
+        return True
     try:
         mode = os.stat(path).st_mode
     except OSError:
@@ -90,8 +110,8 @@ def check_writable(path: PathLike) -> None:
 def replacing(path: PathLike) -> Iterator[Path]:
     """Give an empty draft file, which takes the place of ``path`` if the block ends without an error.
 
-    An existing file keeps its permissions, and a symbolic link keeps pointing at it. A pipe or a device
-    is sent the finished draft. An ``OSError`` in the block becomes a `FileError` that names ``path``.
+    An existing file keeps its permissions, and a symbolic link keeps pointing at it. A stream is sent
+    the finished draft. An ``OSError`` in the block becomes a `FileError` that names ``path``.
     """
     check_writable(path)
     with reporting("write", path):
@@ -100,7 +120,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
                 draft = Path(folder) / "draft"
                 draft.touch()
                 yield draft
-                with draft.open("rb") as source, open(path, "wb") as sink:
+                with draft.open("rb") as source, _sink(path) as sink:
                     shutil.copyfileobj(source, sink)
             return
         target = real_path(path)
@@ -117,6 +137,20 @@ def replacing(path: PathLike) -> Iterator[Path]:
             with contextlib.suppress(OSError):
                 draft.unlink()
         _sync_folder(target.parent)
+
+
+@contextlib.contextmanager
+def _sink(path: PathLike) -> Iterator[BinaryIO]:
+    """Opening a descriptor anew by its name would erase a file that the shell is appending to."""
+    descriptor = descriptor_of(path)
+    standard = {1: sys.stdout, 2: sys.stderr}.get(descriptor or 0)
+    if standard is not None and hasattr(standard, "buffer"):
+        standard.flush()
+        yield standard.buffer
+        standard.buffer.flush()
+    else:
+        with open(path if descriptor is None else descriptor, "wb", closefd=descriptor is None) as file:
+            yield file
 
 
 def _inherit(old: Path, new: Path) -> None:

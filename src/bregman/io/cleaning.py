@@ -3,45 +3,20 @@
 import math
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import polars as pl
 
 from bregman.io.dialect import Layout
 from bregman.tables import cells, numbers
-from bregman.tables.columns import listing
+from bregman.tables.columns import by_any_name, listing
+from bregman.tables.table import Table
 from bregman.tables.text import shorten
 
-_TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totale|totaal|average|mean", re.IGNORECASE)
 _PROSE = re.compile(r"^[#*(©`]|: |(\S+ ){4}")
-_FOOTER_ROWS = 10
+FOOTER_ROWS = 10
 
-
-@dataclass(frozen=True)
-class Table:
-    """A table from a file.
-
-    Attributes
-    ----------
-    frame : polars.DataFrame
-    source : str
-        What messages call the file.
-    notes : list of str
-        What was skipped or assumed, for the user to see.
-    assumed : tuple of str
-        The columns whose decimal mark nothing in the file showed, so that they may be 1,000 times off.
-    """
-
-    frame: pl.DataFrame
-    source: str
-    lines: Sequence[int] = field(repr=False)
-    unit: str = "line"
-    notes: list[str] = field(default_factory=list)
-    assumed: tuple[str, ...] = ()
-
-    def place(self, row: int) -> str:
-        """Where the frame's ``row``, counted from 0, is in the file: "FILE, line N"."""
-        return f"{self.source}, {self.unit} {self.lines[int(row)]}"
+__all__ = ["FOOTER_ROWS", "Table", "is_footer", "tidy", "without_missing"]
 
 
 def tidy(table: Table, layout: Layout, text: Collection[str], decimal: str | None) -> Table:
@@ -49,7 +24,7 @@ def tidy(table: Table, layout: Layout, text: Collection[str], decimal: str | Non
     trimmed = (_trim(column) for column in table.frame if column.dtype == pl.String)
     table = replace(table, frame=table.frame.with_columns(trimmed))
     table = _drop_footer(_drop_repeated_headers(_drop_blank_rows(table), layout))
-    frame = table.frame
+    frame = _without_words(table.frame, layout.missing, text)
     candidates = [column for column in frame if column.dtype == pl.String and column.name not in text]
     pointed = layout.decimal == "." and any(column.dtype.is_float() and column.count() for column in frame)
     converted, assumed = numbers.convert(
@@ -69,16 +44,29 @@ def tidy(table: Table, layout: Layout, text: Collection[str], decimal: str | Non
     frame = frame.drop(name for name in unnamed if not frame[name].count())
     if kept := [name for name in unnamed if name and name in frame.columns]:
         table.notes.append(f"{table.source}: the header has no name for {listing(kept)}.")
-    return replace(table, frame=without_nan(frame))
+    return replace(table, frame=without_missing(frame, layout.missing, text))
 
 
-def without_nan(frame: pl.DataFrame) -> pl.DataFrame:
-    """``frame`` with null as the only mark of a missing number."""
+def without_missing(frame: pl.DataFrame, words: Collection[str], keys: Collection[str]) -> pl.DataFrame:
+    """``frame`` with null in place of NaN and, outside the ``keys``, of the user's ``words`` for no value."""
     floats = (column for column in frame if column.dtype.is_float())
     # A sum is the quickest way to find a NaN.
-    return frame.with_columns(column.fill_nan(None) for column in floats if math.isnan(column.sum()))
+    frame = frame.with_columns(_without_nan(column) for column in floats if math.isnan(column.sum()))
+    return _without_words(frame, words, keys)
 
 
+@by_any_name
+def _without_nan(column: pl.Series) -> pl.Series:
+    return column.fill_nan(None)
+
+
+def _without_words(frame: pl.DataFrame, words: Collection[str], keys: Collection[str]) -> pl.DataFrame:
+    if not words:
+        return frame
+    return frame.with_columns(numbers.blank(column, words) for column in frame if column.name not in keys)
+
+
+@by_any_name
 def _trim(column: pl.Series) -> pl.Series:
     """`cells.unescape` on a whole column, with empty text as null."""
     if not column.str.contains(r"^[\s']|\s$|^$").any():
@@ -110,7 +98,9 @@ def _drop_repeated_headers(table: Table, layout: Layout) -> Table:
     named = [frame[name] for name in layout.names if name not in layout.unnamed]
     if len(named) < 2 or any(column.dtype != pl.String for column in named):
         return table
-    repeats = pl.select(pl.all_horizontal(column.eq_missing(column.name) for column in named)).to_series()
+    repeats = pl.select(
+        pl.all_horizontal(column.alias("").eq_missing(column.name) for column in named)
+    ).to_series()
     if (row := numbers.first(repeats)) is None:
         return table
     table.notes.append(f"{table.place(row)}: skipped the column names where they come again.")
@@ -120,21 +110,21 @@ def _drop_repeated_headers(table: Table, layout: Layout) -> Table:
 def _drop_footer(table: Table) -> Table:
     """Drop totals and remarks from the end, but never what could be a row of data."""
     rows = [
-        ["" if cell is None else str(cell) for cell in row] for row in table.frame.tail(_FOOTER_ROWS).rows()
+        ["" if cell is None else str(cell) for cell in row] for row in table.frame.tail(FOOTER_ROWS).rows()
     ]
     model = ["" if cell is None else str(cell) for cell in table.frame.row(0)] if rows else []
     end = table.frame.height
-    while end > 1 and rows and _is_footer(rows[-1], model):
+    while end > 1 and rows and is_footer(rows[-1], model):
         end -= 1
         label = next(filter(None, rows.pop()))
         table.notes.append(f"{table.place(end)}: skipped {shorten(label)!r} below the data.")
     return replace(table, frame=table.frame.head(end), lines=table.lines[:end])
 
 
-def _is_footer(row: list[str], model: list[str]) -> bool:
-    """Whether ``row`` is a total or a remark, in a table whose first row is ``model``."""
+def is_footer(row: Sequence[str], model: Sequence[str]) -> bool:
+    """Whether ``row``, which is not blank, is a total or a remark in a table whose first row is ``model``."""
     index, label = next((index, cell) for index, cell in enumerate(row) if cell)
-    if not _TOTAL.fullmatch(label.rstrip(": ")):
+    if not cells.is_total(label):
         out_of_place = cells.is_value(model[0]) and len(row) > 2
         return len(row) > 1 and cells.is_remark(row) and (out_of_place or bool(_PROSE.search(label)))
     # A series may be called "Total", but then its row has a date like the others.

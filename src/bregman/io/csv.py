@@ -8,6 +8,7 @@ import polars as pl
 from bregman.errors import FileError
 from bregman.io.dialect import Layout, split
 from bregman.tables import cells
+from bregman.tables.columns import by_any_name, inert
 
 _INTEGER = re.compile(r" *-?(0|[1-9][0-9]{0,17})")
 _FLOAT = re.compile(r" *-?(0|[1-9][0-9]{0,17}|[0-9]+\.[0-9]*)([eE][+-]?[0-9]+)?")
@@ -43,7 +44,7 @@ def read_rows(
             break
         if schema is floats:
             widened = [frame[name] for name in typed if typed[name] == pl.Int64]
-            if any((column.abs() >= 2**53).any() for column in widened):
+            if any((inert(column).abs() >= 2**53).any() for column in widened):
                 continue
             frame = frame.with_columns(map(_narrow, widened))
         return frame, range(layout.skip_lines + 1, layout.skip_lines + 1 + frame.height)
@@ -58,6 +59,7 @@ def _sample_type(sample: list[str], layout: Layout) -> pl.DataType:
     return pl.Float64() if point and all(map(_FLOAT.fullmatch, values)) else pl.String()
 
 
+@by_any_name
 def _narrow(column: pl.Series) -> pl.Series:
     integers = column.cast(pl.Int64, strict=False)
     return integers if integers.eq_missing(column).all() else column
@@ -71,11 +73,14 @@ def _is_regular(frame: pl.DataFrame, content: bytes, layout: Layout) -> bool:
     quoted = content.find(b'"', start) >= 0
     if quoted and frame.height != content.count(b"\n", start) + (not content.endswith(b"\n")):
         return False
+    if any(frame[name].count() for name in layout.names[frame.width - layout.trailing :]):
+        return False
     if not frame[:, -1].null_count():
-        return True
+        # Polars refuses a cell too many, unless it is empty and ends the file.
+        return not content.endswith(layout.delimiter.encode())
     marks = content.count(layout.delimiter.encode(), start)
     if quoted:
-        texts = (column for column in frame if column.dtype == pl.String)
+        texts = (inert(column) for column in frame if column.dtype == pl.String)
         marks -= sum(int(column.str.count_matches(layout.delimiter, literal=True).sum()) for column in texts)
     blank_lines = 0
     if marks < frame.height * (frame.width - 1):
@@ -85,6 +90,7 @@ def _is_regular(frame: pl.DataFrame, content: bytes, layout: Layout) -> bool:
 
 def _read_slowly(text: str, layout: Layout, source: str) -> tuple[pl.DataFrame, list[int]]:
     width = len(layout.names)
+    named = width - layout.trailing
     schema = dict.fromkeys(layout.names, pl.String())
     # Blank out what is above the data: a title may hold a stray quotation mark.
     above = re.match(rf"(?:[^\r\n]*(?:\r\n?|\n|$)){{{layout.skip_lines}}}", text)
@@ -93,10 +99,11 @@ def _read_slowly(text: str, layout: Layout, source: str) -> tuple[pl.DataFrame, 
     for line, row in split(text, layout.delimiter, source):
         if not any(cell.strip() for cell in row):
             continue
-        if any(cell.strip() for cell in row[width:]):
+        # Between spaces, an empty last cell is only a space at the end of the line.
+        if (len(row) > width and layout.delimiter != " ") or any(cell.strip() for cell in row[named:]):
             cure = f"Put quotes round a cell that holds {layout.delimiter!r}, or name each column."
-            raise _ragged(source, line, len(row), width, cure)
-        if len(row) < width:
+            raise _ragged(source, line, len(row) - layout.trailing * (not row[-1]), named, cure)
+        if len(row) < width and not (len(row) >= named and cells.is_total(row[0])):
             short.append((line, row))
         gaps += len(row) >= width and not row[width - 1]
         batch.append((row + [""] * (width - len(row)))[:width])

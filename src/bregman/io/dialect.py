@@ -12,7 +12,8 @@ from operator import not_
 from bregman.errors import FileError, InputError
 from bregman.io.source import MAX_LINE_BYTES
 from bregman.tables import cells
-from bregman.tables.text import shorten
+from bregman.tables.columns import fold
+from bregman.tables.text import counted, shorten
 
 MAX_COLUMNS = 200_000
 SAMPLE_ROWS = 100
@@ -48,6 +49,11 @@ class Layout:
         The first rows of data, as wide as ``names``.
     notes : tuple of str
         What was skipped.
+    trailing : int
+        How many of the last ``names`` the header lacks, and stand only for the delimiters that end every
+        row. A value there is one cell too many.
+    missing : frozenset of str
+        The user's own spellings of "no value", in lower case.
     """
 
     delimiter: str
@@ -58,6 +64,8 @@ class Layout:
     padded: bool
     sample: list[list[str]]
     notes: tuple[str, ...]
+    trailing: int = 0
+    missing: frozenset[str] = frozenset()
 
 
 def sniff(
@@ -67,6 +75,8 @@ def sniff(
     delimiter: str | None = None,
     decimal: str | None = None,
     header_line: int | None = None,
+    missing: Iterable[str] | None = None,
+    columns: str | Sequence[str] | None = None,
 ) -> Layout:
     """Work out the layout from ``head``, which `Source.head` gives. ``source`` is the file's name.
 
@@ -81,7 +91,7 @@ def sniff(
         # If an open quotation mark swallowed the rest, say so.
         rows = list(split(text, delimiter, source))
     padded = delimiter == " " or f'{delimiter} "' in text
-    return arrange(rows, source, delimiter, padded, decimal, header_line)
+    return arrange(rows, source, delimiter, padded, decimal, header_line, missing, columns)
 
 
 def split(text: str, delimiter: str, source: str, *, strict: bool = True) -> Iterator[Row]:
@@ -131,6 +141,8 @@ def arrange(
     padded: bool = False,
     decimal: str | None = None,
     header_line: int | None = None,
+    missing: Iterable[str] | None = None,
+    columns: str | Sequence[str] | None = None,
 ) -> Layout:
     """Find the header and the start of the data among a table's first ``rows``."""
     if decimal not in (None, ".", ","):
@@ -141,38 +153,73 @@ def arrange(
     filled = [(line, row) for line, row in rows if any(cell.strip() for cell in row)]
     if not filled:
         raise FileError(f"{source} is empty. It needs a line of column names and rows of data below it.")
-    judged = [[cell.strip() for cell in row[:_JUDGED_COLUMNS]] for _, row in filled]
+    words = cells.missing_words(missing)
+    judged = [
+        ["NA" if cell.lower() in words else cell for cell in map(str.strip, row[:_JUDGED_COLUMNS])]
+        for _, row in filled
+    ]
     valued = _value_columns(judged)
-    if header_line is None:
-        top = _find_header(judged, valued)
-        _check_named(judged[top], valued, f"{source}, line {filled[top][0]}")
-    else:
+    given = None if columns is None else column_names(columns)
+    if header_line is not None:
         top = next((index for index, (line, _) in enumerate(filled) if line == header_line), -1)
         if top < 0:
             raise InputError(f"{source}, line {header_line} is empty. Give --header-line the line of names.")
-    notes = [f"{source}: skipped {top} line{'s' * (top > 1)} above the column names."] if top else []
+    elif given is None:
+        top = _find_header(judged, valued)
+        _check_named(judged[top], valued, f"{source}, line {filled[top][0]}")
+    else:
+        top = _header_under(given, filled[0], judged[0], valued, source)
+    notes = [f"{source}: skipped {top} line{'s' * (top > 1)} above the column names."] if top > 0 else []
 
-    start = top + 1
-    if start + 1 < len(filled) and _is_units(judged[start], valued):
+    start, header = top + 1, given or [cells.unescape(cell) for cell in filled[top][1]]
+    if 0 < start < len(filled) - 1 and _is_units(judged[start], valued):
         notes.append(f"{source}, line {filled[start][0]}: skipped a row of units or labels.")
         start += 1
-    given_names = [cells.unescape(cell) for cell in filled[top][1]]
-    if start + 1 < len(filled) and _names_index(judged[start], judged[start + 1]):
-        given_names[0] = judged[start][0]
+    if not given and start + 1 < len(filled) and _names_index(judged[start], judged[start + 1]):
+        header[0] = judged[start][0]
         start += 1
     body = [row for _, row in filled[start:]]
-    header = _widen(given_names, body)
-    names = _name_columns(header, f"{source}, line {filled[top][0]}")
+    header, trailing = _fit(header, body)
+    if given and body and all(len(row) != len(header) for row in body):
+        raise InputError(
+            f"--columns gives {counted(len(given), 'name')}, but {source}, line {filled[start][0]} has "
+            f"{counted(len(body[0]), 'cell')}. Name every column, in order."
+        )
+    names = _name_columns(header, "--columns" if given else f"{source}, line {filled[top][0]}")
     return Layout(
         delimiter=delimiter,
         names=names,
-        unnamed=frozenset(name for name, given in zip(names, header, strict=True) if not given),
+        unnamed=frozenset(name for name, cell in zip(names, header, strict=True) if not cell),
         skip_lines=filled[start][0] - 1 if body else rows[-1][0] + "".join(rows[-1][1]).count("\n"),
         decimal=decimal or cells.evident_decimal(cell for row in judged[start:][:30] for cell in row),
         padded=padded,
         sample=[(row + [""] * len(names))[: len(names)] for row in body],
         notes=tuple(notes),
+        trailing=trailing,
+        missing=words,
     )
+
+
+def column_names(columns: str | Sequence[str]) -> list[str]:
+    """The names that ``--columns`` gives. One that holds a comma is quoted, as in CSV."""
+    if isinstance(columns, str):
+        columns = next(split(columns, ",", "--columns"), (1, []))[1]
+    names = [name.strip() for name in columns]
+    if not any(names):
+        raise InputError("--columns is empty. Give the names in order, as in date,y,a,b.")
+    return list(names)
+
+
+def _header_under(given: list[str], first: Row, judged: list[str], valued: set[int], source: str) -> int:
+    """Where the header is in a file whose names are ``given``: nowhere (-1), unless it has just those."""
+    if [fold(cell) for cell in first[1]] == [fold(name) for name in given]:
+        return 0
+    if _labels(judged, valued) and not _has_values(judged, valued):
+        raise InputError(
+            f"{source}, line {first[0]} holds words such as {shorten(_labels(judged, valued)[0])!r} above the "
+            "values, but --columns is for a file without a header. To replace its header, give --header-line too."
+        )
+    return -1
 
 
 def _value_columns(rows: Sequence[list[str]]) -> set[int]:
@@ -232,20 +279,25 @@ def _check_named(header: list[str], valued: set[int], place: str) -> None:
     if not numbered and not _labels(header, valued):
         raise FileError(
             f"{place} holds values such as {shorten(values[0])!r} where column names should be. "
-            "Add a line of names, or give --header-line if these are the names."
+            "Give the names with --columns, or give --header-line if these are the names."
         )
 
 
-def _widen(header: list[str], body: list[list[str]]) -> list[str]:
-    """Add the name that the header lacks if every row has one cell more."""
-    if not body or any(len(row) != len(header) + 1 for row in body):
-        return header
-    if not any(row[-1].strip() for row in body):
-        return [*header, ""]
+def _fit(header: list[str], body: list[list[str]]) -> tuple[list[str], int]:
+    """The header with a name for each cell of a row, and how many were added for delimiters that end the rows."""
+    rows = [row for row in body if not (cells.is_remark(row) or cells.is_total(row[0]))] or body
+    if not rows:
+        return header, 0
+    extra = min(map(len, rows)) - len(header)
+    if extra > 0 and 2 * sum(not "".join(row[len(header) :]).strip() for row in rows) > len(rows):
+        return header + [""] * extra, extra
     # R's write.table puts each row's number first, and no name over it.
-    if all(row[0] == str(number) for number, row in enumerate(body, 1)):
-        return ["", *header]
-    return header
+    if extra == 1 and all(row[0] == str(number) for number, row in enumerate(rows, 1)):
+        return ["", *header], 0
+    # A delimiter that ends the header alone must not make room for a stray cell.
+    while len(header) > 1 and not header[-1] and 2 * sum(len(row) < len(header) for row in rows) > len(rows):
+        header = header[:-1]
+    return header, 0
 
 
 def _name_columns(header: list[str], place: str) -> tuple[str, ...]:

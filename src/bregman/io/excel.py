@@ -4,16 +4,16 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any
 
 import polars as pl
 
 from bregman.errors import FileError, InputError
-from bregman.io.cleaning import Table
 from bregman.io.dialect import SAMPLE_ROWS, Layout, Row, arrange
 from bregman.tables import cells
-from bregman.tables.columns import find_column, fold, listing
+from bregman.tables.columns import by_any_name, find_column, fold, listing
+from bregman.tables.table import Table
 
 MAX_UNPACKED_BYTES = 2 << 30
 MAX_CELLS = 100_000_000
@@ -26,6 +26,8 @@ def read_workbook(
     keys: set[str],
     decimal: str | None,
     header_line: int | None,
+    missing: Iterable[str],
+    columns: str | Sequence[str] | None,
 ) -> tuple[Table, Layout]:
     """The cells below the header of a workbook's table. ``keys`` are the folded names of its text columns."""
     import fastexcel
@@ -53,10 +55,10 @@ def read_workbook(
     grid = pl.DataFrame([_restore(*pair) for pair in zip(text, numbers, strict=True)])
     label = f"{source}, sheet {name!r}"
     top = _first_rows(grid, SAMPLE_ROWS + (header_line or 0))
-    layout = arrange(top, label, decimal=decimal, header_line=header_line)
+    layout = arrange(top, label, decimal=decimal, header_line=header_line, missing=missing, columns=columns)
     grid.columns = list(layout.names)
     grid = grid.with_columns(
-        _settle(column, decimal).zip_with(flag.is_not_null(), column)
+        _settle(column, flag, decimal)
         for column, flag in zip(grid, flags, strict=True)
         if fold(column.name) not in keys
     )
@@ -64,11 +66,14 @@ def read_workbook(
     return Table(grid.slice(layout.skip_lines), label, lines, "row", [*notes, *layout.notes]), layout
 
 
-def _settle(column: pl.Series, decimal: str | None) -> pl.Series:
+@by_any_name
+def _settle(column: pl.Series, flags: pl.Series, decimal: str | None) -> pl.Series:
     """Spell the sheet's own numbers so that, unlike typed text, 1.234 cannot be taken for thousands."""
     if decimal == ",":
-        return column.str.replace(".", ",", literal=True)
-    return column.str.replace(r"^(-?\d+\.\d{3})$", "${1}0")
+        spelt = column.str.replace(".", ",", literal=True)
+    else:
+        spelt = column.str.replace(r"^(-?\d+\.\d{3})$", "${1}0")
+    return spelt.zip_with(flags.is_not_null(), column)
 
 
 def _first_rows(grid: pl.DataFrame, count: int = SAMPLE_ROWS) -> Iterator[Row]:

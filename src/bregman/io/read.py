@@ -1,19 +1,22 @@
 """Reading a table as people save it, and writing one."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import polars as pl
 
-from bregman.errors import FileError
+from bregman.errors import FileError, InputError
 from bregman.io.atomic import PathLike
-from bregman.io.cleaning import Table, tidy, without_nan
+from bregman.io.cleaning import tidy, without_missing
 from bregman.io.csv import read_rows
-from bregman.io.dialect import Layout, sniff
+from bregman.io.dialect import Layout, column_names, sniff
 from bregman.io.excel import read_workbook
 from bregman.io.source import Source, open_source
 from bregman.io.write import check_table_name, write_table
+from bregman.tables.cells import missing_words
 from bregman.tables.columns import fold
+from bregman.tables.table import Table
 
 __all__ = ["Table", "check_table_name", "read_table", "write_table"]
 
@@ -29,6 +32,8 @@ def read_table(
     encoding: str | None = None,
     sheet: str | None = None,
     header_line: int | None = None,
+    missing: Iterable[str] | None = None,
+    columns: str | Sequence[str] | None = None,
     first_as_text: bool = False,
 ) -> Table:
     """Read a CSV, TSV, Parquet or Excel file, packed or not. The content tells which.
@@ -45,20 +50,36 @@ def read_table(
         the file lacks, and None, are ignored. Parquet keeps its own types.
     delimiter, decimal, encoding, sheet, header_line : optional
         Each settles what is otherwise told from the file.
+    missing : iterable of str, optional
+        Further spellings of "no value", such as ND or -999. They do not apply to the ``text`` columns.
+    columns : str or sequence of str, optional
+        The names for a file without a header, as a list or with commas between them. They replace the
+        names of a Parquet file, and those on ``header_line``.
     first_as_text : bool
         The first column stays text too, whatever its name.
+
+    Returns
+    -------
+    Table
+        The columns, the line of each row, and notes on what was skipped or assumed.
     """
     keys = {fold(name) for name in text if name is not None}
+    words = missing_words(missing)
+    options: dict[str, Any] = {
+        "decimal": decimal,
+        "header_line": header_line,
+        "missing": words,
+        "columns": columns,
+    }
     with open_source(path, encoding) as source:
         if source.format == "parquet":
-            return _with_rows(_read_parquet(source))
+            return _with_rows(_read_parquet(source, keys, words, columns))
         if source.format == "workbook":
-            content = _whole(source, source.raw_blocks())
-            table, layout = read_workbook(content, source.name, sheet, keys, decimal, header_line)
-        else:
-            layout = sniff(
-                source.head(), source.name, delimiter=delimiter, decimal=decimal, header_line=header_line
+            table, layout = read_workbook(
+                _whole(source, source.raw_blocks()), source.name, sheet, keys, **options
             )
+        else:
+            layout = sniff(source.head(), source.name, delimiter=delimiter, **options)
             content = source.plain_text(MAX_UNPACKED_BYTES) or _whole(source, source.blocks())
             frame, lines = read_rows(content, layout, source.name, _named(layout, keys, first_as_text))
             table = Table(frame, source.name, lines, notes=[*source.notes, *layout.notes])
@@ -87,9 +108,19 @@ def _whole(source: Source, blocks: Iterable[bytes]) -> bytes:
     return content.getvalue()
 
 
-def _read_parquet(source: Source) -> Table:
+def _read_parquet(
+    source: Source, keys: set[str], words: frozenset[str], columns: str | Sequence[str] | None
+) -> Table:
     try:
         frame = pl.read_parquet(source.seekable() or _whole(source, source.raw_blocks()))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise FileError(f"{source.name} is a truncated or damaged Parquet file. Write it again.") from error
-    return Table(without_nan(frame), source.name, range(1, frame.height + 1), "row")
+    if columns is not None:
+        names = column_names(columns)
+        if not len(set(names)) == len(names) == frame.width:
+            raise InputError(
+                f"--columns needs {frame.width} different names, one for each column of {source.name}."
+            )
+        frame.columns = names
+    frame = without_missing(frame, words, [name for name in frame.columns if fold(name) in keys])
+    return Table(frame, source.name, range(1, frame.height + 1), "row")

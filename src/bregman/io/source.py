@@ -19,16 +19,10 @@ BLOCK_BYTES = 4 << 20
 
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 30
+_MAGIC_BYTES = 10
 _PACKERS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY&SY": "bz2", rb"\xfd7zXZ\x00": "lzma"}
 _FORMATS = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 class Source:
@@ -52,16 +46,16 @@ class Source:
             self._stream = _unpacking(_Rewound(file))
         self._unread = self._read(_HEAD_BYTES)
         self.format = _FORMATS.get(self._unread[:4], "text")
-        self._guessing = encoding is None and not self._unread.startswith(tuple(_MARKS))
-        self._encoding = _encoding(self._unread, encoding)
-        self._decoder = codecs.getincrementaldecoder(self._encoding)()
+        # None while all the text has been ASCII, which needs no decoding.
+        self._encoding = None if encoding is None else _known_encoding(encoding)
+        self._decoder = codecs.getincrementaldecoder(self._encoding or "ascii")()
         self._ready: list[bytes] = []
         self._partial_line = b""
         self._started = self._ended = self._old_mac = False
 
-    def head(self) -> bytes:
+    def head(self, lines: int = _HEAD_LINES) -> bytes:
         """The first lines, enough to tell the layout from. `blocks` still starts at the first line."""
-        while not self._ended and sum(block.count(b"\n") for block in self._ready) < _HEAD_LINES:
+        while not self._ended and sum(block.count(b"\n") for block in self._ready) < lines:
             self._ready.append(self._next_block(_HEAD_BYTES << min(len(self._ready), 6)))
             if sum(map(len, self._ready)) > BLOCK_BYTES and any(self._ready):
                 break
@@ -89,7 +83,7 @@ class Source:
     def plain_text(self, limit: int) -> bytes | None:
         """After `head`, the whole text in one read, if it is within ``limit`` and needs no conversion."""
         resume = self.position()
-        if self._old_mac or self._encoding != "utf-8" or not (file := self.seekable()):
+        if self._old_mac or self._encoding not in (None, "utf-8") or not (file := self.seekable()):
             return None
         if file.seek(0, os.SEEK_END) <= limit:
             file.seek(0)
@@ -121,9 +115,7 @@ class Source:
             self._started = True
             text = text.removeprefix(codecs.BOM_UTF8)
             if b"\0" in text:
-                raise FileError(
-                    f"{self.name} is not a text file: it has NUL bytes. Save it as CSV, Parquet or xlsx."
-                )
+                raise self._not_text()
             if b"\r" in text:
                 unquoted = re.sub(b'"[^"]*"', b"", text)
                 self._old_mac = b"\r" in unquoted[:-1] and b"\n" not in unquoted
@@ -142,24 +134,47 @@ class Source:
         return block
 
     def _to_utf8(self, raw: bytes) -> bytes:
-        pending = self._decoder.getstate()[0]
-        if self._encoding in ("utf-8", "cp1252") and not pending and raw.isascii():
+        if self._encoding is None:
+            # UTF-16 can pass for ASCII, but for its zero bytes.
+            if raw.isascii() and (self._started or b"\0" not in raw):
+                return raw
+            if not raw[-1:].isascii():
+                # A character that the block cuts in two would tell nothing.
+                raw += self._read(3)
+            self._encoding = self._detect(raw)
+            self._decoder = codecs.getincrementaldecoder(self._encoding)()
+        elif (
+            self._encoding.startswith(("utf-8", "cp1252"))
+            and raw.isascii()
+            and not self._decoder.getstate()[0]
+        ):
             return raw
         try:
-            text = self._decoder.decode(raw, final=not raw)
+            return self._decoder.decode(raw, final=not raw).encode(errors="replace")
         except UnicodeError as error:
-            if not self._guessing:
-                raise FileError(
-                    f"{self.name} is not valid {self._encoding}{_context(error)}. "
-                    "Name its encoding with --encoding, or save it as UTF-8."
-                ) from error
-            # All was ASCII until now, so nothing that was read before changes its meaning.
-            self._guessing, self._encoding = False, "cp1252"
-            self._decoder = codecs.getincrementaldecoder("cp1252")()
+            raise FileError(
+                f"{self.name} is not valid {self._encoding}{_context(error)}. "
+                "Name its encoding with --encoding, or save it as UTF-8."
+            ) from error
+
+    def _detect(self, raw: bytes) -> str:
+        import chardet
+
+        # DOS ends a file with a control character, which would count against its being text.
+        encoding = chardet.detect(
+            raw.rstrip(b"\x1a"), max_bytes=len(raw), include_encodings=_ENCODINGS, compat_names=False
+        )["encoding"]
+        if encoding is None:
+            raise self._not_text()
+        if encoding == "cp1252":
             self.notes.append(f"{self.name} is not UTF-8; read it as Windows-1252 (--encoding changes that).")
-            return self._to_utf8(pending + raw)
-        self._guessing &= self._encoding == "utf-8" and text.isascii()
-        return text.encode(errors="replace")
+        return encoding
+
+    def _not_text(self) -> FileError:
+        return FileError(
+            f"{self.name} is not a text file in an encoding that bregman can tell. "
+            "Name its encoding with --encoding, or save it as CSV, Parquet or xlsx."
+        )
 
 
 class _Rewound:
@@ -167,10 +182,13 @@ class _Rewound:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self.start = self._unread = file.read(10)
+        self.start = self._unread = file.read(_MAGIC_BYTES)
 
     def read(self, size: int) -> bytes:
         first, self._unread = self._unread[:size], self._unread[size:]
+        if first and len(self.start) < _MAGIC_BYTES:
+            # A pipe had no more for now.
+            return first
         return first + self._file.read(size - len(first))
 
 
@@ -181,21 +199,12 @@ def _unpacking(stream: _Rewound) -> _Rewound | BinaryIO:
     return stream
 
 
-def _encoding(start: bytes, given: str | None) -> str:
-    if given is not None:
-        try:
-            "a".encode(given)
-        except (LookupError, UnicodeError):
-            raise InputError(f"--encoding {given!r} is unknown. Try utf-8, utf-16 or cp1252.") from None
-        return codecs.lookup(given).name
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero half of each digit and delimiter.
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 4 > 10 * min(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8"
+def _known_encoding(given: str) -> str:
+    try:
+        "a".encode(given)
+    except (LookupError, UnicodeError):
+        raise InputError(f"--encoding {given!r} is unknown. Try utf-8, utf-16 or cp1252.") from None
+    return codecs.lookup(given).name
 
 
 def _context(error: UnicodeError) -> str:

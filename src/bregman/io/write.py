@@ -15,6 +15,7 @@ import polars as pl
 from bregman.errors import FileError
 from bregman.io.atomic import PathLike, replacing
 from bregman.tables import cells
+from bregman.tables.columns import by_any_name
 from bregman.tables.numbers import is_text
 
 # Other formats' names would mislead whoever opens the file. Any further name gets CSV.
@@ -95,6 +96,7 @@ def for_spreadsheets(frame: pl.DataFrame, path: PathLike) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
+@by_any_name
 def _plain(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return column.fill_nan(None)

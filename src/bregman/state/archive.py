@@ -6,7 +6,6 @@ import json
 import logging
 import math
 import os
-import threading
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,13 +19,15 @@ from bregman.io.atomic import (
     PathLike,
     check_writable,
     companion,
+    is_stream,
     real_path,
     remove_drafts,
     replacing,
     reporting,
 )
 
-VERSION = 1
+# The newest version that is read. Each job writes the oldest that can hold its state.
+VERSION = 2
 MAX_UNPACKED_BYTES = 16 << 30
 MAX_MANIFEST_BYTES = 256 << 20
 
@@ -34,7 +35,7 @@ _MANIFEST = "bregman.json"
 _ZIP_MAGIC = b"PK\x03\x04"
 _NON_FINITE = "$float"
 
-log = logging.getLogger("bregman.files")
+log = logging.getLogger("bregman.state")
 
 
 @dataclass(frozen=True)
@@ -49,21 +50,14 @@ class Saved:
         Plain values under text keys. Infinities and NaN are kept; tuples come back as lists.
     arrays : dict of ndarray
         Arrays of any dtype but ``object``. They come back writable and in C order.
+    version : int
+        The format version that the file is stamped with.
     """
 
     kind: str
     header: dict[str, Any]
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
-
-
-class _Held(threading.local):
-    """The locks that this thread holds, by process and file: a forked child does not own its parent's."""
-
-    def __init__(self) -> None:
-        self.locks: set[tuple[int, str]] = set()
-
-
-_held = _Held()
+    version: int = 1
 
 
 @contextlib.contextmanager
@@ -73,39 +67,39 @@ def locked(path: PathLike) -> Iterator[None]:
     Hold it from `read` to `write`, so that no update is lost. It is re-entrant, the file need not exist,
     and the system releases it if the process dies.
     """
-    target = real_path(path)
-    key = os.getpid(), str(target)
-    if key in _held.locks:
+    if is_stream(path):
         yield
         return
     import filelock
 
     check_writable(path)
-    lock = filelock.FileLock(companion(target, "lock"))
-    with reporting("lock", path):
+    # The lock file is empty and outlives the run. Whoever may write the state next must be able to open it.
+    lock = filelock.FileLock(name := companion(real_path(path), "lock"), mode=0o666, is_singleton=True)
+    with reporting("lock", name):
         try:
             lock.acquire(timeout=1)
         except filelock.Timeout:
             log.info("Waiting for another run to finish with %s", os.fspath(path))
             lock.acquire()
-    _held.locks.add(key)
     try:
-        remove_drafts(path)
+        if lock.lock_counter == 1:
+            remove_drafts(path)
         yield
     finally:
-        _held.locks.remove(key)
         lock.release()
 
 
 def write(path: PathLike, saved: Saved) -> None:
     """Replace ``path`` with ``saved``, all at once and under its lock."""
+    # A state is read back by its name, so here "-" is a name like any other.
+    path = real_path(path) if os.fspath(path) == "-" else path
     arrays = {name: np.asarray(array, order="C") for name, array in saved.arrays.items()}
     content = {
         "kind": saved.kind,
         "header": _encode(saved.header),
         "arrays": {name: _checksum(array) for name, array in arrays.items()},
     }
-    stamp = {"format": "bregman", "version": VERSION}
+    stamp = {"format": "bregman", "version": saved.version}
     manifest = json.dumps({**stamp, "checksum": _digest(content), **content}, allow_nan=False).encode()
     # Leave room for each array's own header, so that whatever is written can be read.
     _check_size(path, len(manifest), len(manifest) + sum(array.nbytes + 4096 for array in arrays.values()))
@@ -170,7 +164,7 @@ def _unpack(path: PathLike, file: BinaryIO) -> Saved:
             arrays[name] = _read_array(archive, f"{name}.npy")
             if _checksum(arrays[name]) != checksum:
                 raise damaged(path)
-    return Saved(manifest["kind"], _decode(manifest["header"]), arrays)
+    return Saved(manifest["kind"], _decode(manifest["header"]), arrays, manifest["version"])
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:

@@ -32,6 +32,7 @@ HAZARD = r"^'*[=+\-@＝＋－＠\s]|\s$"
 HARMLESS = r"^-[0-9]+(?:\.[0-9]+)?$"
 
 _POINT, _COMMA = re.compile(NUMBER["."]), re.compile(NUMBER[","])
+_TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totale|totaal|average|mean", re.IGNORECASE)
 _DATE = re.compile(
     r"\d{1,4}[-/.]\d{1,2}([-/.]\d{1,4}([T ,].*)?)?|\d{4}[- ]?[QWM]\d\d?"
     r"|\d\d?[- ][^\W\d]{3,9}\.?[- ]\d{2,4}( .*)?"
@@ -42,6 +43,16 @@ _DATE = re.compile(
 def is_missing(cell: str) -> bool:
     """Whether a trimmed cell stands for no value."""
     return cell.lower() in MISSING
+
+
+def missing_words(words: Iterable[str] | None) -> frozenset[str]:
+    """The user's own spellings of "no value", in the form that cells are compared in."""
+    return frozenset(word.strip().lower() for word in words or ())
+
+
+def is_total(cell: str) -> bool:
+    """Whether a cell labels a row of totals."""
+    return bool(_TOTAL.fullmatch(cell.strip().rstrip(": ")))
 
 
 def is_number(cell: str) -> bool:

@@ -1,23 +1,58 @@
 """Finding columns by name, as people type and programs mangle it."""
 
 import difflib
+import functools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 from bregman.errors import InputError
 from bregman.tables.text import shorten
 
+if TYPE_CHECKING:
+    import polars as pl
+
 # Says where a frame's row, counted from 0, came from: "FILE, line N".
 Place = Callable[[int], str]
+P, R = ParamSpec("P"), TypeVar("R")
 
 _INDEX = re.compile(r"|unnamed: ?0(\.\d+)?|__index_level_\d+__|__unnamed__0|\.\.\.1|_c0")
 _LISTED = 12
+_INERT = "\0"
 
 
 def row_number(row: int) -> str:
     """The `Place` of a frame that came from no file."""
     return f"row {row}"
+
+
+def inert(column: "pl.Series") -> "pl.Series":
+    """``column`` under a name that is safe to compute with. `name_of` gives the true one back.
+
+    Polars takes a name such as ``^GSPC in $`` for a pattern, even in the methods of a series.
+    """
+    name = column.name
+    return column.alias(name + _INERT) if name.startswith("^") and name.endswith("$") else column
+
+
+def name_of(column: "pl.Series") -> str:
+    """The user's name for a column, be it `inert` or not."""
+    return column.name.removesuffix(_INERT)
+
+
+def by_any_name(function: Callable[P, R]) -> Callable[P, R]:
+    """Let a function whose first argument is a column see it `inert`. A column that it gives keeps the name."""
+
+    @functools.wraps(function)
+    def call(column: "pl.Series", *more: Any, **named: Any) -> Any:
+        safe = inert(column)
+        result = function(safe, *more, **named)  # type: ignore[arg-type]
+        return (
+            result.alias(column.name) if safe is not column and isinstance(result, type(column)) else result
+        )
+
+    return cast(Callable[P, R], call)
 
 
 def fold(name: str) -> str:

@@ -9,16 +9,58 @@ import polars as pl
 
 from bregman.checks import Array
 from bregman.errors import InputError
+from bregman.tables.columns import Place, row_number
+from bregman.tables.table import Table
 
 _DATED = ("datetime64", "datetime", "date", "period")
 
 
-class Frame:
-    """A Polars frame, or anything that Narwhals can read. A pandas index with a name counts as a column.
+def is_table(data: Any) -> bool:
+    """Whether ``data`` has named columns, as opposed to an array or a list of rows of numbers."""
+    if isinstance(data, list):
+        return bool(data) and isinstance(data[0], Mapping)
+    # The type is asked first, since a lazy frame warns when it is asked for its columns.
+    return isinstance(data, Mapping | Table) or hasattr(type(data), "columns") or hasattr(data, "columns")
 
-    So does one of dates. With ``whole_index``, so does one of anything but numbers, under a name that
-    `columns.is_index` knows. Times with a zone come out in UTC, and ``zoned`` has those columns as they were.
+
+def eager(data: Any) -> Any:
+    """A mapping of columns, a list of rows by name, a lazy frame or a file's table, as a data frame.
+
+    Anything else comes back as it is.
     """
+    if isinstance(data, Table):
+        return data.frame
+    if isinstance(data, pl.LazyFrame):
+        return data.collect()
+    if isinstance(data, Mapping):
+        return _from_python({str(name): column for name, column in data.items()})
+    return _from_python(data) if isinstance(data, list) and is_table(data) else data
+
+
+def _from_python(data: Any) -> pl.DataFrame:
+    try:
+        return pl.DataFrame(data, strict=False, infer_schema_length=None)
+    except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
+        raise InputError(f"These columns do not make a table: {error}") from None
+
+
+class Frame:
+    """The columns of whatever `eager` takes, or of any frame that Narwhals can read.
+
+    A level of a pandas index counts as a column if it has a name or holds dates. With ``whole_index``, so
+    does any level but a lone one of numbers, under a name that `columns.is_index` knows.
+
+    Attributes
+    ----------
+    polars : polars.DataFrame
+        The columns. A foreign frame's times with a zone are in UTC.
+    zoned : dict
+        Those columns of times, as they were.
+    index_names : list of str
+        The columns that came from the index.
+    """
+
+    _table: Table | None = None
 
     def __init__(self, data: Any, *, whole_index: bool = False) -> None:
         self._foreign: Any = None
@@ -28,13 +70,11 @@ class Frame:
             raise InputError(
                 f"Cannot read this {type(data).__name__} as a table. Read the file first, as with polars.read_csv."
             )
-        if isinstance(data, Mapping | list):
-            try:
-                data = pl.DataFrame(data, strict=False, infer_schema_length=None)
-            except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
-                raise InputError(f"These columns do not make a table: {error}") from None
-        if isinstance(data, pl.DataFrame | pl.LazyFrame):
-            self.polars = data.lazy().collect() if isinstance(data, pl.LazyFrame) else data.clone()
+        if isinstance(data, Table):
+            self._table = data
+        data = _from_python(data) if isinstance(data, list) else eager(data)
+        if isinstance(data, pl.DataFrame):
+            self.polars = data.clone()
             return
         import narwhals as nw
 
@@ -44,9 +84,10 @@ class Frame:
             raise InputError(f"Cannot read this {type(data).__name__} as a table: {error}") from None
         columns = {str(name): self._foreign.get_column(name) for name in self._foreign.columns}
         index = nw.maybe_get_index(self._foreign)
-        for level, name in enumerate([] if index is None else index.names):
+        levels = [] if index is None else index.names
+        for level, name in enumerate(levels):
             values = index.get_level_values(level)  # type: ignore[union-attr]
-            if name is None and whole_index and values.dtype.kind not in "iuf":
+            if name is None and whole_index and (values.dtype.kind not in "iuf" or len(levels) > 1):
                 name = f"__index_level_{level}__"
             if name is None and values.inferred_type in _DATED:
                 name = "timestamp"
@@ -56,6 +97,16 @@ class Frame:
         self.polars = pl.DataFrame([_to_polars(name, column) for name, column in columns.items()])
         zoned = (name for name, dtype in self.polars.schema.items() if getattr(dtype, "time_zone", None))
         self.zoned = {name: columns[name] for name in zoned}
+
+    @property
+    def source(self) -> str:
+        """What messages call the table, at the start of a sentence."""
+        return self._table.source if self._table else "The table"
+
+    @property
+    def place(self) -> Place:
+        """Says where a row came from."""
+        return self._table.place if self._table else row_number
 
     @property
     def backend(self) -> Any:

@@ -1,12 +1,12 @@
 """Columns of text as numbers, and telling a spoilt number column from a true text column."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
 from bregman.errors import InputError
 from bregman.tables import cells
-from bregman.tables.columns import Place, row_number
+from bregman.tables.columns import Place, by_any_name, inert, name_of, row_number
 from bregman.tables.text import shorten
 
 _OTHER_MARK = {".": ",", ",": "."}
@@ -16,11 +16,27 @@ _CODE = r"^(?:0[0-9]+|[0-9]{19,})$"
 _MEASURE = r"^[+-]?[0-9][0-9.,]*\s?%$|^[+-]?[0-9]+[.,][0-9]+\s?\p{L}{1,4}$"
 
 
+@by_any_name
 def is_missing(column: pl.Series) -> pl.Series:
     """Which cells of a text column are empty or spell "no value"."""
     return column.str.strip_chars().str.to_lowercase().is_in(list(cells.MISSING)).fill_null(True)
 
 
+@by_any_name
+def blank(column: pl.Series, words: Collection[str]) -> pl.Series:
+    """``column`` with null for each of the lower-case ``words``. A number such as -999 matches by its value."""
+    if is_text(column):
+        gone = column.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(list(words))
+    elif column.dtype.is_numeric():
+        codes = parse(pl.Series(list(words)), cells.evident_decimal(words) or ".").drop_nulls()
+        kind = column.dtype if column.dtype.is_float() else pl.Float64()
+        gone = column.cast(kind).is_in(codes.cast(kind).implode())
+    else:
+        return column
+    return pl.select(pl.when(~gone).then(column).alias(column.name)).to_series() if gone.any() else column
+
+
+@by_any_name
 def parse(column: pl.Series, decimal: str = ".") -> pl.Series:
     """A text column as Float64 under one decimal mark, null wherever a cell is missing or no number."""
     if not column.str.contains(_OTHER_MARK[decimal], literal=True).any():
@@ -78,13 +94,13 @@ def _unread(column: pl.Series, values: pl.Series) -> pl.Series:
 
 def first(flags: pl.Series) -> int | None:
     """The first row that is flagged."""
-    rows = flags.arg_true()
+    rows = inert(flags).arg_true()
     return int(rows[0]) if len(rows) else None
 
 
 def cell_at(column: pl.Series, row: int, place: Place) -> str:
     """How a message begins that is about one cell."""
-    return f"{place(row)}, column {shorten(column.name)!r}: {shorten(str(column[row]))!r}"
+    return f"{place(row)}, column {shorten(name_of(column))!r}: {shorten(str(column[row]))!r}"
 
 
 def convert(
@@ -96,7 +112,7 @@ def convert(
     that is usual with the file's delimiter. Also gives the first row of each column that was read by
     that custom. ``pointed`` says that other columns, which are numbers already, showed a decimal point.
     """
-    readings = [_Readings(column, decimal) for column in columns if _starts_with_numbers(column)]
+    readings = [_Readings(column, decimal) for column in map(inert, columns) if _starts_with_numbers(column)]
     readings = [each for each in readings if not each.unread.any() and not _is_code(each.column)]
     evident = {each.mark for each in readings if each.mark} or ({"."} if pointed else set())
     converted, assumed = [], {}
@@ -105,8 +121,8 @@ def convert(
         if not evident and (row := each.doubt()) is not None:
             usual = "," if delimiter == ";" else "."
             mark = usual if usual in each.column[row] else None
-            assumed[each.column.name] = row
-        converted.append(each.numbers(mark, place))
+            assumed[name_of(each.column)] = row
+        converted.append(each.numbers(mark, place).alias(name_of(each.column)))
     return converted, assumed
 
 
@@ -121,6 +137,7 @@ def _is_code(column: pl.Series) -> bool:
     return bool(column.str.contains(_CODE).any()) and not column.str.contains(",", literal=True).any()
 
 
+@by_any_name
 def as_numbers(column: pl.Series, place: Place = row_number) -> pl.Series:
     """A column that must hold numbers, as numbers, or an error that names the first cell that is none."""
     if column.dtype.is_integer() or column.dtype.is_float():
@@ -128,7 +145,9 @@ def as_numbers(column: pl.Series, place: Place = row_number) -> pl.Series:
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return column.cast(pl.Float64)
     if not is_text(column):
-        raise InputError(f"Column {column.name!r} holds {column.dtype}, not numbers. Choose another column.")
+        raise InputError(
+            f"Column {name_of(column)!r} holds {column.dtype}, not numbers. Choose another column."
+        )
     text = column.cast(pl.String)
     readings = _Readings(text)
     if (row := first(readings.unread)) is not None:
@@ -142,6 +161,7 @@ def as_numbers(column: pl.Series, place: Place = row_number) -> pl.Series:
     return readings.numbers("." if point else None, place)
 
 
+@by_any_name
 def numbers_or_none(column: pl.Series, place: Place = row_number) -> pl.Series | None:
     """A column of unknown use as numbers, or None if it holds something else: names, codes, dates, flags.
 
@@ -177,6 +197,7 @@ def is_text(column: pl.Series) -> bool:
     return isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
 
 
+@by_any_name
 def is_reset_index(column: pl.Series) -> bool:
     """Whether these are the row numbers that pandas' ``reset_index`` or R's ``read.csv`` leaves behind."""
     if not (column.dtype.is_integer() or is_text(column)):
