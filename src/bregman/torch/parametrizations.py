@@ -106,4 +106,11 @@ class Reparameterization(torch.nn.Module):
         return originals if len(originals) > 1 else originals[0]
 
     def extra_repr(self) -> str:
+        """Describe the module when it is printed.
+
+        Returns
+        -------
+        str
+            The geometry, and the domain if there is one.
+        """
         return ", ".join(repr(part) for part in (self.geometry, self.domain) if part is not None)
