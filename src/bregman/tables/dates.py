@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime
 
 from bregman.errors import InputError
@@ -42,6 +42,13 @@ class Unreadable(Exception):
         self.spelling, self.reason = spelling, reason
 
 
+def ambiguous(spelling: str, days: Iterable[date | None], formats: Iterable[str]) -> Unreadable:
+    """The fault of a spelling that is each of ``days`` under one of ``formats``."""
+    meanings = " or ".join(f"{day:%d %B %Y}".lstrip("0") for day in days)
+    options = " or ".join(f"--date-format {date_format}" for date_format in formats)
+    return Unreadable(spelling, f"is ambiguous: it could be {meanings}. Settle it with {options}.")
+
+
 def check_format(date_format: str) -> None:
     """Refuse a format that ``strptime`` cannot use, or that has no year."""
     with contextlib.suppress(ValueError, re.error):
@@ -61,7 +68,7 @@ def misfit(date_format: str) -> str:
 def read_days(spellings: Sequence[str], date_format: str | None = None) -> list[date]:
     """The day of each spelling. Whether the day or the month comes first is decided once for all."""
     if date_format:
-        days = [_by_format(spelling, date_format) for spelling in spellings]
+        days = [by_format(spelling, date_format) for spelling in spellings]
         # A format is given for one column; another may be plain without fitting it.
         if not any(days):
             days = list(map(_plain, spellings))
@@ -94,7 +101,8 @@ def _span(days: Sequence[date | None]) -> int:
     return (max(found) - min(found)).days if found else 0
 
 
-def _by_format(spelling: str, date_format: str) -> date | None:
+def by_format(spelling: str, date_format: str) -> date | None:
+    """The day, or None if the format does not fit."""
     try:
         return datetime.strptime(spelling, date_format).date()
     except ValueError:
@@ -136,7 +144,7 @@ def _readings(spellings: Sequence[str]) -> dict[str, list[date | None]]:
 
     def reading(order: str) -> tuple[str, list[date | None]]:
         date_format = mark.join(f"%{code}" for code in order)
-        return date_format, [_by_format(spelling, date_format) for spelling in spellings]
+        return date_format, [by_format(spelling, date_format) for spelling in spellings]
 
     readings = dict(map(reading, (f"dm{year}", f"md{year}")))
     if year == "y":
@@ -156,7 +164,5 @@ def _by_best_order(spellings: list[str]) -> list[date | None]:
         return min(readings.values(), key=lambda days: days.count(None))
     for spelling, *days in zip(spellings, *fitting.values(), strict=True):
         if len(set(days)) > 1:
-            meanings = " or ".join(f"{day:%d %B %Y}".lstrip("0") for day in days)
-            options = " or ".join(f"--date-format {date_format}" for date_format in fitting)
-            raise Unreadable(spelling, f"is ambiguous: it could be {meanings}. Settle it with {options}.")
+            raise ambiguous(spelling, days, fitting)
     return next(iter(fitting.values()))
