@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import bregman as bg
-from bregman.rules.boa import BOARule
+from bregman.learners.boa import BOARule
 
 G = np.array([[1, 0, 0.5], [0, 1, 0.25], [0.5, -0.5, 1], [1, 0, -1]])
 
@@ -58,7 +58,7 @@ def test_boa_does_not_depend_on_the_scale_of_the_losses(size, rng):
 
 def test_boa_shares_among_experts_whose_weights_have_underflowed():
     rule, out = BOARule(3), np.empty(3)
-    memory = rule.memory()
+    memory = rule.new_state()
     memory["credit"] = 2 * np.array([0, -900, -900 - np.log(3)])
     rule.struct(memory).share(np.array([0.0, 1, 1]), out)
     assert out == pytest.approx([0, 0.75, 0.25])
@@ -68,11 +68,11 @@ def test_boa_shares_among_experts_whose_weights_have_underflowed():
 def test_fixed_share_is_within_its_bound_of_every_sequence_of_experts(share, rng):
     gradients = 5 * rng.normal(size=(7, 3))
     learner = bg.FixedShare(3, rate=3, share=share)
-    paid = learner.run(gradients).losses.sum()
+    linear_loss = learner.run(gradients).losses.sum()
     paths = np.array(list(itertools.product(range(3), repeat=7)))
     totals, switches = gradients[np.arange(7), paths].sum(axis=1), np.count_nonzero(np.diff(paths), axis=1)
     for k in range(9):
-        assert paid - totals[switches <= k].min() <= learner.switching_bound(k) + 1e-9
+        assert linear_loss - totals[switches <= k].min() <= learner.switching_bound(k) + 1e-9
     assert learner.switching_bound(0) == learner.bound
     assert learner.switching_bound(99) == learner.switching_bound(6)
 

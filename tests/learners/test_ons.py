@@ -16,7 +16,7 @@ def test_worked_values_on_the_ball():
     x = ((run.weights - u) * TABLE).sum(axis=1)
     assert run.weights[3] == pytest.approx([-0.5168667108, -0.1623197293, -0.8405362031], abs=1e-9)
     assert (x - x * x / 4).sum() == pytest.approx(1.5971035920, abs=1e-9)
-    assert learner._rule.right_side(learner._memory, u) == pytest.approx(2.4311701300, abs=1e-9)
+    assert learner._rule.right_side(learner._state, u) == pytest.approx(2.4311701300, abs=1e-9)
     assert run.bound is run.bound_against(u) is learner.bound is None
 
 

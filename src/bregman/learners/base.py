@@ -1,8 +1,8 @@
 """What every learner does, whatever its rule."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,11 +14,12 @@ from bregman.compiled.lanes import WIDTH
 from bregman.domains import Domain
 from bregman.errors import IncompatibleError, InputError
 from bregman.learners import loop
-from bregman.learners.run import Data, Run, Standing
+from bregman.learners.data import LossFunction, RunData
+from bregman.learners.result import RegretCertificate, Run
+from bregman.learners.rule import ROUNDS, Rule, sums_of
+from bregman.learners.state import aligned
 from bregman.losses import Loss
-from bregman.rules.base import ROUNDS, Rule, Sums
-from bregman.rules.memory import aligned
-from bregman.rules.past import Function
+from bregman.state.opening import StateKind
 
 if TYPE_CHECKING:
     from bregman.io.atomic import PathLike
@@ -32,6 +33,13 @@ class Learner:
     """Makes one decision a round, learns from its loss, and keeps a bound on its regret.
 
     A call that raises leaves the learner as it was. Threads must not share one.
+
+    Parameters
+    ----------
+    rule : Rule
+        The update and its bound. A subclass builds it from its own arguments.
+    **arguments
+        Those arguments, by which the learner is printed, saved and pickled.
     """
 
     _classes: ClassVar[dict[str, Callable[..., "Learner"]]] = {}
@@ -41,19 +49,8 @@ class Learner:
             cls._classes[cls.__name__] = cls
 
     def __init__(self, rule: Rule, /, **arguments: Any) -> None:
-        d = rule.domain.d
         self._rule, self._arguments = rule, arguments
-        self._memory = memory = rule.memory({"ledger": (2,), "gradient_sum": (d,)})
-        sums = Sums(memory["ledger"], memory["gradient_sum"], aligned(d))
-        self._books = loop.Books(memory.buffer, sums, aligned(len(memory.buffer)), np.empty(WIDTH))
-        self._gradient = np.empty(d)
-
-    @cached_property
-    def _part(self) -> Any:
-        return self._rule.struct(self._memory)
-
-    def _standing(self, *, snapshot: bool = False) -> Standing:
-        return Standing(self._rule, self._memory.copy() if snapshot else self._memory)
+        self._state = rule.new_state({"ledger": (2,), "gradient_sum": (rule.domain.d,)})
 
     @property
     def domain(self) -> Domain:
@@ -63,17 +60,17 @@ class Learner:
     @property
     def rounds(self) -> int:
         """How many rounds have been played."""
-        return int(self._memory["ledger"][ROUNDS])
+        return int(self._state["ledger"][ROUNDS])
 
     @property
     def next_weights(self) -> Array:
         """The decision for the coming round, as a copy."""
-        return self._memory["weights"].copy()
+        return self._state["weights"].copy()
 
     @property
     def dual(self) -> Array:
         """The point that the mirror map takes to the coming decision, as a copy."""
-        return self._rule.dual(self._memory)
+        return self._rule.dual(self._state)
 
     @property
     def regret(self) -> float:
@@ -81,12 +78,17 @@ class Learner:
 
         That is at least the true regret.
         """
-        return self._standing().regret(None)
+        return self._certificate().regret(None)
 
     @property
     def bound(self) -> float | None:
         """A proven bound on ``regret``, or None if the rule has no finite one."""
-        return self._standing().bound(None)
+        return self._certificate().bound(None)
+
+    @property
+    def bound_in_expectation(self) -> bool:
+        """Whether ``bound`` covers only the expected regret. Otherwise it holds for every run."""
+        return self._rule.bound_in_expectation
 
     def update(self, gradient: ArrayLike, *, hint: ArrayLike | None = None) -> None:
         """Play one round.
@@ -101,44 +103,38 @@ class Learner:
         row = self._gradient
         if type(gradient) is not np.ndarray or gradient.dtype is not _FLOAT or gradient.shape != row.shape:
             gradient = checks.shaped(gradient, "gradient", len(row))
-        if hint is not None:
-            if not self._rule.takes_hints:
-                raise IncompatibleError(
-                    f"{self} takes no hints. OMD and linearized FTRL do, except at a diagonal or StronglyConvex rate."
-                )
-            hint = checks.readonly(checks.vector(hint, "hint", len(row)))
         row[...] = gradient
-        code = self._play_gradient()
-        if code or (hint is not None and (code := loop.lean(self._part, hint, self._books))):
+        if hint is None:
+            code = self._play_gradient()
+        else:
+            self._hint[...] = self._checked_hints(hint, "hint", len(row))
+            code = self._play_gradient_and_hint()
+        if code:
             checks.finite(row, "gradient")
             raise status.failure(code, f"Round {self.rounds + 1}")
 
-    @cached_property
-    def _play_gradient(self) -> Callable[[], int]:
-        return self._bind_gradient()
-
-    def _bind_gradient(self) -> Callable[[], int]:
-        # A gradient says nothing of its loss's curvature, so the rule takes the user's word for it.
-        part = self._rule.told(self._part, np.inf)
-        row, y = checks.readonly(self._gradient[None]), checks.readonly(np.zeros(1))
-        arguments = part, _LINEAR, 0.0, row, y, self._books, np.empty((2, 1)), np.empty((0, 0))
-        return partial(bind(loop.play, *arguments), *arguments)
-
     def observe(self, fun: Callable[[Array], Any], jac: Callable[[Array], ArrayLike] | bool) -> float:
-        """Play one round of any convex loss, and return its value at the decision that was played.
+        """Play one round of any convex loss.
 
-        ``jac`` gives a subgradient, or is True if ``fun`` returns the value and a subgradient together.
+        Parameters
+        ----------
+        fun : callable
+            The loss, as a function of the decision.
+        jac : callable or True
+            A subgradient of it, or True if ``fun`` returns the value and a subgradient together.
+
+        Returns
+        -------
+        float
+            The loss that was paid.
         """
         if not callable(fun) or not (jac is True or callable(jac)):
             raise InputError("observe needs a function, and its gradient as a function or as jac=True.")
-        function = Function(fun, jac)
-        value, gradient = function.at(self._memory["weights"])
+        function = LossFunction(fun, jac)
+        value, gradient = function.at(self._state["weights"])
         loss = checks.number(value, "the loss")
         self._observe(function, loss, gradient)
         return loss
-
-    def _observe(self, function: Function, value: float, gradient: Any) -> None:
-        self.update(gradient)
 
     def run(
         self,
@@ -149,6 +145,7 @@ class Learner:
         *,
         quantile: float | None = None,
         history: bool = False,
+        hints: ArrayLike | None = None,
     ) -> Run:
         """Play one round for each row of ``X``, in compiled code, continuing from the present state.
 
@@ -160,40 +157,126 @@ class Learner:
             The outcomes. "linear" and "log_wealth" need none.
         loss : str or Loss, optional
             The loss of the prediction ⟨w, x⟩: "squared" (the default, given ``y``), "absolute", "pinball",
-            "percentage", "logistic", "hinge", "log_wealth" or "linear".
+            "percentage", "logistic", "hinge", "log", "log_wealth" or "linear".
         l2 : float
             Adds (l2/2)‖w‖² to each round's loss.
         quantile : float, optional
             The level of the pinball loss, by default 0.5.
         history : bool
-            Keep every decision, as ``weights``.
+            Keep every decision, as ``weights``, and offer ``regrets`` and ``bounds`` after each round.
+        hints : array of shape (T, d), optional
+            Row t is the ``hint`` that ``update`` would take in round t: a guess of the gradient of the round
+            after it. So ``run(G, hints=G)`` expects each gradient to repeat the last.
+
+        Returns
+        -------
+        Run
+            The predictions and losses, the regret and its bound.
         """
-        data = Data.checked(X, y, loss, l2, quantile, self.domain.d)
-        fresh = self.rounds == 0
-        record, weights = np.empty((2, len(data.X))), np.empty(data.X.shape if history else (0, 0))
-        self._play(data, record, weights)
-        standing = self._standing(snapshot=True)
-        watched = (data, self._books.digest.copy()) if fresh and standing.linearized else None
-        return Run(record[0], record[1], weights if history else None, standing, watched)
-
-    def _play(self, data: "Data", record: Array, history: Array) -> None:
-        part = self._rule.told(self._part, data.l2)
-        if code := loop.play(part, data.loss, data.l2, data.X, data.y, self._books, record, history):
-            self._refuse(data, *divmod(code, len(data.X)))
-
-    def _refuse(self, data: Data, code: int, row: int) -> NoReturn:
-        checks.finite(data.X, "gradients" if data.linear else "X")
-        checks.finite(data.y, "y")
-        raise status.failure(code, f"The round of row {row}")
+        data = RunData.checked(X, y, loss, l2, quantile, self.domain.d)
+        if hints is not None:
+            guesses = self._checked_hints(hints, "hints", *data.X.shape)
+            data = data._replace(hints=checks.readonly(guesses.copy() if history else guesses))
+        return self._run(data, history)
 
     def save(self, path: "PathLike") -> None:
-        """Write the learner to a file that ``bregman.load`` reads."""
+        """Write the learner to a file that ``bregman.load`` reads.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, which is replaced whole or not at all.
+        """
         from bregman.state import archive
 
         archive.write(path, archive.Saved("learner", self._recipe(), self._saved_arrays()))
 
+    # Playing rounds.
+
+    @cached_property
+    def _struct(self) -> Any:
+        return self._rule.struct(self._state)
+
+    @cached_property
+    def _buffers(self) -> loop.LoopBuffers:
+        buffer = self._state.buffer
+        return loop.LoopBuffers(
+            buffer, sums_of(self._state), aligned(len(buffer), zeroed=False), np.zeros(WIDTH)
+        )
+
+    @cached_property
+    def _gradient(self) -> Array:
+        return np.empty(self.domain.d)
+
+    @cached_property
+    def _hint(self) -> Array:
+        return np.empty(self.domain.d)
+
+    @cached_property
+    def _play_gradient(self) -> Callable[[], int]:
+        return self._bind_round(None)
+
+    @cached_property
+    def _play_gradient_and_hint(self) -> Callable[[], int]:
+        return self._bind_round(checks.readonly(self._hint[None]))
+
+    def _bind_round(self, hints: Array | None) -> Callable[[], int]:
+        # A gradient says nothing of its loss's curvature, so the rule takes the user's word for it.
+        struct = self._rule.for_curvature(self._struct, np.inf)
+        row, y = checks.readonly(self._gradient[None]), checks.readonly(np.zeros(1))
+        arguments = struct, _LINEAR, 0.0, row, y, hints, self._buffers, np.empty((2, 1)), np.empty((0, 0))
+        return partial(bind(loop.play, *arguments), *arguments)
+
+    def _checked_hints(self, hints: ArrayLike, name: str, *shape: int) -> Array:
+        if not self._rule.takes_hints:
+            raise IncompatibleError(
+                f"{self} takes no hints. Explicit OMD and linearized FTRL do, except at a diagonal or "
+                "StronglyConvex rate."
+            )
+        return checks.finite(checks.shaped(hints, name, *shape), name)
+
+    def _observe(self, function: LossFunction, value: float, gradient: Any) -> None:
+        self.update(gradient)
+
+    def _run(self, data: RunData, history: bool) -> Run:
+        record, weights = np.empty((2, len(data.X))), np.empty(data.X.shape if history else (0, 0))
+        kept = (weights, self._clone()._replay) if history else None
+        needed = history or self.rounds == 0
+        self._play(data, record, weights)
+        source = (data, self._buffers.digest.copy()) if needed else None
+        return Run(record, self._certificate(snapshot=True), source, kept)
+
+    def _play(self, data: RunData, record: Array, history: Array) -> None:
+        struct = self._rule.for_curvature(self._struct, data.l2)
+        X, y, loss, l2, _, hints = data
+        if code := loop.play(struct, loss, l2, X, y, hints, self._buffers, record, history):
+            self._refuse(data, *divmod(code, len(X)))
+
+    def _refuse(self, data: RunData, code: int, row: int) -> NoReturn:
+        checks.finite(data.X, "gradients" if data.linear else "X")
+        checks.finite(data.y, "y")
+        raise status.failure(code, f"The round of row {row}")
+
+    def _certificate(self, *, snapshot: bool = False) -> RegretCertificate:
+        return RegretCertificate(self._rule, self._state.copy() if snapshot else self._state)
+
+    def _clone(self) -> Self:
+        """A copy that shares the rule, which is quicker than building one."""
+        twin = object.__new__(type(self))
+        twin._rule, twin._arguments, twin._state = self._rule, self._arguments, self._state.copy()
+        return twin
+
+    def _replay(self, data: RunData) -> Iterator[RegretCertificate]:
+        """The certificate after each round of ``data``, played by a copy. Each holds until the next is drawn."""
+        twin, record, no_history = self._clone(), np.empty((2, 1)), np.empty((0, 0))
+        for t in range(len(data.X)):
+            twin._play(data.rows(t, t + 1), record, no_history)
+            yield twin._certificate()
+
+    # Saving and pickling.
+
     def _saved_arrays(self) -> dict[str, Array]:
-        return self._memory.fields
+        return self._state.fields
 
     def _recipe(self) -> dict[str, Any]:
         arguments = {name: frozen.to_plain(value) for name, value in self._arguments.items()}
@@ -211,11 +294,14 @@ class Learner:
         return {"learner": repr(self), **figures, "next_weights": self.next_weights.tolist()}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(type(self), **self._arguments), (), self._memory.copy().fields
+        return partial(type(self), **self._arguments), (), self._state.copy().fields
 
     def __setstate__(self, fields: dict[str, Array]) -> None:
         for name, value in fields.items():
-            self._memory[name] = value.reshape(self._memory[name].shape)
+            self._state[name] = value.reshape(self._state[name].shape)
 
     def __repr__(self) -> str:
         return frozen.spell(type(self), self._arguments)
+
+
+STATE_KIND = StateKind(name="learner", restore=Learner._restore, describe=lambda learner: learner._describe())

@@ -6,15 +6,15 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import kernel, vectors
-from bregman.compiled.lanes import WIDTH, load, splat, stir, store
+from bregman.compiled.lanes import splat, stir, store
 from bregman.compiled.status import BAD_LOSS, OK, OVERFLOW
+from bregman.learners.row_stats import scan_row
+from bregman.learners.rule import RuleStruct, Sums
 from bregman.losses import LossPart
-from bregman.rules.base import PAID, ROUNDS, RulePart, Sums
-from bregman.rules.sight import look_at
 
 
-class Books(NamedTuple):
-    """What the loop keeps beside the rule. ``state`` is the buffer that holds the rule's state and the sums."""
+class LoopBuffers(NamedTuple):
+    """The buffer that holds the rule's state and the sums, room for a copy of it, and the data's checksum."""
 
     state: Array
     sums: Sums
@@ -23,17 +23,16 @@ class Books(NamedTuple):
 
 
 @kernel
-def fingerprint(X: Array, y: Array, out: Array) -> None:
-    """The digest that ``play`` leaves for the same data."""
-    digest = splat(0.0)
-    for t in range(len(X)):
-        digest = stir(stir(digest, look_at(X[t], X[t], 1.0).trace), splat(y[t]))
-    store(out, 0, digest)
-
-
-@kernel
 def play(
-    rule: RulePart, loss: LossPart, l2: float, X: Array, y: Array, books: Books, record: Array, history: Array
+    rule: RuleStruct,
+    loss: LossPart,
+    l2: float,
+    X: Array,
+    y: Array,
+    hints: Array | None,
+    buffers: LoopBuffers,
+    record: Array,
+    history: Array,
 ) -> int:
     """Play a round for each row. ``record`` takes the predictions and losses, ``history`` any weights.
 
@@ -41,46 +40,42 @@ def play(
     """
     if not len(X):
         return OK
-    w, sums, last = rule.weights, books.sums, len(X) - 1
-    vectors.copy(books.state, books.backup)
-    digest, sight = splat(0.0), rule.look(X[0])
+    w, sums, totals, last = rule.weights, buffers.sums, buffers.sums.totals[0], len(X) - 1
+    vectors.copy(buffers.state, buffers.backup)
+    digest, stats = splat(0.0), rule.scan_row(X[0])
     for t in range(len(X)):
-        digest = stir(stir(digest, sight.trace), splat(y[t]))
+        digest = stir(stir(digest, stats.checksum), splat(y[t]))
         if len(history):
             vectors.copy(w, history[t])
-        x, p = X[t], sight.prediction
-        value, slope = loss.value(p, y[t]), loss.slope(p, y[t])
-        paid = slope * p
-        if l2 > 0.0:
-            for i in range(0, len(x), WIDTH):
-                store(sums.latest, i, slope * load(x, i) + l2 * load(w, i))
-            x, slope, penalty = sums.latest, 1.0, l2 * vectors.dot(w, w)
-            value, paid, sight = value + 0.5 * penalty, paid + penalty, look_at(x, w, 1.0)
-        record[0, t], record[1, t] = p, value
+        record[0, t], upcoming = stats.prediction, X[min(t + 1, last)]
+        value, x, slope, linear_loss, stats = rule.linearize(loss, l2, X[t], y[t], stats, sums.latest)
+        record[1, t] = value
 
         status = BAD_LOSS
-        if np.isfinite(paid * 0.0 + value * 0.0 + y[t]):
-            sums.ledger[ROUNDS] += 1.0
-            sums.ledger[PAID] += paid
-            status, sight = rule.follow(x, slope, paid, sight, X[min(t + 1, last)], sums)
+        if np.isfinite(linear_loss * 0.0 + value * 0.0 + y[t]):
+            totals.rounds += 1.0
+            totals.linear_loss += linear_loss
+            status, stats = rule.update(x, slope, linear_loss, stats, upcoming, sums)
+        # Numba compiles this branch only where there are hints, so other rules need no apply_hint.
+        if hints is not None:  # noqa: SIM102
+            if status == OK:
+                status, stats = rule.apply_hint(hints[t]), rule.scan_row(upcoming)
         if t == last or l2 > 0.0 or len(history):
-            rule.settle(sums)
+            rule.finalize(sums)
         if t == last and status == OK:
-            sound = np.isfinite(sums.ledger[PAID]) and vectors.all_finite(sums.gradients)
+            sound = np.isfinite(totals.linear_loss) and vectors.all_finite(sums.gradients)
             status = OK if sound and vectors.all_finite(w) else OVERFLOW
         if status != OK:
-            vectors.copy(books.backup, books.state)
+            vectors.copy(buffers.backup, buffers.state)
             return len(X) * status + t
-    store(books.digest, 0, digest)
+    store(buffers.digest, 0, digest)
     return OK
 
 
 @kernel
-def lean(rule: RulePart, hint: Array, books: Books) -> int:
-    """Apply a hint after ``play``. If it fails, undo that round too."""
-    status = rule.lean(hint)
-    if status == OK and not vectors.all_finite(rule.weights):
-        status = OVERFLOW
-    if status != OK:
-        vectors.copy(books.backup, books.state)
-    return status
+def fingerprint(X: Array, y: Array, out: Array) -> None:
+    """The digest that ``play`` leaves for the same data."""
+    digest = splat(0.0)
+    for t in range(len(X)):
+        digest = stir(stir(digest, scan_row(X[t], X[t], 1.0).checksum), splat(y[t]))
+    store(out, 0, digest)

@@ -13,20 +13,20 @@ from bregman.domains import Domain, Simplex, project
 from bregman.errors import InputError, NumericalError
 from bregman.geometries import Entropy, Euclidean
 from bregman.learners import OMD, ONS, Learner
+from bregman.learners.rule import Rule, rule_struct
+from bregman.learners.state import StateBuffer
 from bregman.portfolios.market import Days, Flags
 from bregman.rates import Rate
-from bregman.rules.base import Rule, rule_struct
-from bregman.rules.memory import Memory, Shapes
 
 NAMES = ("eg", "ons", "ogd", "uniform")
 EG_RATE = 0.05
 
 
 @rule_struct
-class ConstantPart(NamedTuple):
+class ConstantStruct(NamedTuple):
     weights: Array
 
-    def step(self, g: Array, paid: float) -> int:
+    def step(self, g: Array, linear_loss: float) -> int:
         return OK
 
 
@@ -36,21 +36,12 @@ class Constant(Rule):
     def __init__(self, domain: Domain) -> None:
         self.domain = domain
 
-    def arrays(self) -> Shapes:
-        return {}
-
-    def begin(self, memory: Memory) -> None:
+    def initialize(self, state: StateBuffer) -> None:
         even = np.full(self.domain.d, 1 / self.domain.d)
-        memory["weights"] = even if self.domain.contains(even, 0.0) else project(even, self.domain)
+        state["weights"] = even if self.domain.contains(even, 0.0) else project(even, self.domain)
 
-    def struct(self, memory: Memory) -> ConstantPart:
-        return ConstantPart(memory["weights"])
-
-    def dual(self, memory: Memory) -> Array:
-        return memory["weights"].copy()
-
-    def bound(self, memory: Memory, comparator: Array | None) -> float:
-        return np.inf
+    def struct(self, state: StateBuffer) -> ConstantStruct:
+        return ConstantStruct(state["weights"])
 
 
 class Uniform(Learner):

@@ -1,45 +1,28 @@
 """The sum of all losses so far, for rules that minimize it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from bregman import checks, frozen, losses
 from bregman.checks import Array
 from bregman.errors import InputError
+from bregman.learners.data import LossFunction
+from bregman.learners.full_losses.least_squares import absorb
 from bregman.losses import LINEAR, SQUARED, Loss, LossPart, NamedLoss
-from bregman.rules.recursion import absorb
 
 
-class Function(NamedTuple):
-    """A loss as ``observe`` takes it."""
-
-    fun: Callable[[Array], Any]
-    jac: Callable[[Array], ArrayLike] | bool
-
-    def at(self, w: Array) -> tuple[Any, Any]:
-        """The value and a subgradient, unchecked."""
-        if callable(self.jac):
-            return self.fun(w.copy()), self.jac(w.copy())
-        answer = self.fun(w.copy())
-        if not (isinstance(answer, tuple | list) and len(answer) == 2):
-            raise InputError("With jac=True, fun must return the value and the gradient together.")
-        return answer[0], answer[1]
-
-
-class Observed(NamedTuple):
+class ObservedLoss(NamedTuple):
     """A function, and what it gave in its own round."""
 
-    function: Function
+    function: LossFunction
     point: Array
     value: float
     gradient: Array
 
 
-class Table(NamedTuple):
+class LossTable(NamedTuple):
     """Rows with one loss of the prediction."""
 
     loss: NamedLoss | Loss
@@ -63,8 +46,8 @@ class Past:
     ridge: float = 0.0
     squares: Array | None = None
     """The squared losses, as a triangle."""
-    tables: tuple[Table, ...] = ()
-    observed: tuple[Observed, ...] = ()
+    tables: tuple[LossTable, ...] = ()
+    observed: tuple[ObservedLoss, ...] = ()
     factor: Array | None = None
     """The triangle of the whole objective, regularizer included, while recursive least squares applies."""
 
@@ -81,18 +64,18 @@ class Past:
         same = [table for table in self.tables if table.loss == loss]
         rows, outcomes = np.vstack([*(old.X for old in same), X]), np.hstack([*(old.y for old in same), y])
         others = (table for table in self.tables if table.loss != loss)
-        return replace(past, tables=(*others, Table(loss, rows, outcomes)))
+        return replace(past, tables=(*others, LossTable(loss, rows, outcomes)))
 
-    def with_function(self, observed: Observed) -> "Past":
+    def with_function(self, observed: ObservedLoss) -> "Past":
         """The sum with one more loss of any kind."""
         return replace(self, observed=(*self.observed, observed), factor=None)
 
-    def all_tables(self) -> tuple[Table, ...]:
+    def all_tables(self) -> tuple[LossTable, ...]:
         """The tables, with the squared losses as one more."""
         if self.squares is None:
             return self.tables
         rows = self.squares[self.squares.any(axis=1)]
-        return *self.tables, Table(NamedLoss(SQUARED), rows[:, :-1].copy(), rows[:, -1].copy())
+        return *self.tables, LossTable(NamedLoss(SQUARED), rows[:, :-1].copy(), rows[:, -1].copy())
 
     def at(self, w: Array) -> tuple[float, Array]:
         """The sum, and a subgradient."""
@@ -131,7 +114,7 @@ class Past:
         for k, (kind, quantile) in enumerate(arrays["past_losses"]):
             rows = arrays[f"past_rows{k}"]
             tables.append(
-                Table(NamedLoss(int(kind), float(quantile)), rows[:, :-1].copy(), rows[:, -1].copy())
+                LossTable(NamedLoss(int(kind), float(quantile)), rows[:, :-1].copy(), rows[:, -1].copy())
             )
         linear, ridge = arrays["past_linear"], arrays["past_ridge"].item()
         return cls(linear, ridge, arrays.get("past_squares"), tuple(tables), (), arrays.get("past_factor"))

@@ -9,7 +9,7 @@ from bregman.checks import Array
 from bregman.domains import Domain, Reals
 from bregman.errors import NumericalError
 from bregman.geometries import Euclidean, Geometry, Mahalanobis
-from bregman.rules.past import Past
+from bregman.learners.full_losses.past import Past
 from bregman.solve import results, steps
 from bregman.solve.hindsight import best_fixed
 from bregman.solve.minimization import minimize

@@ -9,7 +9,7 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import jitable, kernel, vectors
-from bregman.geometries.base import GeometryPart
+from bregman.geometries.base import GeometryStruct
 
 
 @jitable
@@ -34,7 +34,7 @@ def absorb(triangle: Array, X: Array, y: Array, row: Array) -> None:
 
 @kernel
 def recurse(
-    geometry: GeometryPart,
+    geometry: GeometryStruct,
     factor: Array,
     X: Array,
     y: Array,

@@ -10,20 +10,30 @@ from bregman.checks import Array
 from bregman.compiled import vectors
 from bregman.compiled.status import OK
 from bregman.domains import Domain
-from bregman.domains.maps import MirrorPart
+from bregman.domains.maps import MirrorMap
 from bregman.geometries.mahalanobis import DiagonalMetric, Mahalanobis
-from bregman.rules.base import Rule, rule_struct
-from bregman.rules.descent import adagrad_bound
-from bregman.rules.memory import Memory, Shapes
+from bregman.learners.rule import Rule, rule_struct
+from bregman.learners.state import Record, Ref, Shapes, StateBuffer, as_record
+
+
+def adagrad_bound(width: Array | float, scale: float, root: Array | float) -> float:
+    """Σ (width²/(2c) + c)·√Σg², over coordinates or for the whole domain."""
+    cost = np.where(np.asarray(root) > 0, np.square(width) / (2 * scale) + scale, 0.0)
+    return float(np.sum(cost * root))
+
+
+class DiagonalScalars(Record):
+    spread: float
+    """½Σσ(w − a)², where σ is a round's growth of the metric. With ``tilt``, Σσ(w − a), it gives ½Σσ(u − w)²."""
 
 
 @rule_struct
-class DiagonalPart(NamedTuple):
+class DiagonalStruct(NamedTuple):
     """``mirror`` projects in the metric diag(root)/scale, which it reads from ``metric``."""
 
-    mirror: MirrorPart
+    mirror: MirrorMap
     scale: float
-    scalars: Array
+    scalars: Ref[DiagonalScalars]
     weights: Array
     root: Array
     dual: Array
@@ -32,13 +42,13 @@ class DiagonalPart(NamedTuple):
     metric: Array
     link: Array
 
-    def step(self, g: Array, paid: float) -> int:
+    def step(self, g: Array, linear_loss: float) -> int:
         for i in range(len(g)):
             root = math.hypot(self.root[i], g[i])
             drift = self.weights[i] - self.anchor[i]
             pull = (root - self.root[i]) / self.scale * drift
             self.tilt[i] += pull
-            self.scalars[0] += 0.5 * pull * drift
+            self.scalars[0].spread += 0.5 * pull * drift
             self.root[i] = root
         # A coordinate that has seen no gradient costs nothing to move. This stands in for its metric of 0.
         least = 1e-15 * vectors.largest(self.root)
@@ -51,7 +61,7 @@ class DiagonalPart(NamedTuple):
 
 
 class _MovingMetric(Mahalanobis):
-    """A diagonal metric whose part reads an array that the rule keeps changing."""
+    """A diagonal metric whose struct reads an array that the rule keeps changing."""
 
     _metric: Array
 
@@ -63,10 +73,10 @@ class _MovingMetric(Mahalanobis):
         return DiagonalMetric(self._metric)
 
 
-class DiagonalAdaGrad(Rule):
+class DiagonalAdaGradRule(Rule):
     """Its regret is at most Σ_i (width_i²/(2c) + c)·√Σg_i²."""
 
-    scalars = ("spread",)
+    scalars = DiagonalScalars
 
     def __init__(self, domain: Domain, anchor: Array, rate: rates.AdaGrad) -> None:
         self.domain, self.anchor = domain, anchor
@@ -77,32 +87,32 @@ class DiagonalAdaGrad(Rule):
     def arrays(self) -> Shapes:
         return dict.fromkeys(("root", "dual", "tilt"), (self.domain.d,))
 
-    def begin(self, memory: Memory) -> None:
-        memory["weights"] = memory["dual"] = self.anchor
+    def initialize(self, state: StateBuffer) -> None:
+        state["weights"] = state["dual"] = self.anchor
 
-    def struct(self, memory: Memory) -> DiagonalPart:
+    def struct(self, state: StateBuffer) -> DiagonalStruct:
         metric = np.ones(self.domain.d)
-        return DiagonalPart(
+        return DiagonalStruct(
             self.domain.mirror(_MovingMetric(metric)),
             self.scale,
-            memory.scalars,
-            memory["weights"],
-            memory["root"],
-            memory["dual"],
-            memory["tilt"],
+            as_record(state.scalars, DiagonalScalars),
+            state["weights"],
+            state["root"],
+            state["dual"],
+            state["tilt"],
             self.anchor,
             metric,
             np.empty(self.domain.d),
         )
 
-    def dual(self, memory: Memory) -> Array:
-        return memory["dual"].copy()
+    def dual(self, state: StateBuffer) -> Array:
+        return state["dual"].copy()
 
-    def bound(self, memory: Memory, comparator: Array | None) -> float:
-        root = memory["root"]
+    def bound(self, state: StateBuffer, comparator: Array | None) -> float:
+        root = state["root"]
         if comparator is None:
             return adagrad_bound(self.widths, self.scale, root)
         offset = comparator - self.anchor
         return (
-            adagrad_bound(offset, self.scale, root) - float(memory["tilt"] @ offset) + memory.number("spread")
+            adagrad_bound(offset, self.scale, root) - float(state["tilt"] @ offset) + state.number("spread")
         )

@@ -1,0 +1,196 @@
+"""What a run returns: its record, its regret, and the bound beside it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bregman import checks
+from bregman.checks import Array
+from bregman.errors import InputError
+from bregman.learners import loop
+from bregman.learners.data import RunData
+from bregman.learners.rule import LINEAR_LOSS, ROUNDS, Rule, rounded_up
+from bregman.learners.state import StateBuffer
+
+
+@dataclass(frozen=True)
+class RegretCertificate:
+    """A learner's linearized regret and its bound. A comparator of None stands for the best one."""
+
+    rule: Rule
+    state: StateBuffer
+    linearized: ClassVar[bool] = True
+
+    @property
+    def rounds(self) -> int:
+        return int(self.state["ledger"][ROUNDS])
+
+    def regret(self, comparator: Array | None) -> float:
+        best = self.rule.baseline(self.state, self.state["gradient_sum"], comparator)
+        return float(self.state["ledger"][LINEAR_LOSS] - best)
+
+    def bound(self, comparator: Array | None) -> float | None:
+        """The bound against a point, or against a path with a row for each round."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            if comparator is None or comparator.ndim == 1:
+                bound = self.rule.bound(self.state, comparator)
+            else:
+                bound = self.rule.path_bound(self.state, comparator)
+            bound = rounded_up(bound, self.state["ledger"])
+        return bound if np.isfinite(bound) else None
+
+
+Replay = Callable[[RunData], Iterator[RegretCertificate]]
+"""Plays rounds again from the state before a run, and yields the certificate after each."""
+
+
+class Run:
+    """The record of ``Learner.run``.
+
+    Regrets and bounds are totals over the learner's whole life, up to the end of this run. They are worked out
+    on first use, from the arrays that were given to ``run``, so leave those unchanged until then.
+
+    Attributes
+    ----------
+    predictions, losses : ndarray of shape (T,)
+        ⟨w, x⟩ and the loss in each round of this run.
+    next_weights : ndarray of shape (d,)
+        The decision for the round after it.
+    linearized : bool
+        False for a fresh learner's first run. Later the old data are gone, and ``regret`` is the regret
+        on the linearized losses, which is at least the true one. Rules on full losses keep the old ones,
+        so for them it stays False.
+    """
+
+    def __init__(
+        self,
+        record: Array,
+        certificate: RegretCertificate,
+        source: tuple[RunData, Array] | None,
+        history: tuple[Array, Replay] | None,
+    ) -> None:
+        self.predictions, self.losses = record
+        self.next_weights = certificate.state["weights"].copy()
+        self._certificate, self._source, self._total = certificate, source, float(self.losses.sum())
+        self._weights: Array | None = history[0] if history else None
+        self._replay = history[1] if history else None
+        first = certificate.rounds == len(self.losses)
+        self.linearized = certificate.linearized and not first
+        # A learner's own sums say everything about linear losses, unless it saw only a sample of them.
+        summed = source is None or (source[0].linear and not certificate.rule.bound_in_expectation)
+        self._needs_data = first and certificate.linearized and len(self.losses) > 0 and not summed
+
+    @property
+    def weights(self) -> Array:
+        """The decisions, row t being the one played in round t. It needs ``history=True``."""
+        if self._weights is None:
+            raise AttributeError("This run kept no past weights. Pass history=True, or read next_weights.")
+        return self._weights
+
+    @cached_property
+    def regret(self) -> float:
+        """The total loss less that of the best fixed decision, which is solved for on first use."""
+        if not self._needs_data:
+            return self._certificate.regret(None)
+        return self._total - self._least_loss(self._data())
+
+    @cached_property
+    def bound(self) -> float | None:
+        """A proven bound on ``regret``, or None if the rule has no finite one."""
+        return self._certificate.bound(None)
+
+    @cached_property
+    def regrets(self) -> Array:
+        """What ``regret`` would have been after each round. It needs ``history=True``.
+
+        Unless the losses are linear or ``linearized`` is true, this solves one problem for each round.
+        """
+        certificates = self._each_round()
+        if not self._needs_data:
+            return np.array([certificate.regret(None) for certificate in certificates])
+        data, ends = self._data(), range(1, len(self.losses) + 1)
+        return np.array([self.losses[:t].sum() - self._least_loss(data.rows(0, t)) for t in ends])
+
+    @cached_property
+    def bounds(self) -> Array:
+        """What ``bound`` would have been after each round, with inf for None. It needs ``history=True``."""
+        bounds = (certificate.bound(None) for certificate in self._each_round())
+        return np.array([np.inf if bound is None else bound for bound in bounds])
+
+    def regret_against(self, u: ArrayLike) -> float:
+        """The total loss less that of a comparator.
+
+        Parameters
+        ----------
+        u : array of shape (d,) or (T, d)
+            A point of the domain, or a path with a point for each round. A path needs a learner's first run.
+
+        Returns
+        -------
+        float
+            The regret, which is negative if the learner did better.
+        """
+        comparator = self._comparator(u)
+        if comparator.ndim == 2 and self._certificate.rounds > len(self.losses):
+            raise InputError(
+                "The regret against a path needs the losses of every round, and those before this run are "
+                "gone. Play all rounds in one run."
+            )
+        if comparator.ndim == 1 and not self._needs_data:
+            return self._certificate.regret(comparator)
+        return self._total - self._data().total(comparator)
+
+    def bound_against(self, u: ArrayLike) -> float | None:
+        """A proven bound on ``regret_against(u)``. It can be finite where ``bound`` is not.
+
+        Parameters
+        ----------
+        u : array of shape (d,) or (T, d)
+            A point of the domain, or a path with a point for each round of the learner's life. ``Ader``,
+            ``FixedShare`` and plain Euclidean ``OMD`` on a bounded domain have a bound against a path that moves.
+
+        Returns
+        -------
+        float or None
+            The bound, or None if the rule has no finite one.
+        """
+        comparator = self._comparator(u)
+        if comparator.ndim == 2 and (comparator == comparator[:1]).all():
+            return self._certificate.bound(comparator[0]) if len(comparator) else 0.0
+        return self._certificate.bound(comparator)
+
+    def _comparator(self, u: ArrayLike) -> Array:
+        domain, points = self._certificate.rule.domain, checks.floats(u, "u")
+        if points.ndim < 2:
+            return domain.checked(points, "u")
+        path = checks.finite(checks.shaped(points, "u", self._certificate.rounds, domain.d), "u").copy()
+        for t in range(len(path)):
+            path[t] = domain.checked(path[t], f"u[{t}]")
+        return path
+
+    def _least_loss(self, data: RunData) -> float:
+        from bregman.solve.hindsight import best_fixed
+
+        return best_fixed(data.X, data.y, data.loss, data.l2, self._certificate.rule.domain).value
+
+    def _each_round(self) -> Iterator[RegretCertificate]:
+        if self._replay is None:
+            raise AttributeError("This run kept no history. Pass history=True, or read regret and bound.")
+        return self._replay(self._data())
+
+    def _data(self) -> RunData:
+        if self._source is None:
+            raise InputError("This run was pickled by version 0.1 without its data. Run it again.")
+        data, digest = self._source
+        now = np.empty_like(digest)
+        loop.fingerprint(checks.readonly(data.X), checks.readonly(data.y), now)
+        if now.tobytes() != digest.tobytes():
+            raise InputError("X or y has changed since the run. Read the regret first, or give run a copy.")
+        return data
+
+    def __repr__(self) -> str:
+        return f"<Run of {len(self.losses)} rounds, total loss {self._total:.6g}>"
