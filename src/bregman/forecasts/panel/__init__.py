@@ -1,0 +1,37 @@
+"""The first stage of ``combine``: from whatever the user has to checked arrays, and back to a table like it.
+
+`to_panel` takes arrays, or tables that are wide or long, one or several. `from_tables` shows the steps.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bregman.forecasts.options import Options
+from bregman.forecasts.panel.arrays import from_arrays
+from bregman.forecasts.panel.base import Known, Panel
+from bregman.forecasts.panel.diagnostics import diagnosed, miscoverage
+from bregman.forecasts.panel.labels import join_label, split_label
+from bregman.forecasts.panel.names import output_name
+
+__all__ = ["Known", "Panel", "join_label", "miscoverage", "output_name", "split_label", "to_panel"]
+
+
+def to_panel(data: Any, y: Any, options: Options, known: Known) -> Panel:
+    """Check one call's forecasts and outcomes, given what is ``known`` from the calls before it."""
+    if isinstance(data, np.ndarray) or (isinstance(data, list | tuple) and not _holds_tables(data)):
+        panel = from_arrays(data, y, options, known)
+    else:
+        # Arrays are combined without the cost of importing Polars.
+        from bregman.forecasts.panel.from_tables import from_tables
+
+        panel = from_tables(data, y, options, known)
+    return diagnosed(panel, options, known)
+
+
+def _holds_tables(items: list[Any] | tuple[Any, ...]) -> bool:
+    """Whether these are records or whole tables, and not the rows of a matrix."""
+    return bool(items) and (
+        isinstance(items[0], Mapping) or any(hasattr(type(items[0]), name) for name in ("columns", "place"))
+    )

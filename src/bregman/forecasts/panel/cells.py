@@ -1,0 +1,138 @@
+"""Gathering the rows that have the same keys into one, and refusing two values for one cell."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from bregman.errors import InputError
+from bregman.forecasts.panel.roles import Roles, candidates
+from bregman.tables import numbers
+from bregman.tables.columns import Place, listing
+from bregman.tables.times import is_time_of_day, looks_dated
+
+_HOUR = 3_600_000_000
+
+
+class Groups(NamedTuple):
+    """Row i is in group ``of_row[i]``, and group g is first seen in row ``firsts[g]``. Those are in order."""
+
+    of_row: NDArray[np.int64]
+    firsts: NDArray[np.int64]
+
+
+def group_rows(*keys: NDArray[Any]) -> Groups:
+    """Group the rows that agree in all of ``keys``."""
+    table = pl.DataFrame({str(position): key for position, key in enumerate(keys)})
+    first = table.with_row_index("row").select(pl.col("row").first().over(table.columns))["row"].to_numpy()
+    firsts = np.flatnonzero(first == np.arange(len(first), dtype=first.dtype))
+    numbers = np.empty(len(first), np.int64)
+    numbers[firsts] = np.arange(len(firsts))
+    return Groups(numbers[first], firsts)
+
+
+def first_repeat(cells: NDArray[np.int64], count: int) -> tuple[int, int] | None:
+    """The first row whose cell an earlier row has, and that earlier row. There are ``count`` cells."""
+    filled = np.zeros(count, dtype=bool)
+    filled[cells] = True
+    if np.count_nonzero(filled) == len(cells):
+        return None
+    groups = group_rows(cells)
+    row = int((groups.firsts[groups.of_row] != np.arange(len(cells))).argmax())
+    return row, int(groups.firsts[groups.of_row[row]])
+
+
+def first_filled(column: pl.Series, groups: Groups) -> NDArray[np.int64]:
+    """For each group, its first row with a value in ``column``, or else its first row."""
+    if not column.null_count():
+        return groups.firsts
+    rows, none = np.flatnonzero(column.is_not_null().to_numpy()), len(column)
+    found = np.full(len(groups.firsts), none)
+    np.minimum.at(found, groups.of_row[rows], rows)
+    return np.where(found == none, groups.firsts, found)
+
+
+def one_value_each(column: pl.Series, groups: Groups, place: Place, cure: str) -> pl.Series:
+    """The number that each group has in ``column``. Its rows may repeat that number, but not give another."""
+    sources, values = first_filled(column, groups), column.cast(pl.Float64).to_numpy()
+    kept = values[sources][groups.of_row]
+    rows = np.flatnonzero((values != kept) & ~np.isnan(values))
+    if len(rows := rows[~np.isclose(values[rows], kept[rows], rtol=1e-9, atol=0)]):
+        row, earlier = int(rows[0]), int(sources[groups.of_row[rows[0]]])
+        raise InputError(
+            f"{place(earlier)} and {place(row)} give two values of {column.name!r} for the same keys: "
+            f"{column[earlier]} and {column[row]}. {cure}"
+        )
+    return column.gather(sources)
+
+
+def finite_numbers(column: pl.Series, place: Place) -> pl.Series:
+    """``column`` as floats with null for a missing one, or an error that names the cell that is no such."""
+    values = numbers.as_numbers(column, place).cast(pl.Float64)
+    if np.isfinite(values.sum()):
+        return values
+    if (row := numbers.first(values.is_infinite())) is not None:
+        raise InputError(
+            f"{place(row)}, column {column.name!r}: the value is {values[row]}. "
+            "Correct it, or leave it empty (NaN) if it is missing."
+        )
+    return values.fill_nan(None)
+
+
+def repeated_keys(
+    table: pl.DataFrame, roles: Roles, place: Place, row: int, earlier: int, local_time: int | None
+) -> InputError:
+    """The error for two rows with the same keys, with a cure that suits what else sets them apart.
+
+    ``local_time`` is their time in microseconds, if it is a date without a zone.
+    """
+    keys = [*roles.keys, *(name for name in (roles.model, roles.quantile) if name)]
+    fault = f"{place(row)} repeats the {' and '.join(map(repr, keys))} of {place(earlier)}."
+    pair = table[[int(earlier), int(row)]]
+    differing = [
+        column for column in pair if not (column.dtype.is_nested() or column.dtype == pl.Object)
+        if column.n_unique() > 1
+    ]  # fmt: skip
+    if not differing:
+        return InputError(f"{fault} The two rows are the same, so one of them can go.")
+    if local_time is not None and _clocks_may_go_back(local_time):
+        return InputError(f"{fault} If the clocks went back then, name the zone with timezone (--timezone).")
+    free = candidates(table.columns, roles)
+    spare = [column for column in differing if column.name in free or column.name.startswith("__index")]
+    return InputError(f"{fault} {_cure(spare, roles)}")
+
+
+def _clocks_may_go_back(ticks: int) -> bool:
+    """Whether this is a small hour of a Sunday in autumn, north or south."""
+    moment = np.datetime64(ticks, "us").item()
+    return (
+        moment.weekday() == 6
+        and moment.month in (3, 4, 10, 11)
+        and _HOUR <= ticks % (24 * _HOUR) <= 4 * _HOUR
+    )
+
+
+def _cure(differing: Sequence[pl.Series], roles: Roles) -> str:
+    if clocks := [column.name for column in differing if is_time_of_day(column)]:
+        return (
+            f"They differ in {clocks[0]!r}. If that is the time of day, name both columns with time (--time)."
+        )
+    dated = [c.name for c in differing if c.dtype.is_temporal() or looks_dated(c)]
+    if dated and not roles.cutoff:
+        return f"They differ in {dated[0]!r}. If that is when the forecast was made, name it with cutoff (--cutoff)."
+    labels = [column.name for column in differing if not column.dtype.is_numeric()]
+    counts = [column.name for column in differing if column.dtype.is_integer()]
+    cures = ["the columns that tell series apart with series (--series)"]
+    if not roles.model and labels:
+        cures.append(
+            "a long table's models with model_column and value_column (--model-column, --value-column)"
+        )
+    if roles.model and not roles.quantile:
+        cures.append("the quantile levels with quantile_column (--quantile-column)")
+    if counts and not labels:
+        cures.append("a date and its hour together with time (--time)")
+    shown = labels or [column.name for column in differing]
+    lead = f"They differ in {listing(shown)}. " if shown else ""
+    return f"{lead}Keep the right one, or name {', or '.join(cures)}."

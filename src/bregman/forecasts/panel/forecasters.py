@@ -1,0 +1,225 @@
+"""Which column holds which forecaster, at each quantile level or for the point forecast."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from bregman.checks import Array
+from bregman.errors import InputError
+from bregman.forecasts.options import Options
+from bregman.forecasts.panel.base import Known
+from bregman.forecasts.panel.names import Kind, Meaning, levels_in, meanings, output_name
+from bregman.forecasts.panel.roles import USUAL_NAMES, ignored_columns
+from bregman.tables import numbers
+from bregman.tables.columns import Place, find_column, fold, listing
+
+_CENTRES = (Kind.POINT, Kind.MEAN, Kind.MEDIAN)
+
+
+@dataclass(frozen=True)
+class Forecasters:
+    """For each of ``levels``, or for the one point forecast, ``outputs`` has each forecaster's numbers."""
+
+    levels: tuple[float, ...] | None
+    outputs: list[dict[str, pl.Series]]
+    by_level: bool
+    own_quantiles: dict[float, dict[str, pl.Series]]
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for output in self.outputs for name in output))
+
+
+def find_forecasters(
+    columns: Mapping[str, pl.Series],
+    header: Sequence[str],
+    options: Options,
+    known: Known,
+    source: str,
+    place: Place,
+) -> Forecasters:
+    """The forecasters among ``columns``, under the names that they are known by. Messages list ``header``."""
+    found = offered_columns(columns, options, known)
+    levels = _levels(found, header, options, source)
+    if options.forecasters:
+        chosen = _named(found, options.forecasters, levels, known)
+        lost = [name for name in options.forecasters if not any(name in each for each in chosen)]
+        if lost and not known.names:
+            raise InputError(
+                f"{source} has no forecasts from {listing(lost)}; it has {listing(list(found))}."
+            )
+    else:
+        chosen = _by_output(found, levels, known)
+    spellings = {fold(name): name for name in known.names}
+    outputs = []
+    for level, by_model in zip(levels or [None], chosen, strict=True):
+        output: dict[str, pl.Series] = {}
+        for model, column in by_model.items():
+            # A header that has changed only its case or spacing is still the same forecaster.
+            name = spellings.get(fold(model), model)
+            name = model if name in by_model or model in known.names else name
+            certain = options.forecasters or name in known.names
+            values = (numbers.as_numbers if certain else numbers.numbers_or_none)(columns[column], place)
+            output |= {} if values is None else {name: values.cast(pl.Float64)}
+        # A table may bring outcomes alone, but not forecasts without the levels that are asked for.
+        expected = known.by_level and any(each.model in known.names for each in found.values())
+        if not output and (not known.names or expected):
+            raise _no_forecasts(source, header, found, level)
+        outputs.append(output)
+    used = {name: column.name for output in outputs for name, column in output.items()}
+    by_level = bool(levels) and any(
+        name != column.name and found[column.name].kind in (Kind.QUANTILE, Kind.BOUND)
+        for output in outputs
+        for name, column in output.items()
+    )
+    return Forecasters(levels, outputs, by_level, _own_quantiles(columns, found, used))
+
+
+def offered_columns(columns: Mapping[str, pl.Series], options: Options, known: Known) -> dict[str, Meaning]:
+    """The meaning of each column that is not ignored and may belong to a forecaster."""
+    own = [*known.names, *(options.forecasters or ())]
+    left_out = ignored_columns(list(columns), options)
+    found = meanings(
+        columns,
+        others=[*known.names, *known.unused],
+        forecasters=own,
+        expect_quantiles=options.quantiles not in (None, (0.5,)) and (known.by_level or not known.names),
+    )
+    # Without its mean, ses_0.2 is no quantile unless some such column has the one level that is wanted.
+    if len(options.quantiles or ()) == 1 and not set(options.quantiles or ()) & set(
+        levels_in(found.values())
+    ):
+        found = meanings(columns, others=[*known.names, *known.unused], forecasters=own)
+    spared, ignored = {fold(name) for name in own}, {fold(name) for name in options.ignore or ()}
+    return {
+        name: each
+        for name, each in found.items()
+        if name not in left_out
+        and (each.model == name or fold(each.model) not in ignored)
+        and each.kind is not Kind.NO_FORECAST
+        and (fold(name) in spared or not _counts_rows(columns[name]))
+    }
+
+
+def _counts_rows(column: pl.Series) -> bool:
+    return fold(column.name) in USUAL_NAMES["horizon"] or numbers.is_reset_index(column)
+
+
+def _levels(
+    found: dict[str, Meaning], header: Sequence[str], options: Options, source: str
+) -> tuple[float, ...] | None:
+    if not isinstance(options.quantiles, str):
+        return options.quantiles
+    wanted = {fold(name) for name in options.forecasters or ()}
+    levels = levels_in(each for each in found.values() if not wanted or fold(each.model) in wanted)
+    if not levels:
+        raise InputError(
+            f"{source} names no quantile level; it has {listing(header)}. Name such columns as in 'model_q0.9' "
+            "or 'model-hi-80', or a long table's column of levels with quantile_column (--quantile-column)."
+        )
+    return tuple(levels)
+
+
+def _centres(found: dict[str, Meaning]) -> dict[str, str]:
+    """Each model's point forecast: its plain column, or else its mean, or else its median."""
+    best: dict[str, str] = {}
+    for kind in _CENTRES:
+        best = {each.model: name for name, each in found.items() if each.kind is kind} | best
+    return {each.model: name for name, each in found.items() if best.get(each.model) == name}
+
+
+def _by_output(
+    found: dict[str, Meaning], levels: Sequence[float] | None, known: Known
+) -> list[dict[str, str]]:
+    """For each output, each forecaster's column."""
+    centres = _centres(found)
+    if levels is None:
+        # A model with no point forecast is represented by its 0.5 quantile, or else by those that it has.
+        quantiles = {name: each for name, each in found.items() if each.kind is Kind.QUANTILE}
+        centres = {each.model: name for name, each in quantiles.items() if each.level == 0.5} | centres
+        voting = {*centres.values(), *(name for name, each in quantiles.items() if each.model not in centres)}
+        voting |= {name for name in quantiles if name in known.names}
+        return [{name: name for name in found if name in voting}]
+    spread = [each for each in found.values() if each.level is not None and each.kind is not Kind.MEDIAN]
+    outputs = []
+    for wanted in levels:
+        at_level: dict[str, str] = {}
+        for name, (model, _, level) in found.items():
+            if level is not None and abs(level - wanted) < 1e-9 and at_level.setdefault(model, name) != name:
+                raise InputError(
+                    f"The columns {listing([at_level[model], name])} are the same quantile. Ignore one."
+                )
+        if wanted == 0.5:
+            # A point forecast serves as a median. One with no quantiles beside it does if no model has a better.
+            models = {each.model for each in spread} if 0.5 in levels_in(spread) else centres
+            at_level = {model: name for model, name in centres.items() if model in models} | at_level
+        # Point forecasts serve for a single level, unless this table or an earlier one names its levels.
+        outputs.append(at_level or (centres if len(levels) == 1 and not (spread or known.by_level) else {}))
+    return outputs
+
+
+def _named(
+    found: dict[str, Meaning], names: Sequence[str], levels: Sequence[float] | None, known: Known
+) -> list[dict[str, str]]:
+    """Like `_by_output`, for the forecasters that the user has named: as columns, or else as models."""
+    outputs = _by_output(found, levels, known)
+    if levels is None:
+        outputs = [_centres(found) | outputs[0]]
+    # The plain column of a model that has quantiles is its point forecast, and no other level's.
+    levelled = {each.model for each in found.values() if levels and each.level is not None}
+    own = [] if known.by_level or len(outputs) > 1 else [name for name in found if name not in levelled]
+    chosen = []
+    for by_model in outputs:
+        picks: dict[str, str] = {}
+        for name in names:
+            column = by_model.get(find_column(by_model, name) or "") or find_column(own, name)
+            picks |= {name: column} if column else {}
+        chosen.append(picks)
+    return chosen
+
+
+def _own_quantiles(
+    columns: Mapping[str, pl.Series], found: dict[str, Meaning], used: dict[str, str]
+) -> dict[float, dict[str, pl.Series]]:
+    """By level, the quantile columns of the forecasters, each of which has ``used`` one of its model's."""
+    plain = meanings(found)
+    forecaster_of = {plain[column].model: name for name, column in used.items()}
+    by_level: dict[float, dict[str, pl.Series]] = {}
+    for column, (model, _, level) in plain.items():
+        if level is not None and model in forecaster_of:
+            by_level.setdefault(round(level, 10), {})[forecaster_of[model]] = columns[column]
+    return by_level
+
+
+def _no_forecasts(
+    source: str, header: Sequence[str], found: dict[str, Meaning], level: float | None
+) -> InputError:
+    if level is None and levels_in(found.values()):
+        return InputError(
+            f"{source} has quantiles but no point forecast; it has {listing(header)}. "
+            "Say which levels to combine with quantiles (--quantile)."
+        )
+    if level is None:
+        return InputError(f"{source} has no number column to take as a forecast; it has {listing(header)}.")
+    side = f"model-{'hi' if level > 0.5 else 'lo'}-{abs(200 * level - 100):g}"
+    cure = f"Name such columns as in {output_name('model', level)!r} or {side!r}."
+    if present := levels_in(found.values()):
+        cure = f"Its levels are {', '.join(f'{each:g}' for each in present)}."
+    return InputError(
+        f"{source} has no forecasts of the {level:g} quantile; it has {listing(header)}. {cure}"
+    )
+
+
+def read_columns(
+    outputs: list[dict[str, pl.Series]], output: int, names: Sequence[str], rows: slice | NDArray[np.int64]
+) -> Array:
+    """The `Panel.read` of a table."""
+    index = rows if isinstance(rows, slice) else pl.Series(rows).cast(pl.get_index_type())
+    block = np.empty((rows.stop - rows.start if isinstance(rows, slice) else len(rows), len(names)))
+    for position, name in enumerate(names):
+        column = outputs[output].get(name)
+        block[:, position] = np.nan if column is None else column[index].to_numpy()
+    return block

@@ -1,0 +1,140 @@
+"""A table's horizon column and its lag, and the cutoffs that horizons imply where no column gives them."""
+
+import contextlib
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from bregman.errors import InputError
+from bregman.forecasts.options import Options
+from bregman.forecasts.panel.keys import Keys
+from bregman.tables import numbers
+from bregman.tables.columns import Place
+from bregman.tables.durations import as_duration
+
+_MICROSECOND, _DAY = timedelta(microseconds=1), 86_400_000_000
+
+
+def lag_in_ticks(options: Options, clock: str) -> float | None:
+    """``options.lag`` in the unit that the times are counted in."""
+    if options.lag is None:
+        return None
+    lag = as_duration(options.lag, "lag")
+    if clock == "rows":
+        raise InputError("lag needs a time column. Name it with time (--time), or count rows with delay.")
+    if isinstance(lag, timedelta):
+        if clock == "numbers":
+            raise InputError(f"The times are numbers, so lag must be a number too, not {options.lag!r}.")
+        return lag // _MICROSECOND
+    if lag and clock != "numbers":
+        raise InputError(f"The times are dates, so lag needs a unit, as in '{lag:g}d' or '{lag:g}h'.")
+    return lag
+
+
+def holds_horizons(column: pl.Series) -> bool:
+    """Whether a column that is merely called "horizon" has numbers or lengths of time, and not words."""
+    return (
+        column.dtype.is_numeric() or isinstance(column.dtype, pl.Duration) or _durations(column) is not None
+    )
+
+
+def with_horizons(keys: Keys, column: pl.Series, place: Place, options: Options) -> Keys:
+    """``keys`` with the horizons in ``column``: whole numbers of steps, or lengths of time."""
+    if keys.time is None:
+        raise InputError(
+            f"The horizon column {column.name!r} needs a time column. Name it with time (--time)."
+        )
+    lengths = column if isinstance(column.dtype, pl.Duration) else _durations(column)
+    if lengths is not None:
+        values = lengths.dt.total_microseconds()
+    else:
+        given = numbers.as_numbers(column, place)
+        values = given.cast(pl.Int64, strict=False)
+        values = pl.select(pl.when(values == given).then(values)).to_series()
+    if (row := numbers.first(values.is_null())) is not None:
+        raise InputError(
+            f"{numbers.cell_at(column, row, place)} is not a horizon. Give a whole number of steps, or a length "
+            "of time. If the column is something else, leave it out with ignore (--ignore)."
+        )
+    if keys.cutoff is None and options.lag is None and (row := numbers.first(values <= 0)) is not None:
+        raise InputError(
+            f"{numbers.cell_at(column, row, place)} is not ahead, since horizons count from 1. Add a cutoff "
+            "column, or say how late outcomes become known with lag (--lag)."
+        )
+    return replace(keys, horizon=values.to_numpy(), timed=lengths is not None)
+
+
+def _durations(column: pl.Series) -> pl.Series | None:
+    """Text such as "36h" or "3 days" as lengths of time, if all of it is."""
+    if numbers.is_text(column):
+        text = column.cast(pl.String)
+        spellings = text.drop_nulls().unique()
+        with contextlib.suppress(InputError):
+            lengths = [as_duration(spelling, "horizon") for spelling in spellings]
+            if lengths and all(isinstance(length, timedelta) for length in lengths):
+                return text.replace_strict(spellings, lengths, return_dtype=pl.Duration("us"))
+    return None
+
+
+def with_implied_cutoffs(keys: Keys, name: str, *, lagged: bool, resumed: bool) -> Keys:
+    """``keys`` with the cutoffs that their horizons imply. A step leads from one of a series' times to its next.
+
+    Without a lag, the cutoff is put just before the first time of the window. It is then the same whether or
+    not the table has the time before that, so a state knows a row when it comes again.
+    """
+    assert keys.time is not None
+    assert keys.horizon is not None
+    if keys.timed:
+        if keys.clock == "numbers":
+            raise InputError(
+                f"Column {name!r} holds lengths of time, but the times are numbers. Count steps."
+            )
+        return replace(keys, cutoff=keys.time - keys.horizon)
+    series = np.zeros(len(keys.time), np.int8) if keys.series is None else keys.series
+    moments, rank = np.unique(keys.time, return_inverse=True)
+    codes = np.unique(series, return_inverse=True)[1] * len(moments)
+    grid, position = np.unique(codes + rank, return_inverse=True)
+    first, last = np.searchsorted(grid, codes), np.searchsorted(grid, codes + len(moments)) - 1
+    wanted = position - keys.horizon + (not lagged)
+    nearest = np.clip(wanted, first, last)
+    times = moments[grid % len(moments)]
+    cutoff = times[nearest]
+    if len(outside := np.flatnonzero(wanted != nearest)):
+        gaps = np.diff(times)[np.diff(grid // len(moments)) == 0]
+        beyond = _stepped(cutoff[outside], (wanted - nearest)[outside], moments, gaps, keys.clock, resumed)
+        if beyond is None:
+            raise InputError(
+                f"The table does not show how long a step of {name!r} is, so it does not tell when each forecast "
+                "was made. Add a cutoff column."
+            )
+        cutoff[outside] = beyond
+    if not lagged:
+        cutoff = np.nextafter(cutoff, -np.inf) if cutoff.dtype.kind == "f" else cutoff - 1
+    return replace(keys, cutoff=cutoff)
+
+
+def _stepped(
+    times: NDArray[Any],
+    steps: NDArray[Any],
+    moments: NDArray[Any],
+    gaps: NDArray[Any],
+    clock: str,
+    exact: bool,
+) -> NDArray[Any] | None:
+    """``times`` moved by ``steps`` of the table's own length, in months if its times start or end months.
+
+    A first table has no outcome before its start, so there the length need not be ``exact``.
+    """
+    if not len(gaps):
+        return None
+    for shift in (0, _DAY) if clock == "dates" else ():
+        months = (moments + shift).astype("datetime64[us]").astype("datetime64[M]")
+        if (months.astype("datetime64[us]").astype(np.int64) == moments + shift).all():
+            step = round(gaps.min() / (30.44 * _DAY))
+            moved = (times + shift).astype("datetime64[us]").astype("datetime64[M]") + steps * step
+            return np.asarray(moved.astype("datetime64[us]").astype(np.int64) - shift)
+    return None if exact and not np.allclose(gaps, gaps[0], atol=0) else times + steps * gaps.min()

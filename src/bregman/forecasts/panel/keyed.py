@@ -1,0 +1,107 @@
+"""Finding and reading the keys of each of the user's tables."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from bregman.errors import InputError
+from bregman.forecasts.options import Options, delay_and_cutoff
+from bregman.forecasts.panel.base import Known
+from bregman.forecasts.panel.horizons import holds_horizons, with_horizons
+from bregman.forecasts.panel.indexes import with_index_renamed, with_index_roles
+from bregman.forecasts.panel.keys import read_keys
+from bregman.forecasts.panel.roles import Roles, find_roles, parts
+from bregman.forecasts.panel.several import Keyed
+from bregman.forecasts.panel.sources import Located
+from bregman.tables import numbers
+from bregman.tables.columns import find_column, require_column
+from bregman.tables.times import evident_format
+
+
+def read_keyed(
+    tables: Sequence[Located], options: Options, known: Known, *, has_outcomes: bool, outcomes_apart: bool
+) -> tuple[list[Keyed], list[str]]:
+    """Each table with its keys, and a warning if a column called "horizon" could not be used."""
+    holders = [table for table in tables if find_column(table.table.columns, options.target)] or tables
+    needy = None if has_outcomes or known.names else holders[0]
+    roles = [_roles(table, options, known, table is needy, len(tables) > 1) for table in tables]
+    if not known.names:
+        # A lone row may come without the cutoff that later ones will have, but a misspelt name must not pass.
+        for role in ("horizon", "cutoff") if outcomes_apart or len(tables) > 1 else ("horizon",):
+            if (name := getattr(options, role)) and not getattr(roles[0], role):
+                require_column(tables[0].table.columns, name, f"{role} (--{role})", tables[0].source)
+    formats = _formats(tables, roles)
+    each = [
+        Keyed(
+            table, own, read_keys(table, own, options, formats.get(tuple(table.table.columns)), known.clock)
+        )
+        for table, own in zip(tables, roles, strict=True)
+    ]
+    if options.horizon is not None:
+        if options.delay:
+            raise InputError(
+                f"Both delay and the horizon column {options.horizon!r} say when outcomes are known. Keep only one."
+            )
+        return [_with_horizons(table, options) for table in each], []
+    without = [replace(table, roles=replace(table.roles, horizon=None)) for table in each]
+    if known.names or options.delay or not _horizons_tell(each):
+        return without, []
+    try:
+        return [_with_horizons(table, options) for table in each], []
+    except InputError as fault:
+        return without, [f"The column {each[0].roles.horizon!r} was not used. {fault}"]
+
+
+def _roles(table: Located, options: Options, known: Known, needs_target: bool, several: bool) -> Roles:
+    resumed = bool(known.names)
+    options = with_index_renamed(table, options) if resumed else options
+    columns = table.table.columns
+    roles = find_roles(
+        columns, options, table.source, needs_target=needs_target, resumed=resumed, or_usual=several
+    )
+    if roles.cutoff and options.delay:
+        raise delay_and_cutoff(roles.cutoff)
+    return roles if resumed else with_index_roles(table, roles, options)
+
+
+def _formats(tables: Sequence[Located], roles: Sequence[Roles]) -> dict[tuple[str, ...], str | None]:
+    """By header, the order of day and month that the tables show together. One day's file may not show it."""
+    times: dict[tuple[str, ...], list[pl.Series]] = {}
+    for table, own in zip(tables, roles, strict=True):
+        if (
+            len(tables) > 1
+            and own.time is not None
+            and numbers.is_text(column := table.table[parts(own.time)[0]])
+        ):
+            times.setdefault(tuple(table.table.columns), []).append(column.cast(pl.String))
+    return {header: evident_format(pl.concat(columns)) for header, columns in times.items()}
+
+
+def shown_format(each: Sequence[Keyed]) -> str | None:
+    """The order of day and month, if the times show it. A later table may have too few dates to."""
+    columns = [table.part.table[name] for table in each for name in parts(table.roles.time)[:1]]
+    if not columns or not all(map(numbers.is_text, columns)):
+        return None
+    return evident_format(pl.concat([column.cast(pl.String) for column in columns]))
+
+
+def _horizons_tell(each: Sequence[Keyed]) -> bool:
+    """Whether a column that no option names, but that is called "horizon", says how far ahead each row is."""
+    if any(table.roles.horizon is None or table.roles.time is None for table in each):
+        return False
+    columns = [table.part.table[str(table.roles.horizon)] for table in each]
+    if not all(map(holds_horizons, columns)):
+        return False
+    values = {value for column in columns for value in column.unique()}
+    if len(values) > 1:
+        return True
+    # One value for all rows is the length of a window if there are cutoffs, and adds nothing if it is 1.
+    return (values == {1}) == (each[0].roles.cutoff is not None) or each[0].roles.model is not None
+
+
+def _with_horizons(table: Keyed, options: Options) -> Keyed:
+    if table.roles.horizon is None:
+        return table
+    column = table.part.table[table.roles.horizon]
+    return replace(table, keys=with_horizons(table.keys, column, table.part.place, options))

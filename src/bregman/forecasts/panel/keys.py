@@ -1,0 +1,152 @@
+"""A table's series, times, cutoffs and horizons as numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from bregman.errors import InputError
+from bregman.forecasts.options import Options
+from bregman.forecasts.panel.cells import Groups, group_rows
+from bregman.forecasts.panel.labels import ESCAPES, SEPARATOR
+from bregman.forecasts.panel.roles import Roles, parts
+from bregman.forecasts.panel.sources import Located
+from bregman.tables import numbers
+from bregman.tables.columns import Place, listing
+from bregman.tables.time_parts import join_times
+from bregman.tables.times import ticks
+
+_ARRAYS = ("series", "time", "cutoff", "horizon")
+
+
+@dataclass(frozen=True)
+class Keys:
+    """The fields of `Panel` that have these names. ``timed`` says that horizons are lengths of time."""
+
+    series: NDArray[Any] | None = None
+    labels: pl.Series | None = None
+    time: NDArray[Any] | None = None
+    cutoff: NDArray[Any] | None = None
+    horizon: NDArray[np.int64] | None = None
+    clock: str = "rows"
+    timed: bool = False
+
+    def take(self, rows: NDArray[np.int64]) -> "Keys":
+        """The keys of some rows."""
+        arrays = {name: getattr(self, name)[rows] for name in _ARRAYS if getattr(self, name) is not None}
+        return replace(self, labels=None if self.labels is None else self.labels.gather(rows), **arrays)
+
+    def groups(self) -> Groups:
+        """The rows that are forecasts of the same thing, made at the same time."""
+        made = self.horizon if self.cutoff is None else self.cutoff
+        return group_rows(*(key for key in (self.series, made, self.time) if key is not None))
+
+    def local_time(self, row: int) -> int | None:
+        """The row's time, if it is a date without a zone."""
+        return int(self.time[row]) if self.time is not None and self.clock == "dates" else None
+
+
+def read_keys(
+    part: Located, roles: Roles, options: Options, usual_format: str | None = None, earlier: str | None = None
+) -> Keys:
+    """All but the horizons. ``usual_format`` is the order of day and month that like tables have shown.
+
+    ``earlier`` is the clock of a state, which may count lengths of time as plain numbers.
+    """
+    table, keys = part.table, Keys()
+    if roles.series:
+        labels = series_labels([table[name] for name in parts(roles.series)], part.place)
+        keys = Keys(series=codes_of(labels), labels=labels)
+    if roles.time is None:
+        if roles.cutoff:
+            raise InputError(
+                f"{part.source} has the cutoff column {roles.cutoff!r} but no time. Name it with time (--time)."
+            )
+        return keys
+
+    def read(columns: Sequence[str]) -> tuple[str, NDArray[Any]]:
+        # Among the rows that agree in all other keys, a repeated local hour is the later one.
+        others = [*roles.keys, *parts(roles.model), *parts(roles.quantile)]
+        return ticks(
+            join_times(
+                [table[name] for name in columns],
+                part.place,
+                date_format=options.date_format,
+                usual_format=usual_format,
+                timezone=options.timezone,
+                groups=[table[name] for name in others if name not in columns],
+            ),
+            earlier=earlier,
+        )
+
+    clock, time = read(parts(roles.time))
+    if roles.cutoff is None:
+        return replace(keys, clock=clock, time=time)
+    other, cutoff = read([roles.cutoff])
+    if other != clock:
+        raise InputError(
+            f"Column {listing(parts(roles.time))} holds {clock} but {roles.cutoff!r} holds {other}. "
+            "Make them alike."
+        )
+    if options.lag is None and (cutoff >= time).any():
+        row = int((cutoff >= time).argmax())
+        shown = " ".join(str(table[name][row]) for name in parts(roles.time))
+        raise InputError(
+            f"{numbers.cell_at(table[roles.cutoff], row, part.place)} is not before the row's time, {shown}. "
+            "A cutoff is the last time whose outcome the forecast could know. If it is the day when the "
+            "forecast was made, say how late outcomes become known with lag (--lag)."
+        )
+    return replace(keys, clock=clock, time=time, cutoff=cutoff)
+
+
+def stack_keys(each: Sequence[Keys]) -> Keys:
+    """The keys of tables that are put end to end. They have the same kinds of key."""
+    names = [name for name in _ARRAYS[1:] if getattr(each[0], name) is not None]
+    keys = replace(each[0], **{name: np.concatenate([getattr(own, name) for own in each]) for name in names})
+    if not (labels := [own.labels for own in each if own.labels is not None]):
+        return keys
+    if len({column.dtype for column in labels}) > 1:
+        kind = pl.Int64 if all(column.dtype.is_integer() for column in labels) else pl.String
+        labels = [column.cast(kind) for column in labels]
+    whole = pl.concat(labels)
+    return replace(keys, labels=whole, series=codes_of(whole))
+
+
+def series_labels(columns: Sequence[pl.Series], place: Place) -> pl.Series:
+    """The name of each row's series. Several columns make names such as "north/tea"."""
+    checked = [checked_names(column, place, "series") for column in columns]
+    if len(checked) == 1:
+        return checked[0]
+    groups = group_rows(*map(codes_of, checked))
+    texts = [column.gather(groups.firsts).cast(pl.String).str.replace_many(ESCAPES) for column in checked]
+    names = pl.select(pl.concat_str(texts, separator=SEPARATOR)).to_series()
+    return names.cast(pl.Enum(names.sort())).gather(groups.of_row)
+
+
+def checked_names(column: pl.Series, place: Place, what: str) -> pl.Series:
+    """A column that names a series or a model in every row."""
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise InputError(
+            f"Column {column.name!r} holds {column.dtype}. Name each {what} by text or a number."
+        )
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+        # Whole numbers name the same series whether a file stores them as integers or as floats.
+        whole = column.cast(pl.Int64, strict=False)
+        column = whole if whole.eq_missing(column).all() else column
+    if (row := numbers.first(column.is_null()) if column.null_count() else None) is not None:
+        raise InputError(f"{place(row)}, column {column.name!r}: the {what} has no name. Fill it in.")
+    return column
+
+
+def codes_of(labels: pl.Series) -> NDArray[Any]:
+    """Whole numbers in the order of the labels, which do not depend on the order of the rows."""
+    if labels.dtype.is_integer() and labels.dtype != pl.Int128:
+        return labels.to_numpy()
+    if isinstance(labels.dtype, pl.Enum) and labels.dtype.categories.is_sorted():
+        return labels.to_physical().to_numpy()
+    text = labels.cast(pl.String)
+    return text.cast(pl.Enum(text.unique().sort())).to_physical().to_numpy()

@@ -1,0 +1,158 @@
+"""Remarks on the columns of a table that can be combined, but perhaps not as its owner meant."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from bregman.checks import Array
+from bregman.forecasts.options import Options
+from bregman.forecasts.panel.base import Known, Panel
+from bregman.forecasts.panel.names import meaning, output_name
+from bregman.forecasts.panel.roles import USUAL_NAMES, ignored_columns
+from bregman.forecasts.panel.several import Keyed
+from bregman.tables.columns import fold, listing
+from bregman.tables.times import dates_or_none, looks_dated, ticks
+
+_PERCENTILE = re.compile(r"(.+?)[-_ .][qp](\d\d)", re.IGNORECASE)
+_OTHER_ZONE = re.compile(r"\b(utc|gmt|local)\b")
+_HEAD, _DAY = 2000, 86_400_000_000
+
+
+def table_notes(panel: Panel, options: Options, labels: Sequence[object], known: Known) -> list[str]:
+    """All that apply, given the ``labels`` of the series that this table and earlier ones have."""
+    assert panel.frame is not None
+    table = panel.frame.polars
+    return [
+        *panel.set_aside,
+        *_disorder(panel, table, options),
+        *_lookalikes(labels),
+        *_mixed_levels(panel.names, bool(options.quantiles)),
+        *_copies(panel, table),
+        *_renamed(panel, table, options, known),
+    ]
+
+
+def holds(table: pl.DataFrame, name: str, outcomes: Array) -> bool:
+    """Whether the column ``name`` has these very outcomes."""
+    if name not in table.columns or not table[name].dtype.is_numeric():
+        return False
+    return np.array_equal(table[name].cast(pl.Float64).to_numpy(), outcomes, equal_nan=True)
+
+
+def unused_earlier_times(wide: Keyed, spare: Sequence[str], options: Options) -> list[str]:
+    """A warning if a ``spare`` column may be a cutoff, and rows use outcomes from after it."""
+    if wide.keys.time is None or "dates" not in wide.keys.clock:
+        return []
+    time = wide.keys.time[:_HEAD]
+    for name in spare:
+        dates = dates_or_none(wide.part.table[name][:_HEAD], options.date_format)
+        if dates is None or (found := ticks(dates))[0] == "numbers":
+            continue
+        clock, own = found
+        # The row's own time in another zone, or cut to its day or month, says nothing new.
+        rezoned = clock != wide.keys.clock or _OTHER_ZONE.search(fold(name))
+        if rezoned and np.abs(time - own).max() < _DAY + 14 * _DAY // 24:
+            continue
+        periods = (
+            np.stack([time, time - 1]).astype("datetime64[us]").astype(f"datetime64[{u}]") for u in "DMY"
+        )
+        if any((starts == own.astype("datetime64[us]")).any(axis=0).all() for starts in periods):
+            continue
+        moments = np.unique(time)
+        between = np.searchsorted(moments, time) - np.searchsorted(moments, own, side="right")
+        if (own < time).mean() > 0.5 and between.max() > 0:
+            return [
+                f"{wide.part.place(int((between > 0).argmax()))}: the unused column {name!r} has a time before the "
+                "row's own, and the row used outcomes from after it. If it is when the forecast was made, name it "
+                "with cutoff (--cutoff). If not, leave it out with ignore (--ignore)."
+            ]
+    return []
+
+
+def _copies(panel: Panel, table: pl.DataFrame) -> list[str]:
+    """If a forecaster is the outcome under another name."""
+    head, first = table[:1000], panel.y[:1000]
+    telling = len(np.unique(first[~np.isnan(first)])) > 2
+    return [
+        f"The forecaster {name!r} equals the outcome in every row. If it is a copy of that, drop it."
+        for name in panel.names
+        if telling and holds(head, name, first) and holds(table, name, panel.y)
+    ]
+
+
+def _renamed(panel: Panel, table: pl.DataFrame, options: Options, known: Known) -> list[str]:
+    """If a column that the state knows has gone, and one that it does not know was passed over."""
+    if not (options.forecasters and known.names):
+        return []
+    absent = [name for name in known.names if name not in panel.names]
+    if panel.roles.target is None and panel.outcomes is None and np.isnan(panel.y).all():
+        absent.append(options.target)
+    seen = {*known.names, *known.unused}
+    spare = [
+        name for name in panel.ignored if table[name].dtype.is_numeric() and meaning(name).model not in seen
+    ]
+    if not (absent and spare):
+        return []
+    return [f"There is no column {listing(absent)}, and {listing(spare)} went unused. Undo any renaming."]
+
+
+def _lookalikes(labels: Sequence[object]) -> list[str]:
+    """If series are kept apart only by case, spacing, punctuation, Unicode form or a final ".0"."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        if isinstance(label, str):
+            plain = fold(unicodedata.normalize("NFKC", label)).removesuffix(".0").strip(".,;:'\" ")
+            if seen.setdefault(plain, label) != label:
+                return [f"The series {listing([seen[plain], label])} look alike, but were kept apart."]
+    return []
+
+
+def _disorder(panel: Panel, table: pl.DataFrame, options: Options) -> list[str]:
+    """If row order or a number served as time although a column of dates says otherwise."""
+    if "dates" in panel.clock:
+        return []
+    spared = ignored_columns(panel.ignored, options)
+    rivals = [
+        n for n in panel.ignored if n not in spared and (panel.time is None or fold(n) in USUAL_NAMES["time"])
+    ]
+    taken = "given" if panel.time is None else f"of {panel.roles.time!r}"
+    for name in rivals:
+        if (dates := dates_or_none(table[name], options.date_format)) is None:
+            if not looks_dated(table[name]):
+                continue
+            fault = "are ambiguous or misspelt"
+        elif (
+            panel.time is not None
+            and dates.n_unique() == 1
+            and 0 <= panel.time.min() < panel.time.max() <= 2400
+        ):
+            return [
+                f"{panel.roles.time!r} was taken as the time, without the date in {name!r}. If it is the time of "
+                "day, name both columns with time (--time), or a state will skip the next day's rows."
+            ]
+        else:
+            series = np.zeros(len(panel), np.int8) if panel.series is None else panel.series
+            order = np.lexsort([series] if panel.time is None else [panel.time, series])
+            own, series, fault = ticks(dates)[1][order], series[order], "are out of order"
+            if not ((own[1:] < own[:-1]) & (series[1:] == series[:-1])).any():
+                continue
+        return [
+            f"Rows were taken in the order {taken}, but the dates in {name!r} {fault}, so later outcomes may "
+            "have been used too soon. If it is the time, name it with time (--time)."
+        ]
+    return []
+
+
+def _mixed_levels(names: Sequence[str], by_quantile: bool) -> list[str]:
+    """If columns such as ``a_q10`` and ``a_q90`` were taken for forecasts of one quantile."""
+    seen: dict[str, str] = {}
+    for name in names if by_quantile else ():
+        if (match := _PERCENTILE.fullmatch(name)) and seen.setdefault(match[1], name) != name:
+            return [
+                f"The columns {listing([seen[match[1]], name])} look like different quantiles, but were taken for "
+                f"the same. Name each as in {output_name(match[1], int(match[2]) / 100)!r}."
+            ]
+    return []
