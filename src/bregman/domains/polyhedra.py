@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from bregman import checks
 from bregman.checks import Array
@@ -13,6 +13,7 @@ from bregman.domains.base import Domain, checked_geometry
 from bregman.domains.maps.clip import box_map
 from bregman.domains.maps.multiplier import Constrained, Plane
 from bregman.domains.maps.newton import TINY, Continuation, dual_newton
+from bregman.domains.programs import LinearProgram, Optimum, column_units, rounding
 from bregman.errors import InputError, NumericalError
 from bregman.geometries import Euclidean, Geometry, Mahalanobis
 
@@ -50,12 +51,17 @@ class Polyhedron(Domain):
 
     @abstractmethod
     def _essential(self, rows: Array, levels: Array) -> tuple[Array, Array]:
+        """The same constraints, without equations that others imply."""
+
+    @property
+    def _conditioned(self) -> tuple[Array, Array]:
         """The same constraints, in the form that Newton's method needs."""
+        return self._rows, self._levels
 
     def _set_limits(self, d: int, lower: Array | float, upper: Array | float) -> None:
         super()._set_limits(d, lower, upper)
         self._set(_parts={})
-        for known in "_member", "_extent":
+        for known in "program", "member", "_boxes":
             vars(self).pop(known, None)
 
     def within(self, geometry: Geometry) -> Self:
@@ -65,72 +71,95 @@ class Polyhedron(Domain):
         return self._parts[geometry]
 
     @cached_property
-    def _member(self) -> Array | None:
-        """Some point of the domain."""
+    def program(self) -> LinearProgram:
+        """The constraints, as a solver of linear programs."""
+        return LinearProgram(self._rows, self._levels, self.equality, self.lower, self.upper)
+
+    @cached_property
+    def member(self) -> Array | None:
+        """Some point of the domain, or None if it is empty."""
         if self.whole and self.equality:
-            point = np.asarray(np.linalg.lstsq(self._rows, self._levels)[0], dtype=float)
+            point = np.asarray(np.linalg.lstsq(*self._conditioned)[0], dtype=float)
         else:
             point = np.clip(0.0, self.lower, self.upper)
-        found = point if self.contains(point) else self._program(np.zeros(self.d))
-        return found if found is not None and self._violation(found) <= 1e-9 else None
+        if self.contains(point) and self.program.holds(point):
+            return point
+        found = self._optimum(np.zeros(self.d))
+        return found.point if found and self._violation(found.point) <= 1e-9 else None
 
     def _is_empty(self) -> bool:
-        return self._member is None
+        return self.member is None
 
     def _violation(self, w: Array) -> float:
         excess = self.A @ w - self.b
         size = np.abs(self.A).sum(axis=1) * np.abs(w).max() + np.abs(self.b) + TINY * 1e20
         return float(np.max((np.abs(excess) if self.equality else excess) / size))
 
-    @property
-    def _unit(self) -> float:
-        """The size of a typical coordinate, to judge by the constraints."""
-        sizes = np.abs(self._levels[self._levels != 0])
-        return float(np.median(sizes)) if len(sizes) else 1.0
-
-    def _program(self, g: Array) -> Array | None:
+    def _optimum(self, g: Array) -> Optimum | None:
         """A minimizer of ⟨g, ·⟩, or None if the domain is empty or there is no lowest value."""
-        from scipy.optimize import linprog
-
-        side, unit = "eq" if self.equality else "ub", self._unit
-        problem: dict[str, Any] = {
-            f"A_{side}": self._rows,
-            f"b_{side}": self._levels / unit,
-            "bounds": np.transpose([self.lower, self.upper]) / unit,
-            "options": {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
-        }
-        result = linprog(g / (np.abs(g).max() or 1.0), **problem)
-        if result.status in (2, 3) or "unbounded or infeasible" in result.message:
-            return None
-        if result.status != 0:
-            raise NumericalError(f"A linear program on {self} failed: {result.message} Rescale A's columns.")
-        return np.asarray(np.clip(unit * np.asarray(result.x), self.lower, self.upper))
+        found = self.program.minimize(checks.finite(g, "the slope"))
+        if found and not found.checked:
+            raise NumericalError(
+                f"A linear program on {self} was not solved accurately. Bring the columns of A to one scale."
+            )
+        return found
 
     def linear_minimum(self, g: Array) -> tuple[float, Array]:
-        point = self._program(g)
-        if point is None:
+        if not (found := self._optimum(np.asarray(g, dtype=np.float64))):
             return -np.inf, np.where(g == 0, 0.0, np.copysign(np.inf, -g))
-        return float(g @ point), point
+        return float(g @ found.point), found.point
 
     def extent(self) -> tuple[Array, Array]:
-        return self._extent
+        return self._boxes[0]
+
+    @property
+    def enclosure(self) -> tuple[Array, Array]:
+        """The extent, widened until it is proven to hold the domain whatever the rounding."""
+        return self._boxes[1]
 
     @cached_property
-    def _extent(self) -> tuple[Array, Array]:
-        lower, upper = np.array(self.lower), np.array(self.upper)
+    def _boxes(self) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+        lower, upper, limits = np.array(self.lower), np.array(self.upper), (self.lower, self.upper)
         if self.whole and len(self._levels) < self.d + (not self.equality):
             # Too few rows to enclose anything.
-            return lower, upper
+            return limits, limits
         if self.d > _MOST_PROGRAMS and np.isfinite(lower).all():
-            spare = -self.linear_minimum(-np.ones(self.d))[0] - lower.sum()
-            return lower, np.minimum(upper, lower + spare)
+            value, level, errors = self._lowest(-np.ones(self.d))
+            extent = lower, np.minimum(upper, lower + (-value - lower.sum()))
+            spare = errors @ np.abs(lower) - level - lower.sum() + rounding(self.d) * np.abs(lower).sum()
+            proven = np.minimum(upper, lower + spare / (1 - errors.max())) if errors.max() < 1 else upper
+            return extent, (lower, proven)
+        levels, errors = np.empty((2, self.d)), np.zeros((self.d, self.d))
         for i in range(self.d):
             axis = np.eye(1, self.d, i)[0]
-            lower[i], upper[i] = self.linear_minimum(axis)[0], -self.linear_minimum(-axis)[0]
+            (lower[i], levels[0, i], below), (top, levels[1, i], above) = (
+                self._lowest(axis),
+                self._lowest(-axis),
+            )
+            upper[i], errors[i] = -top, np.maximum(below, above)
             if upper[i] - lower[i] == np.inf:
                 # Nothing depends on the other coordinates of an unbounded domain.
-                break
-        return lower, np.maximum(lower, upper)
+                return (lower, np.maximum(lower, upper)), limits
+        # Every point has |v| ≤ sizes + errors @ |v|. That bounds |v| if the errors shrink some positive vector.
+        sizes = np.abs(levels).max(axis=0) + TINY
+        sizes += 4 * errors @ sizes
+        shrinkage = (errors @ sizes / sizes).max()
+        margin = errors @ sizes / (1 - shrinkage) if shrinkage < 0.9 else np.inf
+        proven_box = np.maximum(levels[0] - margin, self.lower), np.minimum(margin - levels[1], self.upper)
+        return (lower, np.maximum(lower, upper)), proven_box
+
+    def _lowest(self, g: Array) -> tuple[float, float, Array]:
+        """The least ⟨g, v⟩, and a level and errors with ⟨g, v⟩ ≥ level − ⟨errors, |v|⟩ all over the domain."""
+        if not (found := self.program.minimize(g)) or not np.isfinite(found.point).all():
+            return -np.inf, -np.inf, np.zeros(self.d)
+        slope, terms = self.program.residual(g, found.multipliers)
+        limit = np.where(slope > 0, self.lower, self.upper)
+        held, noise = found.point == limit, rounding(len(self._levels) + self.d)
+        parts = np.concatenate([slope[held] * limit[held], -found.multipliers * self._levels])
+        level = float(parts.sum() - noise * np.abs(parts).sum())
+        errors = noise * terms + np.where(held, 0.0, np.abs(slope))
+        value = float(g @ found.point) if found.checked else level - float(errors @ np.abs(found.point))
+        return value, level, errors
 
     def _rotated(self, geometry: Mahalanobis) -> Domain:
         return type(self)(self.A @ geometry.axes.T, self.b)
@@ -142,7 +171,7 @@ class Polyhedron(Domain):
         if len(self._levels) == 1:
             plane = Plane(np.array(self._rows[0]), float(self._levels[0]), self.equality)
             return Constrained(box, plane, np.empty(self.d))
-        newton = dual_newton(box, self._rows, self._levels, self.equality)
+        newton = dual_newton(box, *self._conditioned, self.equality)
         if not geometry.separable or (self.whole and isinstance(geometry, Euclidean | Mahalanobis)):
             return newton
         # How far the link moves while a weight crosses the domain.
@@ -156,7 +185,7 @@ class Polyhedron(Domain):
     @property
     def _span(self) -> float:
         """A size at which the domain has points."""
-        return max(float(np.abs(np.asarray(self._member)).max()), self._unit)
+        return max(float(np.abs(np.asarray(self.member)).max()), self.program.unit)
 
 
 class Affine(Polyhedron):
@@ -175,17 +204,34 @@ class Affine(Polyhedron):
     def _essential(self, rows: Array, levels: Array) -> tuple[Array, Array]:
         if len(rows) < 2:
             return rows, levels
-        from scipy.linalg import qr
+        kept = _independent(rows)
+        if len(kept) < len(rows):
+            # Rows may look alike only because one column dwarfs the others.
+            scaled = rows * column_units(rows, levels)
+            kept = max(kept, _independent(scaled / np.abs(scaled).max(axis=1, keepdims=True)), key=len)
+        return rows[kept], levels[kept]
 
-        basis, triangle, order = qr(rows.T, mode="economic", pivoting=True)
+    @cached_property
+    def _conditioned(self) -> tuple[Array, Array]:
+        if len(self._rows) < 2:
+            return self._rows, self._levels
+        basis, triangle = np.linalg.qr(self._rows.T)
         pivots = np.abs(triangle.diagonal())
-        rank = np.count_nonzero(pivots > 1e-12 * pivots[0])
-        kept = order[:rank]
-        if pivots[rank - 1] > 1e-4 * pivots[0]:
-            return rows[kept], levels[kept]
+        if not 0 < pivots.min() <= 1e-4 * pivots[0]:
+            return self._rows, self._levels
         # Nearly parallel rows would ruin Newton's matrix. Others are kept as given, for their exact zeros.
-        levels = np.linalg.solve(triangle[:rank, :rank].T, levels[kept]).astype(float)
-        return np.array(basis.T[:rank], dtype=float, order="C"), levels
+        return np.array(basis.T, dtype=float, order="C"), np.linalg.solve(triangle.T, self._levels).astype(
+            float
+        )
+
+
+def _independent(rows: Array) -> NDArray[np.intp]:
+    """The positions of as many independent rows as there are, the most independent first."""
+    from scipy.linalg import qr
+
+    _, triangle, order = qr(rows.T, mode="economic", pivoting=True)
+    pivots = np.abs(triangle.diagonal())
+    return np.asarray(order[: np.count_nonzero(pivots > 1e-12 * pivots[0])], dtype=np.intp)
 
 
 class Halfspaces(Polyhedron):

@@ -4,17 +4,18 @@ Each starts at the best point and yields after every step.
 """
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
 from bregman.checks import Array
 from bregman.domains.balls import Ball
-from bregman.domains.maps import metric
-from bregman.domains.maps.active_set import limits
+from bregman.domains.programs import rounding
 from bregman.solve import steps
+from bregman.solve.gaps import nonnegative_fit
 from bregman.solve.mirror_methods import MirrorStepper
 from bregman.solve.objective import ROUNDING, Cut, Objective, linearization_error
-from bregman.solve.polyhedra import Constraints
+from bregman.solve.polyhedra import Constraints, natural_units
 
 _MOST_TRIALS = 30
 
@@ -38,7 +39,7 @@ def quasi_newton(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
             cost = linearization_error(here, there) if there else np.inf
             if there and cost <= 0.99 * length * gain:
                 break
-            length *= min(max(length * gain / (2 * cost), 0.01 if there else 0.25), 0.5)
+            length *= min(max(length * gain / (2 * cost), 0.01 if there else 0.25), 0.5) if cost > 0 else 0.5
         else:
             return
         move, turn = there.point - here.point, there.slope - here.slope
@@ -62,37 +63,42 @@ def level_bundle(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
     It goes to the nearest point where all tangents so far lie half the gap below the best value. The
     multipliers of that projection mix the tangents into one plane, which halves the gap if there is no such point.
     """
-    domain, most = objective.domain, mirror.stride
-    normals, levels, fixed = Constraints.of(domain).all_rows()
-    plane = np.linalg.pinv(normals[:fixed]) @ normals[:fixed]
-    cuts, walls = [objective.best], len(levels)
-    while True:
-        best, depth = objective.best, objective.estimate / 2
+    domain, constraints = objective.domain, Constraints.of(objective.domain)
+    normals, levels, fixed = constraints.all_rows()
+    equations, normals, levels = normals[:fixed], normals[fixed:], levels[fixed:]
+    cuts, walls, spare = [objective.best], len(levels), 2 * domain.d + 20
+    while 0 < (depth := objective.estimate / 2) < np.inf:
+        best = objective.best
+        heights = np.array([cut.safely_at(best.point) - best.value for cut in cuts])
+        # A tangent that passes above the best value has more rounding than was allowed for.
+        cuts, heights = list(compress(cuts, heights <= 0)), heights[heights <= 0]
+        if not cuts:
+            return
         slopes = np.array([cut.slope for cut in cuts])
-        heights = np.array([cut.at(best.point) - best.value for cut in cuts])
-        rows = np.vstack([normals, slopes - slopes @ plane])
-        excess = np.concatenate([normals @ best.point - levels, heights + depth])
-        excess[: len(levels)] = np.minimum(excess[: len(levels)], 0.0)
-        excess[:fixed] = 0.0
-        multipliers = _multipliers(rows, excess, fixed)
+        units = natural_units(domain, np.abs(slopes).mean(axis=0), max(objective.variation, depth))
+        face = units[:, None] * _null_space(equations * units)
+        excess = np.concatenate([np.minimum(normals @ best.point - levels, 0.0), heights + depth])
+        step, multipliers = _shortest_step(np.vstack([normals, slopes]) @ face, excess)
         shares = multipliers[len(levels) :]
-        if not shares.sum() > 0:
+        if not 0 < shares.sum() < np.inf:
             return
         shares = shares / shares.sum()
-        objective.offer(Cut(best.point, best.value + float(shares @ heights), shares @ slopes))
+        error = rounding(np.count_nonzero(shares)) * (shares @ np.abs(slopes))
+        objective.offer(Cut(best.point, best.value + float(shares @ heights), shares @ slopes, error))
         if objective.estimate > 1.5 * depth:
-            trial = best.point - multipliers @ rows
+            trial = np.clip(best.point + face @ step, domain.lower, domain.upper)
             if not np.isfinite(trial).all():
                 return
-            step = steps.nearest(domain, trial) - best.point
-            tries = (objective.at(best.point + most * step / 2**k) for k in range(_MOST_TRIALS))
+            inside = domain.contains(trial, 1e-14) and steps.is_feasible(domain, trial)
+            target = trial if inside else steps.feasible_near(domain, trial)
+            move = mirror.stride * (target - best.point)
+            tries = (objective.at(best.point + move / 2**k) for k in range(_MOST_TRIALS))
             if not (cut := next(filter(None, tries), None)):
                 return
-            spare = 2 * domain.d + 20
             cuts = [old for k, old in enumerate(cuts) if shares[k] > 0 or k >= len(cuts) - spare] + [cut]
-            if isinstance(domain, Ball) and not domain.contains(trial, 1e-14):
+            if isinstance(domain, Ball) and not inside:
                 # A ball is cut out by tangent planes, as the objective is.
-                outward = trial - cut.point
+                outward = trial - target
                 level = -domain.linear_minimum(-outward)[0]
                 kept = (np.arange(len(levels)) < walls) | (multipliers[: len(levels)] > 0)
                 kept[-spare:] = True
@@ -100,11 +106,23 @@ def level_bundle(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
         yield
 
 
-def _multipliers(rows: Array, excess: Array, fixed: int) -> Array:
-    """The multipliers of the shortest step v with ``rows @ v + excess ≤ 0``, the first ``fixed`` as equalities."""
-    lengths = np.linalg.norm(rows, axis=1)
-    lengths[lengths == 0] = 1.0
-    units, lower = rows / lengths[:, None], np.where(np.arange(len(rows)) < fixed, -np.inf, 0.0)
-    box = limits(lower, np.full(len(rows), np.inf), False)
-    multipliers = metric.quadratic_minimum(box, units @ units.T, -excess / lengths, np.zeros(len(rows)))[0]
-    return np.asarray(multipliers / lengths)
+def _null_space(rows: Array) -> Array:
+    """An orthonormal basis, in columns, of the vectors orthogonal to some independent rows."""
+    return np.asarray(np.linalg.qr(rows.T, mode="complete")[0][:, len(rows) :])
+
+
+def _shortest_step(rows: Array, excess: Array) -> tuple[Array, Array]:
+    """The shortest v with ``rows @ v + excess ≤ 0``, and a multiple of its multipliers (Lawson and Hanson, 1974).
+
+    If there is no such v, the multipliers show that: they mix the rows to 0 and the excess to a positive number.
+    """
+    lengths = np.hypot.reduce(np.abs(rows), axis=1, initial=0.0)
+    distance = np.max(excess / lengths, where=lengths > 0, initial=0.0) or 1.0
+    sizes = np.hypot(lengths, excess / distance)
+    sizes[sizes == 0] = 1.0
+    columns = np.column_stack([rows, excess / distance]).T / sizes
+    multipliers = nonnegative_fit(columns, np.eye(len(columns))[-1]) / sizes
+    # The step follows from the multipliers too, but with the square of this solve's error.
+    tight = (multipliers > 0) & (lengths > 0)
+    step = np.linalg.lstsq(rows[tight] / lengths[tight, None], -excess[tight] / lengths[tight])[0]
+    return np.asarray(step, dtype=np.float64), multipliers

@@ -12,7 +12,7 @@ from bregman.losses import ABSOLUTE, LINEAR, LOG_WEALTH, PERCENTAGE, PINBALL, SQ
 from bregman.solve import polyhedra, steps
 from bregman.solve.newton import Newton
 from bregman.solve.piecewise_linear_mixes import piecewise_linear_mixes
-from bregman.solve.rows import PIECEWISE_LINEAR, SMOOTH, Best, TotalLoss
+from bregman.solve.rows import NEARBY, PIECEWISE_LINEAR, Best, Tangent, TotalLoss
 from bregman.solve.square_mixes import square_mixes
 from bregman.solve.starts import first_point, first_square, square_hessian
 
@@ -27,13 +27,18 @@ def best_fixed(
 
     The value is the infimum, to within 1e-7 of the size of the losses and usually far closer. It is -inf
     where the total is known to fall without limit. If no such answer is found, this raises ``NumericalError``.
-    On an unbounded domain without ``l2``, the proven gap may be large: the evidence is then that of the
-    linear program or of Newton's method.
+    The proven gap may be large where the domain is unbounded, or far wider than the data call for. It is then small
+    within ``NEARBY`` times ``TotalLoss.radius`` of the answer, and convexity lets it grow only in proportion beyond.
     """
     rows = TotalLoss(X, y, loss, l2 * len(X))
     if rows.kind == LINEAR and not rows.ridge:
         value, point = domain.linear_minimum(X.sum(axis=0))
-        return Best(point, value, 0.0)
+        if not np.isfinite(value):
+            return Best(point, value, 0.0)
+        with np.errstate(all="ignore"):
+            return Best(
+                point, value, value - rows.lower_bound(domain, Tangent(point, value, np.ones(len(X))))
+            )
     if not len(X):
         return Best(steps.nearest(domain, np.zeros(domain.d)), 0.0, 0.0)
     if len(X) < domain.d and (isinstance(domain, Reals) or (isinstance(domain, L2Ball) and domain.whole)):
@@ -47,14 +52,9 @@ def best_fixed(
 
 
 def _solve(rows: TotalLoss, domain: Domain, start: Array | None) -> Best:
-    exact = rows.kind in PIECEWISE_LINEAR and not rows.ridge and not isinstance(domain, L2Ball)
-    if exact and (found := polyhedra.linear_program(rows, domain)):
-        start, slopes = found
-        value = rows.total(start)
-        floor = domain.linear_minimum(slopes @ rows.X)[0] - float(slopes @ rows.kinks()[0])
-        gap = float(np.clip(value - floor, 0.0, value))
-        if gap <= 1e-9 * value + _rounding(rows, start) or floor == -np.inf:
-            return Best(start, value, gap)
+    exact = rows.kind in PIECEWISE_LINEAR and not rows.ridge
+    if exact and not isinstance(domain, L2Ball) and (best := _by_linear_program(rows, domain)):
+        return best
     hessian = None
     if rows.kind == SQUARED:
         hessian, diagonal = square_hessian(rows, domain)
@@ -64,23 +64,42 @@ def _solve(rows: TotalLoss, domain: Domain, start: Array | None) -> Best:
     if _grows_for_ever(rows, domain) and np.isfinite(rows.total(start)):
         return Best(start, -np.inf, 0.0)
     newton = Newton(rows, domain, _AIM).solve(start, hessian)
-    best = newton.best
+    best = newton.best()
     if not np.isfinite(best.value):
         raise NumericalError(
             f"No point of {domain} was found where the total loss is finite, so there is no best fixed "
             "decision to compare with. Rescale the data, or use regret_against with a point of your own."
         )
-    trusted = rows.kind in SMOOTH or not (domain.bounded or rows.ridge)
-    estimate = min(best.gap, newton.predicted_gain) if trusted else best.gap
-    if estimate > _ACCEPTABLE * newton.size and estimate > _rounding(rows, best.point) + _AIM * _scale(
-        rows, domain, start
-    ):
-        raise NumericalError(
-            f"The best fixed decision on {domain} was not found: the total loss reached {best.value:.6g}, and "
-            f"may fall by {best.gap:.3g} more. Check that the loss is convex and matches its slope, take any "
-            "large offset off the data, bound the domain if it is not, or use regret_against with a point of your own."
-        )
-    return best
+    allowed = _ACCEPTABLE * newton.size
+    if best.gap > allowed:
+        allowed = max(allowed, _rounding(rows, best.point) + _AIM * _scale(rows, domain, start))
+    if best.gap <= allowed or newton.best(NEARBY * rows.radius(best.point)).gap <= allowed:
+        return best
+    # Smoothing leaves too much noise in the slopes of a loss whose kinks are unknown.
+    if rows.kind is None and not (domain.bounded or rows.ridge) and newton.predicted_gain <= allowed:
+        return best
+    # A ball that the answer does not touch is no constraint.
+    if exact and isinstance(domain, L2Ball) and (inside := _by_linear_program(rows, domain)):
+        return inside
+    raise NumericalError(
+        f"The best fixed decision on {domain} was not found: the total loss reached {best.value:.6g}, and "
+        f"may fall by {best.gap:.3g} more. Check that the loss is convex and matches its slope, take any "
+        "large offset off the data, bound the domain if it is not, or use regret_against with a point of your own."
+    )
+
+
+def _by_linear_program(rows: TotalLoss, domain: Domain) -> Best | None:
+    """The answer of HiGHS, if the slopes that come with it bear it out."""
+    found = polyhedra.linear_program(rows, domain)
+    if found is None or not steps.is_feasible(domain, found[0]):
+        return None
+    (w, slopes), value = found, rows.total(found[0])
+    tangent = Tangent(w, float(slopes @ (rows.X @ w - rows.kinks()[0])), slopes)
+    best = Best(w, value, float(np.clip(value - rows.lower_bound(domain, tangent), 0.0, value)))
+    allowed = 1e-9 * value + _rounding(rows, w)
+    if best.gap <= allowed or value - rows.lower_bound(domain, tangent, NEARBY * rows.radius(w)) <= allowed:
+        return best
+    return None
 
 
 def _scale(rows: TotalLoss, domain: Domain, start: Array) -> float:

@@ -16,15 +16,13 @@ from bregman.geometries import Euclidean, Geometry
 from bregman.solve import results
 from bregman.solve.dense_methods import level_bundle, quasi_newton
 from bregman.solve.mirror_methods import EuclideanStepper, MirrorStepper, accelerated, averaged
-from bregman.solve.objective import Objective
-from bregman.solve.steps import nearest
+from bregman.solve.objective import DENSE, Objective
+from bregman.solve.steps import feasible_near, is_feasible
 from bregman.solve.stopping import StoppingRule, meets, patience_for
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
 
-# Up to this many coordinates, dense models are cheap enough.
-_DENSE = 300
 _HUGE = 1e100
 
 
@@ -102,7 +100,7 @@ def minimize(
     mirror, deadline = MirrorStepper(region, geometry), results.deadline(time_limit)
 
     with np.errstate(all="ignore"):
-        for point in _starts(mirror) if begin is None else [begin]:
+        for point in [begin] if begin is not None and is_feasible(region, begin) else _starts(mirror):
             if (objective := Objective(fun, jac, region, point)).finite:
                 break
         record = [(objective.best.value, objective.gap)]
@@ -118,7 +116,7 @@ def _starts(mirror: MirrorStepper) -> Iterator[Array]:
     """The geometry's own start, and then a point off the boundary, where a barrier would be infinite."""
     yield (w := mirror.inner)
     reach = np.maximum(np.abs(w), 1.0)
-    yield w / 2 + nearest(mirror.domain, w + reach) / 4 + nearest(mirror.domain, w - reach) / 4
+    yield w / 2 + feasible_near(mirror.domain, w + reach) / 4 + feasible_near(mirror.domain, w - reach) / 4
 
 
 def _search(
@@ -154,7 +152,7 @@ def _search(
 def _steps(objective: Objective, mirror: MirrorStepper) -> Iterator[bool]:
     """Let each method run while it keeps halving the gap, with more patience each time round."""
     d = objective.domain.d
-    dense = d <= _DENSE
+    dense = d <= DENSE
     # Mirror steps are slow at the very end, so each gets a brief turn before its finish.
     turns = [(accelerated, mirror, True), (quasi_newton, mirror, False), (averaged, mirror, True)]
     turns.append((level_bundle, mirror, False))

@@ -9,10 +9,11 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.domains import Domain
+from bregman.domains.polyhedra import Polyhedron
 from bregman.errors import NumericalError
 from bregman.geometries import Geometry
 from bregman.solve import steps
-from bregman.solve.objective import Cut, Objective, linearization_error
+from bregman.solve.objective import ROUNDING, Cut, Objective, linearization_error
 
 _MOST_TRIALS = 60
 
@@ -36,10 +37,11 @@ class MirrorStepper:
             1 - 1e-6 if any(np.isfinite(limit).any() for limit in geometry.limits(domain.d)) else 1.0
         )
         try:
-            self.inner = domain.center(geometry)
+            self.inner = _center(domain, geometry)
         except NumericalError:
-            # The potential has no minimum here, so take the point that is nearest to all ones.
-            self.inner = geometry.inverse_link(geometry.link(np.ones(domain.d)), domain)
+            if not isinstance(domain, Polyhedron):
+                raise
+            self.inner = np.array(domain.member)
 
     def pair(self, w: Array, pull: float) -> PrimalDual:
         """``w`` and its link. If ``w`` is on a boundary that the geometry never leaves, ``pull`` it inwards."""
@@ -79,10 +81,21 @@ class EuclideanStepper(MirrorStepper):
         target = pair.point - rate * g
         if not np.isfinite(target).all():
             return None
-        return self.pair(pair.point + self.stride * (steps.nearest(self.domain, target) - pair.point), 0.0)
+        return self.pair(
+            pair.point + self.stride * (steps.feasible_near(self.domain, target) - pair.point), 0.0
+        )
 
     def divergence(self, new: PrimalDual, old: PrimalDual) -> float:
         return float(np.square(new.point - old.point).sum()) / 2
+
+
+def _center(domain: Domain, geometry: Geometry) -> Array:
+    try:
+        point = domain.center(geometry)
+    except NumericalError:
+        # The potential has no minimum here, so take the point that is nearest to all ones.
+        point = geometry.inverse_link(geometry.link(np.ones(domain.d)), domain)
+    return point if steps.is_feasible(domain, point) else steps.feasible_near(domain, point)
 
 
 def _first_rate(pair: PrimalDual, g: Array) -> float:
@@ -102,6 +115,8 @@ def accelerated(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
     rate, total = _first_rate(lead, objective.best.slope), 0.0
     for count in itertools.count(1):
         for _ in range(_MOST_TRIALS):
+            if not 0 < rate < np.inf:
+                return
             size = rate * (1 + math.sqrt(1 + 4 * total / rate)) / 2
             share = size / (total + size)
             ahead = objective.at(here.point + share * (lead.point - here.point)) if total else here
@@ -141,27 +156,26 @@ def averaged(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
     origin = pair = mirror.pair(objective.best.point, 1e-3)
     mean = tangent = objective.at(pair.point)
     rate = 1e-3 * _first_rate(pair, objective.best.slope)
-    reach = squares = 0.0
+    distance = squares = 0.0
     count = 0
-    while tangent and mean:
+    while tangent and mean and 0 < rate < np.inf:
         moved = mirror.step(pair, rate, tangent.slope)
         there = moved and objective.at(moved.point)
         if moved and there:
             # This is the squared dual norm of the part of the gradient that the domain lets act.
             squares += max(float(tangent.slope @ (pair.point - moved.point)), 0.0) / rate
-            reach = max(reach, 2 * mirror.divergence(moved, origin))
-            rate = math.sqrt(reach / squares) if reach and squares else 8 * rate
+            distance = max(distance, 2 * mirror.divergence(moved, origin))
+            rate = math.sqrt(distance / squares) if distance and squares else 8 * rate
             pair, tangent, count = moved, there, count + 1
             # Later rounds weigh more, so that the early, short steps are forgotten.
             share = 4 / (count + 4)
             point = mean.point + share * (there.point - mean.point)
-            value = (1 - share) * mean.at(point) + share * there.at(point)
-            mean = Cut(point, value, mean.slope + share * (there.slope - mean.slope))
+            value = (1 - share) * mean.safely_at(point) + share * there.safely_at(point)
+            error = (1 - share) * mean.error + ROUNDING * (np.abs(mean.slope) + share * np.abs(there.slope))
+            mean = Cut(point, value, mean.slope + share * (there.slope - mean.slope), error)
             if count % 8 == 0:
                 objective.at(mean.point)
                 objective.offer(mean)
         else:
             rate, squares = rate / 8, squares * 4
-        if not 0 < rate < np.inf:
-            return
         yield

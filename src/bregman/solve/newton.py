@@ -10,34 +10,46 @@ import numpy as np
 from bregman.checks import Array
 from bregman.compiled.roots import find_root
 from bregman.domains import Domain
-from bregman.losses import LINEAR, LOG_WEALTH, SQUARED
+from bregman.losses import LINEAR, LOG, LOG_WEALTH, SQUARED
 from bregman.solve import results, steps
-from bregman.solve.rows import SMOOTH, Best, LocalModel, TotalLoss
+from bregman.solve.gaps import local_gap, proven_gap
+from bregman.solve.rows import SMOOTH, Best, LocalModel, Tangent, TotalLoss
 
 _ROUNDING, _FAR = 1e-15, 1e40
 _STAGES, _NARROWING = 15, 0.1
 
 
 class Newton:
-    """Keeps the best point seen and the highest proven floor under the objective.
+    """Keeps the best point seen, and the tangent that gives the highest bound under the objective.
 
     ``predicted_gain`` is what the last quadratic model left to gain. It is exact for the squared loss, up to
-    rounding, and it is the only evidence on an unbounded domain.
+    rounding, but it is no proof.
     """
 
     def __init__(self, rows: TotalLoss, domain: Domain, tolerance: float, deadline: float = np.inf) -> None:
         self.rows, self.domain, self.tolerance, self.deadline = rows, domain, tolerance, deadline
         self.point, self.value, self.size = np.full(domain.d, np.nan), np.inf, np.inf
-        self.lower_bound = -np.inf if rows.kind in (None, LINEAR, LOG_WEALTH) else 0.0
+        self._least = -np.inf if rows.kind in (None, LINEAR, LOG_WEALTH) else 0.0
+        self._at_best: Tangent | None = None
+        self._highest: Tangent | None = None
+        # This bound leaves rounding out, so it only says when to stop.
+        self._bound = -np.inf
+        self.gradient = np.zeros(domain.d)
         self.predicted_gain, self.iterations, self._far = np.inf, 0, np.inf
 
-    @property
-    def best(self) -> Best:
-        return Best(self.point, self.value, max(self.value - self.lower_bound, 0.0))
+    @np.errstate(all="ignore")
+    def best(self, radius: Array | None = None, lengths: Array | None = None) -> Best:
+        """The best point and its proven gap. The arguments are those of ``TotalLoss.lower_bound``."""
+        tangent = self._highest if radius is None else self._at_best
+        bound = self.rows.lower_bound(self.domain, tangent, radius, lengths) if tangent else -np.inf
+        # A bound above a value that was reached proves nothing.
+        bound = max(bound, self._least) if bound <= self.value + 1e-9 * self.size else self._least
+        return Best(self.point, self.value, max(self.value - bound, 0.0))
 
     @property
-    def proven(self) -> bool:
-        return bool(self.value - self.lower_bound <= self.tolerance * self.size < np.inf)
+    def settled(self) -> bool:
+        """Whether the gap meets the tolerance, if rounding is left out."""
+        return bool(self.value - max(self._bound, self._least) <= self.tolerance * self.size < np.inf)
 
     @np.errstate(all="ignore")
     def solve(self, w: Array, hessian: Array | None = None) -> "Newton":
@@ -47,21 +59,23 @@ class Newton:
         if self.rows.kind in SMOOTH:
             self._descend(w, 0.0, hessian)
             return self
-        width = float(np.abs(self.rows.X @ w - self.rows.y).mean()) or 1.0
+        # A start on the kinks, as the last round's leader is, has residuals that say nothing of the scale.
+        residuals, terms = np.abs(self.rows.X @ w - self.rows.y), np.abs(self.rows.X) @ np.abs(w)
+        width = float(max(residuals.mean(), 1e-3 * terms.mean())) or 1.0
         last = None
         for _ in range(_STAGES):
             end = self._descend(w, width, None)
             if np.abs(self.rows.X @ end).max() > self._far:
                 break
-            if self.proven or self.predicted_gain <= self.tolerance * self.size * 0.01 < np.inf:
+            if self.settled or self.predicted_gain <= self.tolerance * self.size * 0.01 < np.inf:
                 break
             # The minimum moves in a line as the window narrows, once the rows inside it stay the same.
-            w = end if last is None else steps.nearest(self.domain, end + _NARROWING * (end - last))
+            w = end if last is None else steps.feasible_near(self.domain, end + _NARROWING * (end - last))
             w, last, width = w if np.isfinite(self.rows.total(w)) else end, end, width * _NARROWING
         return self
 
     def _descend(self, w: Array, width: float, hessian: Array | None) -> Array:
-        rows, settled = self.rows, 0
+        rows, idle = self.rows, 0
         for _ in range(200 + (20 * len(w) if width else len(w) // 10)):
             p = rows.X @ w
             if np.abs(p).max() > self._far:
@@ -73,7 +87,7 @@ class Newton:
             if not (np.isfinite(g).all() and np.isfinite(local.slack + local.values.sum())):
                 break
             gap = self._note(w, g, local)
-            if self.proven or settled == 2 or gap < 0.01 * local.slack or results.passed(self.deadline):
+            if self.settled or idle == 2 or gap < 0.01 * local.slack or results.passed(self.deadline):
                 break
             self.iterations += 1
             whole = hessian is not None or rows.ridge or width
@@ -86,7 +100,7 @@ class Newton:
             gain, noise = float(-g @ step), _ROUNDING * float(np.abs(g) @ (np.abs(w) + np.abs(target)))
             # The model's own gain lies between half of this and all of it.
             self.predicted_gain = min(self.predicted_gain, abs(gain) + local.slack) if width else abs(gain)
-            settled += gain <= noise + _ROUNDING * self.size
+            idle += gain <= noise + _ROUNDING * self.size
             length = 1.0
             if rows.kind != SQUARED:
                 line = _Line(rows, width, w, step, p, rows.X @ step, 0.1 * abs(gain) + noise)
@@ -100,11 +114,14 @@ class Newton:
         """Take in the bounds that this point gives, and return the gap of the averaged objective."""
         penalty = self.rows.penalty(w)
         value, size = float(local.values.sum()) + penalty, float(np.abs(local.values).sum()) + penalty
-        gap = steps.proven_gap(self.domain, g, w, self.rows.ridge)
+        ridge, domain = self.rows.ridge, self.domain
+        gap = local_gap(domain, g, w, 0.0, np.inf, ridge) if ridge else proven_gap(domain, g, w)
+        tangent = Tangent(w, value - local.slack, local.slopes)
         # Among values equal to rounding, the later point is the more accurate.
-        if value <= self.value + 4 * _ROUNDING * size:
-            self.point, self.value, self.size = w, value, size
-        self.lower_bound = max(self.lower_bound, value - local.slack - gap)
+        if value <= self.value + 4 * _ROUNDING * size and steps.is_feasible(domain, w):
+            self.point, self.value, self.size, self.gradient, self._at_best = w, value, size, g, tangent
+        if tangent.level - gap > self._bound:
+            self._bound, self._highest = tangent.level - gap, tangent
         return gap
 
     def _hessian(self, local: LocalModel, p: Array, columns: Any) -> Array:
@@ -113,7 +130,7 @@ class Newton:
         weighted = X[curved] * np.sqrt(local.curvatures[curved, None])
         A = weighted.T @ weighted
         damping = np.zeros(len(A))
-        if rows.kind not in (SQUARED, LOG_WEALTH):
+        if rows.kind not in (SQUARED, LOG_WEALTH, LOG):
             # Along a flat direction the step is then long but finite, and the line search cuts it.
             typical = np.abs(local.slopes).mean() / (np.abs(p).mean() + np.abs(rows.y).mean() or 1.0)
             damping = 1e-13 * A.diagonal() + 1e-12 * typical * np.einsum("ij,ij->j", X, X)

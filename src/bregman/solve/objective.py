@@ -8,29 +8,43 @@ import numpy as np
 from bregman import checks
 from bregman.checks import Array
 from bregman.domains import Domain
-from bregman.errors import InputError
+from bregman.domains.programs import UNEVEN
+from bregman.errors import InputError, NumericalError
 from bregman.solve import steps
+from bregman.solve.gaps import local_gap, proven_gap
 
 ROUNDING = 1e-15
+DENSE = 300
+"""Up to this many coordinates, dense models are cheap enough."""
 # Where the minimum is near 0, its size says nothing, and at most this share of the variation stands in for it.
 _LEAST_SIZE = 1e-4
 
 
 class Cut(NamedTuple):
-    """A plane below the objective, of the given ``value`` at ``point``. A tangent, if it is an evaluation."""
+    """A plane below the objective, of the given ``value`` at ``point``.
+
+    An evaluation gives a tangent. A mean of tangents has a slope that is known only to within ``error``.
+    """
 
     point: Array
     value: float
     slope: Array
+    error: Array | float = 0.0
 
     def at(self, w: Array) -> float:
         return self.value + float(self.slope @ (w - self.point))
+
+    def safely_at(self, w: Array) -> float:
+        """The plane's value less all that rounding may have added, which for a distant tangent can be a lot."""
+        move, sizes = w - self.point, ROUNDING * np.abs(self.slope)
+        noise = ROUNDING * abs(self.value) + (sizes + self.error) @ np.abs(move) + sizes @ np.abs(self.point)
+        return float(self.value + self.slope @ move - noise)
 
 
 class Objective:
     """Methods evaluate through ``at`` and may ``offer`` means of tangents. They need no test of their own.
 
-    ``estimate`` is the gap on a bounded domain. Elsewhere it is an estimate: the steepest feasible slope times
+    ``estimate`` is the gap on a bounded domain. Elsewhere it is no proof: it is the steepest feasible slope times
     the size of the point. ``variation`` measures how much the objective changes over the domain.
     """
 
@@ -38,6 +52,7 @@ class Objective:
         self.fun, self.jac, self.domain, self.bounded = fun, jac, domain, domain.bounded
         self.calls, self.last_fault, self.convex = 0, -np.inf, True
         self.estimate, self.variation = np.inf, 0.0
+        self._steepest, self._uneven, self._watch_scales = np.zeros(domain.d), False, False
         first = self._evaluate(start)
         self.finite = first is not None
         self.best = self._first = self._last = self._proof = first or Cut(start, np.nan, np.zeros(len(start)))
@@ -45,23 +60,31 @@ class Objective:
         if first:
             self.estimate = self._estimate(first, first)
             self._probe(first)
+        self._watch_scales = not self.bounded and domain.d <= DENSE
 
     def _probe(self, first: Cut) -> None:
         """Look half the way downhill: at a start near the minimum, the gap says nothing of the scale."""
         w, estimate = first.point, self.estimate
-        if not estimate:
+        if not (estimate and self._steepness):
             return
         if self.bounded:
-            far = self.domain.linear_minimum(first.slope)[1]
+            if estimate < 1e-12 * (terms := float(np.abs(first.slope) @ np.abs(w))):
+                # The start is the answer, and its gap is all rounding.
+                self.variation = terms
+                return
+            try:
+                far = self.domain.linear_minimum(first.slope)[1]
+            except NumericalError:
+                return
         else:
-            far = steps.nearest(self.domain, w - np.abs(w).max() * (first.slope / self._steepness))
+            far = steps.feasible_near(self.domain, w - np.abs(w).max() * (first.slope / self._steepness))
         if probe := self.at(w / 2 + far / 2):
             self._steepness = max(self._steepness, float(np.abs(probe.slope).max()))
             estimate = max(estimate, self._estimate(probe, probe))
         # Limits may block the way downhill, and leave the first probe where it began.
-        if not self.bounded and w.any() and (probe := self.at(steps.nearest(self.domain, w / 2))):
+        if not self.bounded and w.any() and (probe := self.at(steps.feasible_near(self.domain, w / 2))):
             estimate = max(estimate, abs(probe.value - first.value))
-        if self.bounded or w.any():
+        if (self.bounded or w.any()) and estimate < np.inf:
             self.variation = max(self.variation, estimate)
 
     def allowed(self, tol: float, least: float = 0.0) -> float:
@@ -69,7 +92,7 @@ class Objective:
 
         A minimum near 0 is taken to be as large as ``least``.
         """
-        variation = self.variation or self._steepness * (not self.bounded and not self.best.point.any())
+        variation = self.variation or self._steepness * (not self.bounded and not self._first.point.any())
         return tol * min(variation, max(abs(self.best.value), min(least, _LEAST_SIZE * variation)))
 
     def rise(self) -> float:
@@ -80,7 +103,7 @@ class Objective:
         w, value = self.best.point, self.best.value
         sizes = np.maximum(np.abs(w), np.abs(self._first.point))
         step = 0.01 * np.cos(2.4 * np.arange(len(w))) * (sizes if sizes.any() else 1.0)
-        cuts = [self.at(steps.nearest(self.domain, w + side * step)) for side in (1, -1)]
+        cuts = [self.at(steps.feasible_near(self.domain, w + side * step)) for side in (1, -1)]
         return max((cut.value - value for cut in cuts if cut), default=0.0)
 
     @property
@@ -92,17 +115,23 @@ class Objective:
 
     def at(self, w: Array) -> Cut | None:
         """The tangent at ``w``, or None if it is not finite."""
-        cut = self._evaluate(np.clip(w, self.domain.lower, self.domain.upper))
+        cut = (
+            self._evaluate(np.clip(w, self.domain.lower, self.domain.upper)) if np.isfinite(w).all() else None
+        )
         if cut is None:
             return None
-        self.variation = max(self.variation, self._first.value - cut.value)
+        if self._watch_scales:
+            self._note_scales(cut.slope)
+        feasible = steps.is_feasible(self.domain, cut.point)
+        if feasible and (fall := self._first.value - cut.value) > 4 * ROUNDING * abs(cut.value):
+            self.variation = max(self.variation, fall)
         for a, b in ((cut, self._last), (self._last, cut), (cut, self.best), (self.best, cut)):
             excess = a.at(b.point) - b.value
             if excess > 1e-6 * (abs(a.value) + abs(b.value) + self.variation):
                 self.convex &= excess <= 1e-9 * float(np.abs(a.slope) @ (np.abs(a.point) + np.abs(b.point)))
         self._last = cut
         rise, noise = cut.value - self.best.value, 4 * ROUNDING * abs(cut.value)
-        if rise > noise:
+        if rise > noise or not feasible:
             self.offer(cut)
             return cut
         own = self._estimate(cut, cut)
@@ -119,14 +148,30 @@ class Objective:
             if estimate < self.estimate:
                 self.estimate, self._proof = estimate, cut
 
+    def _note_scales(self, slope: Array) -> None:
+        """Keep each coordinate's steepest slope. If they are far apart, the steepest would hide the rest."""
+        steepest = self._steepest = np.maximum(self._steepest, np.abs(slope))
+        uneven = bool(steepest.max() > UNEVEN * steepest.min(where=steepest > 0, initial=np.inf))
+        if uneven != self._uneven:
+            self._uneven = uneven
+            self.estimate = self._estimate(self._proof, self.best)
+
     def _gap(self, cut: Cut, best: Cut) -> float:
-        return _shortfall(cut, best) + steps.proven_gap(self.domain, cut.slope, best.point)
+        shortfall = _shortfall(cut, best)
+        return shortfall + proven_gap(self.domain, cut.slope, best.point, cut.error)
 
     def _estimate(self, cut: Cut, best: Cut) -> float:
-        if self.bounded or not cut.slope.any():
+        if self.bounded:
             return self._gap(cut, best)
+        if not cut.slope.any():
+            return _shortfall(cut, best)
+        if self._uneven:
+            change = min(self.variation, abs(best.value)) or self.variation or abs(best.value) or 1.0
+            radius = np.maximum(np.abs(best.point), change / np.maximum(self._steepest, np.abs(cut.slope)))
+            return _shortfall(cut, best) + local_gap(self.domain, cut.slope, best.point, 0.0, radius)
         w = best.point
-        size = float(max(np.abs(w).max(), np.abs(self._first.point).max())) or 1.0
+        # Until something has been gained, a move away from a start at 0 is rounding and sets no scale.
+        size = float(max(np.abs(w).max() * (self.variation > 0), np.abs(self._first.point).max())) or 1.0
         steepness = max(self._steepness, float(np.abs(cut.slope).max()))
         share = float(np.abs(self._move(w, size * (cut.slope / steepness))).max()) / size
         if share < 1e-14:
@@ -140,7 +185,7 @@ class Objective:
         return _shortfall(cut, best) + steepness * size * share
 
     def _move(self, w: Array, uphill: Array) -> Array:
-        return steps.nearest(self.domain, w - uphill) - w
+        return steps.feasible_near(self.domain, w - uphill) - w
 
     def _evaluate(self, w: Array) -> Cut | None:
         self.calls += 1
@@ -163,10 +208,11 @@ class Objective:
 
 
 def _shortfall(cut: Cut, best: Cut) -> float:
-    """How far the plane lies below the objective at the best point, the rounding of values included."""
+    """How far the plane lies below the objective at the best point. A plane that lies above it proves nothing."""
     if cut is best:
         return 0.0
-    return max(best.value - cut.at(best.point), 0.0) + ROUNDING * abs(best.value)
+    shortfall = best.value - cut.safely_at(best.point)
+    return shortfall if shortfall >= 0 else np.inf
 
 
 def linearization_error(first: Cut, second: Cut) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from bregman.checks import Array
 from bregman.domains import Domain, L1Ball
 from bregman.domains.polyhedra import Polyhedron
+from bregman.domains.programs import UNEVEN
 from bregman.solve.rows import TotalLoss
 
 _ROUNDING = 1e-13
@@ -25,7 +26,7 @@ class Constraints(NamedTuple):
     def of(cls, domain: Domain) -> "Constraints":
         """The linear constraints of a domain. A ball has its limits only."""
         if isinstance(domain, Polyhedron):
-            normals, levels, equality = domain.A, domain.b, domain.equality
+            normals, levels, equality = domain.program.rows, domain.program.levels, domain.equality
         elif domain.sums_to_one:
             normals, levels, equality = np.ones((1, domain.d)), np.ones(1), True
         else:
@@ -34,6 +35,12 @@ class Constraints(NamedTuple):
         real = lengths > 0
         normals, levels = normals[real] / lengths[real, None], levels[real] / lengths[real]
         return cls(normals, levels, equality, domain.lower, domain.upper)
+
+    def scaled(self, units: Array) -> "Constraints":
+        """The same constraints on ``w / units``."""
+        lengths = np.hypot.reduce(np.abs(self.normals * units), axis=1)
+        normals, levels = self.normals * units / lengths[:, None], self.levels / lengths
+        return Constraints(normals, levels, self.equality, self.lower / units, self.upper / units)
 
     def all_rows(self) -> tuple[Array, Array, int]:
         """Normals and levels with the finite limits added, and how many leading ones are equalities."""
@@ -59,6 +66,8 @@ class Constraints(NamedTuple):
             lengths = np.divide(room, rates, out=np.full(len(room), np.inf), where=closing)
             length = lengths.min(initial=1.0)
             w, g = w + length * step, g + length * (A @ step)
+            if not np.isfinite(g).all():
+                break
             if length < 1:
                 active.append(int(lengths.argmin()))
                 continue
@@ -69,9 +78,38 @@ class Constraints(NamedTuple):
         return None
 
 
+def natural_units(domain: Domain, steepness: Array, change: float) -> Array:
+    """Each coordinate's move, as a power of two, that changes the objective by ``change`` or crosses the domain."""
+    lower, upper = domain.extent()
+    units = np.minimum(change / steepness, np.where(upper > lower, upper - lower, np.inf))
+    known = (units > 1e-150) & (units < 1e150)
+    guess = domain.program.units if isinstance(domain, Polyhedron) else np.ones(domain.d)
+    guess = guess * (np.median(units[known] / guess[known]) if known.any() else 1.0)
+    return np.asarray(np.exp2(np.rint(np.log2(np.where(known, units, guess)))))
+
+
+@np.errstate(all="ignore")
+def quadratic_program(domain: Domain, A: Array, g: Array, w: Array) -> Array | None:
+    """The v of a polyhedron with the least ⟨g, v − w⟩ + ½(v − w)ᵀA(v − w), or None if it is not found."""
+    if not (np.isfinite(A).all() and np.isfinite(g).all()):
+        return None
+    roots = np.sqrt(np.abs(A.diagonal()))
+    change = np.max(np.abs(g) / roots + np.abs(w) * roots, where=roots > 0, initial=0.0)
+    units = natural_units(domain, roots, float(change))
+    if units.max() <= UNEVEN * units.min():
+        return Constraints.of(domain).quadratic_minimum(A, g, w)
+    found = (
+        Constraints.of(domain)
+        .scaled(units)
+        .quadratic_minimum(A * units * units[:, None], g * units, w / units)
+    )
+    return None if found is None else found * units
+
+
 def linear_program(rows: TotalLoss, domain: Domain) -> tuple[Array, Array] | None:
     """Minimize a loss made of two lines. Return the point and each row's slope there, or None on failure.
 
+    Neither is to be trusted until the slopes have given a lower bound.
     HiGHS gets the dual, whose unknowns are the slopes: it has a constraint for each column, not each row.
     """
     from scipy.optimize import linprog
@@ -95,9 +133,13 @@ def linear_program(rows: TotalLoss, domain: Domain) -> tuple[Array, Array] | Non
     multipliers = np.tile([0.0, np.inf], (len(levels), 1))
     multipliers[:fixed, 0] = -np.inf
     bounds: Any = np.vstack([np.column_stack([left, right]) / steepness, multipliers])
+    costs = np.concatenate([kinks / unit, levels / lengths])
+    equations = np.vstack([X / sizes, normals / lengths[:, None]]).T
+    if not (np.isfinite(costs).all() and np.isfinite(equations).all()):
+        return None
     result = linprog(
-        np.concatenate([kinks / unit, levels / lengths]),
-        A_eq=np.vstack([X / sizes, normals / lengths[:, None]]).T,
+        costs,
+        A_eq=equations,
         b_eq=np.zeros(len(sizes)),
         bounds=bounds,
         options={"presolve": False, "primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9},

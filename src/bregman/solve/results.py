@@ -21,6 +21,9 @@ STATIONARY = (
     "The domain is unbounded, so no small gap is proven. A weaker test was met: "
     "the projected gradient has fallen below the tolerance, relative to its size at the start."
 )
+NOT_UNIQUE = (
+    "Other weights fit equally well, so rely on the fit and not on the weights. l2 > 0 makes them unique."
+)
 OUT_OF_STEPS = (
     "The iteration limit was reached before the gap met the tolerance. Raise max_iterations or tol."
 )

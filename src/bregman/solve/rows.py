@@ -7,10 +7,12 @@ import numpy as np
 from bregman import losses
 from bregman.checks import Array
 from bregman.domains import Domain
+from bregman.domains.programs import rounding
 from bregman.losses import (
     ABSOLUTE,
     HINGE,
     LINEAR,
+    LOG,
     LOG_WEALTH,
     LOGISTIC,
     PERCENTAGE,
@@ -18,10 +20,13 @@ from bregman.losses import (
     SQUARED,
     LossPart,
 )
+from bregman.solve.gaps import local_gap, proven_gap
 
 PIECEWISE_LINEAR = (ABSOLUTE, PINBALL, PERCENTAGE, HINGE)
 """The losses made of two lines."""
-SMOOTH = (LINEAR, SQUARED, LOGISTIC, LOG_WEALTH)
+SMOOTH = (LINEAR, SQUARED, LOGISTIC, LOG_WEALTH, LOG)
+NEARBY = 10.0
+"""Where no gap is proven on the whole domain, answers are checked within this many times ``TotalLoss.radius``."""
 
 
 class Best(NamedTuple):
@@ -41,6 +46,14 @@ class LocalModel(NamedTuple):
     slack: float
 
 
+class Tangent(NamedTuple):
+    """The ``slopes`` of a line below each row's loss. With the penalty, the lines total ``level`` at ``point``."""
+
+    point: Array
+    level: float
+    slopes: Array
+
+
 class TotalLoss(NamedTuple):
     """The data of the objective."""
 
@@ -55,6 +68,9 @@ class TotalLoss(NamedTuple):
 
     def centered(self, domain: Domain) -> "TotalLoss":
         """The same objective on the errors X − y, where weights sum to 1: a common level would cost digits."""
+        if domain.sums_to_one and self.kind == LOG:
+            chances = np.where(self.y[:, None] > 0, self.X, 1 - self.X)
+            return TotalLoss(chances, np.ones(len(self.y)), self.loss, self.ridge)
         if not domain.sums_to_one or self.kind not in (SQUARED, ABSOLUTE, PINBALL, PERCENTAGE):
             return self
         errors, zeros = self.X - self.y[:, None], np.zeros(len(self.y))
@@ -68,6 +84,31 @@ class TotalLoss(NamedTuple):
 
     def penalty(self, w: Array) -> float:
         return float(self.ridge / 2 * (w @ w)) if self.ridge else 0.0
+
+    def lower_bound(
+        self, domain: Domain, tangent: Tangent, radius: Array | None = None, lengths: Array | None = None
+    ) -> float:
+        """A proven bound under the objective on the domain, or within ``radius`` of the tangent's point.
+
+        The ``lengths`` of the columns, if they are known, save a pass over the table.
+        """
+        (w, level, slopes), (n, d) = tangent, self.X.shape
+        sizes = np.abs(slopes) @ np.abs(self.X) if lengths is None else np.linalg.norm(slopes) * lengths
+        sizes = sizes + self.ridge * np.abs(w)
+        g, error = slopes @ self.X + self.ridge * w, rounding(n) * sizes
+        gap = proven_gap(domain, g, w, error) if radius is None else np.inf
+        if self.ridge or radius is not None:
+            gap = min(gap, local_gap(domain, g, w, error, np.inf if radius is None else radius, self.ridge))
+        return float(level - gap - rounding(n) * abs(level) - rounding(d) * (sizes @ np.abs(w)))
+
+    def radius(self, w: Array) -> Array:
+        """How far each weight alone moves before the predictions change by twice the residuals, or their own size."""
+        p, lengths = self.X @ w, np.hypot.reduce(np.abs(self.X), axis=0)
+        if self.kind in (SQUARED, ABSOLUTE, PINBALL, PERCENTAGE):
+            change = 2 * np.linalg.norm(p - self.y) + 1e-14 * (lengths @ np.abs(w))
+        else:
+            change = np.linalg.norm(p) + (np.linalg.norm(self.y) or len(p) ** 0.5)
+        return np.asarray(np.where(lengths > 0, change / lengths, np.inf))
 
     def kinks(self) -> tuple[Array, Array, Array]:
         """For a loss made of two lines: where they meet, and the slopes to the left and to the right."""
@@ -93,6 +134,6 @@ class TotalLoss(NamedTuple):
     def _curvatures(self, slopes: Array) -> Array:
         if self.kind == LOGISTIC:
             return np.asarray(np.abs(slopes) * (1 - np.abs(slopes)))
-        if self.kind == LOG_WEALTH:
+        if self.kind in (LOG_WEALTH, LOG):
             return slopes * slopes
         return np.full(len(slopes), 2.0 if self.kind == SQUARED else 0.0)

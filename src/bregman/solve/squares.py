@@ -1,18 +1,22 @@
 """Least squares on a domain."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bregman import checks, losses
+from bregman.checks import Array
 from bregman.domains import Domain
 from bregman.domains.base import checked_domain
+from bregman.domains.polyhedra import Polyhedron
 from bregman.errors import InputError
-from bregman.solve import results
+from bregman.solve import results, steps
 from bregman.solve.newton import Newton
-from bregman.solve.rows import TotalLoss
+from bregman.solve.rows import NEARBY, TotalLoss
 from bregman.solve.starts import first_square, square_hessian
+from bregman.solve.uniqueness import is_unique
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
@@ -26,6 +30,9 @@ def least_squares(
     y: ArrayLike,
     domain: Domain,
     *,
+    sample_weight: ArrayLike | None = None,
+    l2: float = 0,
+    intercept: bool = False,
     start: ArrayLike | None = None,
     tol: float = 1e-8,
     time_limit: float | None = None,
@@ -35,12 +42,22 @@ def least_squares(
     An active-set method on XᵀX finds the support and solves on it exactly, so unused weights are exactly 0.
     With more columns than rows, it forms XᵀX for the promising columns only. Columns may repeat.
 
+    With all options, the objective is Σ sample_weight · (⟨w, x⟩ + c − y)² + l2 · ‖w‖².
+
     Parameters
     ----------
     X : array of shape (n, d)
+        One observation to a row.
     y : array of shape (n,)
+        The outcomes.
     domain : Domain
         Where ``w`` lies.
+    sample_weight : array of shape (n,), optional
+        How much each row counts. A weight of 2 is the same as repeating the row.
+    l2 : float
+        The strength of the ridge penalty l2 · ‖w‖², as ``alpha`` in scikit-learn's ``Ridge``.
+    intercept : bool
+        Whether to fit a constant c as well. It is neither constrained nor penalized.
     start : array of shape (d,), optional
         A point of the domain to begin from, such as the answer to a similar problem.
     tol : float
@@ -52,7 +69,9 @@ def least_squares(
     Returns
     -------
     scipy.optimize.OptimizeResult
-        As from ``minimize``, with ``fun`` = ‖Xw − y‖².
+        ``x`` holds the weights, ``intercept`` the constant (0 unless it was fitted), and ``fun`` the objective.
+        ``fun - gap`` is a proven lower bound on the minimum, and ``success``, ``status`` and ``message`` are as
+        from ``minimize``. ``unique`` is false if other weights fit equally well, and ``message`` then says so.
 
     Examples
     --------
@@ -66,25 +85,104 @@ def least_squares(
     deadline = results.deadline(time_limit)
     if not len(table):
         raise InputError("X has no rows, so there is nothing to fit.")
+    weights, ridge = _checked_weights(sample_weight, len(table)), 2 * checks.positive(l2, "l2", or_zero=True)
+    if not isinstance(intercept, bool | np.bool_):
+        raise InputError(f"intercept must be True or False, not {intercept!r}.")
     begin, unit = None if start is None else domain.checked(start, "start"), 1.0
     with np.errstate(all="ignore"):
-        rows = TotalLoss(table, outcomes, losses.resolve("squared")).centered(domain)
+        rows, means = _plain_problem(table, outcomes, domain, weights, ridge, intercept)
         hessian, diagonal = square_hessian(rows, domain)
         if not 1e-100 < diagonal.max() + rows.y @ rows.y < 1e100:
-            unit = float(max(np.abs(checks.finite(table, "X")).max(), np.abs(outcomes).max())) or 1.0
-            rows = TotalLoss(table / unit, outcomes / unit, rows.loss).centered(domain)
+            largest = max(np.abs(checks.finite(table, "X")).max(), np.abs(outcomes).max(), ridge**0.5)
+            unit = math.ldexp(0.5, math.frexp(largest)[1])
+            scaled = table / unit, outcomes / unit, domain, weights, ridge / unit / unit, intercept
+            rows, means = _plain_problem(*scaled)
             hessian, diagonal = square_hessian(rows, domain)
-        begin = first_square(rows, domain, hessian, diagonal) if begin is None else begin
-    newton = Newton(rows, domain, min(tol, 1e-12), deadline).solve(begin, hessian)
-    point, value, gap = newton.best
-    terms = float(np.sqrt(diagonal / 2) @ np.abs(point) + np.linalg.norm(rows.y))
-    allowed = tol * max(value, _CLOSE_FIT * terms**2)
-    if gap <= allowed:
-        message = results.PROVEN
-    elif not domain.bounded and newton.predicted_gain <= allowed:
-        message = results.NO_GAIN
-    else:
-        message = results.OUT_OF_TIME if results.passed(deadline) else results.STALLED
-    return results.result(
-        point, value * unit * unit, gap * unit * unit, message, nit=newton.iterations + (start is None)
+        if begin is None or not steps.is_feasible(domain, begin):
+            begin = first_square(rows, domain, hessian, diagonal)
+        newton = Newton(rows, domain, min(tol, 1e-12), deadline).solve(begin, hessian)
+        lengths = np.sqrt(diagonal / 2)
+        size = float(lengths @ np.abs(newton.point) + np.linalg.norm(rows.y))
+        gap, message = _verdict(newton, hessian, lengths, tol * max(newton.value, _CLOSE_FIT * size * size))
+        w = newton.point
+        unique = bool(ridge) or (
+            math.isfinite(size) and is_unique(rows.X, hessian, domain, w, newton.gradient, lengths, size)
+        )
+    result = results.result(
+        w,
+        newton.value * unit * unit,
+        gap * unit * unit,
+        message,
+        nit=newton.iterations + (start is None),
+        intercept=0.0 if means is None else float(means[-1] - means[:-1] @ w) * unit,
+        unique=unique,
     )
+    if result.success and not unique:
+        result.message = f"{message} {results.NOT_UNIQUE}"
+    return result
+
+
+def _checked_weights(sample_weight: ArrayLike | None, count: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = checks.vector(sample_weight, "sample_weight", count)
+    if weights.min() < 0:
+        raise InputError(
+            f"sample_weight[{weights.argmin()}] is {weights.min():g}, but no weight may be negative."
+        )
+    if not weights.any():
+        raise InputError("Every sample weight is zero, so there is nothing to fit.")
+    return weights
+
+
+def _plain_problem(
+    X: Array, y: Array, domain: Domain, weights: Array | None, ridge: float, intercept: bool
+) -> tuple[TotalLoss, Array | None]:
+    """The same objective without weights or an intercept, and the means of X and y that were taken off for one."""
+    rows, means = TotalLoss(X, y, losses.resolve("squared"), ridge).centered(domain), None
+    if intercept:
+        table = np.column_stack([rows.X, rows.y])
+        means = np.average(table, axis=0, weights=weights)
+        table -= means
+        # The second pass takes off the rounding of the first.
+        table -= np.average(table, axis=0, weights=weights)
+        # What is left of a constant column is rounding, which must not be fitted.
+        counted = table if weights is None else table[weights > 0]
+        table[:, np.abs(counted).max(axis=0) < 1e-17 * np.abs(means)] = 0.0
+        rows = rows._replace(X=np.ascontiguousarray(table[:, :-1]), y=table[:, -1].copy())
+    if weights is not None:
+        roots = np.sqrt(weights)
+        rows = rows._replace(X=rows.X * roots[:, None], y=rows.y * roots)
+    return rows, means
+
+
+def _verdict(newton: Newton, hessian: Array | None, lengths: Array, allowed: float) -> tuple[float, str]:
+    """The proven gap, and the message that says how the solve ended."""
+    rows, domain, gap = newton.rows, newton.domain, newton.best(lengths=lengths).gap
+    if not allowed < np.inf:
+        return np.inf, results.STALLED
+    if gap > allowed and hessian is not None and (domain.bounded or newton.settled):
+        gap = min(gap, newton.best(_sublevel_radius(hessian, newton.value + allowed), lengths).gap)
+    if gap <= allowed:
+        return gap, results.PROVEN
+    if not domain.bounded and (newton.settled or newton.predicted_gain <= allowed):
+        # On a polyhedron the Newton step is itself a solve that may fail, so its word is checked.
+        polyhedron = isinstance(domain, Polyhedron)
+        if not polyhedron or newton.best(NEARBY * rows.radius(newton.point), lengths).gap <= allowed:
+            return gap, results.NO_GAIN
+    return gap, results.OUT_OF_TIME if results.passed(newton.deadline) else results.STALLED
+
+
+def _sublevel_radius(hessian: Array, value: float) -> Array:
+    """How far apart each weight can be in two points whose objective is at most ``value``, on any domain."""
+    from scipy.linalg.lapack import dpotrf, dtrtri
+
+    roots = np.sqrt(hessian.diagonal())
+    radius, used = np.full(len(roots), np.inf), np.flatnonzero(roots)
+    if len(used):
+        factor, singular = dpotrf(hessian.take(used, 0).take(used, 1) / roots[used] / roots[used, None])
+        inverse_diagonal = np.square(dtrtri(factor)[0]).sum(axis=1)
+        # The inverse is then right to a few digits, and the radius is doubled to cover the rest.
+        if not singular and inverse_diagonal.sum() < 1e12:
+            radius[used] = 2 * np.sqrt(8 * value * inverse_diagonal) / roots[used]
+    return radius

@@ -28,7 +28,11 @@ def first_square(rows: TotalLoss, domain: Domain, A: Array | None, diagonal: Arr
         lengths = np.where(diagonal > 0, np.sqrt(diagonal), 1.0)
         return np.asarray(np.linalg.lstsq(rows.X / lengths, rows.y)[0] / lengths, dtype=np.float64)
     origin = np.zeros(domain.d)
-    w = domain.linear_minimum(diagonal)[1] if isinstance(domain, Simplex) else steps.nearest(domain, origin)
+    w = (
+        domain.linear_minimum(diagonal)[1]
+        if isinstance(domain, Simplex)
+        else steps.feasible_near(domain, origin)
+    )
     if A is None or not np.isfinite(diagonal).all():
         return w
     g = A @ w - (2 * (rows.y @ rows.X) if rows.y.any() else 0.0)
@@ -42,7 +46,7 @@ def _gradient_steps(domain: Domain, A: Array, g: Array, w: Array) -> tuple[Array
     """Projected gradient steps on a quadratic, at the rates of Barzilai and Borwein. Return ``w`` and ``g``."""
     rate = 1 / A.diagonal().max()
     for _ in range(_GRADIENT_STEPS):
-        target = steps.nearest(domain, w - rate * g)
+        target = steps.feasible_near(domain, w - rate * g)
         step = target - w
         turn = A @ step
         gain, curvature = -g @ step, step @ turn
@@ -60,13 +64,13 @@ def first_point(rows: TotalLoss, domain: Domain) -> Array:
     if isinstance(domain, Simplex) and domain.plain:
         w = np.full(domain.d, 1 / domain.d)
     else:
-        w = steps.nearest(domain, np.zeros(domain.d))
+        w = steps.feasible_near(domain, np.zeros(domain.d))
     if not np.isfinite(rows.total(w)):
-        w = steps.nearest(domain, np.ones(domain.d))
+        w = steps.feasible_near(domain, np.ones(domain.d))
         if not np.isfinite(rows.total(w)):
             # Aim at predictions of 1, where a logarithm is defined.
             aim = np.linalg.lstsq(rows.X, np.ones(len(rows.X)))[0]
-            return steps.nearest(domain, np.asarray(aim, dtype=np.float64))
+            return steps.feasible_near(domain, np.asarray(aim, dtype=np.float64))
     if isinstance(domain, Simplex) and domain.d > steps.FEW and rows.kind in SMOOTH:
         vertex = domain.linear_minimum(rows.local(rows.X @ w, 0.0).slopes @ rows.X)[1]
         return vertex if np.isfinite(rows.total(vertex)) else w

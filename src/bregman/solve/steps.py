@@ -1,5 +1,6 @@
-"""What solvers ask of a domain: the minimum of a quadratic, the nearest point, and a proven gap."""
+"""What solvers ask of a domain: the minimum of a quadratic, and the nearest point."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from bregman.domains import Domain, L1Ball, Simplex, project
 from bregman.domains.balls import Ball
 from bregman.domains.box import Rectangle
 from bregman.domains.maps import metric
-from bregman.errors import NumericalError
-from bregman.solve.polyhedra import Constraints
+from bregman.domains.polyhedra import Polyhedron
+from bregman.errors import BregmanError
+from bregman.solve.polyhedra import quadratic_program
 
 EVERY = slice(None)
 FEW = 16
@@ -21,11 +23,12 @@ LIMITED = Rectangle, Simplex, L1Ball
 
 def model_minimum(domain: Domain, A: Array, g: Array, w: Array, columns: Any = EVERY) -> Array | None:
     """The v with the least ⟨g, v − w⟩ + ½(v − w)ᵀA(v − w), or None. Only ``columns``, which ``A`` covers, move."""
-    part = metric.metric_map(domain, columns)
-    if part is None:
-        return Constraints.of(domain).quadratic_minimum(A, g, w)
+    projection = metric.metric_map(domain, columns)
+    if projection is None:
+        found = quadratic_program(domain, A, g, w)
+        return found if found is not None and is_feasible(domain, found) else None
     point = np.array(w)
-    point[columns], code = metric.quadratic_minimum(part, A, g[columns], w[columns])
+    point[columns], code = metric.quadratic_minimum(projection, A, g[columns], w[columns])
     return None if code or not np.isfinite(point).all() else point
 
 
@@ -63,19 +66,16 @@ def nearest(domain: Domain, point: Array) -> Array:
     return project(point, domain)
 
 
-def proven_gap(domain: Domain, g: Array, w: Array, convexity: float = 0.0) -> float:
-    """How far a convex function with gradient ``g`` at ``w`` can fall on the domain (Jaggi, 2013).
+def is_feasible(domain: Domain, w: Array) -> bool:
+    """Whether a solver's own point may be an answer. Projections can miss where a polyhedron's scales are uneven."""
+    return not (isinstance(domain, Polyhedron) and domain.program.uneven) or domain.program.holds(w)
 
-    It may be infinite on an unbounded domain, unless the function has a modulus of strong ``convexity``.
-    """
-    if convexity:
-        step = nearest(domain, w - g / convexity) - w
-        return max(float(-g @ step - convexity / 2 * (step @ step)), 0.0)
-    if domain.sums_to_one:
-        # A part common to all coordinates changes nothing, and would cost digits.
-        g = g - g[w.argmax()]
-    try:
-        gap = float(g @ w) - domain.linear_minimum(g)[0]
-    except NumericalError:
-        return np.inf
-    return max(gap, 0.0) if np.isfinite(gap) else np.inf
+
+def feasible_near(domain: Domain, point: Array) -> Array:
+    """The nearest point, or any point of a polyhedron on which that is not found. It serves as a guess."""
+    if not isinstance(domain, Polyhedron):
+        return nearest(domain, point)
+    with contextlib.suppress(BregmanError):
+        if is_feasible(domain, found := nearest(domain, point)):
+            return found
+    return np.array(domain.member)

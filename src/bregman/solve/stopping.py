@@ -18,7 +18,7 @@ class StoppingRule:
     def is_met(self, count: int) -> bool:
         """Whether to stop after ``count`` steps. Each fall of the estimate by 1e8 is a chance to stop at rounding."""
         objective, tol = self.objective, self.tol
-        if objective.gap <= objective.allowed(tol):
+        if objective.gap <= objective.allowed(tol) < np.inf:
             return True
         if objective.estimate < self.estimate / 2 or self.value - objective.best.value > self.estimate:
             self.estimate, self.value, self.marked = objective.estimate, objective.best.value, count
@@ -39,7 +39,7 @@ def meets(objective: Objective, tol: float) -> bool:
         if objective.allowed(tol) < objective.estimate <= objective.allowed(tol, np.inf)
         else 0.0
     )
-    return objective.estimate <= objective.allowed(tol, rise)
+    return objective.estimate <= objective.allowed(tol, rise) < np.inf
 
 
 def patience_for(objective: Objective) -> int:

@@ -1,0 +1,144 @@
+"""Linear programs whose answers are checked in the problem's own numbers.
+
+HiGHS has absolute tolerances and drops small entries, so it may solve another problem than the one that it is given.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bregman.checks import Array
+from bregman.domains.rational_simplex import EmptyPolyhedron, exact_minimum
+
+# Up to this many entries, exact arithmetic takes about a second at most.
+_MOST_EXACT = 1500
+# Sizes within this ratio of each other need no scaling.
+UNEVEN = 2.0**12
+
+
+def rounding(count: int) -> float:
+    """The error to allow in a sum of ``count`` products, relative to the sum of their sizes (Higham and Mary, 2019)."""
+    return float(2.3e-16 * (2 + count**0.5))
+
+
+def column_units(rows: Array, levels: Array) -> Array:
+    """Powers of two, one for each coordinate, in which the constraints have entries near 1 (Curtis and Reid, 1972)."""
+    table = np.column_stack([rows, levels])
+    used = table != 0
+    logs = np.log2(np.abs(table), out=np.zeros(table.shape), where=used)
+    mask, shifts = used.astype(float), np.zeros(table.shape[1])
+    row_totals, column_totals = logs.sum(axis=1), logs.sum(axis=0)
+    per_row, per_column = np.maximum(used.sum(axis=1), 1), np.maximum(used.sum(axis=0), 1)
+    for _ in range(50):
+        shifts = (column_totals - ((row_totals - mask @ shifts) / per_row) @ mask) / per_column
+    return np.asarray(np.exp2(np.rint(shifts[-1] - shifts[:-1]).clip(-300, 300)))
+
+
+class Optimum(NamedTuple):
+    """A minimizer and a multiplier for each row. It is ``checked`` if they meet the conditions of optimality."""
+
+    point: Array
+    multipliers: Array
+    checked: bool = True
+
+
+class LinearProgram:
+    """``rows @ v ≤ levels``, or equal to them, within ``lower ≤ v ≤ upper``. Each row's largest entry is near 1."""
+
+    def __init__(self, rows: Array, levels: Array, equality: bool, lower: Array, upper: Array) -> None:
+        self.rows, self.levels, self.equality, self.lower, self.upper = rows, levels, equality, lower, upper
+        sizes = np.abs(levels[levels != 0])
+        self.unit = float(np.median(sizes)) if len(sizes) else 1.0
+        """The size of a typical coordinate, to judge by the constraints."""
+
+    @cached_property
+    def units(self) -> Array:
+        """The size of each coordinate, to judge by the constraints."""
+        return column_units(self.rows, self.levels)
+
+    @cached_property
+    def uneven(self) -> bool:
+        """Whether a tolerance relative to the largest coordinate could hide a breach in another."""
+        tiny = (np.abs(self.rows) < 1e-8) & (self.rows != 0)
+        return bool(self.units.max() > UNEVEN * self.units.min() or tiny.any())
+
+    def holds(self, v: Array, tolerance: float = 1e-9, noise: float = 1e-13) -> bool:
+        """Whether each row holds, relative to its own terms, once every coordinate may be off by ``noise``."""
+        blur = noise * self.units * max(np.abs(v / self.units).max(), 1.0) if noise else 0.0
+        allowed = np.abs(self.rows) @ (tolerance * np.abs(v) + blur) + tolerance * np.abs(self.levels)
+        excess = self.rows @ v - self.levels
+        return bool(((np.abs(excess) if self.equality else excess) <= allowed).all())
+
+    def minimize(self, g: Array) -> Optimum | None:
+        """Where ⟨g, v⟩ is least, or None if there is no point or no least value."""
+        doubtful = []
+        for found in self._attempts(g):
+            if self._is_optimal(g, found, 1e-12, 0.0):
+                return found
+            doubtful.append(found)
+        if len(g) * (len(self.rows) + len(g)) <= _MOST_EXACT:
+            # Rows that conflict only by rounding still make a domain, and HiGHS's answer is the one for it.
+            with contextlib.suppress(EmptyPolyhedron, OverflowError):
+                if (exact := exact_minimum(g, *self._inequalities())) is None:
+                    return None
+                y = exact[1][: len(self.rows) * (1 + self.equality)]
+                return Optimum(exact[0], np.subtract(*np.split(y, 2)) if self.equality else y)
+        for found in doubtful:
+            if self._is_optimal(g, found, 1e-9, 1e-13):
+                return found
+        return doubtful[-1]._replace(checked=False) if doubtful else None
+
+    def residual(self, g: Array, multipliers: Array) -> tuple[Array, Array]:
+        """The slope of the Lagrangian, and the sizes of the terms in it."""
+        return g + multipliers @ self.rows, np.abs(g) + np.abs(multipliers) @ np.abs(self.rows)
+
+    def _attempts(self, g: Array) -> Iterator[Optimum]:
+        """HiGHS's answers, first to the problem as it stands and then with its columns scaled."""
+        if found := self._highs(g, np.full(len(g), self.unit)):
+            yield found
+        if self.uneven and (found := self._highs(g, self.units)):
+            yield found
+
+    def _highs(self, g: Array, units: Array) -> Optimum | None:
+        from scipy.optimize import linprog
+
+        size = units.max()
+        rows, costs = self.rows * (units / size), g * (units / size)
+        lengths = np.ldexp(1.0, np.frexp(np.abs(rows).max(axis=1))[1])
+        side, steepest = "eq" if self.equality else "ub", np.abs(costs).max() or 1.0
+        problem: dict[str, Any] = {
+            f"A_{side}": rows / lengths[:, None],
+            f"b_{side}": np.clip(self.levels / lengths / size, -1e300, 1e300),
+            "bounds": np.transpose([self.lower / units, self.upper / units]),
+            "options": {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
+        }
+        result = linprog(costs / steepest, **problem)
+        if result.status in (2, 3) or "unbounded or infeasible" in result.message:
+            return None
+        if result.status != 0:
+            return Optimum(np.full(len(g), np.nan), np.zeros(len(rows)), False)
+        y = -(result.eqlin if self.equality else result.ineqlin).marginals * steepest / lengths
+        point = np.clip(units * np.asarray(result.x), self.lower, self.upper)
+        return Optimum(point, y if self.equality else np.maximum(y, 0.0))
+
+    def _is_optimal(self, g: Array, found: Optimum, tolerance: float, noise: float) -> bool:
+        """Whether the point is feasible, the multipliers balance ``g``, and only tight constraints have one."""
+        v, y, _ = found
+        slope, terms = self.residual(g, y)
+        held = np.where(slope > 0, v == self.lower, v == self.upper)
+        blur = noise * (terms * self.units).max() / self.units if noise else 0.0
+        balanced = held | (np.abs(slope) <= tolerance * terms + blur)
+        slack, size = y @ (self.levels - self.rows @ v), terms @ np.abs(v) + np.abs(y) @ np.abs(self.levels)
+        return bool(balanced.all() and slack <= tolerance * size and self.holds(v, tolerance, noise))
+
+    def _inequalities(self) -> tuple[Array, Array]:
+        """Every constraint as an inequality: the rows, their opposites if they are equations, and the limits."""
+        axes, low, high = np.eye(len(self.lower)), np.isfinite(self.lower), np.isfinite(self.upper)
+        signs = (1, -1) if self.equality else (1,)
+        normals = np.vstack([*(sign * self.rows for sign in signs), -axes[low], axes[high]])
+        return normals, np.hstack(
+            [*(sign * self.levels for sign in signs), -self.lower[low], self.upper[high]]
+        )
