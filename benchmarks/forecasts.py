@@ -13,7 +13,7 @@ import polars as pl
 
 import bregman as bg
 from benchmarks.harness import BREGMAN, duration, process, race, report, versions
-from bregman.forecasts import schedule
+from bregman.forecasts import planning
 
 SERIES, ROUNDS, FORECASTERS = 100_000, 100, 10
 EXAMPLE = Path(__file__).parents[1] / "examples" / "co2.csv"
@@ -64,16 +64,16 @@ def many_series():
     report("ML-Poly, shuffled rows", times[0], "Polars' sort", times[4])
     report("auto, shuffled rows", times[1], "ML-Poly", times[0])
     report("auto, sorted rows", times[3], "ML-Poly", times[2])
-    sort_order, schedule.sort_order = schedule.sort_order, None
-    jobs = {method: bg.combine(ordered, method=method)._job for method in ("mlpoly", "auto")}
-    schedule.sort_order = sort_order
+    sort_order, planning.sort_order = planning.sort_order, None
+    jobs = {method: bg.combine(ordered, method=method)._run.outputs for method in ("mlpoly", "auto")}
+    planning.sort_order = sort_order
     print("Sorted rows ran with the sort taken away.")
 
     cores = numba.config.NUMBA_NUM_THREADS
 
     def on_threads(job, count):
         numba.config.NUMBA_NUM_THREADS = count
-        job.play()
+        job._play()
         numba.config.NUMBA_NUM_THREADS = cores
 
     for method, job in jobs.items():
@@ -107,7 +107,7 @@ def start_up(folder):
         [
             sys.executable,
             "-c",
-            "import bregman.cli, bregman.forecasts.tables, bregman.solve.hindsight, rich.table",
+            "import bregman.cli, bregman.forecasts.panel.from_tables, bregman.solve.hindsight, rich.table",
         ],
         **settings,
     )

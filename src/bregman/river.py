@@ -68,19 +68,39 @@ class CombinedRegressor(base.Ensemble[base.Regressor], base.Regressor):
     @property
     def weights(self) -> list[float]:
         """Each model's weight for the coming row."""
-        combiner = self._combiner
-        if combiner._state is None:
-            combiner = Combiner(**combiner._options.values())
-            combiner.update([math.nan] * len(self), None)
-        return list(map(float, combiner.next_weights))
+        try:
+            weights = self._combiner.next_weights
+        except InputError:  # It has seen no row yet.
+            fresh = Combiner(**self._combiner.options)
+            weights = fresh.run([[math.nan] * len(self)], [math.nan]).next_weights
+        return list(map(float, weights))
 
     def predict_one(self, x: dict[Any, Any]) -> Any:
-        """The combined prediction. Nothing changes."""
+        """Combine the models' predictions. Nothing changes.
+
+        Parameters
+        ----------
+        x : dict
+            The row's features.
+
+        Returns
+        -------
+        float or None
+            The prediction, or None if no model gave one.
+        """
         prediction = self._combiner.predict(self._forecasts(x))
         return None if math.isnan(prediction) else prediction
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
-        """Move the weights by what each model predicts for this row, and then let the models learn from it."""
+        """Move the weights by what each model predicts for this row, and then let the models learn from it.
+
+        Parameters
+        ----------
+        x : dict
+            The row's features.
+        y : float
+            Its outcome.
+        """
         self._combiner.update(self._forecasts(x), checks.number(y, "y"))
         for model in self:
             model.learn_one(x, y)

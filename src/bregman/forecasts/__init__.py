@@ -1,5 +1,6 @@
-"""Combining competing forecasts as outcomes arrive."""
+"""Combining competing forecasts as outcomes arrive. ``stages`` shows the way from a table to a result."""
 
+from bregman.forecasts.combiner import STATE_KIND as STATE_KIND
 from bregman.forecasts.combiner import Combiner, combine
 from bregman.forecasts.result import Combination
 

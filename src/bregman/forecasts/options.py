@@ -3,6 +3,8 @@
 import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
+from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,14 +15,23 @@ from bregman.errors import IncompatibleError, InputError
 from bregman.learners import Learner
 from bregman.losses import Loss, LossPart
 from bregman.rates import Rate, checked_rate
-from bregman.rules.leader import Leader
-from bregman.rules.regularized import RegularizedLeader
-from bregman.rules.strongly_convex import StronglyConvexRule
 from bregman.tables.columns import fold
+from bregman.tables.durations import as_duration
 
 METHODS = ("auto", "mlpoly", "boa", "adahedge", "eg", "ogd", "fixed-share", "mean", "median")
 _WITH_A_RATE = ("eg", "ogd", "fixed-share")
-_COLUMNS = ("target", "time", "series", "cutoff")
+_COLUMNS = (
+    "target",
+    "time",
+    "series",
+    "cutoff",
+    "horizon",
+    "model_column",
+    "value_column",
+    "quantile_column",
+)
+# The options that a state may change, since they only say how a later table is read.
+_CHANGEABLE = ("date_format", "ignore")
 _LOSSES = tuple(name for name in losses.NAMES if name != "linear")
 
 
@@ -30,16 +41,27 @@ class Options:
 
     target: str = "y"
     forecasters: tuple[str, ...] | None = None
-    time: str | None = None
-    series: str | None = None
+    time: str | tuple[str, ...] | None = None
+    series: str | tuple[str, ...] | None = None
     cutoff: str | None = None
     delay: int = 0
     method: str | Learner = "auto"
     rate: Rate | float | None = None
     loss: str | Loss = "squared"
-    quantiles: tuple[float, ...] | None = None
+    # A tuple of levels, or "all" until the first table has shown them.
+    quantiles: Any = None
     guard: bool = True
     date_format: str | None = None
+    horizon: str | None = None
+    ignore: tuple[str, ...] | None = None
+    timezone: str | None = None
+    lag: str | float | None = None
+    model_column: str | None = None
+    value_column: str | None = None
+    quantile_column: str | None = None
+    level: tuple[float, ...] | None = None
+    debias: bool = False
+    keep: int | None = None
 
     @classmethod
     def checked(cls, **given: Any) -> "Options":
@@ -54,6 +76,17 @@ class Options:
         options = cls(**values)
         if options.delay and options.cutoff:
             raise delay_and_cutoff(options.cutoff)
+        if options.delay and options.lag:
+            raise IncompatibleError("Both delay and lag say when outcomes are known. Keep only one of them.")
+        if options.keep:
+            raise IncompatibleError("keep is not available.")
+        if options.debias and options.method != "pooled":
+            raise IncompatibleError(f"debias needs the method pooled, not {options.method}.")
+        if options.level and options.quantiles:
+            raise IncompatibleError(
+                "level puts intervals around a point forecast, and quantiles combines the forecasters' own "
+                "quantiles. Ask for one of them."
+            )
         if options.rate is not None and options.method not in _WITH_A_RATE:
             raise IncompatibleError(
                 f"The method {options.method} takes no rate. Leave it out, or use {', '.join(_WITH_A_RATE)}."
@@ -61,6 +94,19 @@ class Options:
         if options.method == "fixed-share" and isinstance(options.rate, Rate):
             raise IncompatibleError(f"fixed-share takes a number as its rate, or none, not {options.rate}.")
         return options
+
+    @property
+    def shared(self) -> bool:
+        """Whether series learn from one another, and so share a clock."""
+        return self.method == "pooled" or self.level is not None
+
+    def settled(self, found: dict[str, Any]) -> "Options":
+        """These options with what a table has decided, such as the names of its keys."""
+        if self.level and found.get("quantiles"):
+            raise IncompatibleError(
+                "This table holds quantiles, so level has no point forecast to go around."
+            )
+        return replace(self, **found) if found else self
 
     def loss_parts(self) -> list[LossPart]:
         """The loss of each output."""
@@ -70,8 +116,16 @@ class Options:
         """The options by name."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def chosen(self) -> dict[str, Any]:
+        """The options that have a value."""
+        return {
+            name: value
+            for name, value in self.values().items()
+            if value is not None and (name != "debias" or value)
+        }
+
     def confirmed(self, given: dict[str, Any], source: str) -> "Options":
-        """These options, if ``given`` agrees with them. Only the spelling of dates may change."""
+        """These options, if ``given`` agrees with them. Only how tables are read may change."""
         kept = self.values()
         for name, value in given.items():
             value = _CHECKS.get(name, _name)(value)
@@ -80,19 +134,23 @@ class Options:
                     f"{source} was started with {name} = {kept[name]!r}, so it cannot go on with {value!r}. "
                     "Leave that option out, or start a new state."
                 )
-        return replace(self, date_format=given.get("date_format", self.date_format))
+        return replace(
+            self, **{name: _CHECKS.get(name, _name)(given[name]) for name in _CHANGEABLE if name in given}
+        )
 
     def _agrees(self, name: str, value: Any) -> bool:
         kept = getattr(self, name)
         if name in _COLUMNS:
-            return kept is not None and fold(value) == fold(kept)
+            return kept is not None and _folded(value) == _folded(kept)
+        if name == "lag":
+            return kept is not None and as_duration(value, name) == as_duration(kept, name)
         if name == "forecasters":
             return set(value) == set(kept or ())
         # Quantiles turn the default loss into the pinball loss.
         return bool(
             value == kept
-            or name == "date_format"
-            or (self.quantiles and (name, value) == ("loss", "squared"))
+            or name in _CHANGEABLE
+            or (self.quantiles and (name, value) in (("loss", "squared"), ("quantiles", "all")))
         )
 
     def to_plain(self) -> dict[str, Any]:
@@ -100,7 +158,7 @@ class Options:
         if isinstance(self.loss, Loss):
             raise InputError("A saved file holds no code, so it cannot hold your own loss. Use pickle.")
         method = self.method._recipe() if isinstance(self.method, Learner) else self.method
-        return self.values() | {"method": method, "rate": frozen.to_plain(self.rate)}
+        return self.chosen() | {"method": method, "rate": frozen.to_plain(self.rate)}
 
 
 def delay_and_cutoff(column: str) -> IncompatibleError:
@@ -116,16 +174,53 @@ def _name(value: object) -> str:
     return str(value)
 
 
-def _forecasters(value: Any) -> tuple[str, ...]:
-    names = tuple(
-        map(_name, value if isinstance(value, Iterable) and not isinstance(value, str) else [value])
-    )
+def as_list(value: Any) -> list[Any]:
+    """The items of ``value``, or ``value`` alone if it is one thing."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _folded(names: str | tuple[str, ...]) -> list[str]:
+    return [fold(name) for name in as_list(names)]
+
+
+def _names(value: Any, option: str) -> tuple[str, ...]:
+    names = tuple(map(_name, as_list(value)))
     if not names or len(set(names)) < len(names):
-        raise InputError(f"forecasters must name at least one column, and each once, not {list(names)}.")
+        raise InputError(f"{option} must name at least one column, and each once, not {list(names)}.")
     return names
 
 
-def _quantiles(value: Any) -> tuple[float, ...]:
+def _key(value: Any, option: str) -> str | tuple[str, ...]:
+    names = _names(value, option)
+    return names[0] if len(names) == 1 else names
+
+
+def _lag(value: Any) -> str | float:
+    """As given if that is text or a number, which a saved file can hold."""
+    span = as_duration(value, "lag")
+    if not isinstance(span, timedelta):
+        return span
+    return value if isinstance(value, str) else f"{span // timedelta(microseconds=1)}us"
+
+
+def _timezone(value: Any) -> str:
+    from bregman.tables.zones import check_timezone
+
+    return check_timezone(value)
+
+
+def _levels(value: Any) -> tuple[float, ...]:
+    levels = sorted(checks.number(level, "A level") for level in np.ravel(value).tolist())
+    if not levels or len(set(levels)) < len(levels) or levels[0] < 1 or levels[-1] >= 100:
+        raise InputError(
+            f"level takes percentages from 1 to below 100, each once, as in [80, 95], not {levels}."
+        )
+    return tuple(levels)
+
+
+def _quantiles(value: Any) -> tuple[float, ...] | str:
+    if isinstance(value, str) and value == "all":
+        return value
     levels = sorted(checks.fraction(level, "A quantile") for level in np.ravel(value).tolist())
     if not levels or len(set(levels)) < len(levels):
         raise InputError(f"quantiles must hold at least one level, and each once, not {levels}.")
@@ -139,7 +234,7 @@ def _method(value: object) -> str | Learner:
         raise IncompatibleError(
             f"{value} cannot weigh forecasts. Use a learner on a Simplex, with lower >= 0."
         )
-    if isinstance(value._rule, Leader | RegularizedLeader | StronglyConvexRule):
+    if value._rule.needs_more_than_gradients:
         raise IncompatibleError(
             f"{value} needs whole losses or their curvature, and combining gives it gradients. "
             "Use linearized FTRL or OMD at another rate, MLPoly, BOA, FixedShare or ONS."
@@ -148,7 +243,15 @@ def _method(value: object) -> str | Learner:
 
 
 _CHECKS: dict[str, Any] = {
-    "forecasters": _forecasters,
+    "forecasters": partial(_names, option="forecasters"),
+    "time": partial(_key, option="time"),
+    "series": partial(_key, option="series"),
+    "ignore": lambda value: tuple(map(_name, as_list(value))) or None,
+    "timezone": _timezone,
+    "lag": _lag,
+    "level": _levels,
+    "debias": bool,
+    "keep": lambda value: checks.count(value, "keep"),
     "delay": lambda value: checks.count(value, "delay", least=0),
     "method": _method,
     "rate": checked_rate,

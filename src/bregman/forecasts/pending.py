@@ -3,16 +3,23 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bregman.forecasts.rows import Flags, Rows, constant, group_starts, repeats, sort_order
+from bregman.forecasts.rows import Flags, Indices, Rows, constant, group_starts, repeats, sort_order
+from bregman.forecasts.schedule import Schedule
 
-# A pending row is forgotten once its lane has learnt from this many later ones.
+# A pending row is forgotten once its stream has learnt from this many later ones.
 PATIENCE = 1000
+# Where outcomes have stopped, it must also have waited through this many runs and, by dates, this many days.
+LEAST_WAIT = 100
+_DAY = 86_400_000_000
 
 
 def no_rows(outputs: int, d: int, note_width: int) -> Rows:
-    """The pending rows of a new state. Beside its keys, each keeps what was issued for it at each output."""
+    """The pending rows of a new state. Beside its keys, each keeps what was issued for it at each output.
+
+    ``age`` counts the later rows that its stream has learnt from, and ``waited`` the later runs of its series.
+    """
     return Rows(
-        **{name: np.empty(0, np.int64) for name in ("series", "cutoff", "time", "horizon", "age")},
+        **{name: np.empty(0, np.int64) for name in ("series", "cutoff", "time", "horizon", "age", "waited")},
         y=np.empty(0),
         predictions=np.empty((0, outputs)),
         flags=np.empty((0, outputs), np.uint8),
@@ -59,7 +66,8 @@ def imply_cutoffs(rows: Rows, pending: Rows, last: NDArray[np.generic], learnt: 
     """
     both = rows.join(as_input(pending))
     known = ~np.isnan(both.y)
-    earliest = rows.time[~repeats(rows.series)] - 1
+    earliest, heads = np.zeros(len(last), rows.time.dtype), ~repeats(rows.series)
+    earliest[rows.series[heads]] = rows.time[heads] - 1
     made = np.where(learnt, last, earliest).astype(np.result_type(last, both.time))
     informed = np.unique(both.series[known])
     made[informed[~learnt[informed]]] = both.time.min() - 1
@@ -70,3 +78,27 @@ def imply_cutoffs(rows: Rows, pending: Rows, last: NDArray[np.generic], learnt: 
     delivered = rows.time.astype(np.result_type(rows.time, both.cutoff))
     delivered[order[follows]] = both.cutoff[order[follows - 1]]
     return rows.but(cutoff=np.where(rows.time > made[rows.series], made[rows.series], delivered))
+
+
+def still_waiting(schedule: Schedule, used: Flags, learnt: Flags) -> tuple[Indices, Rows, int]:
+    """The rows that stay pending, their keys and ages, and how many were given up although outcomes had stopped."""
+    rows, stays = schedule.rows, np.flatnonzero(~used)
+    order, starts = schedule.by_stream
+    so_far, later = np.cumsum(learnt[order]), np.empty(len(rows), np.int64)
+    later[order] = so_far
+    age = np.zeros(len(rows), np.int64)
+    age[stays] = so_far[starts[1:][schedule.stream[stays]] - 1] - later[stays]
+    age[schedule.held] += schedule.issued("age")
+    waited, renewed = np.zeros(len(rows), np.int64), np.zeros(len(schedule.series), dtype=bool)
+    renewed[rows.series[rows.held < 0]] = True
+    waited[schedule.held] = schedule.issued("waited") + renewed[rows.series[schedule.held]]
+
+    stays = stays[age[stays] < PATIENCE]
+    waiting = rows.but(age=age, waited=waited).take(stays)
+    last = np.searchsorted(waiting.series, waiting.series, side="right") - 1
+    keep = schedule.options.keep
+    stale = np.isnan(waiting.y) & (waiting.waited >= LEAST_WAIT)
+    stale &= waiting.age + last - np.arange(len(stays)) >= (PATIENCE if keep is None else keep)
+    newest = (rows.cutoff if schedule.by_cutoff else rows.time)[schedule.starts[1:][waiting.series] - 1]
+    stale &= newest - waiting.time >= (LEAST_WAIT * _DAY if "dates" in schedule.panel.clock else 0)
+    return stays[~stale], waiting.take(~stale), int(stale.sum())

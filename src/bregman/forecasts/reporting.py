@@ -18,16 +18,16 @@ _MOST_SOLVES = 300
 
 def facts(result: "Combination") -> dict[str, str]:
     """Which columns were taken for what, and how they were combined."""
-    job = result._job
-    options, roles = job.options, job.batch.roles
+    schedule = result._run.schedule
+    options, roles = schedule.options, schedule.panel.roles
     lines = {
         "Outcome": roles.target,
         "Time": "row order" if roles.time is None else roles.time or "the unnamed index",
-        "Series": roles.series and f"{roles.series} ({len(job.labels):,})",
-        "Cutoff": roles.cutoff and f"{roles.cutoff} (horizons up to {job.series.horizons.max()})",
+        "Series": roles.series and f"{roles.series} ({len(schedule.labels):,})",
+        "Cutoff": roles.cutoff and f"{roles.cutoff} (horizons up to {schedule.series.horizons.max()})",
         "Delay": options.delay and f"{options.delay:,} rows",
-        "Forecasters": f"{listing(job.names)}",
-        "Not used": job.batch.ignored and listing(job.batch.ignored),
+        "Forecasters": f"{listing(schedule.names)}",
+        "Not used": schedule.panel.ignored and listing(schedule.panel.ignored),
         "Quantiles": options.quantiles and ", ".join(f"{level:g}" for level in options.quantiles),
         "Method": f"{options.method}" + ("" if options.rate is None else f", rate {options.rate}"),
     }
@@ -35,7 +35,7 @@ def facts(result: "Combination") -> dict[str, str]:
 
 
 def loss_name(result: "Combination") -> str:
-    loss = result._job.options.loss
+    loss = result._run.schedule.options.loss
     return loss if isinstance(loss, str) else "own"
 
 
@@ -57,17 +57,20 @@ def certificate(result: "Combination") -> Certificate:
     """The regret, its bound, and what they mean for this run."""
     remark = "Regret is the total loss less that of the best fixed mix in hindsight."
     if result.linearized:
-        span = ", since the state began" if result._job.resumed else ""
+        span = ", since the state began" if result._run.schedule.resumed else ""
         remark = f"Regret is the largest against one forecaster while awake, on linearized losses{span}."
     if result.bound is None:
-        remark += f" There is no bound: {result._obstacle or 'none is known for this method'}."
+        remark += (
+            f" There is no bound: {result._run.outputs.no_bound_reason or 'none is known for this method'}."
+        )
     return Certificate(result.regret, result.bound, remark)
 
 
 def describe(result: "Combination") -> ForecastReport:
     """All that the page and the plot show."""
-    job, scorings, names = result._job, result._scorings, labels(result)
-    rows = job.rows
+    schedule, scorings, names = result._run.schedule, result._scorings, labels(result)
+    order, outputs = schedule.by_stream[0], result._run.outputs
+    rows, issued = schedule.rows.take(order), result._run.predictions[:, order]
     shown = np.flatnonzero(rows.source >= 0)
     if not len(shown):
         shown = np.arange(len(rows))
@@ -89,28 +92,30 @@ def describe(result: "Combination") -> ForecastReport:
             out[scoring.scored] = scoring.losses(way(scoring))
         return _mean(each)[shown]
 
-    counts = job.series.horizons
+    counts = schedule.series.horizons
     several_horizons = bool(counts.max() > 1)
     lanes = [
-        ", ".join([str(label)] * (label is not None) + [f"horizon {h + 1}"] * several_horizons)
-        for label, count in zip(job.labels, counts, strict=True)
-        for h in range(count)
+        ", ".join([str(label)] * (label is not None) + [f"horizon {h}"] * several_horizons)
+        for label, count in zip(schedule.labels, counts, strict=True)
+        for h in schedule.horizon_labels[:count]
     ]
-    times = None if job.batch.time is None else rows.time[shown]
+    times = None if schedule.panel.time is None else rows.time[shown]
     scored = sum(len(scoring.y) for scoring in scorings) or np.nan
     return ForecastReport(
         forecasters=result.forecasters,
         outcomes=rows.y[shown],
-        predictions=result._issued.T[shown] if job.options.quantiles else result._issued[0, shown],
-        weights=_mean(result._history)[shown],
+        predictions=issued.T[shown] if schedule.options.quantiles else issued[0, shown],
+        weights=_mean(outputs.weights())[order[shown]],
         losses={names[key]: row_losses(way) for key, way in ways.items()},
         loss=loss_name(result),
-        times=times.astype("datetime64[us]") if times is not None and "dates" in job.batch.clock else times,
-        series=job.schedule.lane_of_rows()[shown] if len(lanes) > 1 else None,
+        times=times.astype("datetime64[us]")
+        if times is not None and "dates" in schedule.panel.clock
+        else times,
+        series=schedule.stream[order[shown]] if len(lanes) > 1 else None,
         nearest=rows.horizon[shown] == rows.horizon[shown].min() if several_horizons and len(shown) else None,
         series_names=lanes,
-        quantiles=job.options.quantiles or (),
-        next_weights=result._played.ends.next_weights.mean(axis=(0, 1)),
+        quantiles=schedule.options.quantiles or (),
+        next_weights=outputs.next_weights.mean(axis=(0, 1)),
         forecaster_losses=np.sum([scoring.forecaster_totals.sum(axis=0) for scoring in scorings], axis=0)
         / scored,
         certificate=certificate(result),

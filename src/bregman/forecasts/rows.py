@@ -26,9 +26,9 @@ class Rows:
     def __len__(self) -> int:
         return len(self.series)
 
-    def take(self, index: NDArray[Any]) -> "Rows":
-        """The rows at ``index``, or where it is true."""
-        return Rows(**{name: column[index] for name, column in vars(self).items()})
+    def take(self, index: NDArray[Any] | slice, *names: str) -> "Rows":
+        """The rows at ``index``, or where it is true, in the columns ``names`` or else in all."""
+        return Rows(**{name: vars(self)[name][index] for name in names or vars(self)})
 
     def join(self, other: "Rows") -> "Rows":
         """These rows and then the other's, in the columns that these have."""
@@ -111,3 +111,18 @@ def repeats(*keys: NDArray[Any]) -> Flags:
 def group_starts(repeated: Flags) -> Indices:
     """For each row, where its run of equal keys starts."""
     return np.maximum.accumulate(np.where(repeated, 0, np.arange(len(repeated))))
+
+
+def ranges(starts: Indices, lengths: Indices) -> Indices:
+    """``lengths[k]`` numbers from each ``starts[k]``, end to end."""
+    return np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
+
+
+def find_rows(keys: Sequence[NDArray[Any]], among: Sequence[NDArray[Any]]) -> Indices:
+    """For each row of ``keys``, the last row of ``among`` that has the same keys, or -1."""
+    count = len(among[0])
+    both = [np.append(theirs[::-1], ours) for theirs, ours in zip(among, keys, strict=True)]
+    order = sort_order(*both)
+    first = np.empty(len(order), np.int64)
+    first[order] = order[group_starts(repeats(*(key[order] for key in both)))]
+    return np.maximum(count - 1 - first[count:], -1)

@@ -1,124 +1,180 @@
-"""The order of the rows, and which outcomes each may use.
+"""The rows of one call, in order, and which outcomes each may use."""
 
-Rows have the columns ``series``, ``cutoff``, ``time``, ``horizon`` (from 0, and -1 until it is known), ``y``,
-``source`` (the row of the input, or -1) and ``held`` (the pending row that it repeats, or -1). A lane is one
-series at one horizon, and has weights of its own.
-"""
-
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bregman.errors import InputError
-from bregman.forecasts.batch import Batch
-from bregman.forecasts.rows import Flags, Indices, Rows, constant, gather, group_starts, repeats, sort_order
+from bregman.checks import Array
+from bregman.forecasts.horizons import Horizons
+from bregman.forecasts.options import Options
+from bregman.forecasts.panel import Panel
+from bregman.forecasts.rows import Indices, Rows, in_blocks, sort_order
+
+# The forecasts in one thread's piece of work: enough to pay for setting it up, and few enough to stay in cache.
+PIECE = 400_000
 
 
-class Schedule(NamedTuple):
-    """Lane k has the rows from ``starts[k]`` up to ``starts[k + 1]``, in the order of their predictions.
+@dataclass(kw_only=True)
+class Schedule:
+    """A panel's rows and the pending rows of its series, by series, cutoff and time. Skipped rows are gone.
 
-    With cutoffs, ``arrivals`` lists each lane's rows by time, and row t may use those before ``usable[t]``.
-    Without, both are empty, and it may use the rows before ``t - delay``.
+    A stream is one series at one horizon. A schedule copies what it needs from the state, so it stays valid
+    after the state has moved on.
+
+    Attributes
+    ----------
+    names : list of str
+        All the state's forecasters.
+    rows : Rows
+        ``series`` (from 0), ``time``, ``horizon`` (from 0), ``y``, ``source`` (the panel's row, or -1), ``held``
+        (the pending row that it repeats, or -1) and ``cutoff``. That is the last time whose outcome the row may
+        use, so the user's cutoff less any lag, and is 0 unless ``by_cutoff``.
+    series : Rows
+        For each series its number in the state (``series``), how many ``horizons`` it has, whether it has
+        ``learnt`` from an outcome, and the time of the ``last`` one. If series learn from one another, these are
+        all the state's, in its order.
+    labels : list
+        The names of those series. The state had ``known_series`` before this call.
+    pending : Rows
+        Their pending rows, with what was issued for each.
+    as_given : bool
+        Whether ``rows`` are the panel's rows in the panel's order.
     """
 
-    starts: Indices
-    delay: int
-    arrivals: Indices
-    usable: Indices
+    options: Options
+    panel: Panel
+    names: list[str]
+    rows: Rows
+    series: Rows
+    labels: list[Any]
+    pending: Rows
+    horizons: Horizons
+    by_cutoff: bool
+    as_given: bool
+    lag: float = 0
+    known_series: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def resumed(self) -> bool:
+        """Whether the state knew any of these series."""
+        return bool((self.series.series < self.known_series).any())
+
+    @property
+    def several_series(self) -> bool:
+        """Whether the state has more than one series, with this call's."""
+        return self.known_series > 1 or bool(self.series.series.any())
 
     @property
     def immediate(self) -> bool:
-        """Whether every outcome is used by the very next row."""
-        return not (self.delay or len(self.usable))
+        """Whether every outcome may be used by the very next row."""
+        return not (self.by_cutoff or self.options.delay or self.lag)
 
-    def lane_of_rows(self) -> Indices:
-        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+    @cached_property
+    def starts(self) -> Indices:
+        """Series s has the rows from ``starts[s]`` up to ``starts[s + 1]``."""
+        series = self.rows.series
+        return np.searchsorted(series, np.arange(len(self.series) + 1, dtype=series.dtype))
 
-    def due(self) -> Flags:
-        """Whether each row's outcome may be used by the end of its lane."""
-        ends = self.starts[1:][self.lane_of_rows()]
-        position = np.arange(len(ends))
-        if not len(self.usable):
-            return position < ends - self.delay
-        due = np.empty(len(ends), dtype=bool)
-        due[self.arrivals] = position < self.usable[ends - 1]
-        return due
+    @cached_property
+    def first_streams(self) -> Indices:
+        """Series s has the streams from ``first_streams[s]`` up to ``first_streams[s + 1]``."""
+        return np.append(0, np.cumsum(self.series.horizons))
+
+    @cached_property
+    def stream(self) -> NDArray[Any]:
+        """Each row's stream."""
+        return (
+            self.first_streams[self.rows.series] + self.rows.horizon if self.by_cutoff else self.rows.series
+        )
+
+    @cached_property
+    def by_stream(self) -> tuple[Indices, Indices]:
+        """The order that puts each stream's rows together, and where each stream starts in it."""
+        if not self.by_cutoff:
+            return np.arange(len(self.rows)), self.starts
+        counts = np.bincount(self.stream, minlength=self.first_streams[-1])
+        return sort_order(self.stream), np.append(0, np.cumsum(counts))
+
+    @property
+    def horizon_labels(self) -> list[Any]:
+        """What the user calls each horizon."""
+        return self.horizons.labels(int(self.series.horizons.max(initial=1)))
+
+    @cached_property
+    def made_at(self) -> Array:
+        """Row i may use the outcome of row j, of any series, if ``known_at[j] <= made_at[i]``."""
+        if self.by_cutoff:
+            return self.rows.cutoff.astype(np.float64)
+        return np.nextafter((self.rows.time - self.lag).astype(np.float64), -np.inf)
+
+    @cached_property
+    def known_at(self) -> Array:
+        """See ``made_at``. Under a delay it is infinite until enough later rows have come."""
+        times = self.rows.time.astype(np.float64)
+        if not self.options.delay:
+            return times
+        later = np.arange(len(times)) + min(self.options.delay, len(times))
+        return np.where(later < self.starts[1:][self.rows.series], times.take(later, mode="clip"), np.inf)
+
+    @cached_property
+    def held(self) -> Indices:
+        """The rows that an earlier call issued."""
+        return np.flatnonzero(self.rows.held >= 0) if len(self.pending) else np.empty(0, np.int64)
+
+    def issued(self, name: str) -> NDArray[Any]:
+        """One column of ``pending``, for the rows in ``held``."""
+        return np.asarray(vars(self.pending)[name][self.rows.held[self.held]])
+
+    @cached_property
+    def X(self) -> Array:
+        """The forecasts by output, row and forecaster. A held row has those that it was predicted from."""
+        outputs = len(self.options.loss_parts())
+        X = self.panel.forecasts(outputs, self.names, None if self.as_given else self.rows.source)
+        if len(self.held):
+            X[:, self.held] = self.issued("X").swapaxes(0, 1)
+        return X
+
+    def read(self, output: int, rows: slice) -> Array:
+        """``X[output, rows]``. A large new table is read piece by piece, and its infinities are not looked for."""
+        if "X" in vars(self) or len(self.pending) or len(self.rows) * len(self.names) <= PIECE:
+            return self.X[output, rows]
+        return self.panel.read(output, self.names, rows if self.as_given else self.rows.source[rows])
+
+    @cached_property
+    def model_bounds(self) -> Array | None:
+        """The forecasters' own intervals by level, side, row and forecaster, or None if the table has none."""
+        sides = sides_of(self.options)
+        columns = [self.panel.quantile_columns(side) for side in sides]
+        if not any(columns):
+            return None
+        bounds = np.full((len(sides), len(self.rows), len(self.names)), np.nan)
+        given = np.flatnonzero(self.rows.source >= 0)
+        for side, by_name in zip(bounds, columns, strict=True):
+            for position, name in enumerate(self.names):
+                if name in by_name:
+                    side[given, position] = by_name[name][self.rows.source[given]]
+        return bounds.reshape(-1, 2, *bounds.shape[1:])
+
+    def place(self, row: int) -> str:
+        """Where a row came from, for messages."""
+        source = int(self.rows.source[row])
+        return self.panel.place(source) if source >= 0 else "a pending row"
+
+    def in_input_order(self, values: Any, fill: float = np.nan) -> Array:
+        """Values that are by row on their first axis, for the rows of the panel."""
+        if self.as_given:
+            return np.asarray(values)
+        # A spare last row takes the pending rows that the panel did not repeat.
+        out, source = np.empty((len(self.panel) + 1, *values.shape[1:]), values.dtype), self.rows.source
+        in_blocks(lambda rows: out[rows].fill(fill), len(out))
+        in_blocks(lambda rows: out.__setitem__(source[rows], values[rows]), len(source))
+        return out[:-1]
 
 
-def in_order(batch: Batch, rows_seen: int) -> tuple[Rows, list[Any], bool]:
-    """The rows by series, cutoff and time; the series' labels; and whether they came in that order."""
-    count = len(batch)
-    time = np.arange(rows_seen, rows_seen + count) if batch.time is None else batch.time
-    keys = [key for key in (batch.series, batch.cutoff, time) if key is not None]
-    same_series = repeats(constant(0, count) if batch.series is None else batch.series)
-    rising = time[1:] > time[:-1]
-    if batch.cutoff is not None:
-        rising = (batch.cutoff[1:] > batch.cutoff[:-1]) | (rising & repeats(batch.cutoff)[1:])
-    ordered = bool((rising | ~same_series[1:]).all())
-    if ordered and batch.series is not None:
-        heads = batch.series[~same_series]
-        ordered = len(np.unique(heads)) == len(heads)
-    source, y = np.arange(count) if ordered else sort_order(*keys), batch.y
-    if not ordered:
-        keys, y = [gather(key, source) for key in keys], gather(y, source)
-        _refuse_duplicates(batch, repeats(*keys), source)
-        same_series = same_series if batch.series is None else repeats(keys[0])
-    heads = np.flatnonzero(~same_series)
-    rows = Rows(
-        series=np.repeat(np.arange(len(heads), dtype=np.int32), np.diff(heads, append=count)),
-        cutoff=constant(0, count) if batch.cutoff is None else keys[-2],
-        time=keys[-1],
-        horizon=constant(-1, count),
-        y=y,
-        source=source,
-        held=constant(-1, count),
-    )
-    labels = [None] * len(heads) if batch.labels is None else batch.labels.gather(source[heads]).to_list()
-    return rows, labels, ordered
-
-
-def _refuse_duplicates(batch: Batch, repeated: Flags, source: Indices) -> None:
-    if not repeated.any():
-        return
-    at = np.flatnonzero(repeated)[source[repeated].argmin()]
-    roles = batch.roles
-    columns = " and ".join(repr(name) for name in (roles.series, roles.cutoff, roles.time) if name)
-    cure = "" if roles.series else ", or name the column that tells series apart with series (--series)"
-    raise InputError(
-        f"{batch.place(source[at])} repeats the {columns} of {batch.place(source[at - 1])}. Remove one{cure}."
-    )
-
-
-def share_outcomes(rows: Rows) -> Rows:
-    """Several cutoffs forecast the same time, and an outcome that any of their rows has serves them all."""
-    missing = np.isnan(rows.y)
-    if not missing.any():
-        return rows
-    order = sort_order(rows.series, rows.time, missing.view(np.uint8))
-    y = np.empty(len(rows))
-    y[order] = rows.y[order][group_starts(repeats(rows.series[order], rows.time[order]))]
-    return rows.but(y=np.where(missing, y, rows.y))
-
-
-def by_horizon(rows: Rows) -> Rows:
-    """Rank the times of each series and cutoff, and put the rows in the order of their lanes."""
-    rank = np.arange(len(rows)) - group_starts(repeats(rows.series, rows.cutoff))
-    rows = rows.but(horizon=np.where(rows.horizon < 0, rank, rows.horizon))
-    return rows.take(sort_order(rows.series, rows.horizon))
-
-
-def plan(rows: Rows, horizons: Indices, delay: int, by_cutoff: bool) -> Schedule:
-    """The schedule for rows that are in the order of their lanes. Series s has ``horizons[s]`` lanes."""
-    lanes: NDArray[Any] = (
-        (np.cumsum(horizons) - horizons)[rows.series] + rows.horizon if by_cutoff else rows.series
-    )
-    starts = np.searchsorted(lanes, np.arange(horizons.sum() + 1, dtype=lanes.dtype))
-    if not by_cutoff:
-        return Schedule(starts, min(delay, len(rows) + 1), np.empty(0, np.int64), np.empty(0, np.int64))
-    # Ranks in place of times let one search cover all lanes.
-    moments = np.unique(rows.time)
-    known_from = lanes * (len(moments) + 1) + np.searchsorted(moments, rows.time)
-    made_at = lanes * (len(moments) + 1) + np.searchsorted(moments, rows.cutoff, side="right")
-    arrivals = np.argsort(known_from, kind="stable")
-    return Schedule(starts, 0, arrivals, np.searchsorted(known_from[arrivals], made_at))
+def sides_of(options: Options) -> list[float]:
+    """The quantile levels of the intervals' lower and upper ends, in turn."""
+    return [round((100 + sign * level) / 200, 10) for level in options.level or () for sign in (-1, 1)]

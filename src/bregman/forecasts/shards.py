@@ -84,7 +84,7 @@ def widen(combiner: Combiner, header: str) -> None:
     state = combiner._state
     assert state is not None
     if joined := json.loads(header)["state"]["names"][len(state.names) :]:
-        combiner._state = state.with_forecasters(combiner._options, joined)
+        combiner._state = state.with_forecasters(joined)
 
 
 def _grouped(saved: Saved) -> dict[str, Columns]:

@@ -17,7 +17,8 @@ from pyspark.sql import Column, DataFrame, functions, types
 
 from bregman.errors import IncompatibleError, InputError
 from bregman.forecasts import Combiner, shards
-from bregman.forecasts.roles import Roles, candidates, find_roles, output_name
+from bregman.forecasts.panel import output_name
+from bregman.forecasts.panel.roles import Roles, candidates, find_roles
 from bregman.io.cleaning import Table
 from bregman.losses import Loss
 from bregman.spark.frames import chunks, column_types, literally, numbered, restored

@@ -2,7 +2,7 @@
 
 from bregman import losses
 from bregman.domains import Simplex
-from bregman.errors import IncompatibleError
+from bregman.errors import IncompatibleError, InputError
 from bregman.forecasts.methods.auto import Auto
 from bregman.forecasts.methods.averages import Average
 from bregman.forecasts.methods.base import Method
@@ -23,7 +23,7 @@ def method_for(options: Options, d: int) -> Method:
                 f"{method} has {method.domain.d} weights, but there are {d} forecasters. Give it that many; "
                 "only a method given by name can make room for new ones."
             )
-        return Learning(method._rule, centered=False, start=method._memory)
+        return Learning(method._rule, centered=False, start=method._state)
     match method:
         case "auto":
             return Auto(d, guard=options.guard, loss=losses.kind_of(options.loss_parts()[0]))
@@ -39,6 +39,8 @@ def method_for(options: Options, d: int) -> Method:
             return Learning(OMD(Simplex(d), Euclidean(), rate=rate)._rule, centered=True)
         case "boa":
             return Learning(BOA(d)._rule, centered=True)
-        case _:
+        case "fixed-share":
             fixed = isinstance(rate, float) and FixedShare(d, rate=rate, share=SHARE)._rule
             return Learning(fixed or Tracking(d), centered=True)
+        case _:
+            raise InputError(f"There is no method {method!r} that gives each series weights of its own.")

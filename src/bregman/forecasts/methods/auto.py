@@ -1,9 +1,9 @@
 """The default method, which has nothing to tune.
 
-Six members run side by side, each learning at its own prediction: ML-Poly, soft weights with a long and a short
-memory, weights by recent form, the mean and the median. The top rule mixes them, so the prediction is always a
-convex mix of the forecasts. It multiplies soft weights, which choose well among close members, by a merit that
-soon drops one that is far off.
+Six members run side by side, each learning at its own prediction: ML-Poly, discounted Hedge with a long and with a
+short memory, inverse-loss weights, the mean and the median. The top rule mixes them, so the prediction is always a
+convex mix of the forecasts. It multiplies Hedge's weights, which choose well among close members, by a penalty on
+recent loss that soon drops one that is far off.
 
 Its regret is the ML-Poly member's, which has a bound, plus what it has lost beyond that member, which is measured.
 """
@@ -30,38 +30,43 @@ from bregman.forecasts.methods.base import (
     slope_at,
     stand_in,
 )
-from bregman.forecasts.methods.guard import TOTALS, Guard
+from bregman.forecasts.methods.guard import Guard, GuardScalars
 from bregman.forecasts.methods.joining import admit_to_mlpoly
 from bregman.forecasts.methods.median import add_median_weights, middles, remember_median
-from bregman.forecasts.methods.members import Form, Merit, Soft
+from bregman.forecasts.methods.members import DiscountedHedge, HedgeScalars, InverseLossWeights, LossPenalty
+from bregman.learners.mlpoly import TIE, MLPolyRule, MLPolyScalars, MLPolyStruct, expert_bounds
+from bregman.learners.row_stats import RowStats, scan_row
+from bregman.learners.rule import Sums, restrict, sums_of
+from bregman.learners.state import Record, Ref, StateBuffer, aligned, as_record, saved_as
 from bregman.losses import SQUARED, LossPart
-from bregman.rules.base import Sums, restrict
-from bregman.rules.memory import Memory, aligned
-from bregman.rules.mlpoly import MASS, RANGE, TIE, MLPolyPart, MLPolyRule, expert_bounds
-from bregman.rules.sight import Sight, look_at
 
-# A row's note starts with the members' predictions. The first POOL members keep weights, a row each of "pool".
+# A row's note starts with the members' predictions, which are loaded as one vector, so its parts go by position.
+# The first POOL members keep weights, a row each of "pool".
 POLY, LONG, SHORT, FORM, MEAN, MEDIAN, LOWER, UPPER, CENTER, LIMIT, _NOTE_WIDTH = range(11)
 POOL, MEMBERS = MEAN, LOWER
 # Forgetting factor and sharpness. A short memory is a noisy one, so it is trusted less.
 _SOFT = {"long": (0.99, 2.0), "short": (0.9, 1.0), "top": (1.0, 1.5)}
 _FORM_FORGETTING = 0.9
-LAG, EXCESS = range(2)
+
+
+class AutoScalars(Record):
+    extra_loss: float = saved_as("lag")
+    """The loss beyond the ML-Poly member's."""
+    excess: float
+    """What the guard kept that member from seeing."""
 
 
 @jit_struct
-class AutoPart(NamedTuple):
-    """LAG is the loss beyond the ML-Poly member's, and EXCESS what the guard kept that member from seeing."""
-
-    poly: MLPolyPart
-    long: Soft
-    short: Soft
-    form: Form
-    top: Soft
-    merit: Merit
+class AutoStruct(NamedTuple):
+    poly: MLPolyStruct
+    long: DiscountedHedge
+    short: DiscountedHedge
+    form: InverseLossWeights
+    top: DiscountedHedge
+    penalty: LossPenalty
     guard: Guard
     sums: Sums
-    scalars: Array
+    scalars: Ref[AutoScalars]
     pool: Array
     recent: Array
     kept: Array
@@ -69,17 +74,19 @@ class AutoPart(NamedTuple):
     scratch: Array
     top_shares: Array
 
-    def look(self, x: Array) -> Sight:
-        return look_at(x, self.recent, 1.0)
+    def scan_row(self, x: Array) -> RowStats:
+        return scan_row(x, self.recent, 1.0)
 
-    def predict(self, x: Array, sight: Sight, note: Array, weights: Array) -> tuple[float, int]:
+    def predict(self, x: Array, stats: RowStats, note: Array, weights: Array) -> tuple[float, int]:
         self.fit(x)
         everyone = count = mark_awake(x, self.awake)
         if count == 0.0:
             return np.nan, 0
         lower, upper = middles(x, int(count), self.scratch)
-        low, high = sight.low, sight.high
-        note[CENTER], note[LIMIT] = self.guard.fence(x, int(count), lower, upper, (low, high), self.scratch)
+        low, high = stats.low, stats.high
+        note[CENTER], note[LIMIT] = self.guard.outlier_threshold(
+            x, int(count), lower, upper, (low, high), self.scratch
+        )
         if note[LIMIT] < np.inf:
             low, high = self.guard.screen(x, note[CENTER], note[LIMIT], self.kept)
             x, count = self.kept, mark_awake(self.kept, self.awake)
@@ -100,7 +107,7 @@ class AutoPart(NamedTuple):
 
     def shares(self) -> Lanes:
         """The members' weights, which fit in one vector."""
-        raw = load(self.top.raw, 0) * load(self.merit.raw, 0)
+        raw = load(self.top.unnormalized, 0) * load(self.penalty.unnormalized, 0)
         return raw / sum_of(raw)
 
     def blend(self, out: Array) -> float:
@@ -114,40 +121,40 @@ class AutoPart(NamedTuple):
         return float(shares[MEDIAN])
 
     def learn(
-        self, x: Array, sight: Sight, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
-    ) -> tuple[int, int, Sight]:
+        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
+    ) -> tuple[int, int, RowStats]:
         self.fit(x)
-        book_regret(self.sums, x, p, slope_at(loss, p, y, sight.size()))
-        low, high, own = sight.low, sight.high, note[POLY]
+        book_regret(self.sums, x, p, slope_at(loss, p, y, stats.size()))
+        low, high, own = stats.low, stats.high, note[POLY]
         if note[LIMIT] < np.inf:
             low, high = self.guard.screen(x, note[CENTER], note[LIMIT], self.kept)
             self.guard.review(x, y, note[CENTER], note[LIMIT])
             x = self.kept
         trusted = self.guard.outcome(
-            y, p, (sight.low, sight.high), max(high - note[MEDIAN], note[MEDIAN] - low)
+            y, p, (stats.low, stats.high), max(high - note[MEDIAN], note[MEDIAN] - low)
         )
-        span = Sight(own, low, high, splat(0.0))
+        span = RowStats(own, low, high, splat(0.0))
         size = span.size()
         slope = 0.0 if np.isnan(trusted) else slope_at(loss, own, trusted, size)
-        self.scalars[LAG] += loss.value(p, y) - loss.value(own, y)
+        self.scalars[0].extra_loss += loss.value(p, y) - loss.value(own, y)
         if trusted != y or note[LIMIT] < np.inf:
             # The member's bound covers what it was fed. Take that back, and charge the round in full.
             true = loss.slope(own, y)
-            charge = max(true * (own - sight.low), true * (own - sight.high))
-            self.scalars[EXCESS] += abs(slope) * (high - low) + charge
-        coming = self.look(upcoming)
+            charge = max(true * (own - stats.low), true * (own - stats.high))
+            self.scalars[0].excess += abs(slope) * (high - low) + charge
+        coming = self.scan_row(upcoming)
         if np.isnan(trusted):
             return OK, WILD_OUTCOME, coming
 
         count = float(len(x))
-        if np.isnan(sight.prediction) or note[LIMIT] < np.inf:
+        if np.isnan(stats.prediction) or note[LIMIT] < np.inf:
             count = mark_awake(x, self.awake)
         stand_in(x, own, self.scratch)
-        status = self.poly.follow(self.scratch, slope, slope * own, span, self.scratch, self.sums)[0]
+        status = self.poly.update(self.scratch, slope, slope * own, span, self.scratch, self.sums)[0]
         remember_median(x, note[LOWER], note[UPPER], self.recent)
         members, tie = note[:MEMBERS], TIE * size
         self.form.learn(x, count, trusted, loss, tie)
-        self.merit.learn(members, p, trusted, loss, tie)
+        self.penalty.learn(members, p, trusted, loss, tie)
         for soft, own in ((self.long, note[LONG]), (self.short, note[SHORT])):
             status = max(status, soft.learn(x, count, own, slope_at(loss, own, trusted, size), tie))
         status = max(
@@ -155,7 +162,7 @@ class AutoPart(NamedTuple):
         )
         return status, WILD_OUTCOME if trusted != y else 0, coming
 
-    def settle(self, weights: Array) -> None:
+    def finalize(self, weights: Array) -> None:
         vectors.fill(self.awake, 1.0)
         share = self.blend(weights)
         restrict(self.recent, self.awake, self.scratch)
@@ -165,14 +172,14 @@ class AutoPart(NamedTuple):
 class Auto(Method):
     """The method. ``loss`` is the kind of loss. Outcomes need guarding only where its slope grows with the error."""
 
-    note_width = _NOTE_WIDTH
+    note_width, quick_bounds = _NOTE_WIDTH, True
 
     def __init__(self, d: int, *, guard: bool, loss: int | None) -> None:
         self.domain, self.guard, self.loss = Simplex(d), guard, loss
 
-    def memory(self) -> Memory:
-        d, poly = self.domain.d, MLPolyRule(self.domain.d).memory()
-        arrays = {**self.common_arrays(), "pool": (POOL, d), "guard": (TOTALS,)}
+    def new_state(self) -> StateBuffer:
+        d, poly = self.domain.d, MLPolyRule(self.domain.d).new_state()
+        arrays = {**self.common_arrays(), "pool": (POOL, d), "guard": (len(GuardScalars.keys),)}
         arrays |= dict.fromkeys(("top_raw", "merit"), (MEMBERS,))
         arrays |= {"poly": poly.scalars.shape, "soft": (len(_SOFT), 2), "form_span": (1,)}
         arrays |= dict.fromkeys(
@@ -180,59 +187,88 @@ class Auto(Method):
         )
         for name in _SOFT:
             arrays |= dict.fromkeys((f"{name}_regret", f"{name}_squares"), (MEMBERS if name == "top" else d,))
-        memory = Memory(("lag", "excess"), arrays)
-        memory["pool"] = memory["top_raw"] = memory["merit"] = 1.0
-        memory["poly"], memory["poly_rates"] = poly.scalars, poly["rates"]
-        return memory
+        state = StateBuffer(AutoScalars.keys, arrays)
+        state["pool"] = state["top_raw"] = state["merit"] = 1.0
+        state["poly"], state["poly_rates"] = poly.scalars, poly["rates"]
+        return state
 
-    def struct(self, memory: Memory) -> AutoPart:
-        d, pool, squared = self.domain.d, memory["pool"], self.loss == SQUARED
-        raws, totals = (pool[LONG], pool[SHORT], memory["top_raw"]), memory["soft"]
+    def struct(self, state: StateBuffer) -> AutoStruct:
+        d, pool, squared = self.domain.d, state["pool"], self.loss == SQUARED
+        raws, totals = (pool[LONG], pool[SHORT], state["top_raw"]), state["soft"]
         long, short, top = (
-            Soft(
+            DiscountedHedge(
                 *_SOFT[name],
-                totals[k],
+                as_record(totals[k], HedgeScalars),
                 raws[k],
-                memory[f"{name}_regret"],
-                memory[f"{name}_squares"],
+                state[f"{name}_regret"],
+                state[f"{name}_squares"],
             )
             for k, name in enumerate(_SOFT)
         )
         clips = self.guard and self.loss in (SQUARED, None)
-        return AutoPart(
-            MLPolyPart(memory["poly"], pool[POLY], pool[POLY], memory["poly_regret"], memory["poly_rates"]),
+        return AutoStruct(
+            MLPolyStruct(
+                as_record(state["poly"], MLPolyScalars),
+                pool[POLY],
+                pool[POLY],
+                state["poly_regret"],
+                state["poly_rates"],
+            ),
             long,
             short,
-            Form(squared, _FORM_FORGETTING, memory["form_span"], pool[FORM], memory["form_surplus"]),
+            InverseLossWeights(
+                squared, _FORM_FORGETTING, state["form_span"], pool[FORM], state["form_surplus"]
+            ),
             top,
-            Merit(squared, memory["merit"], aligned(MEMBERS)),
-            Guard(self.guard, clips, memory["guard"], memory["proofs"], memory["proved_at"]),
-            self.sums(memory),
-            memory.scalars,
+            LossPenalty(squared, state["merit"], aligned(MEMBERS)),
+            Guard(
+                self.guard,
+                clips,
+                as_record(state["guard"], GuardScalars),
+                state["proofs"],
+                state["proved_at"],
+            ),
+            sums_of(state),
+            as_record(state.scalars, AutoScalars),
             pool,
-            memory["recent"],
+            state["recent"],
             aligned(d),
             aligned(d),
             aligned(d),
             aligned(MEMBERS),
         )
 
-    def regret(self, memory: Memory) -> float:
-        if self.obstacle(memory["marks"]):
-            return super().regret(memory)
+    def regrets(self, fields: Fields) -> Array:
         # Both are at least the true regret, and the bound covers the second.
-        members = float(memory["poly"][RANGE] * memory["poly_regret"].max())
-        return min(super().regret(memory), members + memory.number("excess") + memory.number("lag"))
+        plain = super().regrets(fields)
+        members = fields["poly"][..., MLPolyScalars.offset("range")] * fields["poly_regret"].max(axis=-1)
+        unbounded = fields["marks"][..., LATE] + fields["marks"][..., SLEPT] > 0
+        return np.where(unbounded, plain, np.fmin(plain, members + fields["excess"] + fields["lag"]))
 
-    def obstacle(self, marks: Array) -> str:
+    def no_bound_reason(self, marks: Array) -> str:
         if marks[LATE]:
             return "outcomes came late, and then only FTRL (eg, adahedge) keeps one"
         return "forecasters slept, and then auto has none; mlpoly has" if marks[SLEPT] else ""
 
-    def bound(self, memory: Memory) -> float:
-        members = float(expert_bounds(memory["poly"], memory["poly_rates"]).max())
-        return members + memory.number("excess") + max(memory.number("lag"), 0.0)
+    def bounds(self, buffers: Array) -> Array:
+        fields = self.new_state().split(buffers)
+        members = expert_bounds(fields["poly"], fields["poly_rates"]).max(axis=-1)
+        return np.asarray(members + fields["excess"] + np.maximum(fields["lag"], 0.0))
 
     def admit(self, fields: Fields, old: int) -> None:
         super().admit(fields, old)
-        admit_to_mlpoly(fields["poly_regret"], fields["pool"][..., POLY, :], fields["poly"][..., MASS], old)
+        admit_to_mlpoly(
+            fields["poly_regret"],
+            fields["pool"][..., POLY, :],
+            fields["poly"][..., MLPolyScalars.offset("mass")],
+            old,
+        )
+
+    def dismiss(self, fields: Fields) -> None:
+        super().dismiss(fields)
+        admit_to_mlpoly(
+            fields["poly_regret"],
+            fields["pool"][..., POLY, :],
+            fields["poly"][..., MLPolyScalars.offset("mass")],
+            self.domain.d,
+        )

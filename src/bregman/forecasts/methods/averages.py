@@ -10,23 +10,23 @@ from bregman.compiled.status import OK
 from bregman.domains import Simplex
 from bregman.forecasts.methods.base import Method, awake_dot, book_regret, mark_awake, slope_at
 from bregman.forecasts.methods.median import add_median_weights, middles, remember_median
+from bregman.learners.row_stats import RowStats, scan_row
+from bregman.learners.rule import Sums, restrict, sums_of
+from bregman.learners.state import StateBuffer
 from bregman.losses import LossPart
-from bregman.rules.base import Sums, restrict
-from bregman.rules.memory import Memory
-from bregman.rules.sight import Sight, look_at
 
 
 @jit_struct
-class AveragePart(NamedTuple):
+class AverageStruct(NamedTuple):
     median: bool
     sums: Sums
     recent: Array
     awake: Array
 
-    def look(self, x: Array) -> Sight:
-        return look_at(x, self.recent, 1.0)
+    def scan_row(self, x: Array) -> RowStats:
+        return scan_row(x, self.recent, 1.0)
 
-    def predict(self, x: Array, sight: Sight, note: Array, weights: Array) -> tuple[float, int]:
+    def predict(self, x: Array, stats: RowStats, note: Array, weights: Array) -> tuple[float, int]:
         count = mark_awake(x, self.awake)
         if count == 0.0:
             return np.nan, 0
@@ -40,14 +40,14 @@ class AveragePart(NamedTuple):
         return 0.5 * note[0] + 0.5 * note[1], 0
 
     def learn(
-        self, x: Array, sight: Sight, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
-    ) -> tuple[int, int, Sight]:
-        book_regret(self.sums, x, p, slope_at(loss, p, y, sight.size()))
+        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
+    ) -> tuple[int, int, RowStats]:
+        book_regret(self.sums, x, p, slope_at(loss, p, y, stats.size()))
         if self.median:
             remember_median(x, note[0], note[1], self.recent)
-        return OK, 0, self.look(upcoming)
+        return OK, 0, self.scan_row(upcoming)
 
-    def settle(self, weights: Array) -> None:
+    def finalize(self, weights: Array) -> None:
         vectors.fill(self.awake, 1.0)
         restrict(self.recent, self.awake, weights)
 
@@ -60,11 +60,11 @@ class Average(Method):
     def __init__(self, d: int, *, median: bool) -> None:
         self.domain, self.median = Simplex(d), median
 
-    def memory(self) -> Memory:
-        return Memory((), {**self.common_arrays(), "recent": (self.domain.d,)})
+    def new_state(self) -> StateBuffer:
+        return StateBuffer((), {**self.common_arrays(), "recent": (self.domain.d,)})
 
-    def struct(self, memory: Memory) -> AveragePart:
-        return AveragePart(self.median, self.sums(memory), memory["recent"], np.empty(self.domain.d))
+    def struct(self, state: StateBuffer) -> AverageStruct:
+        return AverageStruct(self.median, sums_of(state), state["recent"], np.empty(self.domain.d))
 
-    def obstacle(self, marks: Array) -> str:
+    def no_bound_reason(self, marks: Array) -> str:
         return "a plain average does not learn"

@@ -9,14 +9,23 @@ from bregman.checks import Array
 from bregman.compiled import jitable
 from bregman.compiled.lanes import WIDTH, load, load_or, splat, store, sum_of, where
 from bregman.domains import Simplex
+from bregman.learners.mlpoly import TIE
+from bregman.learners.row_stats import RowStats
+from bregman.learners.rule import LINEAR_LOSS, ROUNDS, Sums
+from bregman.learners.state import Record, Shapes, StateBuffer
 from bregman.losses import LossPart
-from bregman.rules.base import PAID, ROUNDS, Sums
-from bregman.rules.memory import Memory, Shapes, aligned
-from bregman.rules.mlpoly import TIE
-from bregman.rules.sight import Sight
 
-# A series' marks: whether a forecaster has slept, an outcome has come late, or a forecaster has joined.
-SLEPT, LATE, JOINED = range(3)
+
+class Marks(Record):
+    """What has happened to a stream that can void a bound. Each is 0 or 1."""
+
+    slept: float
+    late: float
+    joined: float
+
+
+# For arrays that hold many streams' marks.
+SLEPT, LATE, JOINED = map(Marks.offset, ("slept", "late", "joined"))
 # What the guard set aside in a row, as bits.
 WILD_FORECAST, WILD_OUTCOME = 1, 2
 
@@ -24,24 +33,24 @@ Fields = dict[str, Array]
 """The named parts of many series' memories, with the series along the leading axes."""
 
 
-class MixerPart(Protocol):
+class MethodStruct(Protocol):
     """A method and one series' state, as compiled code sees them. NaN in ``x`` is a forecaster asleep.
 
     ``note`` is the method's own record of a row, kept from its prediction until its outcome is in.
     """
 
-    def look(self, x: Array) -> Sight:
-        """The row's ``Sight``, whose prediction is NaN if anyone is asleep."""
+    def scan_row(self, x: Array) -> RowStats:
+        """The row's ``RowStats``, whose prediction is NaN if anyone is asleep."""
 
-    def predict(self, x: Array, sight: Sight, note: Array, weights: Array) -> tuple[float, int]:
+    def predict(self, x: Array, stats: RowStats, note: Array, weights: Array) -> tuple[float, int]:
         """The prediction, NaN if no one is awake, and the guard's bits. ``weights`` is filled unless empty."""
 
     def learn(
-        self, x: Array, sight: Sight, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
-    ) -> tuple[int, int, Sight]:
-        """Learn from a row that was predicted as ``p``. Return a status, the guard's bits and the next sight."""
+        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
+    ) -> tuple[int, int, RowStats]:
+        """Learn from a row that was predicted as ``p``. Return a status, the guard's bits and the next stats."""
 
-    def settle(self, weights: Array) -> None:
+    def finalize(self, weights: Array) -> None:
         """Bring the sums up to date, and write the weights for a coming row with everyone awake."""
 
 
@@ -85,49 +94,54 @@ def stand_in(x: Array, p: float, out: Array) -> None:
 @jitable
 def book_regret(sums: Sums, x: Array, p: float, slope: float) -> None:
     """Count a round for a method that has no rule to keep its sums."""
-    sums.ledger[ROUNDS] += 1.0
+    sums.totals[0].rounds += 1.0
     for i in range(0, len(x), WIDTH):
         values = load(x, i)
         store(sums.gradients, i, load(sums.gradients, i) + where(values == values, slope * (values - p), 0.0))
 
 
 class Method(ABC):
-    """The fixed side of a method. Each series has a ``Memory`` of its own, whose names go into saved files."""
+    """The fixed side of a method. Each series has a ``StateBuffer`` of its own, whose names go into saved files."""
 
     domain: Simplex
     note_width = 0
+    quick_bounds = False
+    """Whether ``bounds`` costs so little that a large run may as well work it out at once."""
 
     def common_arrays(self) -> Shapes:
         """The arrays that every method's memory has."""
         return {"ledger": (2,), "gradient_sum": (self.domain.d,), "marks": (3,)}
 
-    def sums(self, memory: Memory) -> Sums:
-        """The part that keeps the regret."""
-        return Sums(memory["ledger"], memory["gradient_sum"], aligned(self.domain.d))
-
     @abstractmethod
-    def memory(self) -> Memory:
+    def new_state(self) -> StateBuffer:
         """The state of a series before its first row."""
 
     @abstractmethod
-    def struct(self, memory: Memory) -> Any:
-        """A ``MixerPart`` that works on ``memory`` in place."""
+    def struct(self, state: StateBuffer) -> Any:
+        """A ``MethodStruct`` that works on ``memory`` in place."""
 
-    def regret(self, memory: Memory) -> float:
+    def regrets(self, fields: Fields) -> Array:
         """The largest linearized regret against a forecaster while awake, or against a mix within limits."""
-        total = memory["gradient_sum"]
-        best = total.min() if self.domain.plain else self.domain.linear_minimum(total)[0]
-        return float(memory["ledger"][PAID] - best)
+        totals = fields["gradient_sum"]
+        if self.domain.plain:
+            best = totals.min(axis=-1)
+        else:
+            best = np.apply_along_axis(lambda total: self.domain.linear_minimum(total)[0], -1, totals)
+        return np.asarray(fields["ledger"][..., LINEAR_LOSS] - best)
 
     @abstractmethod
-    def obstacle(self, marks: Array) -> str:
+    def no_bound_reason(self, marks: Array) -> str:
         """Why series with these marks have no bound; empty if they have one."""
 
-    def bound(self, memory: Memory) -> float:
-        """A bound on ``regret``, where there is no obstacle."""
-        return np.inf
+    def bounds(self, buffers: Array) -> Array:
+        """A bound on each of the ``regrets``, for streams that have one. Their states lie along the last axis."""
+        return np.full(buffers.shape[:-1], np.inf)
 
     def admit(self, fields: Fields, old: int) -> None:
         """Complete the state of forecasters from ``old`` on, who start as if they had slept until now."""
-        fields["gradient_sum"][..., old:] = fields["ledger"][..., PAID, None]
+        fields["gradient_sum"][..., old:] = fields["ledger"][..., LINEAR_LOSS, None]
+        fields["marks"][..., [SLEPT, JOINED]] = fields["ledger"][..., ROUNDS, None] > 0
+
+    def dismiss(self, fields: Fields) -> None:
+        """Mend a state from which some forecasters have been cut out."""
         fields["marks"][..., [SLEPT, JOINED]] = fields["ledger"][..., ROUNDS, None] > 0

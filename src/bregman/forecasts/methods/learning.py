@@ -29,15 +29,19 @@ from bregman.forecasts.methods.base import (
     stand_in,
 )
 from bregman.geometries import Euclidean
-from bregman.geometries.base import GeometryPart
+from bregman.geometries.base import GeometryStruct
+from bregman.learners.mirror_rule import MirrorRule, MirrorScalars
+from bregman.learners.mlpoly import TIE, MLPolyRule
+from bregman.learners.row_stats import RowStats, scan_row
+from bregman.learners.rule import ROUNDS, Rule, RuleStruct, Sums, rounded_up, sums_of
+from bregman.learners.state import Record, Ref, StateBuffer, aligned, as_record
 from bregman.losses import LossPart
-from bregman.rules.base import PAID, ROUNDS, Rule, RulePart, Sums, rounded_up
-from bregman.rules.memory import Memory, aligned
-from bregman.rules.mirror import RATE, MirrorRule
-from bregman.rules.mlpoly import TIE, MLPolyRule
-from bregman.rules.sight import Sight, look_at
 
-COST, FIRST_RATE, LAST_RATE = range(3)
+
+class DelayScalars(Record):
+    cost: float
+    first_rate: float
+    last_rate: float
 
 
 @jitable
@@ -55,15 +59,15 @@ def cap(shares: Array, awake: Array, upper: Array) -> None:
 
 
 @jit_struct
-class DelayBooks(NamedTuple):
+class DelayBound(NamedTuple):
     """The sums behind FTRL's bound under delay. A row's note holds its rate, then Σg when it was issued."""
 
-    geometry: GeometryPart
-    scalars: Array
-    totals: Array
+    geometry: GeometryStruct
+    scalars: Ref[MirrorScalars]
+    totals: Ref[DelayScalars]
 
     def issue(self, gradient_sum: Array, note: Array) -> None:
-        note[0] = self.scalars[RATE]
+        note[0] = self.scalars[0].rate
         vectors.copy(gradient_sum, note[1:])
 
     def missing(self, gradient_sum: Array, note: Array, scratch: Array) -> float:
@@ -71,38 +75,38 @@ class DelayBooks(NamedTuple):
         return self.geometry.dual_norm(scratch)
 
     def arrive(self, size: float, missing: float, note: Array) -> None:
-        totals = self.totals
+        totals = self.totals[0]
         # Rounds at an infinite rate played the anchor, as they would have at the first finite one.
-        if totals[FIRST_RATE] == np.inf:
-            totals[FIRST_RATE] = note[0] if note[0] < np.inf else self.scalars[RATE]
-        rate = min(note[0], totals[FIRST_RATE])
+        if totals.first_rate == np.inf:
+            totals.first_rate = note[0] if note[0] < np.inf else self.scalars[0].rate
+        rate = min(note[0], totals.first_rate)
         if size > 0.0:
-            totals[COST] += rate * size * (0.5 * size + missing) if rate <= totals[LAST_RATE] else np.inf
-            totals[LAST_RATE] = rate
+            totals.cost += rate * size * (0.5 * size + missing) if rate <= totals.last_rate else np.inf
+            totals.last_rate = rate
 
 
 @jit_struct
-class LearningPart(NamedTuple):
-    rule: RulePart
+class LearningStruct(NamedTuple):
+    rule: RuleStruct
     centered: bool
     limited: bool
     lazy: bool
     sums: Sums
-    delays: DelayBooks
+    delays: DelayBound
     upper: Array
     awake: Array
     scratch: Array
 
-    def look(self, x: Array) -> Sight:
-        return self.rule.look(x)
+    def scan_row(self, x: Array) -> RowStats:
+        return self.rule.scan_row(x)
 
-    def predict(self, x: Array, sight: Sight, note: Array, weights: Array) -> tuple[float, int]:
+    def predict(self, x: Array, stats: RowStats, note: Array, weights: Array) -> tuple[float, int]:
         if self.lazy or len(weights):
-            self.settle(weights)
+            self.finalize(weights)
         if self.lazy:
             self.delays.issue(self.sums.gradients, note)
-        if not np.isnan(sight.prediction):
-            return sight.prediction, 0
+        if not np.isnan(stats.prediction):
+            return stats.prediction, 0
         if mark_awake(x, self.awake) == 0.0:
             return np.nan, 0
         self.rule.share(self.awake, self.scratch)
@@ -112,32 +116,32 @@ class LearningPart(NamedTuple):
         return awake_dot(self.scratch, x)[0], 0
 
     def learn(
-        self, x: Array, sight: Sight, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
-    ) -> tuple[int, int, Sight]:
+        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
+    ) -> tuple[int, int, RowStats]:
         missing = 0.0
         if self.lazy:
-            self.rule.settle(self.sums)
+            self.rule.finalize(self.sums)
             missing = self.delays.missing(self.sums.gradients, note, self.scratch)
-        slope = slope_at(loss, p, y, sight.size())
-        paid = slope * p
-        if self.centered or np.isnan(sight.prediction):
+        slope = slope_at(loss, p, y, stats.size())
+        linear_loss = slope * p
+        if self.centered or np.isnan(stats.prediction):
             stand_in(x, p, self.scratch)
             x = self.scratch
             if self.centered:
-                paid = 0.0
+                linear_loss = 0.0
                 for i in range(0, len(x), WIDTH):
                     offsets = load(x, i) - p
-                    store(self.scratch, i, where(abs(offsets) > TIE * sight.size(), offsets, 0.0))
-            sight = look_at(x, x, 1.0)
-        self.sums.ledger[ROUNDS] += 1.0
-        self.sums.ledger[PAID] += paid
-        status, sight = self.rule.follow(x, slope, paid, sight, upcoming, self.sums)
+                    store(self.scratch, i, where(abs(offsets) > TIE * stats.size(), offsets, 0.0))
+            stats = scan_row(x, x, 1.0)
+        self.sums.totals[0].rounds += 1.0
+        self.sums.totals[0].linear_loss += linear_loss
+        status, stats = self.rule.update(x, slope, linear_loss, stats, upcoming, self.sums)
         if self.lazy:
             self.delays.arrive(abs(slope) * self.delays.geometry.dual_norm(x), missing, note)
-        return status, 0, sight
+        return status, 0, stats
 
-    def settle(self, weights: Array) -> None:
-        self.rule.settle(self.sums)
+    def finalize(self, weights: Array) -> None:
+        self.rule.finalize(self.sums)
         vectors.copy(self.rule.weights, weights)
 
 
@@ -148,36 +152,39 @@ class Learning(Method):
     a rate that adapts to the size of the gradients from depending on the level of the data.
     """
 
-    def __init__(self, rule: Rule, *, centered: bool, start: Memory | None = None) -> None:
+    def __init__(self, rule: Rule, *, centered: bool, start: StateBuffer | None = None) -> None:
         assert isinstance(rule.domain, Simplex)
         self.rule, self.domain, self.centered, self.start = rule, rule.domain, centered, start
         used = start is not None and bool(start["ledger"][ROUNDS])
         self.lazy = rule if isinstance(rule, MirrorRule) and rule.lazy and not used else None
         self.note_width = 1 + self.domain.d if self.lazy else 0
 
-    def memory(self) -> Memory:
-        memory = self.rule.memory({**self.common_arrays(), "delays": (3,)})
-        memory["delays"] = np.array([0.0, np.inf, np.inf])
+    def new_state(self) -> StateBuffer:
+        state = self.rule.new_state({**self.common_arrays(), "delays": (3,)})
+        state["delays"] = np.array([0.0, np.inf, np.inf])
         for name, value in (self.start.fields if self.start else {}).items():
-            memory[name] = value
-        return memory
+            state[name] = value
+        return state
 
-    def struct(self, memory: Memory) -> LearningPart:
+    def struct(self, state: StateBuffer) -> LearningStruct:
         d = self.domain.d
         geometry = self.lazy.geometry if self.lazy else Euclidean()
-        return LearningPart(
-            self.rule.struct(memory),
+        rates = state.scalars if self.lazy else np.zeros(len(MirrorScalars.keys))
+        return LearningStruct(
+            self.rule.struct(state),
             self.centered,
             not self.domain.plain,
             self.lazy is not None,
-            self.sums(memory),
-            DelayBooks(geometry.struct(d), memory.scalars, memory["delays"]),
+            sums_of(state),
+            DelayBound(
+                geometry.struct(d), as_record(rates, MirrorScalars), as_record(state["delays"], DelayScalars)
+            ),
             np.array(self.domain.upper),
             aligned(d),
             aligned(d),
         )
 
-    def obstacle(self, marks: Array) -> str:
+    def no_bound_reason(self, marks: Array) -> str:
         if marks[LATE] and not self.lazy:
             return "outcomes came late, and then only FTRL (eg, adahedge) keeps one"
         if marks[JOINED] and not isinstance(self.rule, MLPolyRule):
@@ -186,14 +193,26 @@ class Learning(Method):
             return "forecasters slept while weights were limited"
         return ""
 
-    def bound(self, memory: Memory) -> float:
-        if not (memory["marks"][LATE] and self.lazy):
-            return rounded_up(self.rule.bound(memory, None), memory["ledger"])
-        totals = memory["delays"]
+    def bounds(self, buffers: Array) -> Array:
+        state, bounds = self.new_state(), np.empty(buffers.shape[:-1])
+        for index in np.ndindex(bounds.shape):
+            state.buffer[:] = buffers[index]
+            bounds[index] = self._bound(state)
+        return bounds
+
+    def _bound(self, state: StateBuffer) -> float:
+        if not (state["marks"][LATE] and self.lazy):
+            return rounded_up(self.rule.bound(state, None), state["ledger"])
+        totals = as_record(state["delays"], DelayScalars)[0]
         return float(
-            self.lazy.reach / totals[LAST_RATE] + totals[COST] / self.lazy.geometry.convexity(self.domain)
+            self.lazy.max_divergence / totals.last_rate
+            + totals.cost / self.lazy.geometry.convexity(self.domain)
         )
 
     def admit(self, fields: Fields, old: int) -> None:
         super().admit(fields, old)
         joining.admit(self.rule, fields, old)
+
+    def dismiss(self, fields: Fields) -> None:
+        super().dismiss(fields)
+        joining.dismiss(self.rule, fields)

@@ -1,4 +1,4 @@
-"""The rules inside "auto" that exist nowhere else. Neither has units, and a sleeper's standing does not move."""
+"""The rules inside "auto" that exist nowhere else. Neither has units, and a sleeper's weight does not move."""
 
 from typing import NamedTuple
 
@@ -21,57 +21,62 @@ from bregman.compiled.lanes import (
     where,
 )
 from bregman.compiled.status import OK, OVERFLOW
+from bregman.learners.mlpoly import TIE
+from bregman.learners.state import Record, Ref
 from bregman.losses import LossPart
-from bregman.rules.mlpoly import TIE
 
 # Weights stay within 2 to this power of 1, the weight of a newcomer, so they need no normalizing.
 _STEEPEST = 300.0
-VARIANCE, UNIT = range(2)
+
+
+class HedgeScalars(Record):
+    variance: float
+    """V."""
+    unit: float
+    """The unit of regret, which the first round with a slope sets so that squares stay in range."""
 
 
 @jit_struct
-class Soft(NamedTuple):
+class DiscountedHedge(NamedTuple):
     """Weights ∝ exp(sharpness·R/σ)/σ, where R is the fading regret against a forecaster and σ its spread.
 
     σ² = S + V, with S the fading sum of that forecaster's squared regrets and V that of the round's mean. Where
     ML-Poly drops a forecaster as soon as R < 0, this waits until the lead stands out from the noise.
-
-    ``totals`` holds V and the unit of regret, which the first round with a slope sets so that squares stay in range.
     """
 
     forgetting: float
     sharpness: float
-    totals: Array
-    raw: Array
+    totals: Ref[HedgeScalars]
+    unnormalized: Array
     regret: Array
     squares: Array
 
     def learn(self, x: Array, count: float, p: float, slope: float, tie: float) -> int:
         """Book the regrets slope·(p − x), in which differences up to ``tie`` count as none."""
-        raw, regrets, squares = self.raw, self.regret, self.squares
-        same_length(x, (raw, regrets, squares))
-        if self.totals[UNIT] == 0.0 and abs(slope) * tie > 1e-300:
-            self.totals[UNIT] = TIE / (abs(slope) * tie)
-        sizes, slope = splat(0.0), slope * self.totals[UNIT]
+        unnormalized, regrets, squares = self.unnormalized, self.regret, self.squares
+        same_length(x, (unnormalized, regrets, squares))
+        if self.totals[0].unit == 0.0 and abs(slope) * tie > 1e-300:
+            self.totals[0].unit = TIE / (abs(slope) * tie)
+        sizes, slope = splat(0.0), slope * self.totals[0].unit
         for i in range(0, len(x), WIDTH):
             gaps = p - load_or(x, i, p)
             r = where(abs(gaps) > tie, slope * gaps, 0.0)
-            store(raw, i, r)
+            store(unnormalized, i, r)
             sizes += r * r
         size = sum_of(sizes) / count
         # Nothing fades while nothing is learnt, or a long quiet spell would end in underflow.
         kept = self.forgetting if size > 0.0 else 1.0
-        variance = self.totals[VARIANCE] = kept * kept * self.totals[VARIANCE] + size
+        variance = self.totals[0].variance = kept * kept * self.totals[0].variance + size
 
         steepness, spread = self.sharpness * vectors.LOG2_E, np.sqrt(variance + 1e-300)
         for i in range(0, len(x), WIDTH):
-            r = load(raw, i)
+            r = load(unnormalized, i)
             total, square = kept * load(regrets, i) + r, kept * kept * load(squares, i) + r * r
             rate = 1.0 / sqrt(square + variance + 1e-300)
             store(regrets, i, total)
             store(squares, i, square)
             exponent = minimum(maximum(steepness * total * rate, -_STEEPEST), _STEEPEST)
-            store(raw, i, spread * rate * vectors.exp2(exponent))
+            store(unnormalized, i, spread * rate * vectors.exp2(exponent))
         return OK if variance < np.inf else OVERFLOW
 
 
@@ -97,15 +102,15 @@ def _losses(x: Array, y: float, loss: LossPart, squared: bool, tie: float, out: 
 
 
 @jit_struct
-class Merit(NamedTuple):
+class LossPenalty(NamedTuple):
     """For up to eight members: the recent geometric mean of (its loss + the mix's loss), to the power -4.
 
     Between close members this hardly matters. But one that is orders of magnitude worse is gone in a few rounds,
-    where soft weights alone would let it fade like 1/t. The mean fades by 7/8 a round, so square roots do.
+    where discounted Hedge alone would let it fade like 1/t. The mean fades by 7/8 a round, so square roots do.
     """
 
     squared: bool
-    raw: Array
+    unnormalized: Array
     scratch: Array
 
     def learn(self, x: Array, p: float, y: float, loss: LossPart, tie: float) -> None:
@@ -113,12 +118,12 @@ class Merit(NamedTuple):
         if 0.0 < total < np.inf:
             # The floor keeps rounding errors from deciding between members that all but hit.
             costs = load_or(self.scratch, 0, np.inf) + (max(loss.value(p, y), 0.0) + 1e-10 * total)
-            old = load_or(self.raw, 0, 1.0)
-            store(self.raw, 0, old / sqrt(sqrt(sqrt(old))) * sqrt(min_of(costs) / costs))
+            old = load_or(self.unnormalized, 0, 1.0)
+            store(self.unnormalized, 0, old / sqrt(sqrt(sqrt(old))) * sqrt(min_of(costs) / costs))
 
 
 @jit_struct
-class Form(NamedTuple):
+class InverseLossWeights(NamedTuple):
     """Weights that fall with the fourth power of recent loss, each round's taken relative to its mean.
 
     Unlike the rules that follow gradients, this needs few rounds to find the good ones among many forecasters.
@@ -128,19 +133,21 @@ class Form(NamedTuple):
     squared: bool
     forgetting: float
     span: Array
-    raw: Array
+    unnormalized: Array
     surplus: Array
 
     def learn(self, x: Array, count: float, y: float, loss: LossPart, tie: float) -> None:
-        same_length(x, (self.raw, self.surplus))
-        raw, total = self.raw, _losses(x, y, loss, self.squared, tie, self.raw)
+        same_length(x, (self.unnormalized, self.surplus))
+        unnormalized, total = self.unnormalized, _losses(x, y, loss, self.squared, tie, self.unnormalized)
         span = self.span[0] = self.forgetting * self.span[0] + 1.0
         unit, telling = count / total, 1.0 if 0.0 < total < np.inf else 0.0
         for i in range(0, len(x), WIDTH):
             values = load(x, i)
-            relative = where((values == values) & (splat(telling) > 0.0), unit * load(raw, i) - 1.0, 0.0)
+            relative = where(
+                (values == values) & (splat(telling) > 0.0), unit * load(unnormalized, i) - 1.0, 0.0
+            )
             surplus = self.forgetting * load(self.surplus, i) + relative
             # The floor keeps a few exact hits from taking all the weight for good.
-            merit = 1.001 * span / (surplus + 1.001 * span)
+            inverse = 1.001 * span / (surplus + 1.001 * span)
             store(self.surplus, i, surplus)
-            store(raw, i, (merit * merit) * (merit * merit))
+            store(unnormalized, i, (inverse * inverse) * (inverse * inverse))

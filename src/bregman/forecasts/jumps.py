@@ -1,0 +1,51 @@
+"""Notice a time far beyond a series' usual step, such as a mistyped year. A state would skip all rows before it."""
+
+import numpy as np
+
+from bregman.checks import Array
+from bregman.forecasts.clock import show_time
+from bregman.forecasts.rows import repeats, sort_order
+from bregman.forecasts.schedule import Schedule
+
+# A jump is this many times the widest step before it. Between dates it is also longer than any run of holidays.
+_FACTOR, _LEAST_FOR_DATES = 50, 27 * 86_400e6
+
+
+def track(schedule: Schedule) -> tuple[dict[str, Array], list[str]]:
+    """Each series' ``newest`` time, its ``widest_step``, and the time ``before_jump`` if it has just jumped.
+
+    A warning comes with them if any has.
+    """
+    rows, table = schedule.rows, schedule.series
+    newest, widest, before = table.newest.copy(), table.widest_step.copy(), table.before_jump.copy()
+    series, times, row = rows.series, rows.time.astype(np.float64), np.arange(len(rows))
+    if schedule.by_cutoff:
+        # Horizons may be spaced in any way, so a time counts only once it has an outcome.
+        row = np.append(np.flatnonzero(~repeats(series, rows.cutoff)), np.flatnonzero(~np.isnan(rows.y)))
+        ticks = np.append(rows.cutoff[~repeats(series, rows.cutoff)], rows.time[~np.isnan(rows.y)])
+        order = sort_order(series[row], ticks)
+        series, times, row = series[row[order]], ticks[order].astype(np.float64), row[order]
+    new = ~(times <= newest[series]) & ~repeats(series, times)
+    series, times, row = series[new], times[new], row[new]
+    steps = times - np.where(repeats(series), np.roll(times, 1), newest[series])
+    np.fmax.at(newest, series, times)
+    before[series] = np.nan
+
+    # The widest step is a jump if it dwarfs the others and little has come since.
+    longest = np.zeros(len(table))
+    np.fmax.at(longest, series, steps)
+    suspect = (steps == longest[series]) & (newest[series] - times < steps / 10)
+    np.fmax.at(widest, series[~suspect], steps[~suspect])
+    least = _LEAST_FOR_DATES if "dates" in schedule.panel.clock else 0
+    jumped = suspect & (steps > _FACTOR * widest[series]) & (steps > least)
+    np.fmax.at(widest, series[~jumped], steps[~jumped])
+    before[series[jumped]] = (times - steps)[jumped]
+    columns = {"newest": newest, "widest_step": widest, "before_jump": before}
+    if not jumped.any():
+        return columns, []
+    at, panel = jumped.argmax(), schedule.panel
+    time, earlier = (show_time(tick, panel.clock, panel.zone) for tick in (times[at], before[series[at]]))
+    return columns, [
+        f"{schedule.place(row[at])}: the time jumps from {earlier} to {time}, far beyond the series' usual step. "
+        f"Once its outcome is learnt, earlier rows are skipped. If it is a slip, rewind the state to {earlier}."
+    ]

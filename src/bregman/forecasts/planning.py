@@ -1,0 +1,158 @@
+"""From a panel and a state to a schedule."""
+
+from typing import Any
+
+import numpy as np
+
+from bregman import losses
+from bregman.errors import IncompatibleError, InputError
+from bregman.forecasts import pending
+from bregman.forecasts.options import Options
+from bregman.forecasts.panel import Panel
+from bregman.forecasts.rows import Flags, Rows, constant, gather, group_starts, repeats, sort_order
+from bregman.forecasts.schedule import Schedule
+from bregman.forecasts.state import State, new_series
+
+
+def plan(panel: Panel, state: State, options: Options) -> Schedule:
+    """Put the panel's rows in order among the pending ones, and drop those whose time has passed."""
+    _check_outcomes(panel, options)
+    rows, labels, as_given = in_order(panel, state.rows_seen)
+    if options.shared and panel.time is None and panel.series is not None:
+        raise IncompatibleError(
+            "Series that learn from one another need a time column, to tell which of their rows are "
+            "simultaneous. Name it with time (--time)."
+        )
+    return line_up(rows, labels, panel, state, options, as_given=as_given)
+
+
+def line_up(
+    rows: Rows, labels: list[Any], panel: Panel, state: State, options: Options, *, as_given: bool = False
+) -> Schedule:
+    """The schedule for ``rows``, which are in order and belong to the series with these ``labels``."""
+    numbers, known = state.identify(labels), len(state.labels)
+    table = state.series.join(new_series(known, int(numbers.max(initial=-1)) + 1))
+    if known and (options.shared or panel.outcomes is not None):
+        labels = state.given_labels() + [labels[k] for k in np.flatnonzero(numbers >= known)]
+        rows, numbers = rows.but(series=numbers[rows.series]), table.series
+        if (rows.series[1:] < rows.series[:-1]).any():
+            rows, as_given = rows.take(sort_order(rows.series)), False
+    series, local = table.take(numbers), np.full(len(table), -1)
+    local[numbers] = np.arange(len(numbers))
+    waiting = state.pending.take(local[state.pending.series] >= 0)
+    waiting = waiting.but(series=local[waiting.series])
+    if panel.outcomes is not None and len(waiting):
+        found = panel.outcomes.at([labels[k] for k in waiting.series.tolist()], waiting.time)
+        waiting = waiting.but(y=np.where(np.isnan(found), waiting.y, found))
+
+    implied = state.by_cutoff and panel.cutoff is None
+    if state.by_cutoff and len(waiting):
+        waiting = pending.forget_revised(waiting, rows)
+    if implied:
+        rows = pending.imply_cutoffs(rows, waiting, series.last, series.learnt)
+    if len(waiting) or implied:
+        rows, as_given = pending.merge(rows, waiting), False
+    if state.by_cutoff:
+        rows = _share_outcomes(rows)
+    if (known or panel.lag or implied) and (passed := _passed(rows, series, state)).any():
+        rows, as_given = rows.take(~passed), False
+
+    horizons, warnings = state.horizons, []
+    if state.by_cutoff:
+        horizon, horizons, unsure = horizons.assign(rows, series.horizons, panel.horizon, state.clock)
+        rows = rows.but(horizon=horizon)
+        np.maximum.at(series.horizons, rows.series, horizon + 1)
+        if unsure is not None:
+            warnings.append(
+                f"The window of {panel.place(int(rows.source[unsure]))} seems to lack a row, and nothing shows "
+                "which. Its horizons may be shifted. Add the row, even empty, or name a horizon column (--horizon)."
+            )
+    else:
+        rows = rows.but(horizon=constant(0, len(rows)))
+    return Schedule(
+        options=options,
+        panel=panel,
+        names=state.names,
+        rows=rows,
+        series=series,
+        labels=labels,
+        pending=waiting,
+        horizons=horizons,
+        by_cutoff=state.by_cutoff,
+        as_given=as_given,
+        lag=state.lag,
+        known_series=known,
+        warnings=warnings,
+    )
+
+
+def in_order(panel: Panel, rows_seen: int) -> tuple[Rows, list[Any], bool]:
+    """The rows by series, cutoff and time; the series' labels; and whether they came in that order."""
+    count = len(panel)
+    time = np.arange(rows_seen, rows_seen + count) if panel.time is None else panel.time
+    keys = [key for key in (panel.series, panel.cutoff, time) if key is not None]
+    same_series = repeats(constant(0, count) if panel.series is None else panel.series)
+    rising = time[1:] > time[:-1]
+    if panel.cutoff is not None:
+        rising = (panel.cutoff[1:] > panel.cutoff[:-1]) | (rising & repeats(panel.cutoff)[1:])
+    ordered = bool((rising | ~same_series[1:]).all())
+    if ordered and panel.series is not None:
+        heads = panel.series[~same_series]
+        ordered = len(np.unique(heads)) == len(heads)
+    source, y = np.arange(count) if ordered else sort_order(*keys), panel.y
+    if not ordered:
+        keys, y = [gather(key, source) for key in keys], gather(y, source)
+        if (repeated := repeats(*keys)).any():
+            at = np.flatnonzero(repeated)[source[repeated].argmin()]
+            raise panel.repeated(source[at], source[at - 1])
+        same_series = same_series if panel.series is None else repeats(keys[0])
+    heads = np.flatnonzero(~same_series)
+    rows = Rows(
+        series=np.repeat(np.arange(len(heads), dtype=np.int32), np.diff(heads, append=count)),
+        cutoff=constant(0, count)
+        if panel.cutoff is None
+        else keys[-2] - panel.lag
+        if panel.lag
+        else keys[-2],
+        time=keys[-1],
+        horizon=constant(-1, count),
+        y=y,
+        source=source,
+        held=constant(-1, count),
+    )
+    labels = [None] * len(heads) if panel.labels is None else panel.labels.gather(source[heads]).to_list()
+    return rows, labels, ordered
+
+
+def _share_outcomes(rows: Rows) -> Rows:
+    """Several cutoffs forecast the same time, and an outcome that any of their rows has serves them all."""
+    missing = np.isnan(rows.y)
+    if not missing.any():
+        return rows
+    order = sort_order(rows.series, rows.time, missing.view(np.uint8))
+    y = np.empty(len(rows))
+    y[order] = rows.y[order][group_starts(repeats(rows.series[order], rows.time[order]))]
+    return rows.but(y=np.where(missing, y, rows.y))
+
+
+def _passed(rows: Rows, series: Rows, state: State) -> Flags:
+    """The new rows that cannot be predicted fairly: their own outcome, or one that they may not use, is known."""
+    learnt, last = series.learnt[rows.series], series.last[rows.series]
+    if state.by_cutoff:
+        passed = (learnt & (rows.cutoff < last)) | (rows.cutoff >= rows.time)
+    else:
+        passed = learnt & (rows.time - state.lag <= last)
+    return np.asarray(passed & (rows.held < 0))
+
+
+def _check_outcomes(panel: Panel, options: Options) -> None:
+    name, loss = panel.roles.target or "y", options.loss_parts()[0]
+    panel.refuse_infinite(panel.y[:, None], [name])
+    kind = losses.kind_of(loss)
+    if kind == losses.PERCENTAGE and not panel.y.all():
+        raise InputError(
+            f"{panel.outcome_place(int((panel.y == 0).argmax()))}, column {name!r}: the outcome is 0, where a "
+            "percentage is undefined. Leave it empty, or use the absolute loss."
+        )
+    if kind in (losses.LOGISTIC, losses.HINGE, losses.LOG):
+        losses.check_outcomes(loss, panel.y[~np.isnan(panel.y)])
