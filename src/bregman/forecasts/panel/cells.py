@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bregman.errors import InputError
 from bregman.forecasts.panel.roles import Roles, candidates
 from bregman.tables import numbers
-from bregman.tables.columns import Place, listing
+from bregman.tables.columns import Place, by_any_name, inert, listing, name_of
 from bregman.tables.times import is_time_of_day, looks_dated
 
 _HOUR = 3_600_000_000
@@ -44,6 +44,13 @@ def first_repeat(cells: NDArray[np.int64], count: int) -> tuple[int, int] | None
     return row, int(groups.firsts[groups.of_row[row]])
 
 
+@by_any_name
+def take(column: pl.Series, rows: NDArray[np.int64]) -> pl.Series:
+    """Some rows of a column."""
+    return column.gather(rows)
+
+
+@by_any_name
 def first_filled(column: pl.Series, groups: Groups) -> NDArray[np.int64]:
     """For each group, its first row with a value in ``column``, or else its first row."""
     if not column.null_count():
@@ -54,6 +61,7 @@ def first_filled(column: pl.Series, groups: Groups) -> NDArray[np.int64]:
     return np.where(found == none, groups.firsts, found)
 
 
+@by_any_name
 def one_value_each(column: pl.Series, groups: Groups, place: Place, cure: str) -> pl.Series:
     """The number that each group has in ``column``. Its rows may repeat that number, but not give another."""
     sources, values = first_filled(column, groups), column.cast(pl.Float64).to_numpy()
@@ -62,12 +70,13 @@ def one_value_each(column: pl.Series, groups: Groups, place: Place, cure: str) -
     if len(rows := rows[~np.isclose(values[rows], kept[rows], rtol=1e-9, atol=0)]):
         row, earlier = int(rows[0]), int(sources[groups.of_row[rows[0]]])
         raise InputError(
-            f"{place(earlier)} and {place(row)} give two values of {column.name!r} for the same keys: "
+            f"{place(earlier)} and {place(row)} give two values of {name_of(column)!r} for the same keys: "
             f"{column[earlier]} and {column[row]}. {cure}"
         )
     return column.gather(sources)
 
 
+@by_any_name
 def finite_numbers(column: pl.Series, place: Place) -> pl.Series:
     """``column`` as floats with null for a missing one, or an error that names the cell that is no such."""
     values = numbers.as_numbers(column, place).cast(pl.Float64)
@@ -75,7 +84,7 @@ def finite_numbers(column: pl.Series, place: Place) -> pl.Series:
         return values
     if (row := numbers.first(values.is_infinite())) is not None:
         raise InputError(
-            f"{place(row)}, column {column.name!r}: the value is {values[row]}. "
+            f"{place(row)}, column {name_of(column)!r}: the value is {values[row]}. "
             "Correct it, or leave it empty (NaN) if it is missing."
         )
     return values.fill_nan(None)
@@ -93,7 +102,7 @@ def repeated_keys(
     pair = table[[int(earlier), int(row)]]
     differing = [
         column for column in pair if not (column.dtype.is_nested() or column.dtype == pl.Object)
-        if column.n_unique() > 1
+        if inert(column).n_unique() > 1
     ]  # fmt: skip
     if not differing:
         return InputError(f"{fault} The two rows are the same, so one of them can go.")

@@ -27,7 +27,9 @@ def diagnosed(panel: Panel, options: Options, known: Known) -> Panel:
     rows = _sample(panel)
     X = panel.read(output, panel.names, rows)
     series = np.zeros(len(rows), np.int64) if panel.series is None else panel.series[rows]
-    far = _far_columns(X, panel.y[rows], series, panel, known) if options.loss in _SAME_SCALE else []
+    # Quantiles in the tails are meant to be far from the outcome, and some models put them very far.
+    slack = 1 if 0.25 <= levels[output] <= 0.75 or not panel.by_level else 5
+    far = _far_columns(X, panel.y[rows], series, panel, known, slack) if options.loss in _SAME_SCALE else []
     found = [*far, *_nothing_to_combine(X, panel, options, known, len(levels)), *_probabilities(X, options)]
     return replace(panel, warnings=[*panel.warnings, *found], spoilt_mean=bool(far)) if found else panel
 
@@ -44,48 +46,70 @@ def _sample(panel: Panel) -> NDArray[np.int64]:
     return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(np.int64)]
 
 
-def _far_columns(X: Array, y: Array, series: NDArray[Any], panel: Panel, known: Known) -> list[str]:
-    """Columns such as a year or a count, which in most rows are far from the outcome and from the best forecast.
-
-    Far is over five times the best column's error, over three times the spread of the series, and over a
-    quarter of its level. A weak model seldom is all three.
-    """
+def _far_columns(
+    X: Array, y: Array, series: NDArray[Any], panel: Panel, known: Known, slack: float
+) -> list[str]:
+    """Columns such as a year or a count, which in most rows are far from the outcome and from the good forecasts."""
     scored = np.isfinite(y)
-    X, y, series = np.where(np.isfinite(X), X, np.nan)[scored], y[scored], series[scored]
+    X, y = np.where(np.isfinite(X), X, np.nan)[scored], y[scored]
     if X.shape[1] < 2 or not len(y):
         return []
-    _, group, sizes = np.unique(series, return_inverse=True, return_counts=True)
-    # Series too short to show their spread are judged together.
-    group = np.unique(np.where(sizes[group] < 5, -1, group), return_inverse=True)[1]
-
-    def mean_by_series(values: Array) -> Array:
-        present = ~np.isnan(values)
-        total = np.bincount(group, np.where(present, values, 0))
-        return np.asarray(total / np.bincount(group, present))
-
     with np.errstate(all="ignore"):
-        errors = np.abs(X - y[:, None])
-        best = np.fmin.reduce([mean_by_series(column) for column in errors.T])
-        spread = np.sqrt(mean_by_series((y - mean_by_series(y)[group]) ** 2))
-        limit = np.maximum.reduce([5 * best, 3 * spread, mean_by_series(np.abs(y)) / 4])
-        # Where the outcome never moves from zero, any forecast but zero would be far.
-        judged = ~np.isnan(errors) & (mean_by_series(np.abs(y)) > 0)[group, None]
-        counts, far = judged.sum(axis=0), (judged & (errors > limit[group, None])).sum(axis=0)
+        errors, limits = np.abs(X - y[:, None]), slack * _limits(X, y, series[scored])
+    judged = ~np.isnan(errors + limits)
+    counts, far = judged.sum(axis=0), (errors > limits).sum(axis=0)
     # A forecaster that a state knows is not doubted for a few bad days.
     least = [10 if name in known.names else 3 for name in panel.names]
-    columns = np.flatnonzero((counts >= least) & (far > 0.75 * counts))
+    columns = np.flatnonzero((counts >= least) & (far > 2 / 3 * counts))
     if not len(columns):
         return []
     names, rows = [panel.names[k] for k in columns], judged[:, columns[0]]
-    cure = (
-        "leave it out" if panel.frame is None else f"leave it out with ignore (--ignore {_quoted(names[0])})"
-    )
+    flags = " ".join(f"--ignore {_quoted(name)}" for name in names[:4])
+    cure = "leave it out" if panel.frame is None else f"leave it out with ignore ({flags})"
     also = f" So {'is' if len(names) == 2 else 'are'} {listing(names[1:])}." if names[1:] else ""
     return [
         f"The forecaster {listing(names[:1])} is far from the outcomes and from the other forecasts: about "
         f"{number(np.median(X[rows, columns[0]]), 4)} where they are about {number(np.median(y[rows]), 4)}.{also} "
         f"If it is no forecast, {cure}. If it is, check its unit."
     ]
+
+
+def _limits(X: Array, y: Array, series: NDArray[Any]) -> Array:
+    """For each cell, the error beyond which it is far. NaN where that cannot be told.
+
+    It is five times the error of the better columns, four times the spread of the series, or half its level,
+    whichever is most: a weak model is seldom beyond all three. A column that looks like a code gets less room.
+    """
+    _, group, sizes = np.unique(series, return_inverse=True, return_counts=True)
+    # Series too short to show their spread are judged together.
+    group = np.unique(np.where(sizes[group] < 5, -1, group), return_inverse=True)[1]
+    order = np.argsort(group, kind="stable")
+    starts = np.flatnonzero(np.diff(group[order], prepend=-1))
+
+    def series_mean(values: Array) -> Array:
+        present = ~np.isnan(values[order])
+        totals = np.add.reduceat(np.where(present, values[order], 0), starts)
+        return np.asarray(totals / np.add.reduceat(present, starts, dtype=float))
+
+    ranked = np.sort(series_mean(np.abs(X - y[:, None])))
+    better = ranked[np.arange(len(ranked)), ((~np.isnan(ranked)).sum(axis=1) - 1) // 4][group]
+    spread = np.sqrt(series_mean((y - series_mean(y)[group]) ** 2))[group]
+    # Where the outcome never moves from zero, any forecast but zero would be far.
+    level = series_mean(np.abs(y))[group]
+    level = np.where(level > 0, np.maximum(level, np.abs(y)), np.nan)
+    wide = np.maximum.reduce([5 * better, 4 * spread, level / 2])
+    narrow = np.maximum.reduce([3 * better, 2 * spread, level / 10])
+    codes = (np.isnan(X) | (np.floor(X) == X)).all(axis=0)
+    codes[codes] = [_like_a_code(column, y) for column in X.T[codes]]
+    return np.where(codes, narrow[:, None], wide[:, None])
+
+
+def _like_a_code(column: Array, y: Array) -> bool:
+    """Whether whole numbers stand beside outcomes that are fractions, or that take far more values."""
+    values, y = column[~np.isnan(column)], y[~np.isnan(column)]
+    if len(values) < 10:
+        return False
+    return bool((np.floor(y) != y).mean() > 0.5 or 4 * len(np.unique(values)) <= len(np.unique(y)))
 
 
 def _quoted(name: str) -> str:
@@ -98,17 +122,13 @@ def _nothing_to_combine(
     """If no row has two forecasts, as when the models give different cutoffs for the same time."""
     if len(panel.names) == 1:
         # One model alone is worth running to correct its bias or to give it intervals.
-        meant = (
-            known.names
-            or options.forecasters
-            or getattr(options, "level", 0)
-            or getattr(options, "debias", 0)
-            or panel.frame is None
-        )
-        return [] if meant else [
-            f"No row has two forecasts, since {listing(panel.names)} is the only forecaster, so nothing is combined. "
-            "If the table has a row for each model, name its columns with model_column and value_column."
-        ]  # fmt: skip
+        if known.names or options.forecasters or options.level or options.debias or panel.frame is None:
+            return []
+        return [
+            f"No row has two forecasts, since {listing(panel.names)} is the only forecaster, so nothing is "
+            "combined. If the table has a row for each model, name its columns with model_column and "
+            "value_column (--model-column, --value-column)."
+        ]
     if ((~np.isnan(sample)).sum(axis=1) > 1).any():
         return []
     active = np.zeros(len(panel.names), dtype=bool)

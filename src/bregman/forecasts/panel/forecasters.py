@@ -137,11 +137,9 @@ def _by_output(
     """For each output, each forecaster's column."""
     centres = _centres(found)
     if levels is None:
-        # A model with no point forecast is represented by its 0.5 quantile, or else by those that it has.
-        quantiles = {name: each for name, each in found.items() if each.kind is Kind.QUANTILE}
-        centres = {each.model: name for name, each in quantiles.items() if each.level == 0.5} | centres
-        voting = {*centres.values(), *(name for name, each in quantiles.items() if each.model not in centres)}
-        voting |= {name for name in quantiles if name in known.names}
+        # The quantiles of a model that has no point forecast each count as one.
+        quantiles = [name for name, each in found.items() if each.kind is Kind.QUANTILE]
+        voting = {*centres.values(), *(name for name in quantiles if found[name].model not in centres)}
         return [{name: name for name in found if name in voting}]
     spread = [each for each in found.values() if each.level is not None and each.kind is not Kind.MEDIAN]
     outputs = []

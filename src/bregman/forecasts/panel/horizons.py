@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.keys import Keys
+from bregman.forecasts.panel.several import Keyed
 from bregman.tables import numbers
-from bregman.tables.columns import Place
+from bregman.tables.columns import Place, inert
 from bregman.tables.durations import as_duration
 
 _MICROSECOND, _DAY = timedelta(microseconds=1), 86_400_000_000
@@ -48,6 +49,7 @@ def with_horizons(keys: Keys, column: pl.Series, place: Place, options: Options)
         raise InputError(
             f"The horizon column {column.name!r} needs a time column. Name it with time (--time)."
         )
+    column = inert(column)
     lengths = column if isinstance(column.dtype, pl.Duration) else _durations(column)
     if lengths is not None:
         values = lengths.dt.total_microseconds()
@@ -80,14 +82,15 @@ def _durations(column: pl.Series) -> pl.Series | None:
     return None
 
 
-def with_implied_cutoffs(keys: Keys, name: str, *, lagged: bool, resumed: bool) -> Keys:
-    """``keys`` with the cutoffs that their horizons imply. A step leads from one of a series' times to its next.
+def with_implied_cutoffs(wide: Keyed, options: Options, *, resumed: bool) -> Keys:
+    """The keys, with the cutoffs that their horizons imply. A step leads from one of a series' times to its next.
 
     Without a lag, the cutoff is put just before the first time of the window. It is then the same whether or
     not the table has the time before that, so a state knows a row when it comes again.
     """
-    assert keys.time is not None
-    assert keys.horizon is not None
+    keys, name, lagged = wide.keys, wide.roles.horizon, options.lag is not None
+    if keys.time is None or keys.horizon is None or keys.cutoff is not None:
+        return keys
     if keys.timed:
         if keys.clock == "numbers":
             raise InputError(

@@ -15,7 +15,7 @@ from bregman.forecasts.panel.labels import ESCAPES, SEPARATOR
 from bregman.forecasts.panel.roles import Roles, parts
 from bregman.forecasts.panel.sources import Located
 from bregman.tables import numbers
-from bregman.tables.columns import Place, listing
+from bregman.tables.columns import Place, by_any_name, inert, listing, name_of
 from bregman.tables.time_parts import join_times
 from bregman.tables.times import ticks
 
@@ -117,7 +117,7 @@ def stack_keys(each: Sequence[Keys]) -> Keys:
 
 def series_labels(columns: Sequence[pl.Series], place: Place) -> pl.Series:
     """The name of each row's series. Several columns make names such as "north/tea"."""
-    checked = [checked_names(column, place, "series") for column in columns]
+    checked = [inert(checked_names(column, place, "series")) for column in columns]
     if len(checked) == 1:
         return checked[0]
     groups = group_rows(*map(codes_of, checked))
@@ -126,11 +126,12 @@ def series_labels(columns: Sequence[pl.Series], place: Place) -> pl.Series:
     return names.cast(pl.Enum(names.sort())).gather(groups.of_row)
 
 
+@by_any_name
 def checked_names(column: pl.Series, place: Place, what: str) -> pl.Series:
     """A column that names a series or a model in every row."""
     if column.dtype.is_nested() or column.dtype == pl.Object:
         raise InputError(
-            f"Column {column.name!r} holds {column.dtype}. Name each {what} by text or a number."
+            f"Column {name_of(column)!r} holds {column.dtype}. Name each {what} by text or a number."
         )
     if column.dtype.is_float():
         column = column.fill_nan(None)
@@ -138,10 +139,11 @@ def checked_names(column: pl.Series, place: Place, what: str) -> pl.Series:
         whole = column.cast(pl.Int64, strict=False)
         column = whole if whole.eq_missing(column).all() else column
     if (row := numbers.first(column.is_null()) if column.null_count() else None) is not None:
-        raise InputError(f"{place(row)}, column {column.name!r}: the {what} has no name. Fill it in.")
+        raise InputError(f"{place(row)}, column {name_of(column)!r}: the {what} has no name. Fill it in.")
     return column
 
 
+@by_any_name
 def codes_of(labels: pl.Series) -> NDArray[Any]:
     """Whole numbers in the order of the labels, which do not depend on the order of the rows."""
     if labels.dtype.is_integer() and labels.dtype != pl.Int128:

@@ -47,7 +47,7 @@ def unused_earlier_times(wide: Keyed, spare: Sequence[str], options: Options) ->
     if wide.keys.time is None or "dates" not in wide.keys.clock:
         return []
     time = wide.keys.time[:_HEAD]
-    for name in spare:
+    for name in (name for name in spare if name not in ignored_columns(spare, options)):
         dates = dates_or_none(wide.part.table[name][:_HEAD], options.date_format)
         if dates is None or (found := ticks(dates))[0] == "numbers":
             continue

@@ -68,6 +68,7 @@ def stack(tables: Sequence[Keyed]) -> Keyed:
         f"The table made of {first.part.source} and {len(tables) - 1:,} more",
         end_to_end([each.part.place for each in tables], starts),
         first.part.index_names,
+        first.part.added,
     )
     return Keyed(part, roles, stack_keys([each.keys for each in tables]), starts.tolist())
 
@@ -136,7 +137,7 @@ def join(stacked: Keyed, options: Options, known: Known) -> Keyed:
         elif column.name == roles.target or (meaning and {fold(column.name), fold(meaning.model)} & wanted):
             values = column
         if values is None:
-            columns.append(column.gather(cells.first_filled(column, groups)))
+            columns.append(cells.take(column, cells.first_filled(column, groups)))
         else:
             checked = cells.finite_numbers(values, part.place)
             checked = values if values.dtype.is_integer() else checked

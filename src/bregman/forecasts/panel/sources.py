@@ -18,13 +18,14 @@ from bregman.tables.frames import Frame
 class Located:
     """A table, what messages call it, and where each of its rows was written.
 
-    ``index_names`` are the columns that were the levels of a pandas index.
+    ``index_names`` are the columns that were the levels of a pandas index. The user never wrote the ``added`` ones.
     """
 
     table: pl.DataFrame
     source: str
     place: Place
     index_names: Sequence[str] = ()
+    added: Sequence[str] = ()
 
     def take(self, rows: NDArray[np.int64]) -> "Located":
         """Some of the rows, which keep their places."""
