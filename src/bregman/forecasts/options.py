@@ -18,7 +18,7 @@ from bregman.rates import Rate, checked_rate
 from bregman.tables.columns import fold
 from bregman.tables.durations import as_duration
 
-METHODS = ("auto", "mlpoly", "boa", "adahedge", "eg", "ogd", "fixed-share", "mean", "median")
+METHODS = ("auto", "pooled", "mlpoly", "boa", "adahedge", "eg", "ogd", "fixed-share", "mean", "median")
 _WITH_A_RATE = ("eg", "ogd", "fixed-share")
 _COLUMNS = (
     "target",

@@ -12,6 +12,7 @@ from bregman.forecasts.horizons import Horizons
 from bregman.forecasts.intervals import note_width
 from bregman.forecasts.model import Model
 from bregman.forecasts.options import Options
+from bregman.forecasts.pooled.model import PooledModel
 from bregman.forecasts.rows import Indices, Rows
 from bregman.forecasts.run import Run
 from bregman.forecasts.streams import StreamModel
@@ -79,7 +80,7 @@ class State:
     def new(cls, options: Options, names: list[str], **plain: Any) -> "State":
         """A state that has seen no rows."""
         d = len(names)
-        model = StreamModel(options, d)
+        model = PooledModel(options, d) if options.method == "pooled" else StreamModel(options, d)
         waiting = pending.no_rows(len(options.loss_parts()), d, model.note_width)
         if options.level:
             count = len(options.level)

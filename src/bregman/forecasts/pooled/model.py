@@ -1,0 +1,203 @@
+"""The pooled method as a stage of ``combine``."""
+
+import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bregman.checks import Array
+from bregman.compiled import status
+from bregman.domains import Simplex
+from bregman.errors import IncompatibleError, InputError
+from bregman.forecasts.model import Model, Outputs
+from bregman.forecasts.options import Options
+from bregman.forecasts.pooled import state as pooled_state
+from bregman.forecasts.pooled.block import BadRowError, PanelRows, bands_of
+from bregman.forecasts.pooled.engine import Call, Results
+from bregman.forecasts.pooled.layout import CENTER, Indices
+from bregman.forecasts.pooled.state import PooledState, Settings
+from bregman.forecasts.pooled.timeline import check_order
+from bregman.forecasts.pooled.weights import middles_of, with_median
+from bregman.forecasts.rows import Flags
+from bregman.forecasts.schedule import Schedule
+
+_PREFIX = "pooled."
+
+
+class PooledModel(Model):
+    """Its arrays are replaced and never changed, so copies share them."""
+
+    def __init__(self, options: Options, d: int) -> None:
+        if options.debias and options.loss not in ("squared", "absolute", "percentage"):
+            what = "quantiles" if options.quantiles else f"the loss {options.loss!r}"
+            raise IncompatibleError(
+                f"debias moves a forecast by its mean error, which does not suit {what}. "
+                "Leave it out, or use the squared, absolute or percentage loss."
+            )
+        self.options, self.domain = options, Simplex(d)
+        self.note_width, self.state = self.settings.note_width, pooled_state.new_state(self.settings, d)
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.options.loss_parts(), self.options.guard, bool(self.options.debias))
+
+    def run(self, schedule: Schedule, remember: bool) -> "PooledOutputs":
+        return PooledOutputs(copy.copy(self), schedule, remember)
+
+    def advance(self, outputs: "PooledOutputs") -> None:
+        self.state = outputs.results.state
+
+    def with_forecasters(self, d: int) -> "PooledModel":
+        return self._with(pooled_state.with_forecasters(self.state, d))
+
+    def keep_forecasters(self, indices: Indices) -> "PooledModel":
+        return self._with(pooled_state.keep_forecasters(self.state, indices))
+
+    def keep_series(self, indices: Indices) -> "PooledModel":
+        everyone = np.array_equal(indices, np.arange(self.state["series.tracks"].shape[1]))
+        return self._with(self.state if everyone else pooled_state.keep_series(self.state, indices))
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {_PREFIX + name: array for name, array in self.state.items()}
+
+    def load(self, arrays: dict[str, NDArray[Any]]) -> None:
+        state = {name: arrays[_PREFIX + name] for name in self.state}
+        pooled_state.check_shapes(state, self.settings, self.domain.d)
+        self.state = state
+
+    def _with(self, state: PooledState) -> "PooledModel":
+        model = copy.copy(self)
+        model.state, model.domain = state, Simplex(state["series.losses"].shape[-1])
+        return model
+
+
+def rows_of(schedule: Schedule, note_width: int) -> PanelRows:
+    """A schedule's rows as the passes take them."""
+    rows, X, held = schedule.rows, schedule.X, schedule.held
+    notes = schedule.issued("notes").swapaxes(0, 1) if len(held) else np.empty((len(X), 0, note_width))
+    bands = bands_of(rows.horizon) if schedule.by_cutoff else np.zeros(len(rows), np.uint8)
+    return PanelRows(schedule.starts, schedule.made_at, schedule.known_at, bands, rows.y, X, held, notes)
+
+
+def row_error(schedule: Schedule, row: int) -> Exception:
+    """The error for a row whose forecast or loss is not finite."""
+    for X in schedule.X if schedule.as_given else ():
+        schedule.panel.refuse_infinite(X, schedule.names)
+    return status.failure(status.BAD_LOSS, f"Learning from {schedule.place(row)}")
+
+
+class PassOutputs(Outputs):
+    """What the passes made of a schedule. They kept the weights and notes of the new rows in ``wanted``."""
+
+    def __init__(self, schedule: Schedule, results: Results, wanted: Indices) -> None:
+        self.schedule, self.results, self.wanted = schedule, results, wanted
+        self.predictions, self.flags, self.used = results.predictions, results.flags, results.used
+        if len(held := schedule.held):
+            self.predictions[:, held] = schedule.issued("predictions").T
+            self.flags[:, held] |= schedule.issued("flags").T
+
+    def weights(self, rows: Indices | None = None) -> Array:
+        rows = np.arange(len(self.used)) if rows is None else rows
+        new = self.schedule.rows.held[rows] < 0
+        direct, notes = self._kept(rows[new])
+        middles = middles_of(self.schedule.X[:, rows[new]], notes[..., CENTER])
+        return self._beside_held("weights", rows, with_median(direct, middles))
+
+    def notes(self, rows: Indices) -> Array:
+        return self._beside_held("notes", rows, self._kept(rows[self.schedule.rows.held[rows] < 0])[1])
+
+    @property
+    def next_weights(self) -> Array:
+        raise NotImplementedError
+
+    def _kept(self, rows: Indices) -> tuple[Array, Array]:
+        at = np.searchsorted(self.wanted, rows)
+        return self.results.weights[:, at], self.results.notes[:, at]
+
+    def _beside_held(self, name: str, rows: Indices, new_values: Array) -> Array:
+        held = self.schedule.rows.held[rows]
+        if (held < 0).all():
+            return new_values
+        out = np.empty((len(new_values), len(rows), new_values.shape[2]))
+        out[:, held < 0] = new_values
+        out[:, held >= 0] = vars(self.schedule.pending)[name][held[held >= 0]].swapaxes(0, 1)
+        return out
+
+
+class PooledOutputs(PassOutputs):
+    """One local call. Weights that were not kept are found by running it again from the same state."""
+
+    def __init__(self, model: PooledModel, schedule: Schedule, remember: bool) -> None:
+        self.model = model
+        rows = rows_of(schedule, model.note_width)
+        call = Call(model.settings, model.state, rows)
+        if schedule.known_series and len(call.cutoffs):
+            earliest = (rows.cutoff == call.cutoffs[0]) & (schedule.rows.held < 0)
+            outcome = np.min(rows.known, where=call.used, initial=np.inf)
+            check_order(model.state, call.cutoffs, outcome, schedule.place(int(earliest.argmax())))
+        wanted = np.flatnonzero(~call.used & (schedule.rows.held < 0)) if remember else np.empty(0, np.int64)
+        try:
+            super().__init__(schedule, call.run(wanted), wanted)
+        except BadRowError as error:
+            raise row_error(schedule, error.row) from None
+
+    @cached_property
+    def next_weights(self) -> Array:
+        series = self.schedule.series
+        owner = np.repeat(np.arange(len(series)), series.horizons)
+        bands = bands_of(np.arange(len(owner)) - self.schedule.first_streams[owner])
+        waiting = np.flatnonzero(~self.used & ~np.isnan(self.schedule.rows.y))
+        rows = rows_of(self.schedule, self.model.note_width).held_only(waiting, self.notes(waiting))
+        return coming_weights(self.model.settings, self.results.state, rows)[:, owner, bands]
+
+    @property
+    def no_bound_reason(self) -> str:
+        return "none is known for pooled"
+
+    def check_input(self) -> None:
+        if self.schedule.panel.borrowed:
+            self._again(np.empty(0, np.int64))
+
+    def _kept(self, rows: Indices) -> tuple[Array, Array]:
+        if np.isin(rows, self.wanted).all():
+            return super()._kept(rows)
+        wanted, at = np.unique(rows, return_inverse=True)
+        again = self._again(wanted)
+        return again.weights[:, at], again.notes[:, at]
+
+    def _again(self, wanted: Indices) -> Results:
+        model, new = self.model, self.schedule.rows.held < 0
+        again = Call(model.settings, model.state, rows_of(self.schedule, model.note_width)).run(wanted)
+        if self.schedule.panel.borrowed and not np.allclose(
+            again.predictions[:, new], self.predictions[:, new], rtol=1e-9, atol=0, equal_nan=True
+        ):
+            raise InputError("X has changed since it was combined. Read the results first, or pass a copy.")
+        return again
+
+
+def coming_weights(settings: Settings, state: PooledState, waiting: PanelRows) -> Array:
+    """The weights by output, series, band and forecaster, once the outcomes of some held rows are known.
+
+    They are those of a made-up row at the end of time, in which everyone is present.
+    """
+    (outputs, series, d), bands = state["series.middles"].shape, pooled_state.band_count(state)
+    ends = np.repeat(waiting.starts[1:], bands)
+    starts = waiting.starts + bands * np.arange(series + 1)
+    coming: Flags = np.insert(np.zeros(len(waiting.y), bool), ends, True)
+    rows = PanelRows(
+        starts,
+        np.insert(waiting.cutoff, ends, np.finfo(float).max),
+        np.insert(waiting.known, ends, np.inf),
+        np.insert(waiting.band, ends, np.tile(np.arange(bands), series)),
+        np.insert(waiting.y, ends, np.nan),
+        np.insert(waiting.X, ends, 0.0, axis=1),
+        np.flatnonzero(~coming),
+        waiting.notes,
+    )
+    direct = Call(settings, state, rows, ahead=False).run(np.flatnonzero(coming)).weights
+    # Who will be in the middle of a coming row is not known, so recent rows stand in for it.
+    return with_median(
+        direct.reshape(outputs, series, bands, d), state["series.middles"][:, :, None] + 1e-300
+    )
