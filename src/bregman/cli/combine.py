@@ -87,7 +87,11 @@ def command(
         Path | None,
         _option("--output", "OUT", "Write the table with the combined forecast; - is standard output."),
     ] = None,
+    weights: Annotated[Path | None, _option("--weights", "OUT", "Write each row's keys and weights.")] = None,
     state: Annotated[Path | None, _option("--state", "FILE", "Go on from this file, and update it.")] = None,
+    keep: Annotated[
+        int | None, _option("--keep", "N", "Keep the state's last N times open to corrections.")
+    ] = None,
     dry_run: Annotated[bool, _option("--dry-run", None, "Leave the state as it is.")] = False,
     report: Annotated[Path | None, _option("--report", "PAGE.html", "Write a page with charts.")] = None,
     json: options.Json = False,
@@ -102,14 +106,17 @@ def command(
 ) -> None:
     """Combine competing forecasts, and show how the result did."""
     sources = [*files, outcomes] if outcomes else files
-    check_outputs(sources, {"--output": output, "--state": state, "--report": report})
+    check_outputs(sources, {"--output": output, "--weights": weights, "--state": state, "--report": report})
     from bregman.cli.forecast_files import read_forecasts
     from bregman.forecasts import STATE_KIND, combine
+    from bregman.forecasts.overview import keyed_weights
     from bregman.io import read
     from bregman.state.opening import open_state
 
-    if output:
-        read.check_table_name(output)
+    if keep is not None and state is None:
+        raise InputError("--keep says how much a state keeps. Name that with --state.")
+    for table in filter(None, (output, weights)):
+        read.check_table_name(table)
     repeated = {"forecasters": forecasters, "ignore": ignore, "time": time, "series": series, "level": level}
     given: dict[str, Any] = {
         **{name: values or None for name, values in repeated.items()},
@@ -130,7 +137,7 @@ def command(
     }
     reading |= {"header_line": header_line, "missing": missing, "columns": columns}
     # The state is saved last, so that a run which cannot write its output can simply be repeated.
-    with open_state(state, STATE_KIND, given, save=not dry_run) as combiner:
+    with open_state(state, STATE_KIND, given | {"keep": keep}, save=not dry_run) as combiner:
         inputs = read_forecasts(files, outcomes, combiner.options, **reading)
         if state is None:
             result = combine(inputs.forecasts, inputs.outcomes, **given)
@@ -143,6 +150,8 @@ def command(
         figures = summary.figures(result) if json else None
         if output:
             read.write_table(result.table, output)
+        if weights:
+            read.write_table(keyed_weights(result), weights)
         if report:
             result.report(report)
         for sentence in [*inputs.notes, *result.notes]:

@@ -1,4 +1,4 @@
-"""``combine``, and the ``Combiner`` that goes on from one call to the next. ``stages`` shows how they work."""
+"""The ``Combiner``, which goes on from one call to the next. ``stages`` shows how it works."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -10,12 +10,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bregman import checks, frozen
-from bregman.errors import DataWarning, InputError
+from bregman.errors import DataWarning, IncompatibleError, InputError
 from bregman.forecasts import overview, rounds
-from bregman.forecasts.options import Options
+from bregman.forecasts.admission import state_for
+from bregman.forecasts.clock import to_tick
+from bregman.forecasts.history import editing, replay
+from bregman.forecasts.history.record import History
+from bregman.forecasts.history.reissue import as_issued
+from bregman.forecasts.options import Options, as_list
 from bregman.forecasts.panel import Known, Panel, miscoverage, to_panel
 from bregman.forecasts.result import Combination
-from bregman.forecasts.stages import run_stages, state_for
+from bregman.forecasts.stages import run_stages
 from bregman.forecasts.state import State, from_first_pickle, prefixed, under
 from bregman.learners import Learner
 from bregman.losses import Loss
@@ -24,102 +29,12 @@ from bregman.state.opening import StateKind
 from bregman.tables.columns import find_column
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from bregman.io.atomic import PathLike
     from bregman.state.archive import Saved
 
 FORMAT_VERSION = 2
-
-
-def combine(
-    data: Any,
-    y: Any = None,
-    *,
-    target: str = "y",
-    forecasters: Sequence[str] | None = None,
-    time: str | Sequence[str] | None = None,
-    series: str | Sequence[str] | None = None,
-    cutoff: str | None = None,
-    delay: int = 0,
-    method: str | Learner = "auto",
-    rate: Rate | float | None = None,
-    loss: str | Loss = "squared",
-    quantiles: Sequence[float] | str | None = None,
-    guard: bool = True,
-    date_format: str | None = None,
-    horizon: str | None = None,
-    ignore: Sequence[str] | None = None,
-    timezone: str | None = None,
-    lag: str | float | timedelta | None = None,
-    model_column: str | None = None,
-    value_column: str | None = None,
-    quantile_column: str | None = None,
-    level: Sequence[float] | None = None,
-    debias: bool = False,
-) -> Combination:
-    """Combine competing forecasts, each row with weights learnt from the outcomes that were known by then.
-
-    Parameters
-    ----------
-    data : data frame, list of data frames, or array of shape (rows, forecasters)
-        An empty forecast (NaN) means that its forecaster is asleep. Rows may come in any order. Several frames
-        are joined on their keys.
-    y : array of shape (rows,), or data frame, optional
-        The outcomes, if they are not a column: by row, or as a table with the keys. A row with an empty outcome
-        is predicted and not learnt from.
-    target : str
-        The column of outcomes.
-    forecasters : list of str, optional
-        By default every other number column, except "combined", an unnamed index and prediction intervals.
-    time, series : str or list of str, optional
-        The columns that say when and what was forecast. By default "time", "ds", "date", "datetime" or
-        "timestamp", or else row order; and "series" or "unique_id".
-    cutoff : str, optional
-        The column that says when each forecast was made, by default "cutoff". A row may use the outcomes at or
-        before its cutoff.
-    delay : int
-        The outcome of a series' row t is first used for its row t + delay + 1.
-    method : str or learner
-        "pooled" lets series and horizons learn from one another. With "auto", "mlpoly", "boa", "adahedge",
-        "eg", "ogd", "fixed-share", "mean", "median" or a learner on a simplex, each has weights of its own.
-    rate : float or rate object, optional
-        For "eg", "ogd" and "fixed-share", which otherwise set their own from the data.
-    loss : str or Loss
-        "squared", "absolute", "percentage", "pinball" or, for probabilities, "log"; or any other that
-        ``Learner.run`` takes.
-    quantiles : list of float or "all", optional
-        Combine these quantiles under the pinball loss, from columns named as in "model_q0.9" or "model-hi-80".
-    guard : bool
-        Let "auto" and "pooled" set wild forecasts and outcomes aside.
-    date_format : str, optional
-        How times are spelt, as in "%d/%m/%Y", if they are text that could be read in two ways.
-    horizon : str, optional
-        The column of horizons. Without one, a row's horizon is its place among the times after its cutoff.
-    ignore : list of str, optional
-        Columns that are not forecasts.
-    timezone : str, optional
-        The zone of times that carry none, as in "Europe/Berlin".
-    lag : str, timedelta or number, optional
-        How long after its time an outcome becomes known, as in "7d". It is a number if times are.
-    model_column, value_column, quantile_column : str, optional
-        For a long table, the columns that hold each row's forecaster, forecast and quantile level.
-    level : list of float, optional
-        Add prediction intervals with this coverage in percent, as in ``[80, 95]``.
-    debias : bool
-        Let "pooled" correct an error that all forecasters share. Predictions may then leave their range.
-
-    Returns
-    -------
-    Combination
-        The predictions, with their weights and scores.
-
-    Examples
-    --------
-    >>> combine([[10.0, 20.0], [12.0, 22.0]], [11.0, 13.0], method="mlpoly").predictions
-    array([15., 12.])
-    """
-    options = {name: value for name, value in locals().items() if name not in ("data", "y")}
-    combiner = Combiner(**options)
-    return combiner._run(combiner._panel(data, y), remember=False)
 
 
 class Combiner:
@@ -138,6 +53,9 @@ class Combiner:
         How to read times, and when outcomes become known, as for `combine`.
     method, rate, loss, quantiles, level, guard, debias
         How to learn and what to issue, as for `combine`.
+    keep : int, optional
+        Keep each series' rows for its last ``keep`` times that have an outcome. A kept row that comes again gets
+        the output that it was issued, and a revised outcome is learnt from as if it had been right from the start.
     """
 
     def __init__(
@@ -169,6 +87,7 @@ class Combiner:
         given = {name: value for name, value in locals().items() if name != "self"}
         self._options = Options.checked(**given)
         self._state: State | None = None
+        self._history: History | None = None
         self._rounds: rounds.Rounds | None = None
 
     def run(self, data: Any, y: Any = None) -> Combination:
@@ -250,6 +169,48 @@ class Combiner:
         """The options by name, with the key columns that the first table was found to have."""
         return self._options.values()
 
+    def history(self) -> "pl.DataFrame":
+        """List the rows that ``keep`` has kept.
+
+        Returns
+        -------
+        polars.DataFrame
+            Each row's keys, its latest outcome, its forecasts, and the prediction and intervals as they were issued.
+        """
+        from bregman.forecasts.history.table import history_table
+
+        return history_table(*self._kept(), self._options)
+
+    def rewind(self, time: Any) -> None:
+        """Undo every outcome after ``time``, and every row that was predicted after it, so that they can come again.
+
+        Parameters
+        ----------
+        time : date, datetime, str or number
+            The last time to hold on to. Undoing an outcome that was learnt from needs ``keep``.
+        """
+        state = self._started()
+        tick = to_tick(time, state.clock, state.zone, self._options.date_format)
+        self._history, self._state = editing.rewound(state, self._history, self._options, tick)
+
+    def forget(self, series: Sequence[Any] = (), forecasters: Sequence[str] = ()) -> None:
+        """Drop series or forecasters from the state. One that comes again starts anew.
+
+        Parameters
+        ----------
+        series : list
+            Their names. Where several columns name a series, give a tuple or text such as "north/tea".
+        forecasters : list of str
+            Their names.
+        """
+        history, state, options = self._history, self._started(), self._options
+        if labels := editing.labels_of(series):
+            history, state = editing.without_series(state, history, labels)
+        if names := [str(name) for name in as_list(() if forecasters is None else forecasters)]:
+            history, state = editing.without_forecasters(state, history, options, names)
+            options = replace(options, forecasters=options.forecasters and tuple(state.names))
+        self._options, self._state, self._history, self._rounds = options, state, history, None
+
     def save(self, path: "PathLike") -> None:
         """Write the combiner to a file that ``bregman.load`` and ``bregman combine --state`` read.
 
@@ -268,23 +229,40 @@ class Combiner:
         return to_panel(data, y, options or self._options, known)
 
     def _run(self, panel: Panel, *, remember: bool) -> Combination:
-        options = self._options.settled(panel.settled)
+        options, before, history = self._options.settled(panel.settled), self._state, self._history
         _warn(panel.warnings)
-        state = state_for(panel, self._state, options)
+        state, remarks = state_for(panel, before, options), list[str]()
+        if options.keep:
+            history, state, remarks = replay.corrected(history, state, panel, options)
         run = run_stages(panel, state, options, remember=remember)
-        if before := self._state:
-            run.joined, run.unused = state.names[len(before.names) :], before.unused
+        if before:
+            run.joined, run.unused, run.remarks = state.names[len(before.names) :], before.unused, remarks
             run.older_labels = (
                 list(before.labels) if run.schedule.series.series.max() >= len(before.labels) else []
             )
-        result = Combination(run)
+        result = Combination(as_issued(run, history, state) if history else run)
         _warn(run.schedule.warnings)
         _warn(miscoverage(panel, options, result.predictions) if options.quantiles else ())
         if remember:
             _warn(run.warnings)
-            state.advance(run)
-            self._options, self._state, self._rounds = options, state, None
+            if history:
+                history, state = replay.advanced(history, state, run)
+            else:
+                state.advance(run)
+            self._options, self._state, self._history, self._rounds = options, state, history, None
         return result
+
+    def _started(self) -> State:
+        if self._state is None:
+            raise InputError("This combiner has seen no forecasts yet.")
+        return self._state
+
+    def _kept(self) -> tuple[History, State]:
+        if not self._options.keep:
+            raise IncompatibleError("This state keeps no history. Start one with keep (--keep) to have it.")
+        state = self._started()
+        assert self._history is not None
+        return self._history, state
 
     def _one_row(self, row: Any, y: float | None, options: Options) -> Panel:
         outcome = checks.shaped([nan if y is None or type(y).__name__ == "NAType" else y], "y", 1)
@@ -307,9 +285,11 @@ class Combiner:
         header, arrays = self._state.to_saved() if self._state else (None, {})
         if isinstance(method := self._options.method, Learner):
             arrays |= prefixed("learner", method._state.fields)
-        return Saved(
-            "combiner", {"options": self._options.to_plain(), "state": header}, arrays, FORMAT_VERSION
-        )
+        content = {"options": self._options.to_plain(), "state": header}
+        if self._history:
+            content["history"], kept = self._history.to_saved()
+            arrays |= kept
+        return Saved("combiner", content, arrays, FORMAT_VERSION)
 
     @classmethod
     def _restore(cls, saved: "Saved") -> "Combiner":
@@ -320,6 +300,8 @@ class Combiner:
         combiner = cls(**options)
         if saved.header["state"]:
             combiner._state = State.from_saved(combiner._options, saved.header["state"], saved.arrays)
+        if saved.header.get("history"):
+            combiner._history = History.from_saved(combiner._options, saved.header["history"], saved.arrays)
         return combiner
 
     def _describe(self) -> dict[str, Any]:
@@ -336,7 +318,7 @@ class Combiner:
         return vars(self) | {"_rounds": None}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes, _rounds=None)
+        vars(self).update({"_history": None} | attributes, _rounds=None)
         if self._state and "memories" in vars(self._state):
             self._state = from_first_pickle(vars(self._state), self._options)
 
@@ -345,6 +327,18 @@ class Combiner:
 
 
 STATE_KIND = StateKind("combiner", Combiner._restore, Combiner._describe, Combiner, Combiner._confirm)
+
+
+def kept_result(combiner: Combiner, since: Any = None) -> Combination:
+    """A result over the kept rows, as they were issued, from the time ``since`` on."""
+    from bregman.forecasts.history.table import history_panel
+
+    (history, state), options = combiner._kept(), combiner._options
+    tick = None if since is None else to_tick(since, state.clock, state.zone, options.date_format)
+    panel = history_panel(history, state, options, tick)
+    if not len(panel):
+        raise InputError("The state keeps no rows" + ("." if since is None else f" from {since} on."))
+    return Combination(as_issued(run_stages(panel, state, options, remember=False), history, state))
 
 
 def _warn(sentences: Sequence[str]) -> None:

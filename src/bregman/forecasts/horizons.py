@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
+from bregman.forecasts.clock import DAY
 from bregman.forecasts.rows import Flags, Indices, Rows, repeats, sort_order
 
-_DAY = 86_400_000_000
 # How many full windows are looked at, and how many different ones are remembered.
 _SAMPLE, _PATTERNS = 2048, 32
 # Lead times match within this share of a step, since months differ in length and days can too.
@@ -100,7 +100,7 @@ class Horizons:
     def _leads(self, rows: Rows, at: Indices) -> Array:
         time, cutoff = rows.time[at], rows.cutoff[at]
         if self.business_days:
-            time = np.busday_count(*((ticks // _DAY + 1).astype("datetime64[D]") for ticks in (cutoff, time)))
+            time = np.busday_count(*((ticks // DAY + 1).astype("datetime64[D]") for ticks in (cutoff, time)))
             return time.astype(np.float64)
         return np.asarray(time - cutoff, dtype=np.float64)
 
@@ -116,9 +116,7 @@ class Horizons:
 
 def _on_business_days(ticks: NDArray[Any]) -> bool:
     # Day 0 was a Thursday. The first rows settle it for most tables.
-    return all(
-        not ((part % _DAY).any() or ((part // _DAY + 3) % 7 > 4).any()) for part in (ticks[:999], ticks)
-    )
+    return all(not ((part % DAY).any() or ((part // DAY + 3) % 7 > 4).any()) for part in (ticks[:999], ticks))
 
 
 def _has_hole(leads: list[float]) -> bool:

@@ -3,12 +3,12 @@
 import numpy as np
 
 from bregman.checks import Array
-from bregman.forecasts.clock import show_time
+from bregman.forecasts.clock import DAY, show_time
 from bregman.forecasts.rows import repeats, sort_order
 from bregman.forecasts.schedule import Schedule
 
 # A jump is this many times the widest step before it. Between dates it is also longer than any run of holidays.
-_FACTOR, _LEAST_FOR_DATES = 50, 27 * 86_400e6
+_FACTOR, _LEAST_FOR_DATES = 50, 27 * DAY
 
 
 def track(schedule: Schedule) -> tuple[dict[str, Array], list[str]]:

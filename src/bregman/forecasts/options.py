@@ -78,8 +78,6 @@ class Options:
             raise delay_and_cutoff(options.cutoff)
         if options.delay and options.lag:
             raise IncompatibleError("Both delay and lag say when outcomes are known. Keep only one of them.")
-        if options.keep:
-            raise IncompatibleError("keep is not available.")
         if options.debias and options.method != "pooled":
             raise IncompatibleError(f"debias needs the method pooled, not {options.method}.")
         if options.level and options.quantiles:

@@ -48,3 +48,9 @@ def summary(options: Options, state: State | None) -> dict[str, Any]:
         return facts
     result = Combination(empty_run(options, state))
     return facts | {"regret": result.regret, "bound": result.bound, "next_weights": result.next_weights}
+
+
+def keyed_weights(result: Combination) -> Any:
+    """The weights of a result whose input was a Polars table, after the keys of their rows."""
+    keys = result._run.schedule.panel.key_table
+    return keys.hstack(result.weights) if keys.width else result.weights

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from bregman.forecasts.clock import DAY
 from bregman.forecasts.rows import Flags, Indices, Rows, constant, group_starts, repeats, sort_order
 from bregman.forecasts.schedule import Schedule
 
@@ -10,7 +11,6 @@ from bregman.forecasts.schedule import Schedule
 PATIENCE = 1000
 # Where outcomes have stopped, it must also have waited through this many runs and, by dates, this many days.
 LEAST_WAIT = 100
-_DAY = 86_400_000_000
 
 
 def no_rows(outputs: int, d: int, note_width: int) -> Rows:
@@ -100,5 +100,5 @@ def still_waiting(schedule: Schedule, used: Flags, learnt: Flags) -> tuple[Indic
     stale = np.isnan(waiting.y) & (waiting.waited >= LEAST_WAIT)
     stale &= waiting.age + last - np.arange(len(stays)) >= (PATIENCE if keep is None else keep)
     newest = (rows.cutoff if schedule.by_cutoff else rows.time)[schedule.starts[1:][waiting.series] - 1]
-    stale &= newest - waiting.time >= (LEAST_WAIT * _DAY if "dates" in schedule.panel.clock else 0)
+    stale &= newest - waiting.time >= (LEAST_WAIT * DAY if "dates" in schedule.panel.clock else 0)
     return stays[~stale], waiting.take(~stale), int(stale.sum())

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from bregman import losses
-from bregman.errors import IncompatibleError, InputError
 from bregman.forecasts import pending
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
@@ -16,13 +14,7 @@ from bregman.forecasts.state import State, new_series
 
 def plan(panel: Panel, state: State, options: Options) -> Schedule:
     """Put the panel's rows in order among the pending ones, and drop those whose time has passed."""
-    _check_outcomes(panel, options)
     rows, labels, as_given = in_order(panel, state.rows_seen)
-    if options.shared and panel.time is None and panel.series is not None:
-        raise IncompatibleError(
-            "Series that learn from one another need a time column, to tell which of their rows are "
-            "simultaneous. Name it with time (--time)."
-        )
     return line_up(rows, labels, panel, state, options, as_given=as_given)
 
 
@@ -143,16 +135,3 @@ def _passed(rows: Rows, series: Rows, state: State) -> Flags:
     else:
         passed = learnt & (rows.time - state.lag <= last)
     return np.asarray(passed & (rows.held < 0))
-
-
-def _check_outcomes(panel: Panel, options: Options) -> None:
-    name, loss = panel.roles.target or "y", options.loss_parts()[0]
-    panel.refuse_infinite(panel.y[:, None], [name])
-    kind = losses.kind_of(loss)
-    if kind == losses.PERCENTAGE and not panel.y.all():
-        raise InputError(
-            f"{panel.outcome_place(int((panel.y == 0).argmax()))}, column {name!r}: the outcome is 0, where a "
-            "percentage is undefined. Leave it empty, or use the absolute loss."
-        )
-    if kind in (losses.LOGISTIC, losses.HINGE, losses.LOG):
-        losses.check_outcomes(loss, panel.y[~np.isnan(panel.y)])

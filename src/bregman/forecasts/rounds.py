@@ -38,6 +38,7 @@ class Rounds:
         self.state, self.d, self.memory = state, d, state.model.memories[0]
         self.by_name = itemgetter(*state.names) if d > 1 else None
         self.labels_only = losses.kind_of(loss) in (losses.LOGISTIC, losses.HINGE, losses.LOG)
+        self.probabilities = losses.kind_of(loss) == losses.LOG
         self.complete, self.waiting = not state.absences.any(), len(state.pending) > 0
         # The forecasts, the outcome and the prediction lie side by side, so that one call writes them all.
         self.cells, self.write = np.empty(d + 2), struct.Struct(f"{d + 2}d").pack_into
@@ -66,6 +67,8 @@ class Rounds:
                 self.write(self.cells, 0, *row, y, math.nan)
             except (KeyError, TypeError, OverflowError, struct.error):
                 return None
+            if self.probabilities and any(value < 0 or value > 1 for value in row):
+                return None
             if learn and (y != y or (self.labels_only and y not in (0, 1))):
                 return None
             self.trial[:] = self.memory
@@ -82,6 +85,7 @@ class Rounds:
         state.rows_seen += 1
         if self.waiting:
             state.pending.age[:] += 1
+            state.pending.waited[:] += 1
         if not self.complete or any(map(math.isnan, row)):
             state.absences = np.isnan(self.cells[: self.d]) * np.minimum(state.absences + 1, GONE)
             self.complete = not state.absences.any()

@@ -45,16 +45,8 @@ class Run:
 
     @cached_property
     def predictions(self) -> Array:
-        """The predictions by output and row, with each row's quantiles sorted. Gaps stay where they are.
-
-        Sorting never raises their summed pinball loss.
-        """
-        predictions = self.outputs.predictions
-        if len(predictions) == 1:
-            return predictions
-        ranked, out = np.sort(predictions.T), predictions.T.copy()
-        out[~np.isnan(out)] = ranked[~np.isnan(ranked)]
-        return np.ascontiguousarray(out.T)
+        """The predictions by output and row, with each row's quantiles in order."""
+        return uncrossed(self.outputs.predictions)
 
     @cached_property
     def absent(self) -> list[str]:
@@ -159,3 +151,12 @@ class Run:
     @cached_property
     def _jumps(self) -> tuple[dict[str, Array], list[str]]:
         return jumps.track(self.schedule) if self.schedule.panel.time is not None else ({}, [])
+
+
+def uncrossed(predictions: Array) -> Array:
+    """Sort each row's quantiles, which never raises their summed pinball loss. Gaps stay where they are."""
+    if len(predictions) == 1:
+        return predictions
+    ranked, out = np.sort(predictions.T), predictions.T.copy()
+    out[~np.isnan(out)] = ranked[~np.isnan(ranked)]
+    return np.ascontiguousarray(out.T)

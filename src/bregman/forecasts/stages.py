@@ -10,7 +10,6 @@
 afterwards, so a call that raises changes nothing.
 """
 
-from bregman.errors import IncompatibleError
 from bregman.forecasts.intervals import calibrate
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
@@ -30,36 +29,3 @@ def run_schedule(schedule: Schedule, state: State, *, remember: bool) -> Run:
     outputs = state.model.run(schedule, remember)
     intervals = calibrate(schedule, outputs, state.calibration) if schedule.options.level else None
     return Run(schedule, outputs, intervals, state.absences)
-
-
-def state_for(panel: Panel, state: State | None, options: Options) -> State:
-    """A state that can take the panel: a new one, ``state`` itself, or a copy that has its new forecasters."""
-    if state is None:
-        return State.new(
-            options,
-            panel.names,
-            clock=panel.clock,
-            by_series=panel.series is not None,
-            by_cutoff=panel.cutoff is not None,
-            by_level=panel.by_level,
-            numbered=panel.labels is not None and panel.labels.dtype.is_integer(),
-            unused=list(panel.ignored),
-            lag=panel.lag or 0,
-            zone=panel.zone,
-        )
-    if panel.clock != state.clock:
-        raise IncompatibleError(
-            f"The state orders its rows by {state.clock}, but this table by {panel.clock}. "
-            "Give it a time column like the earlier tables', or start a new state."
-        )
-    for role, had, has in (
-        ("series", state.by_series, panel.series),
-        ("cutoff", state.by_cutoff, panel.cutoff),
-    ):
-        if has is not None and not had:
-            raise IncompatibleError(
-                f"This table has a {role} column, but the state has none. Drop it, or start anew."
-            )
-    known = set(state.names)
-    joined = [name for name in panel.names if name not in known]
-    return state.with_forecasters(joined) if joined else state

@@ -43,7 +43,7 @@ def dismiss(rule: Rule, fields: Fields) -> None:
     weights = fields["weights"]
     weights[...] = np.where(weights.any(axis=-1, keepdims=True), weights, 1.0)
     admit(rule, fields, rule.domain.d)
-    if isinstance(rule, MirrorRule):
+    if "dual" in fields:
         fields["dual"][...] = fields["link"][...] = weights
 
 

@@ -1,0 +1,82 @@
+"""The kept rows as a table, and as a panel that can be scored."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from bregman.forecasts.clock import as_column
+from bregman.forecasts.history.record import History
+from bregman.forecasts.history.replay import panel_of
+from bregman.forecasts.options import Options, as_list
+from bregman.forecasts.panel import Panel, output_name, split_label
+from bregman.forecasts.panel.roles import Roles
+from bregman.forecasts.rows import Rows
+from bregman.forecasts.run import uncrossed
+from bregman.forecasts.state import State
+from bregman.tables.frames import Frame
+
+
+def history_table(history: History, state: State, options: Options) -> pl.DataFrame:
+    """Each kept row's keys, its latest outcome, its forecasts, and what was issued for it."""
+    kept = _issued(history)
+    columns = _inputs(kept, state, options)
+    for level, values in zip(options.quantiles or [None], uncrossed(kept.predictions.T), strict=True):
+        columns[output_name("combined", level)] = _numbers(values)
+    for k, level in enumerate(options.level or ()):
+        for j, side in enumerate(("lo", "hi")):
+            columns[f"combined-{side}-{level:g}"] = _numbers(kept.bounds[:, k, j])
+    return pl.DataFrame(columns)
+
+
+def history_panel(history: History, state: State, options: Options, since: float | None) -> Panel:
+    """The kept rows from the time ``since`` on, as if the user had sent them again."""
+    kept = _issued(history)
+    kept = kept if since is None else kept.take(kept.time >= since)
+    return replace(
+        panel_of(kept, state, options),
+        frame=Frame(pl.DataFrame(_inputs(kept, state, options))),
+        roles=Roles(options.target, _time_name(options), options.series, _cutoff_name(state, options)),
+        series=kept.series if state.by_series else None,
+        labels=_labels(state).gather(kept.series) if state.by_series else None,
+    )
+
+
+def _issued(history: History) -> Rows:
+    return history.rows.take(~np.isnan(history.rows.predictions).all(axis=1))
+
+
+def _inputs(kept: Rows, state: State, options: Options) -> dict[str, pl.Series]:
+    columns = {}
+    if isinstance(options.series, tuple):
+        parts = [split_label(label) for label in state.labels]
+        for k, name in enumerate(options.series):
+            columns[name] = pl.Series([own[k] for own in parts], dtype=pl.String).gather(kept.series)
+    elif options.series:
+        columns[options.series] = _labels(state).gather(kept.series)
+    columns[_time_name(options)] = as_column(kept.time, state.clock, state.zone)
+    if cutoff := _cutoff_name(state, options):
+        columns[cutoff] = as_column(kept.cutoff + state.lag, state.clock, state.zone)
+    columns[options.target] = _numbers(kept.y)
+    for position, name in enumerate(state.names):
+        for output, level in enumerate(options.quantiles or [None]):
+            columns[output_name(name, level)] = _numbers(kept.X[:, output, position])
+    return columns
+
+
+def _labels(state: State) -> pl.Series:
+    labels = state.given_labels()
+    return pl.Series(labels if all(isinstance(label, int) for label in labels) else list(state.labels))
+
+
+def _time_name(options: Options) -> str:
+    """A date and an hour become one column, under the first one's name."""
+    return str(as_list(options.time)[0])
+
+
+def _cutoff_name(state: State, options: Options) -> str | None:
+    return (options.cutoff or "cutoff") if state.by_cutoff else None
+
+
+def _numbers(values: np.ndarray) -> pl.Series:
+    return pl.Series(np.ascontiguousarray(values), dtype=pl.Float64, nan_to_null=True)
