@@ -17,6 +17,8 @@ from bregman.cli import faults
 # In the order that --help shows them.
 COMMANDS = [
     "combine",
+    "rewind",
+    "forget",
     "train",
     "predict",
     "portfolio",
