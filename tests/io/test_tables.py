@@ -11,9 +11,9 @@ import xlsxwriter
 
 from bregman.errors import BregmanError, FileError, InputError
 from bregman.io import dialect as layout
-from bregman.io import excel as workbooks
 from bregman.io import read as tables
 from bregman.io import source as streams
+from bregman.io import workbook_checks as workbooks
 from bregman.io.read import read_table
 from bregman.tables.columns import is_index
 from bregman.tables.numbers import numbers_or_none

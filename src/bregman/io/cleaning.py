@@ -44,7 +44,7 @@ def tidy(table: Table, layout: Layout, text: Collection[str], decimal: str | Non
     frame = frame.drop(name for name in unnamed if not frame[name].count())
     if kept := [name for name in unnamed if name and name in frame.columns]:
         table.notes.append(f"{table.source}: the header has no name for {listing(kept)}.")
-    return replace(table, frame=without_missing(frame, layout.missing, text))
+    return replace(table, frame=without_missing(frame, layout.missing, text), levels=layout.levels)
 
 
 def without_missing(frame: pl.DataFrame, words: Collection[str], keys: Collection[str]) -> pl.DataFrame:

@@ -5,8 +5,8 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import dropwhile, islice
+from dataclasses import dataclass, field
+from itertools import accumulate, dropwhile, islice
 from operator import not_
 
 from bregman.errors import FileError, InputError
@@ -54,6 +54,8 @@ class Layout:
         row. A value there is one cell too many.
     missing : frozenset of str
         The user's own spellings of "no value", in lower case.
+    levels : dict
+        As in `Table`.
     """
 
     delimiter: str
@@ -66,6 +68,7 @@ class Layout:
     notes: tuple[str, ...]
     trailing: int = 0
     missing: frozenset[str] = frozenset()
+    levels: dict[str, tuple[str, str]] = field(default_factory=dict)
 
 
 def sniff(
@@ -175,6 +178,9 @@ def arrange(
     if 0 < start < len(filled) - 1 and _is_units(judged[start], valued):
         notes.append(f"{source}, line {filled[start][0]}: skipped a row of units or labels.")
         start += 1
+    pairs = [] if given or start < 2 else _price_levels(filled[start - 2][1], filled[start - 1][1])
+    if pairs and len(set(header)) < len(header):
+        header, notes = [" ".join(pair).strip() for pair in pairs], []
     if not given and start + 1 < len(filled) and _names_index(judged[start], judged[start + 1]):
         header[0] = judged[start][0]
         start += 1
@@ -197,6 +203,7 @@ def arrange(
         notes=tuple(notes),
         trailing=trailing,
         missing=words,
+        levels=dict(zip(names[1:], pairs[1:], strict=False)),
     )
 
 
@@ -250,6 +257,18 @@ def _names_index(row: list[str], below: list[str]) -> bool:
     """Below a header of several rows, as yfinance has, pandas gives the name of the dates a row to itself."""
     named = row[0].lower() in ("date", "datetime", "time", "timestamp")
     return named and len(row) > 1 and cells.is_remark(row) and cells.is_value(below[0])
+
+
+def _price_levels(upper: list[str], lower: list[str]) -> list[tuple[str, str]]:
+    """Each column's two names, if the rows are the fields and the tickers of a price download, in either order."""
+    if len(upper) != len(lower) or not all(map(str.strip, lower[1:])):
+        return []
+    # A workbook merges the cells of the upper row that repeat.
+    spread = list(accumulate(map(str.strip, upper), lambda left, cell: cell or left))
+    pairs = list(zip(spread, map(str.strip, lower), strict=True))
+    closed = any(cell.lower() in ("close", "adj close") for pair in pairs for cell in pair)
+    labelled = {cell.lower() for cell in pairs[0]} <= {"", "price", "ticker", "attributes", "symbols", "date"}
+    return pairs if closed and labelled and all(spread[1:]) else []
 
 
 def _find_header(rows: Sequence[list[str]], valued: set[int]) -> int:

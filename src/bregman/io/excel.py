@@ -1,22 +1,19 @@
 """The cells of a spreadsheet, as text that keeps every digit."""
 
-import io
-import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import IO, Any
+from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import polars as pl
 
 from bregman.errors import FileError, InputError
 from bregman.io.dialect import SAMPLE_ROWS, Layout, Row, arrange
+from bregman.io.workbook_checks import WorkbookChecks
 from bregman.tables import cells
 from bregman.tables.columns import by_any_name, find_column, fold, listing
 from bregman.tables.table import Table
-
-MAX_UNPACKED_BYTES = 2 << 30
-MAX_CELLS = 100_000_000
 
 
 def read_workbook(
@@ -33,10 +30,7 @@ def read_workbook(
     import fastexcel
 
     try:
-        _check_size(content, source)
-        notes = [f"{source} has cells with errors such as #DIV/0!; read them as empty."] * _has_errors(
-            content
-        )
+        checks = WorkbookChecks(content, source)
         book = fastexcel.read_excel(content)
         if sheet is None:
             name = _only_table(book, source)
@@ -44,11 +38,20 @@ def read_workbook(
             raise InputError(
                 f"{source} has no sheet {sheet!r}. Give --sheet one of {listing(book.sheet_names)}."
             )
+        notes = checks.notes(name)
         # Text that spells a number is read as a float too, but only a true number is read as a flag.
         text, numbers, flags = (
             _load(book, name, dtype).to_polars() for dtype in ("string", "float", "boolean")
         )
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (
+        fastexcel.FastExcelError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+        KeyError,
+        ParseError,
+    ) as error:
         raise FileError(
             f"{source} is damaged, has a password, or is not a workbook. Save it again as xlsx or CSV."
         ) from error
@@ -121,45 +124,3 @@ def _without_day_zero(text: pl.Series) -> pl.Series:
     if days.max() == days.min() == "1904-01-01" and text.str.ends_with(" 00:00:00").sum() < len(days):
         return text.str.strip_prefix("1904-01-01 ")
     return text
-
-
-def _check_size(content: bytes, source: str) -> None:
-    """A sheet is loaded whole, empty cells included, so look at its size first."""
-    if not content.startswith(b"PK"):
-        return
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        too_large = sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES
-    if too_large or any(_declared_cells(stream.read(4096)) > MAX_CELLS for stream in _sheets(content)):
-        raise FileError(
-            f"{source} is too large: a workbook may unpack to {MAX_UNPACKED_BYTES >> 30} GiB, and a sheet "
-            f"may span {MAX_CELLS:,} cells. Delete stray cells far from the table, or save it as CSV."
-        )
-
-
-def _sheets(content: bytes) -> Iterator[IO[bytes]]:
-    """The XML of each sheet of an xlsx file."""
-    if content.startswith(b"PK"):
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            for name in archive.namelist():
-                if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                    with archive.open(name) as stream:
-                        yield stream
-
-
-def _has_errors(content: bytes) -> bool:
-    """The reader gives a cell with an error as an empty one, and does not say so."""
-    for stream in _sheets(content):
-        block = b""
-        while more := stream.read(1 << 20):
-            block = block[-5:] + more
-            if b' t="e"' in block:
-                return True
-    return False
-
-
-def _declared_cells(start: bytes) -> int:
-    corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', start)
-    if not corner:
-        return 0
-    columns = sum((letter - ord("@")) * 26**power for power, letter in enumerate(reversed(corner[1])))
-    return int(columns * int(corner[2]))

@@ -1,5 +1,6 @@
 """Online portfolios: rebalance each day to the weights of a learner."""
 
+from bregman.portfolios.account import STATE_KIND as STATE_KIND
 from bregman.portfolios.account import Portfolio, portfolio
 from bregman.portfolios.result import PortfolioResult
 

@@ -1,8 +1,7 @@
 """Tables with a column for each asset, and perhaps one for the time."""
 
-import contextlib
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,36 +9,42 @@ import numpy as np
 import polars as pl
 
 from bregman.errors import InputError
-from bregman.portfolios import roles
+from bregman.portfolios import downloads, roles
 from bregman.portfolios.counters import counts_time
-from bregman.portfolios.market import Quotes, row_number
+from bregman.portfolios.market import Quotes
 from bregman.tables import numbers
-from bregman.tables.columns import Place, is_index, require_column
+from bregman.tables.columns import Place, find_column, inert, is_index, listing, name_of, require_column
 from bregman.tables.frames import Frame
-from bregman.tables.times import as_times, evident_format
+from bregman.tables.table import Table
+from bregman.tables.times import as_times, evident_format, no_time
 
 _OFFSET = r"([+-])([0-9]{2}):?([0-9]{2})?\s*$"
 
 
-def from_native(
-    prices: Any, time: str | None, date_format: str | None, known: Collection[str], usual_format: str | None
-) -> Quotes:
-    """Read a mapping of columns, or a frame of any library that Narwhals knows."""
-    if isinstance(prices, Mapping):
-        try:
-            prices = pl.DataFrame({str(name): column for name, column in prices.items()}, strict=False)
-        except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
-            raise InputError(f"prices must have columns of one length: {error}") from None
-    if time is None and not date_format and (quotes := _from_plain_pandas(prices)):
+@dataclass(frozen=True)
+class PriceColumns:
+    """What is known of a table's columns before it is seen.
+
+    ``time``, ``date_format`` and ``assets`` are the user's. ``known`` are the assets of earlier runs, and
+    ``usual_format`` is the one that their dates showed.
+    """
+
+    time: str | None
+    date_format: str | None
+    assets: Sequence[str] | None
+    known: Collection[str]
+    usual_format: str | None
+
+
+def to_quotes(prices: Any, given: PriceColumns) -> Quotes:
+    """Read a file's table, a mapping of columns, or a frame of any library."""
+    if not (given.time or given.date_format or given.assets) and (quotes := _from_plain_pandas(prices)):
         return quotes
     frame = Frame(prices, whole_index=True)
-    table, index = frame.polars, frame.index_names
-    if index:
-        table = pl.DataFrame(sorted(table, key=lambda column: column.name not in index))
-    quotes = from_frame(
-        table, time, date_format=date_format, usual_format=usual_format, known=known, index=index
-    )
-    return _in_kind(quotes, frame)
+    columns = sorted(map(inert, frame.polars), key=lambda column: name_of(column) not in frame.index_names)
+    if isinstance(prices, Table):
+        return _from_columns(columns, frame, given, prices)
+    return _in_kind(_from_columns(columns, frame, given, None), frame)
 
 
 def _from_plain_pandas(prices: Any) -> Quotes | None:
@@ -51,29 +56,33 @@ def _from_plain_pandas(prices: Any) -> Quotes | None:
     ):
         return None
     names, values = list(map(str, prices.columns)), np.ascontiguousarray(prices.to_numpy())
-    if not prices.columns.is_unique or any(roles.may_be_time(name) or is_index(name) for name in names):
+    if not prices.columns.is_unique or downloads.may_be_download(names):
+        return None
+    if any(roles.may_be_time(name) or is_index(name) for name in names):
         return None
     frame = Frame(prices.iloc[:, :0], whole_index=True)
     dated = frame.polars.width <= 1 and all(dtype.is_temporal() for dtype in frame.polars.dtypes)
     if not dated or ((values[0] >= roles.EARLIEST) & (values[0] <= roles.LATEST)).any():
         return None
-    if not frame.index_names and counts_time(pl.Series(values[:, 0])):
+    if not frame.index_names and (counts_time(first := pl.Series(values[:, 0])) or roles.spells_dates(first)):
         return None
     quotes = Quotes(values, names)
-    return _in_kind(_in_order(quotes, frame.polars.to_series(), None) if frame.index_names else quotes, frame)
+    return _in_kind(
+        _in_order(quotes, inert(frame.polars.to_series()), None) if frame.index_names else quotes, frame
+    )
 
 
 def _in_kind(quotes: Quotes, frame: Frame) -> Quotes:
     """``quotes``, with results to go back in the caller's type of frame and time zone."""
     if frame.backend is None:
         return quotes
-    if quotes.labels is None or (given := frame.zoned.get(quotes.labels.name)) is None:
+    if quotes.labels is None or (given := frame.zoned.get(name_of(quotes.labels))) is None:
         return replace(quotes, convert=partial(_to_native, frame.backend, None))
     try:
         labels = quotes.labels.dt.convert_time_zone(given.dtype.time_zone)
     except (pl.exceptions.PolarsError, AttributeError):
         # Polars knows zones by name only, and not as +05:30.
-        labels = pl.Series(map(str, sorted(given.to_list())))
+        labels = pl.Series(map(str, sorted(set(given.to_list()))))
     return replace(quotes, labels=labels, convert=partial(_to_native, frame.backend, given.to_native()))
 
 
@@ -83,52 +92,112 @@ def _to_native(backend: Any, times: Any, frame: pl.DataFrame) -> Any:
 
     columns: dict[str, Any] = {column.name: column.to_numpy() for column in frame}
     if times is not None:
-        ordered = nw.from_native(times, series_only=True).sort()
+        ordered = nw.from_native(times, series_only=True).unique().sort()
         columns[frame.columns[0]] = nw.maybe_reset_index(ordered).to_native()
     return nw.from_dict(columns, backend=backend).to_native()
 
 
-def from_frame(
-    frame: pl.DataFrame,
-    time: str | None,
-    place: Place = row_number,
-    *,
-    date_format: str | None = None,
-    usual_format: str | None = None,
-    known: Collection[str] = (),
-    index: Collection[str] = (),
-    option: str = "time=",
-) -> Quotes:
-    """Every column of numbers is an asset, but for the time, other dates, row numbers and the ``index``.
-
-    ``known`` are the assets of earlier runs, and ``usual_format`` is the one that their dates showed.
-    ``option`` is how the caller names the time.
-    """
-    if time is None:
-        name = roles.time_column([c for c in frame if c.name not in known], place, date_format, option)
+def _from_columns(columns: list[pl.Series], frame: Frame, given: PriceColumns, file: Table | None) -> Quotes:
+    """Find the time and the assets among inert ``columns``."""
+    place, option = frame.place, "--time" if file else "time="
+    by_name = {name_of(column): column for column in columns}
+    closes, others = downloads.closes(list(by_name), file.levels if file else {}, given.known)
+    fields = set(others)
+    if given.assets and all(find_column(by_name, name) for name in given.assets):
+        # The user has named columns, not tickers.
+        closes, fields = {}, set()
+    if given.time is None:
+        taken = {*given.known, *(given.assets or ()), *closes.values()}
+        free = [column for name, column in by_name.items() if name not in taken]
+        # A volume can look like a date or a counter.
+        free = [column for column in free if column is columns[0] or not _is_field(column, fields)]
+        found = roles.time_column(free, place, given.date_format, option)
+        time = next((column for column in columns if column.name == found), None)
     else:
-        name = require_column(frame.columns, time, option)
-    notes: list[str] = []
-    columns = [column for column in frame if column.name != name and column.name not in index]
-    assets, texts = roles.assets(columns, place, known, notes, next(iter(frame.columns), ""))
-    if texts and name is None:
-        # It may be the time, or the ticker of a table with a row for each asset and day.
-        raise InputError(
-            f"{numbers.cell_at(texts[0], numbers.first(texts[0].is_not_null()) or 0, place)} is not a price. "
-            f"Give each asset a column of numbers and remove the others, or name the time with {option}."
-        )
+        time = by_name[require_column(by_name, given.time, option, frame.source)]
+
+    notes = [_download_note(closes)] if closes else []
+    renamed = {name: ticker or name for ticker, name in closes.items()}
+    spare = {*fields, *frame.index_names}
+    offered = [
+        inert(c.alias(renamed.get(name, name)))
+        for name, c in by_name.items()
+        if c is not time and name not in spare
+    ]
+    if time is not None and "" in closes and (tickers := find_column(by_name, *downloads.TICKER_NAMES)):
+        time, offered, place = _by_ticker(time, by_name[tickers], by_name[closes[""]], place)
+    if given.assets:
+        assets = _named(offered, given, place, frame.source)
+    else:
+        known = [*given.known, *renamed.values()]
+        assets, texts = roles.assets(offered, place, known, notes, columns[0].name if columns else "")
+        if texts and time is None:
+            # It may be the time, or the ticker of a table with a row for each asset and day.
+            raise InputError(
+                f"{numbers.cell_at(texts[0], numbers.first(texts[0].is_not_null()) or 0, place)} is not a price. "
+                f"Give each asset a column of numbers and remove the others, or name the time with {option}."
+            )
     if not assets:
-        raise InputError("The table has no column of prices. Give each asset a column of its own.")
-    values, names = np.ascontiguousarray(pl.DataFrame(assets).to_numpy()), [column.name for column in assets]
-    quotes = Quotes(values, names, place=place, notes=notes)
-    return quotes if name is None else _in_order(quotes, frame[name], date_format, usual_format)
+        raise InputError(f"{frame.source} has no column of prices. Give each asset a column of its own.")
+    names = [name_of(column) for column in assets]
+    if len(set(names)) < len(names):
+        raise InputError(f"{frame.source} has two columns of prices for one of {listing(names)}. Keep one.")
+    values = np.ascontiguousarray(pl.DataFrame(assets).to_numpy())
+    assumed = [renamed.get(name, name) for name in file.assumed] if file else []
+    quotes = Quotes(values, names, place=place, notes=notes, assumed=assumed)
+    return quotes if time is None else _in_order(quotes, time, given.date_format, given.usual_format)
+
+
+def _is_field(column: pl.Series, fields: Collection[str]) -> bool:
+    return name_of(column) in fields and column.dtype.is_numeric() and not roles.may_be_time(column.name)
+
+
+def _download_note(closes: dict[str, str]) -> str:
+    return f"This is a price download: traded at {listing(list(closes.values()))}, and left out its other fields."
+
+
+def _named(columns: list[pl.Series], given: PriceColumns, place: Place, source: str) -> list[pl.Series]:
+    """The assets that the user chose. Once a portfolio has begun, one may be absent."""
+    by_name, names = {name_of(column): column for column in columns}, given.assets or ()
+    if given.known:
+        found = [column for name in names if (column := find_column(by_name, name))]
+    else:
+        found = [require_column(by_name, name, "assets (--asset)", source) for name in names]
+    return [numbers.as_numbers(by_name[name], place).cast(pl.Float64) for name in found]
+
+
+def _by_ticker(
+    time: pl.Series, tickers: pl.Series, closes: pl.Series, place: Place
+) -> tuple[pl.Series, list[pl.Series], Place]:
+    """A download with a row for each ticker and day, as a column for each. A day's place is that of its first row."""
+    if time.null_count():
+        raise no_time(time, time.is_null(), place)
+    rows = pl.DataFrame(
+        {"time": time, "ticker": tickers.cast(pl.String), "close": numbers.as_numbers(closes, place)}
+    )
+    if (row := numbers.first(rows["ticker"].is_null())) is not None:
+        raise InputError(f"{place(row)}, column {name_of(tickers)!r}: the ticker is missing. Fill it in.")
+    if (
+        row := numbers.first(~rows.select(pl.struct("time", "ticker").is_first_distinct()).to_series())
+    ) is not None:
+        earlier = numbers.first(time.eq_missing(time[row]) & (rows["ticker"] == rows["ticker"][row])) or 0
+        raise InputError(
+            f"{place(earlier)} and {place(row)} are both prices of {tickers[row]!r} for {time[row]}. "
+            "Give each ticker one row a day."
+        )
+    firsts = time.arg_unique()
+    days = rows.select("time")[firsts]
+    columns = [
+        inert(days.join(own, on="time", how="left", maintain_order="left")["close"].alias(str(ticker)))
+        for (ticker,), own in sorted(rows.partition_by("ticker", as_dict=True).items())
+    ]
+    return time.gather(firsts), columns, partial(_through, place, firsts.to_numpy())
 
 
 def _in_order(quotes: Quotes, column: pl.Series, date_format: str | None, usual: str | None = None) -> Quotes:
     """``quotes`` with the times in ``column``, and sorted by them."""
     values, place, name = quotes.values, quotes.place, "time" if is_index(column.name) else column.name
-    evident = evident_format(column)
-    times = _times(column, place, date_format, None if evident else usual).alias(name)
+    times = as_times(column, place, date_format=date_format, usual_format=usual).alias(name)
     labels = column if getattr(times.dtype, "time_zone", None) else times
     if not times.is_sorted():
         order = times.arg_sort().to_numpy()
@@ -139,18 +208,12 @@ def _in_order(quotes: Quotes, column: pl.Series, date_format: str | None, usual:
             f"{place(row)} and {place(row + 1)} have the same time, {labels[row]}. Give each day one row, and "
             "each asset a column."
         )
-    return replace(quotes, values=values, times=times, labels=labels, place=place, evident_format=evident)
+    return replace(
+        quotes, values=values, times=times, labels=labels, place=place, evident_format=evident_format(column)
+    )
 
 
-def _times(column: pl.Series, place: Place, date_format: str | None, usual: str | None) -> pl.Series:
-    """The ``usual`` format settles the order of day and month, but dates that it does not fit are read too."""
-    if usual and not date_format and numbers.is_text(column):
-        with contextlib.suppress(InputError):
-            return as_times(column, place, date_format=usual)
-    return as_times(column, place, date_format=date_format)
-
-
-def _through(place: Callable[[int], str], order: Any, row: int) -> str:
+def _through(place: Place, order: Any, row: int) -> str:
     return place(int(order[row]))
 
 
@@ -163,11 +226,3 @@ def local_times(times: pl.Series, labels: pl.Series) -> pl.Series:
     sign, hours, minutes = labels.cast(pl.String).str.extract_groups(_OFFSET).struct.unnest()
     east = (sign + "1").cast(pl.Int64) * (60 * hours.cast(pl.Int64) + minutes.cast(pl.Int64).fill_null(0))
     return times.dt.replace_time_zone(None) + (east.fill_null(0) * 60 * 10**6).cast(pl.Duration("us"))
-
-
-def clock(times: pl.Series) -> tuple[str, Any]:
-    """What kind of times these are, and each as a number that compares with others of its kind."""
-    if not isinstance(times.dtype, pl.Date | pl.Datetime):
-        return "numbers", times.to_physical().to_numpy()
-    zoned = isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone
-    return "times with a zone" if zoned else "dates", times.dt.epoch("us").to_numpy()

@@ -1,24 +1,20 @@
 """From prices, or price relatives, to what each day paid and what could be bought for it."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bregman import checks
 from bregman.checks import Array
 from bregman.errors import InputError
+from bregman.tables.columns import Place, row_number
 
 if TYPE_CHECKING:
     import polars as pl
 
 Flags = NDArray[np.bool_]
-
-
-def row_number(row: int) -> str:
-    return f"row {row}"
 
 
 @dataclass(frozen=True)
@@ -34,35 +30,11 @@ class Quotes:
     names: Sequence[str] | None = None
     times: "pl.Series | None" = None
     labels: "pl.Series | None" = None
-    place: Callable[[int], str] = row_number
+    place: Place = row_number
     convert: Callable[["pl.DataFrame"], Any] | None = None
     notes: Sequence[str] = ()
     evident_format: str | None = None
     assumed: Collection[str] = ()
-
-    @classmethod
-    def of(
-        cls,
-        prices: Any,
-        time: str | None,
-        date_format: str | None,
-        known: Collection[str],
-        usual_format: str | None,
-    ) -> "Quotes":
-        """Read an array, a mapping of columns, or a data frame. The arguments are as for ``frames.from_frame``."""
-        # The type is asked first, since a lazy frame warns when it is asked for its columns.
-        if isinstance(prices, Mapping) or hasattr(type(prices), "columns") or hasattr(prices, "columns"):
-            from bregman.portfolios.frames import from_native
-
-            return from_native(prices, time, date_format, known, usual_format)
-        if time is not None:
-            raise InputError(f"time={time!r} names a column, but an array has no names. Pass a data frame.")
-        values = checks.floats(prices, "prices")
-        if values.ndim != 2:
-            raise InputError(
-                f"prices needs a row for each day and a column for each asset, but its shape is {values.shape}."
-            )
-        return cls(values)
 
     def check(self, relatives: bool, advice: tuple[str, str]) -> None:
         """Refuse what cannot be prices, or relatives. ``advice`` says how to declare them as each."""
@@ -123,8 +95,11 @@ class Days(NamedTuple):
     listed: Flags
 
 
-def from_prices(prices: Array, last: Array, listed: Flags) -> Days:
-    """The days that end at each row. An asset can be held if it had a price above 0 at the close before."""
+def from_prices(prices: Array, last: Array, listed: Flags, hold_gaps: bool) -> Days:
+    """The days that end at each row. An asset can be held if it had a price above 0 at the close before.
+
+    With ``hold_gaps``, its latest price stands in for one that is missing.
+    """
     quoted = prices > 0
     if len(prices) and listed.all() and quoted.all():
         relatives = np.empty_like(prices)
@@ -133,11 +108,11 @@ def from_prices(prices: Array, last: Array, listed: Flags) -> Days:
         return Days(relatives, quoted, np.ones(len(prices), bool), prices[-1].copy(), listed)
     prices, opened = _carried(last, prices), has_values(prices)
     relatives = np.divide(prices[1:], prices[:-1], out=np.ones(quoted.shape), where=prices[:-1] > 0)
-    tradable = _through_holidays(listed, quoted)
+    tradable = prices > 0 if hold_gaps else _through_holidays(listed, quoted)
     return Days(relatives, tradable[:-1], opened, prices[-1].copy(), tradable[-1].copy())
 
 
-def from_relatives(relatives: Array, last: Array, listed: Flags) -> Days:
+def from_relatives(relatives: Array, last: Array, listed: Flags, hold_gaps: bool) -> Days:
     """The same from relatives. One that is given shows that there was a price at the close before.
 
     That goes for a 0 too, unless it follows another. So here ``last`` is each asset's latest relative.
@@ -147,8 +122,8 @@ def from_relatives(relatives: Array, last: Array, listed: Flags) -> Days:
         return Days(
             relatives.copy(), quoted, np.ones(len(relatives), bool), relatives[-1].copy(), quoted[-1].copy()
         )
-    filled, tradable = np.where(np.isnan(relatives), 1.0, relatives), _through_holidays(listed, quoted)
-    latest = _carried(last, relatives)
+    filled, latest = np.where(np.isnan(relatives), 1.0, relatives), _carried(last, relatives)
+    tradable = latest > 0 if hold_gaps else _through_holidays(listed, quoted)
     held = tradable[:-1] | quoted | ((relatives == 0) & (latest[:-1] != 0))
     return Days(filled, held, has_values(relatives), latest[-1].copy(), tradable[-1].copy())
 

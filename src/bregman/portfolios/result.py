@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 import numpy as np
 
@@ -10,11 +10,11 @@ from bregman import losses
 from bregman.checks import Array
 from bregman.domains import Domain
 from bregman.portfolios import wealth
-from bregman.portfolios.market import Days, Quotes
-from bregman.portfolios.methods import Played
-from bregman.portfolios.state import Books, Settings
+from bregman.portfolios.state import RunRecord
+from bregman.portfolios.summary import PortfolioSummary
 from bregman.solve.hindsight import best_fixed
 from bregman.solve.rows import Best
+from bregman.tables.columns import name_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,23 +22,13 @@ if TYPE_CHECKING:
 
     from bregman.io.atomic import PathLike
     from bregman.report import PortfolioReport
-
-
-class Source(NamedTuple):
-    """What the figures that are worked out on first use are made from."""
-
-    settings: Settings
-    quotes: Quotes
-    days: Days
-    played: Played
-    domain: Domain
-    before: Books
-    after: Books
-    linearized: float | None
+    from bregman.tables.frames import FrameT
+else:
+    FrameT = TypeVar("FrameT")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PortfolioResult:
+class PortfolioResult(Generic[FrameT]):
     """A portfolio over T days, each from one close to the next, in the order of time.
 
     Attributes
@@ -69,7 +59,7 @@ class PortfolioResult:
     bound: float | None
     skipped: int
     notes: list[str]
-    _source: Source = field(kw_only=True)
+    _source: RunRecord = field(kw_only=True)
 
     @property
     def assets(self) -> list[str]:
@@ -90,12 +80,15 @@ class PortfolioResult:
     def regret(self) -> float:
         """The log wealth of the best constant mix less the portfolio's, both before fees, over its whole life.
 
-        While an asset cannot be held, the mix's share of it earns what the portfolio does.
+        Before an asset's listing and after its delisting, the mix's share of it earns what the portfolio does.
+        But once prices have resumed after a gap, the mix is the one in ``baselines``, which holds through it.
         """
-        _, _, days, played, domain, _, _, linearized = self._source
+        _, _, days, played, domain, _, after, linearized = self._source
         if linearized is not None:
             return linearized
-        best = self._best if played.shown is days.relatives else _best_mix(played.shown, domain)
+        best = (
+            self._best if played.shown is days.relatives or after.had_gap else _best_mix(played.shown, domain)
+        )
         return -best.value - float(np.log(played.growth).sum()) + 0.0
 
     @cached_property
@@ -130,13 +123,14 @@ class PortfolioResult:
         return curves
 
     @cached_property
-    def table(self) -> Any:
+    def table(self) -> FrameT:
         """A row for each row of the input: wealth and drawdown at its close, and the turnover and weights before.
 
         It is of the input's frame type, and a Polars frame for an array. Skipped rows are empty.
         """
         convert = self._source.quotes.convert
-        return convert(self._frame()) if convert else self._frame()
+        frame: Any = convert(self._frame()) if convert else self._frame()
+        return cast(FrameT, frame)
 
     def _frame(self) -> "pl.DataFrame":
         import polars as pl
@@ -154,72 +148,54 @@ class PortfolioResult:
         frame = pl.DataFrame(dict(zip(columns, cells, strict=True)), nan_to_null=True)
         if quotes.times is None or quotes.labels is None:
             return frame
-        name = "time" if quotes.times.name in columns else quotes.times.name
+        name = "time" if quotes.times.name in columns else name_of(quotes.times)
         return frame.insert_column(0, quotes.labels.alias(name))
 
     def plot(self) -> "Figure":
-        """Wealth beside the baselines, the weights and the drawdown, as a Matplotlib figure."""
+        """Chart the wealth beside the baselines, the weights and the drawdown.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The charts.
+        """
         from bregman import report
 
         return report.figure(self._report())
 
     def report(self, path: "PathLike") -> None:
-        """Write one self-contained HTML page."""
+        """Write one self-contained HTML page.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write or replace.
+        """
         from bregman import report
 
         report.write_page(self._report(), path)
 
-    def _curves(self) -> dict[str, Array]:
-        """The wealth of the portfolio and of each baseline, under labels to show."""
-        labels = {"buy_and_hold": "buy and hold", "best_asset": f"best asset ({self.best_asset})"}
-        baselines = {labels.get(key, "best constant mix"): curve for key, curve in self.baselines.items()}
-        return {"portfolio": self.wealth, **baselines}
-
-    def _facts(self) -> dict[str, object]:
-        settings, books = self._source.settings, self._source.after
-        facts: dict[str, object] = {"method": settings.method}
-        if settings.rate is not None:
-            facts["method"] = f"{settings.method}, at rate {settings.rate}"
-        facts["fee"] = f"{100 * settings.fee:g}% of each trade" if settings.fee else "none"
-        if (settings.min_weight, settings.max_weight) != (0, 1):
-            facts["weight limits"] = f"{settings.min_weight:g} to {settings.max_weight:g}"
-        facts["days"] = f"{books.days:,}"
-        if self._source.before.days or self.skipped:
-            facts["days"] = (
-                f"{books.days:,}, of which {books.days - self._source.before.days:,} new; {self.skipped:,} rows skipped"
-            )
-        facts["mean turnover"] = f"{100 * books.mean_turnover:.3g}% of wealth a day"
-        facts["largest drawdown"] = f"{100 * books.max_drawdown:.3g}%"
-        return facts
-
-    def _remark(self) -> str:
-        remark = "In log wealth before fees, against the best constant mix."
-        if self.linearized:
-            remark += " Earlier days are not kept, so this is the linearized regret, which is at least the true one."
-        if not self._source.days.tradable.all():
-            remark += " While an asset cannot be held, the mix's share of it earns what the portfolio does."
-        return remark + " No bound is proven for this method." * (self.bound is None)
-
     def _report(self) -> "PortfolioReport":
         from bregman.report import Certificate, PortfolioReport
 
-        quotes, times, notes = self._source.quotes, None, list(self.notes)
+        record, summary, notes = self._source, summarize(self), list(self.notes)
+        quotes, times = record.quotes, None
         if quotes.times is not None and quotes.labels is not None:
             from bregman.portfolios.frames import local_times
 
             times = local_times(quotes.times, quotes.labels).tail(len(self.wealth)).to_numpy()
-        if self._source.before.days:
+        if record.before.days:
             notes.append(
                 "Charts and drawdowns show this run's days only. Wealth counts from the very first day."
             )
         return PortfolioReport(
             assets=self.assets,
-            wealth=self._curves(),
+            wealth=summary.curves(),
             weights=self.weights,
             times=times,
             next_weights=self.next_weights,
-            certificate=Certificate(self.regret, self.bound, self._remark()),
-            facts=self._facts(),
+            certificate=Certificate(self.regret, self.bound, summary.remark()),
+            facts=summary.facts(),
             notes=notes,
         )
 
@@ -228,5 +204,23 @@ class PortfolioResult:
         return f"<Portfolio of {assets} assets over {days} days, final wealth {self.wealth[-1]:.6g}>"
 
 
+def summarize(result: "PortfolioResult[Any]") -> PortfolioSummary:
+    """What the command line and the page show of ``result``."""
+    return PortfolioSummary(
+        result._source,
+        result.wealth,
+        result.baselines,
+        result.best_asset,
+        result.next_weights,
+        result.regret,
+        result.bound,
+        result.skipped,
+    )
+
+
 def _best_mix(relatives: Array, domain: Domain) -> Best:
     return best_fixed(relatives, np.zeros(len(relatives)), losses.resolve("log_wealth"), 0.0, domain)
+
+
+# Pickles of version 0.1 look for this name here.
+Source = RunRecord

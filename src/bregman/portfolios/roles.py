@@ -1,21 +1,21 @@
 """Which column of a table is the time, and which are assets."""
 
-import re
 from collections.abc import Collection
 
 import polars as pl
 
 from bregman.errors import InputError
 from bregman.portfolios.counters import counts_time
-from bregman.tables import numbers
-from bregman.tables.columns import Place, find_column, fold, is_index, listing
-from bregman.tables.times import dates_or_none, is_time_of_day
+from bregman.tables import numbers, numeric_dates
+from bregman.tables.columns import Place, find_column, fold, is_index, listing, name_of
+from bregman.tables.dates import Unreadable
+from bregman.tables.times import as_times, dates_or_none, is_time_of_day, looks_dated
 
 TIME_NAMES = ("time", "ds", "date", "datetime", "timestamp")
 _COUNTER_NAMES = ("day", "period", "week", "month", "year")
 # The range of dates that are written as numbers.
 EARLIEST, LATEST = 1900_01_01, 2100_12_31
-_THREE_NUMBERS = re.compile(r"\s*\d\d?([-/.])\d\d?\1\d\d")
+_QUARTER_DAYS = 92
 
 
 def may_be_time(name: str) -> bool:
@@ -37,7 +37,7 @@ def time_column(columns: list[pl.Series], place: Place, date_format: str | None,
         if _holds_dates(column, date_format):
             return column.name
     leading = [c for c in columns if not is_index(c.name) and not numbers.is_reset_index(c)][:1]
-    if date_format and leading and _counts_dates(leading[0], date_format):
+    if leading and (_counts_dates(leading[0], date_format) if date_format else spells_dates(leading[0])):
         return leading[0].name
     for column in filter(_counts_dates, columns):
         raise InputError(
@@ -97,7 +97,20 @@ def _holds_dates(column: pl.Series, date_format: str | None) -> bool:
     if not numbers.is_text(column):
         return isinstance(column.dtype, pl.Date | pl.Datetime)
     first = column.drop_nulls().head(1)
-    return bool(_THREE_NUMBERS.match(first[0])) or dates_or_none(first, date_format) is not None
+    return looks_dated(first) or dates_or_none(first, date_format) is not None
+
+
+def spells_dates(column: pl.Series) -> bool:
+    """Whether these numbers are a run of dates such as 01.2024 or 31012024. An exchange rate can look like one."""
+    if not column.dtype.is_numeric() or column.null_count() or len(column) < 2:
+        return False
+    try:
+        if not numeric_dates.format_of(column):
+            return False
+    except Unreadable:
+        return True
+    steps = as_times(column).to_physical().diff().drop_nulls()
+    return bool(steps.abs().is_between(1, _QUARTER_DAYS).all() and steps.sign().n_unique() == 1)
 
 
 def _counts_dates(column: pl.Series, date_format: str | None = None) -> bool:
@@ -120,7 +133,7 @@ def assets(
     """
     found, texts, held = [], [], set(map(fold, known))
     for column in columns:
-        name, new = column.name, fold(column.name) not in held
+        name, new = name_of(column), fold(name_of(column)) not in held
         if is_index(name):
             continue
         if new and numbers.is_reset_index(column):
@@ -136,9 +149,11 @@ def assets(
         else:
             found.append(prices)
             if new and ((may_be_time(name) and column.dtype.is_integer()) or "volume" in fold(name)):
-                notes.append(f"{name!r} is traded as an asset. If it is not one, remove the column.")
+                notes.append(
+                    f"{name!r} is traded as an asset. If it is not one, name the assets with --asset."
+                )
     if texts:
-        notes.append(f"Left out, since they hold no numbers: {listing([text.name for text in texts])}.")
+        notes.append(f"Left out, since they hold no numbers: {listing([name_of(text) for text in texts])}.")
     return found, texts
 
 

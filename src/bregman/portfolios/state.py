@@ -6,87 +6,31 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bregman import checks, frozen
 from bregman.checks import Array
-from bregman.domains import Simplex
-from bregman.errors import IncompatibleError, InputError
-from bregman.learners import Learner
-from bregman.portfolios import methods
+from bregman.domains import Domain
+from bregman.errors import InputError
 from bregman.portfolios.market import Days, Flags, Quotes, has_values
+from bregman.portfolios.methods import Played
+from bregman.portfolios.settings import PortfolioSettings
 from bregman.portfolios.wealth import Trades
-from bregman.rates import Rate, checked_rate
+from bregman.tables.columns import find_column, fold, listing
 
-
-class Settings(NamedTuple):
-    """The options. For a caller's own learner, ``method`` is how it prints.
-
-    ``time`` and ``date_format`` are as last given: they describe a table, so they may change.
-    """
-
-    method: str
-    rate: Rate | float | None
-    fee: float
-    relatives: bool
-    min_weight: float
-    max_weight: float
-    time: str | None = None
-    date_format: str | None = None
-
-    @classmethod
-    def checked(
-        cls, method: object, rate: object, fee: float, relatives: bool, min_weight: float, max_weight: float
-    ) -> "Settings":
-        fee = checks.positive(fee, "fee", or_zero=True)
-        if fee >= 1:
-            raise InputError(
-                f"fee is a share of each trade, such as 0.001 for 0.1%, and {fee:g} is not below 1."
-            )
-        limits = (
-            checks.positive(min_weight, "min_weight", or_zero=True),
-            checks.positive(max_weight, "max_weight"),
-        )
-        if limits[1] > 1:
-            raise InputError(f"max_weight is a share of wealth, such as 0.2 for 20%, not {max_weight!r}.")
-        if isinstance(method, Learner):
-            if not isinstance(method.domain, Simplex):
-                raise IncompatibleError(f"A portfolio needs a learner on a Simplex, not on {method.domain}.")
-            if rate is not None or limits != (0, 1):
-                raise IncompatibleError("A learner has its own rate and limits. Set them where it is built.")
-            return cls(repr(method), None, fee, bool(relatives), *limits)
-        name = checks.choice(method, "method", methods.NAMES)
-        if rate is not None and name not in ("eg", "ogd"):
-            raise IncompatibleError(f"The method {name!r} has no rate. Leave it out, or use 'eg' or 'ogd'.")
-        default = methods.EG_RATE if name == "eg" else None
-        return cls(name, default if rate is None else checked_rate(rate), fee, bool(relatives), *limits)
-
-    def reading(self, time: str | None, date_format: str | None) -> "Settings":
-        """These settings, with those of the two that are given."""
-        return self._replace(
-            time=self.time if time is None else time, date_format=date_format or self.date_format
-        )
-
-    def learner(self, assets: int) -> Learner:
-        """A fresh learner for a named method."""
-        if not self.min_weight * assets - 1e-15 <= 1 <= self.max_weight * assets + 1e-15:
-            raise InputError(
-                f"The weights of {assets} assets cannot sum to 1 with min_weight {self.min_weight:g} and "
-                f"max_weight {self.max_weight:g}. The limits must allow 1/{assets}."
-            )
-        domain = Simplex(assets, lower=self.min_weight, upper=self.max_weight)
-        return methods.build(self.method, self.rate, domain)
-
-    def plain(self) -> dict[str, Any]:
-        return {name: frozen.to_plain(value) for name, value in self._asdict().items()}
+# Saved files have their own words for the kinds of time.
+_CLOCKS = {"zoned dates": "times with a zone"}
 
 
 @dataclass(frozen=True)
-class Books:
+class PortfolioState:
     """Totals over the portfolio's whole life. The names are written to saved files.
 
     ``last`` and ``listed`` are as in ``Days``. ``gains`` is what 1 in each asset has become, and ``bought``
     what buy-and-hold put into each. ``clock`` is the kind of the times and ``tick`` the last, as a number.
     ``row`` is the values that were sent for that time. ``assumed`` says which of ``last`` were read under a decimal
     mark that their file did not show, and ``usual_format`` is the latest that a table's dates showed.
+
+    ``slip`` is the log wealth lost to limits that kept the holdings from following the learner. ``missed`` is
+    the most log wealth that any mix could have gained from assets while the portfolio could not hold them,
+    and ``had_gap`` says that an asset's prices have stopped and resumed.
     """
 
     assets: list[str]
@@ -107,10 +51,12 @@ class Books:
     tick: float = 0
     last_time: str | None = None
     usual_format: str | None = None
+    missed: float = 0.0
+    had_gap: bool = False
 
     @classmethod
-    def opening(cls, quotes: Quotes) -> "Books":
-        """The books before the first day."""
+    def opening(cls, quotes: Quotes) -> "PortfolioState":
+        """The state before the first day."""
         d = quotes.values.shape[1]
         if not (quotes.values[0] > 0).any() and not (quotes.values > 0).any():
             raise InputError("There are no prices: every cell is empty or 0.")
@@ -124,6 +70,11 @@ class Books:
     def mean_turnover(self) -> float:
         return self.turnover / max(self.days, 1)
 
+    @property
+    def regret_allowance(self) -> float:
+        """By how much the portfolio's regret can exceed its learner's."""
+        return self.slip + (self.missed if self.had_gap else 0.0)
+
     def aligned(self, quotes: Quotes, notes: list[str]) -> Array:
         """The table's values in the order of ``assets``. An asset without a column has no prices."""
         values = quotes.values
@@ -131,8 +82,6 @@ class Books:
             raise InputError(f"The portfolio has {len(self.assets)} assets, not {values.shape[1]}.")
         if quotes.names is None or quotes.names == self.assets:
             return values
-        from bregman.tables.columns import find_column, listing
-
         columns = [find_column(quotes.names, name) for name in self.assets]
         columns = [
             None if column != name and column in self.assets else column
@@ -152,23 +101,21 @@ class Books:
         """How many leading rows are at or before the last time seen."""
         if self.clock is None:
             return 0
-        kind, ticks = _clock(quotes)
+        kind, ticks = self._clock(quotes)
         if kind != self.clock:
             raise InputError(
                 f"The portfolio's times are {self.clock}, up to {self.last_time}, but this table has "
-                f"{kind or 'no time column'}. Give times as before."
+                f"{kind or 'none'}. It needs a time column like the earlier ones."
             )
         return int(np.searchsorted(ticks, self.tick, side="right"))
 
     def _repeats_last(self, quotes: Quotes, skipped: int) -> bool:
-        return skipped > 0 and bool(_clock(quotes)[1][skipped - 1] == self.tick)
+        return skipped > 0 and bool(self._clock(quotes)[1][skipped - 1] == self.tick)
 
-    def scale_checked(self, quotes: Quotes, values: Array, skipped: int) -> "Books":
+    def scale_checked(self, quotes: Quotes, values: Array, skipped: int) -> "PortfolioState":
         """Refuse a move of about 1,000 times to or from a price whose decimal mark was assumed."""
         if not quotes.assumed and not self.assumed.any():
             return self
-        from bregman.tables.columns import fold
-
         doubted = set(map(fold, quotes.assumed))
         start, assumed = skipped - self._repeats_last(quotes, skipped), self.assumed.copy()
         for i, name in enumerate(self.assets):
@@ -187,8 +134,8 @@ class Books:
                 )
         return replace(self, assumed=assumed)
 
-    def corrected(self, quotes: Quotes, old: Array, relatives: bool, notes: list[str]) -> "Books":
-        """The books that the new days start from. If the ``old`` rows repeat the last day, they correct it.
+    def corrected(self, quotes: Quotes, old: Array, relatives: bool, notes: list[str]) -> "PortfolioState":
+        """The state that the new days start from. If the ``old`` rows repeat the last day, they correct it.
 
         So a history that was rescaled for a split or a dividend shows no false move.
         """
@@ -197,8 +144,6 @@ class Books:
         given = ~np.isnan(old[-1])
         changed = ~np.isclose(old[-1], self.row, rtol=1e-9, atol=0, equal_nan=True)
         if changed.any():
-            from bregman.tables.columns import listing
-
             names = listing([self.assets[i] for i in np.flatnonzero(changed)])
             note = (
                 f"The values of {self.last_time} have changed for {names}. The wealth already booked stands."
@@ -222,10 +167,10 @@ class Books:
         wealth: float,
         peak: float,
         depth: float,
-        slip: float,
-    ) -> "Books":
-        """The books once these days have passed. ``values`` are as from ``aligned``."""
-        bought, (kind, ticks), times = self.bought, _clock(quotes), {}
+        played: Played,
+    ) -> "PortfolioState":
+        """The state once these days have passed. ``values`` are as from ``aligned``."""
+        bought, (kind, ticks), times = self.bought, self._clock(quotes), {}
         if not bought.any() and days.tradable.any():
             first = days.tradable[days.tradable.argmax() // len(bought)]
             bought = first / first.sum()
@@ -247,10 +192,20 @@ class Books:
             peak=float(peak),
             max_drawdown=max(self.max_drawdown, float(depth)),
             turnover=self.turnover + float(trades.turnover.sum()),
-            slip=self.slip + slip,
+            slip=self.slip + played.slip,
+            missed=self.missed + _missed(days, played),
+            had_gap=self.had_gap or self._resumes(days),
             usual_format=quotes.evident_format or self.usual_format,
             **times,
         )
+
+    def _resumes(self, days: Days) -> bool:
+        """Whether an asset that had prices once, and then could not be held, can be held again."""
+        if days.tradable.all() and days.listed.all() and self.listed.all():
+            return False
+        held = np.vstack([self.listed, days.tradable, days.listed])
+        had_prices = np.logical_or.accumulate(held) | (self.last > 0)
+        return bool((had_prices[:-1] & ~held[:-1] & held[1:]).any())
 
     def plain(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """A header and arrays to save."""
@@ -258,15 +213,41 @@ class Books:
         return {name: value for name, value in vars(self).items() if name not in arrays}, arrays
 
     @classmethod
-    def from_plain(cls, header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> "Books":
+    def from_plain(cls, header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> "PortfolioState":
         """The inverse of ``plain``."""
         saved: dict[str, Any] = {**header, **arrays}
-        return cls(**{field.name: saved[field.name] for field in fields(cls)})
+        return cls(**{field.name: saved[field.name] for field in fields(cls) if field.name in saved})
+
+    def _clock(self, quotes: Quotes) -> tuple[str | None, Any]:
+        """The kind of the table's times, and each as a number."""
+        if quotes.times is None:
+            return None, None
+        from bregman.tables.times import ticks
+
+        kind, values = ticks(quotes.times, self.clock)
+        return _CLOCKS.get(kind, kind), values
 
 
-def _clock(quotes: Quotes) -> tuple[str | None, Any]:
-    if quotes.times is None:
-        return None, None
-    from bregman.portfolios.frames import clock
+class RunRecord(NamedTuple):
+    """What a result keeps of its run, for the figures that are worked out on first use."""
 
-    return clock(quotes.times)
+    settings: PortfolioSettings
+    quotes: Quotes
+    days: Days
+    played: Played
+    domain: Domain
+    before: PortfolioState
+    after: PortfolioState
+    linearized: float | None
+
+
+def _missed(days: Days, played: Played) -> float:
+    """Σ log max(x/s), for the true relatives x and those s that the learner saw. It bounds Σ log ⟨u, x⟩/⟨u, s⟩."""
+    if played.shown is days.relatives:
+        return 0.0
+    ratios = np.divide(days.relatives, played.shown, out=np.ones(played.shown.shape), where=~days.tradable)
+    return float(np.log(ratios.max(axis=1, initial=1.0)).sum())
+
+
+# Pickles of version 0.1 look for these names here.
+Books, Settings = PortfolioState, PortfolioSettings

@@ -6,9 +6,11 @@ import json
 import logging
 import math
 import os
+import stat
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -34,6 +36,8 @@ MAX_MANIFEST_BYTES = 256 << 20
 _MANIFEST = "bregman.json"
 _ZIP_MAGIC = b"PK\x03\x04"
 _NON_FINITE = "$float"
+# A lock file is empty and outlives its run. Whoever may write the state next must be able to open it.
+_LOCK_MODE = 0o666
 
 log = logging.getLogger("bregman.state")
 
@@ -73,8 +77,7 @@ def locked(path: PathLike) -> Iterator[None]:
     import filelock
 
     check_writable(path)
-    # The lock file is empty and outlives the run. Whoever may write the state next must be able to open it.
-    lock = filelock.FileLock(name := companion(real_path(path), "lock"), mode=0o666, is_singleton=True)
+    lock = filelock.FileLock(name := companion(real_path(path), "lock"), mode=_LOCK_MODE, is_singleton=True)
     with reporting("lock", name):
         try:
             lock.acquire(timeout=1)
@@ -84,9 +87,18 @@ def locked(path: PathLike) -> Iterator[None]:
     try:
         if lock.lock_counter == 1:
             remove_drafts(path)
+            _share(name)
         yield
     finally:
         lock.release()
+
+
+def _share(lock: Path) -> None:
+    """Open up a lock file that version 0.1 left for its owner alone."""
+    with contextlib.suppress(OSError):
+        found = lock.lstat()
+        if stat.S_ISREG(found.st_mode) and found.st_nlink == 1 and not found.st_size:
+            lock.chmod(_LOCK_MODE)
 
 
 def write(path: PathLike, saved: Saved) -> None:

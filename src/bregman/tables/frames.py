@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -11,16 +11,19 @@ from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.tables.columns import Place, row_number
 from bregman.tables.table import Table
+from bregman.tables.table import is_table as is_table
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    class _HasColumns(Protocol):
+        @property
+        def columns(self) -> Any: ...
+
+    # The caller's type of frame, in which results go back. Input of no such type gives a Polars frame.
+    FrameT = TypeVar("FrameT", bound=_HasColumns, default=pl.DataFrame)
 
 _DATED = ("datetime64", "datetime", "date", "period")
-
-
-def is_table(data: Any) -> bool:
-    """Whether ``data`` has named columns, as opposed to an array or a list of rows of numbers."""
-    if isinstance(data, list):
-        return bool(data) and isinstance(data[0], Mapping)
-    # The type is asked first, since a lazy frame warns when it is asked for its columns.
-    return isinstance(data, Mapping | Table) or hasattr(type(data), "columns") or hasattr(data, "columns")
 
 
 def eager(data: Any) -> Any:
@@ -41,7 +44,9 @@ def _from_python(data: Any) -> pl.DataFrame:
     try:
         return pl.DataFrame(data, strict=False, infer_schema_length=None)
     except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
-        raise InputError(f"These columns do not make a table: {error}") from None
+        raise InputError(
+            f"The columns of a table must be of one length and each of one type: {error}"
+        ) from None
 
 
 class Frame:

@@ -12,8 +12,22 @@ from bregman.tables.text import shorten
 _OTHER_MARK = {".": ",", ",": "."}
 # Identifiers that a number would not keep: leading zeros, or more digits than 64 bits hold.
 _CODE = r"^(?:0[0-9]+|[0-9]{19,})$"
-# A number that a unit keeps from being read.
+# A number that a unit keeps from being read. No label looks like this.
 _MEASURE = r"^[+-]?[0-9][0-9.,]*\s?%$|^[+-]?[0-9]+[.,][0-9]+\s?\p{L}{1,4}$"
+# Any number with a unit after it or a currency's code before it. A label such as 7d can look like this too.
+_AMOUNT = rf"[+\-−]?[0-9](?:[0-9.,{cells.GROUPING}]*[0-9])?"
+_WITH_UNIT = (
+    rf"^(?:{_AMOUNT}\s?([\p{{L}}°‰%{cells.CURRENCY}](?:[\p{{L}}°²³/.{cells.CURRENCY}]|[23]/){{0,11}}[23]?)"
+    rf"|(USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|Rs\.?|kr\.?|[A-Z]{{1,2}}\$)\s?{_AMOUNT})$"
+)
+# What labels count in: a lone letter, an ordinal's ending, or a length of time.
+_LABEL_UNIT = (
+    r"(?i)^(\p{L}|st|nd|rd|th|[ap]m|(sec|second|min|minute|hr|hour|day|wk|week|mo|month|yr|year|step)s?)$"
+)
+_MONTH = r"(?i)^(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_MOST_UNITS = 3
+# What a spreadsheet shows in place of a number, in any of its languages.
+_ERROR = r"^(?:#[\p{L}¡¿/0_]+[!?]|#NV|#{3,}|Err:[0-9]+)$"
 
 
 @by_any_name
@@ -151,10 +165,10 @@ def as_numbers(column: pl.Series, place: Place = row_number) -> pl.Series:
     text = column.cast(pl.String)
     readings = _Readings(text)
     if (row := first(readings.unread)) is not None:
-        cure = "Correct it, or leave the cell empty if there is no value."
+        cure = "Correct it; if it means no value, leave the cell empty or give it to --missing."
         if cells.is_number(text[row].strip()):
             cure = "Write it with the decimal mark that the rest of the column has."
-        elif text[row : row + 1].str.contains(_MEASURE).all():
+        elif text[row : row + 1].str.strip_chars().str.contains(f"{_MEASURE}|{_WITH_UNIT}").all():
             cure = "Write the numbers without their unit."
         raise InputError(f"{cell_at(text, row, place)} is not a number. {cure}")
     point = (row := readings.doubt()) is None or "." in text[row]
@@ -166,7 +180,8 @@ def numbers_or_none(column: pl.Series, place: Place = row_number) -> pl.Series |
     """A column of unknown use as numbers, or None if it holds something else: names, codes, dates, flags.
 
     A number column with some text in it is refused as by `as_numbers`, so that it is never passed over.
-    It is known by having as many numbers as texts, counting either all cells or the distinct ones.
+    It is known by having as many numbers as texts, counting either all cells or the distinct ones. Numbers
+    with a unit and a spreadsheet's errors count as numbers.
     """
     if column.dtype.is_numeric() or column.dtype == pl.Null:
         return as_numbers(column, place)
@@ -175,9 +190,11 @@ def numbers_or_none(column: pl.Series, place: Place = row_number) -> pl.Series |
     text = column.cast(pl.String)
     distinct = text.unique()
     distinct = distinct.filter(~is_missing(distinct))
-    pattern = f"{cells.NUMBER['.']}|{cells.NUMBER[',']}|{_MEASURE}"
+    pattern = f"{cells.NUMBER['.']}|{cells.NUMBER[',']}|{_MEASURE}|{_ERROR}"
     # Compatibility forms, such as full-width digits, are numbers to the eye.
-    numbers = distinct.filter(distinct.str.strip_chars().str.normalize("NFKC").str.contains(pattern))
+    plain = distinct.str.strip_chars().str.normalize("NFKC")
+    failed = len(plain) == 1 and plain[0].lower() in ("error", "err")
+    numbers = distinct.filter(plain.str.contains(pattern) | _are_measures(plain, text.count()) | failed)
     if len(distinct) and numbers.is_empty():
         return None
     # One stray 05 does not make a number column a column of codes.
@@ -190,6 +207,16 @@ def numbers_or_none(column: pl.Series, place: Place = row_number) -> pl.Series |
         if 2 * count < (~is_missing(text)).sum():
             return None
     return as_numbers(text, place)
+
+
+def _are_measures(distinct: pl.Series, rows: int) -> pl.Series:
+    """Which of a column's ``distinct`` cells are numbers with a unit, unless they are labels such as 7d or 12B."""
+    after, before = distinct.str.extract_groups(_WITH_UNIT).struct.unnest()
+    units = after.fill_null(before)
+    kinds = units.drop_nulls().unique()
+    recurring = len(kinds) > 1 or 2 * len(distinct) <= rows or len(distinct) == 1
+    labels = len(kinds) > _MOST_UNITS or kinds.str.contains(_MONTH).any()
+    return units.is_not_null() & (not labels and not (recurring and kinds.str.contains(_LABEL_UNIT).all()))
 
 
 def is_text(column: pl.Series) -> bool:

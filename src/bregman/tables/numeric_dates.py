@@ -56,7 +56,7 @@ def format_of(column: pl.Series) -> str | None:
         return "%m.%Y"
     if all(re.fullmatch(r"\d\d\.\d\d", spelling) for spelling in spellings):
         _refuse_yearless(spellings)
-    return _year_and_month(spellings)
+    return _year_and_month(spellings, rounded=column.dtype.is_float())
 
 
 def _compact(spellings: Sequence[str]) -> str | None:
@@ -98,13 +98,18 @@ def _refuse_yearless(spellings: Sequence[str]) -> None:
         raise Unreadable(spellings[0], "looks like a day and a month, without a year. Write whole dates.")
 
 
-def _year_and_month(spellings: Sequence[str]) -> str | None:
+def _year_and_month(spellings: Sequence[str], *, rounded: bool) -> str | None:
     """2024.9 comes before 2024.11 if they are months, but after it as a number."""
     matches = [_YEAR_PART.fullmatch(spelling) for spelling in spellings]
     parts = {int(match[1]) for match in matches if match}
     if not all(matches) or min(parts) > 9 or max(parts) < 10 or parts == {1, 11, 12}:
         return None
     if max(parts) <= 12:
+        if rounded and 1 in parts:
+            doubt = next(spelling for spelling in spellings if spelling.endswith(".1"))
+            raise Unreadable(
+                doubt, "is January or October. Keep the column as text, as --date-format %Y.%m does."
+            )
         return "%Y.%m"
     if {9, 11, 12, 13} <= parts:
         raise Unreadable(spellings[0], "looks like a year and a week. Write it like 2024-W05.")

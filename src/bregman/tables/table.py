@@ -1,9 +1,11 @@
 """A file's table, which remembers where each of its rows stood."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-import polars as pl
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,26 @@ class Table:
         What was skipped or assumed, for the user to see.
     assumed : tuple of str
         The columns whose decimal mark nothing in the file showed, so that they may be 1,000 times off.
+    levels : dict
+        Under a header of two rows, such as fields above tickers, each column's cell in both.
     """
 
-    frame: pl.DataFrame
+    frame: "pl.DataFrame"
     source: str
     lines: Sequence[int] = field(repr=False)
     unit: str = "line"
     notes: list[str] = field(default_factory=list)
     assumed: tuple[str, ...] = ()
+    levels: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
         """Where the frame's ``row``, counted from 0, is in the file: "FILE, line N"."""
         return f"{self.source}, {self.unit} {self.lines[int(row)]}"
+
+
+def is_table(data: Any) -> bool:
+    """Whether ``data`` has named columns, as opposed to an array or a list of rows of numbers."""
+    if isinstance(data, list):
+        return bool(data) and isinstance(data[0], Mapping)
+    # The type is asked first, since a lazy frame warns when it is asked for its columns.
+    return isinstance(data, Mapping | Table) or hasattr(type(data), "columns") or hasattr(data, "columns")

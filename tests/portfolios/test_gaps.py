@@ -1,0 +1,79 @@
+"""Prices that stop and resume."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import bregman as bg
+from bregman.cli import main
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "portfolio-2.bregman"
+HALTED = {"day": [1, 2, 3, 4], "A": [10, None, 14, 14], "B": [5, 5, 5, 10]}
+
+
+def gapped(seed):
+    rng = np.random.default_rng(seed)
+    prices = 50 * rng.lognormal(0, 0.1, (30, 3)).cumprod(axis=0)
+    prices[1:, :2][rng.random((29, 2)) < 0.2] = np.nan
+    prices[:4, 1] = prices[12] = np.nan
+    return prices
+
+
+def test_the_move_across_a_gap_counts_as_regret_unless_it_is_held():
+    sold = bg.portfolio(HALTED, method="uniform")
+    assert sold.wealth[-1] == pytest.approx(1.5)
+    assert sold.regret == pytest.approx(np.log(2 / 1.5))
+    assert "--hold-gaps" in sold.notes[0]
+    assert bg.portfolio(HALTED, method="uniform", hold_gaps=True).wealth[-1] == pytest.approx(1.2 * 1.5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("relatives", [False, True])
+def test_wealth_best_mix_and_regret_agree_and_the_bound_holds(seed, relatives):
+    prices = gapped(seed)
+    values = prices[1:] / prices[:-1] if relatives else prices
+    result = bg.portfolio(values, rate=1.0, relatives=relatives)
+    assert result.regret == pytest.approx(np.log(result.baselines["best_mix"][-1] / result.wealth[-1]))
+    assert result.regret <= result.bound
+
+    fund = bg.Portfolio(rate=1.0, relatives=relatives)
+    fund.run(values[:2])
+    *_, last = (fund.run(row[None]) for row in values[2:])
+    assert result.regret <= last.regret <= last.bound
+
+
+def test_the_bound_covers_a_jump_that_the_learner_never_saw():
+    result = bg.portfolio({"A": [10, None, 1e30, 1e30], "B": [5, 5, 5, 5]}, rate=1.0)
+    assert result.regret == pytest.approx(np.log(1e29))
+    assert result.regret <= result.bound
+
+
+def test_holding_is_repeating_the_last_price_in_one_run_or_day_by_day():
+    prices = np.delete(gapped(0), 12, axis=0)
+    repeated = pl.DataFrame(prices).fill_nan(None).fill_null(strategy="forward").to_numpy()
+    expected = bg.portfolio(repeated, fee=0.01)
+    held = bg.portfolio(prices, fee=0.01, hold_gaps=True)
+    np.testing.assert_allclose(held.wealth, expected.wealth, rtol=1e-13)
+    assert held.regret == pytest.approx(expected.regret)
+
+    fund = bg.Portfolio(fee=0.01, hold_gaps=True)
+    assert [fund.run(row[None]).wealth[-1] for row in prices] == pytest.approx(expected.wealth, rel=1e-13)
+
+
+def test_a_missing_relative_is_held_as_no_move():
+    result = bg.portfolio([[1, 1], [np.nan, 2], [2, 1]], method="uniform", relatives=True, hold_gaps=True)
+    assert list(result.wealth) == [1, 1, 1.5, 2.25]
+
+
+def test_a_state_of_format_2_keeps_its_assets_and_holds_gaps(tmp_path, capsys):
+    """The fixture is the first two days of ``HALTED``, by the uniform method, with both options."""
+    state = str(shutil.copy(FIXTURE, tmp_path))
+    pl.DataFrame(HALTED | {"other": [1, 9, 1, 9]}).write_csv(tmp_path / "p.csv")
+    assert main(["portfolio", str(tmp_path / "p.csv"), "--state", state, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["wealth"] == pytest.approx(1.2 * 1.5)
+    assert main(["portfolio", str(tmp_path / "p.csv"), "--state", state, "--asset", "other"]) == 2
+    assert "--asset 'other' contradicts" in capsys.readouterr().err
