@@ -169,3 +169,13 @@ def test_stacking_prefers_the_better_estimators():
     assert weights.sum() == pytest.approx(1)
     assert weights[0] > weights[1] > weights[2] >= 0
     np.testing.assert_allclose(stack.predict(X), stack.transform(X) @ weights)
+
+
+@pytest.mark.parametrize("build", [OnlineClassifier, OnlineRegressor, ConvexRegressor])
+def test_one_sample_weight_stands_for_every_row(rng, build):
+    X = rng.normal(size=(40, 3))
+    y = (X[:, 0] > 0).astype(int)
+    for method in {"fit", "partial_fit"} & set(dir(build)):
+        extra = {"classes": [0, 1]} if build is OnlineClassifier and method == "partial_fit" else {}
+        one, each = (getattr(build(), method)(X, y, sample_weight=w, **extra) for w in (2.5, [2.5] * 40))
+        assert np.array_equal(one.coef_, each.coef_)

@@ -13,7 +13,7 @@ from bregman.checks import Array
 from bregman.domains import Simplex
 from bregman.errors import BregmanError, InputError
 from bregman.linear import targets
-from bregman.linear.model import LinearModel
+from bregman.linear.model import LinearModel, decision_scores, facts_of
 from bregman.solve import least_squares
 
 extras.require("sklearn")
@@ -103,6 +103,7 @@ class OnlineClassifier(ClassifierMixin, _Online):  # type: ignore[misc]
     rate, beta, l1, l2, l2_per_row : float
         As for `bregman.LinearModel`.
     fit_intercept : bool
+        Whether each row has a constant feature.
     passes : int
         How many times `fit` goes through the rows.
     shuffle : bool
@@ -113,6 +114,7 @@ class OnlineClassifier(ClassifierMixin, _Online):  # type: ignore[misc]
     Attributes
     ----------
     classes_ : ndarray
+        The labels, sorted.
     model_ : LinearModel
         Its classes are positions in ``classes_``.
     """
@@ -136,7 +138,22 @@ class OnlineClassifier(ClassifierMixin, _Online):  # type: ignore[misc]
         self._keep(locals())
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from the start."""
+        """Learn from the start.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+            Numbers. NaN is an absent feature.
+        y : array of shape (rows,)
+            The labels.
+        sample_weight : float or array of shape (rows,), optional
+            Multiplies each row's loss.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         with _all_or_nothing(self):
             X, labels = validate_data(self, X, y, **_FEATURES)
             check_classification_targets(labels)
@@ -147,7 +164,24 @@ class OnlineClassifier(ClassifierMixin, _Online):  # type: ignore[misc]
     def partial_fit(
         self, X: Any, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Go on with one pass over these rows, in order. The first call must list all ``classes``."""
+        """Go on with one pass over these rows, in order.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+            Numbers. NaN is an absent feature.
+        y : array of shape (rows,)
+            The labels.
+        classes : array, optional
+            All the labels. The first call must list them.
+        sample_weight : float or array of shape (rows,), optional
+            Multiplies each row's loss.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         with _all_or_nothing(self):
             first = not hasattr(self, "model_")
             X, labels = validate_data(self, X, y, reset=first, **_FEATURES)
@@ -163,21 +197,56 @@ class OnlineClassifier(ClassifierMixin, _Online):  # type: ignore[misc]
         return self
 
     def decision_function(self, X: Any) -> Array:
-        """Each row's score for each class or, of two classes, for the second."""
+        """Score each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+            Numbers. NaN is an absent feature.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes), or (rows,) for two classes
+            The scores. Of two classes, they are the second one's.
+        """
         X = self._features(X)
-        return self.model_._decisions(X)
+        return decision_scores(self.model_, X)
 
     def predict(self, X: Any) -> Any:
-        """Each row's likeliest class."""
+        """Classify each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+            Numbers. NaN is an absent feature.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Each row's likeliest class.
+        """
         scores = self.decision_function(X)
         return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)]
 
     def _has_probabilities(self) -> bool:
-        return bool((self.model_._state.settings if hasattr(self, "model_") else self).loss == "logistic")
+        return bool(
+            (facts_of(self.model_)["loss_name"] if hasattr(self, "model_") else self.loss) == "logistic"
+        )
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
-        """Each row's probability of each class, under the logistic loss."""
+        """Each row's probability of each class, under the logistic loss.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+            Numbers. NaN is an absent feature.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            A column for each of ``classes_``.
+        """
         X = self._features(X)
         chances = self.model_.predict(X)
         return chances if chances.ndim == 2 else np.column_stack([1 - chances, chances])
@@ -212,6 +281,7 @@ class OnlineRegressor(RegressorMixin, _Online):  # type: ignore[misc]
     Parameters
     ----------
     loss : {"squared", "pinball"}
+        The first predicts the mean, and the second a quantile.
     quantile : float, optional
         The level of the pinball loss, 0.5 unless given.
     rate, beta, l1, l2, l2_per_row, fit_intercept, passes, shuffle, random_state
@@ -220,6 +290,7 @@ class OnlineRegressor(RegressorMixin, _Online):  # type: ignore[misc]
     Attributes
     ----------
     model_ : LinearModel
+        The model itself.
     """
 
     _losses = ("squared", "pinball")
@@ -242,7 +313,22 @@ class OnlineRegressor(RegressorMixin, _Online):  # type: ignore[misc]
         self._keep(locals())
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from the start."""
+        """Learn from the start.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+            Numbers. NaN is an absent feature.
+        y : array of shape (rows,)
+            The outcomes.
+        sample_weight : float or array of shape (rows,), optional
+            Multiplies each row's loss.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         with _all_or_nothing(self):
             X, outcomes = validate_data(self, X, y, y_numeric=True, **_FEATURES)
             self._start(quantile=self.quantile)
@@ -250,7 +336,22 @@ class OnlineRegressor(RegressorMixin, _Online):  # type: ignore[misc]
         return self
 
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Go on with one pass over these rows, in order."""
+        """Go on with one pass over these rows, in order.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+            Numbers. NaN is an absent feature.
+        y : array of shape (rows,)
+            The outcomes.
+        sample_weight : float or array of shape (rows,), optional
+            Multiplies each row's loss.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         with _all_or_nothing(self):
             first = not hasattr(self, "model_")
             X, outcomes = validate_data(self, X, y, reset=first, y_numeric=True, **_FEATURES)
@@ -260,7 +361,18 @@ class OnlineRegressor(RegressorMixin, _Online):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Array:
-        """Each row's predicted value."""
+        """Predict each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+            Numbers. NaN is an absent feature.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The predicted values.
+        """
         X = self._features(X)
         return self.model_.predict(X)
 
@@ -299,7 +411,22 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.lower, self.upper, self.tol = lower, upper, tol
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Find the best weights."""
+        """Find the best weights.
+
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+            A column for each member's predictions.
+        y : array of shape (rows,)
+            The outcomes.
+        sample_weight : float or array of shape (rows,), optional
+            Multiplies each row's loss.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         with _all_or_nothing(self):
             X, y = validate_data(self, X, y, y_numeric=True)
             if sample_weight is not None:
@@ -313,7 +440,18 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Array:
-        """The weighted mean of each row."""
+        """Combine the columns.
+
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+            A column for each member's predictions.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The weighted mean of each row.
+        """
         check_is_fitted(self)
         return np.asarray(validate_data(self, X, reset=False) @ self.coef_)
 

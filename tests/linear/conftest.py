@@ -1,9 +1,12 @@
 import csv
 import gzip
+import json
 
 import numpy as np
 import polars as pl
 import pytest
+
+from bregman.cli import main
 
 
 @pytest.fixture(scope="session")
@@ -62,3 +65,35 @@ def log_loss():
         return -np.log(np.where(np.asarray(y) > 0, p, 1 - p)).mean()
 
     return mean
+
+
+@pytest.fixture
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run(capsys, in_a_folder):
+    def command(*words, status=0):
+        capsys.readouterr()
+        code = main(list(map(str, words)))
+        printed = capsys.readouterr()
+        assert code == status, printed.err
+        return printed.out if status == 0 else printed.err
+
+    return command
+
+
+@pytest.fixture
+def notes(capsys, in_a_folder):
+    def command(*words):
+        capsys.readouterr()
+        assert main(list(map(str, words))) == 0
+        return " ".join(capsys.readouterr().err.split())
+
+    return command
+
+
+@pytest.fixture
+def train(run):
+    return lambda *words, model="m": json.loads(run("train", *words, "--model", model, "--json"))

@@ -14,42 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 import bregman as bg
-from bregman.cli import main
 from bregman.io.read import write_table
 from bregman.linear import outputs
 from bregman.linear.readers import columnar
-
-
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def run(capsys):
-    def command(*words, status=0):
-        capsys.readouterr()
-        code = main(list(map(str, words)))
-        printed = capsys.readouterr()
-        assert code == status, printed.err
-        return printed.out if status == 0 else printed.err
-
-    return command
-
-
-@pytest.fixture
-def notes(capsys):
-    def command(*words):
-        capsys.readouterr()
-        assert main(list(map(str, words))) == 0
-        return " ".join(capsys.readouterr().err.split())
-
-    return command
-
-
-@pytest.fixture
-def train(run):
-    return lambda *words, model="m": json.loads(run("train", *words, "--model", model, "--json"))
 
 
 def write(name, content):
@@ -206,6 +173,9 @@ GOOD["vw"] = "1 | a\n0 | b\n" * 3 + "\n"
         ("csv", "0.5,2,u", "squared loss"),
         ("libsvm", "1 2:-inf", "'2:-inf' is infinite"),
         ("libsvm", "1 2:1e999", "is infinite"),
+        ("vw", "1 | x:1.5kg", "no number after its colon"),
+        ("vw", "1 | x:-Infinity", "is infinite"),
+        ("csv", "1,2,u,", "has 4 cells"),
         ("libsvm", "1 2:x", "no number after its colon"),
         ("libsvm", "1 -2:1", "not a feature"),
         ("libsvm", "1 2", "not a feature"),
@@ -231,13 +201,13 @@ def test_a_bad_line_stops_the_run_or_is_counted(run, train, form, line, message)
 
 
 @pytest.mark.parametrize("save", [pl.DataFrame.write_csv, workbook])
-def test_a_spoilt_number_or_a_total_is_not_learnt(run, train, shop, save):
+def test_a_spoilt_number_or_a_total_is_not_learnt(run, train, notes, shop, save):
     spoilt = shop.with_columns(shop["price"].cast(pl.String).scatter(3, "about 5"))
     assert "5, column 'price': 'about 5'" in run("train", write("a", save(spoilt)), "--model", "m", status=2)
     total = shop.select(pay=pl.lit("Total"), price=pl.sum("price"), store=None, note=None, y=pl.sum("y"))
     write("b", save(pl.concat([shop, total])))
-    assert "602: 'Total' looks like" in run("train", "b", "--model", "m", status=2)
-    assert train("b", "--skip-bad")["classes"] == [0, 1]
+    assert "602: skipped 'Total' below the data" in notes("train", "b", "--model", "m")
+    assert train("b")["classes"] == [0, 1]
 
 
 def test_parquet_regression_with_weights_and_gaps(run, train, shop):

@@ -11,7 +11,7 @@ from bregman.tables.text import counted
 
 def command(
     files: streams.Files,
-    model: Annotated[Path, typer.Option("--model", metavar="FILE", help="A model saved by train.")],
+    model: streams.Model,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -25,8 +25,10 @@ def command(
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     header_line: options.HeaderLine = None,
+    missing: options.Missing = None,
+    columns: options.Columns = None,
 ) -> None:
-    """Predict each row of some files, in their order."""
+    """Predict each row of some files, in their order. Lines on a pipe are answered as they come."""
     output = None if str(output) == "-" else output
     paths.check_outputs([*files, model], {"--output": output})
     from bregman.io.write import check_table_name
@@ -35,12 +37,14 @@ def command(
 
     if output is not None:
         check_table_name(output)
-    state = streams.load_model(model)._state
-    request = ReadOptions(None, None, format, delimiter, decimal, encoding, sheet, header_line, skip_bad)
-    progress = streaming.begin(state, files)
+    learner = streams.load_model(model)
+    request = ReadOptions(
+        None, None, format, delimiter, decimal, encoding, sheet, header_line, skip_bad, missing, columns
+    )
+    progress = streaming.begin(learner, files)
     with streams.progress_bar(progress, lambda: counted(progress.rows, "row")) as show:
-        outputs.write(streaming.predict(state, files, request, progress, show), output)
-    classes = state.labels.classes
+        outputs.write(streaming.predict(learner, files, request, progress, show), output)
+    classes = learner.classes
     positive = f"; the positive class is {classes[1]!r}" if len(classes) == 2 else ""
     skipped = f" Skipped {progress.skipped:,} as malformed, with no prediction." * bool(progress.skipped)
     terminal.note(f"Predicted {counted(progress.rows, 'row')}{positive}.{skipped}")

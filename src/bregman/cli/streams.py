@@ -1,15 +1,14 @@
-"""What ``train`` and ``predict`` share: their files, their model and their progress bar."""
+"""What the commands for linear models share: their files, their model and their progress bar."""
 
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from bregman.cli import terminal
-from bregman.errors import FileError
 
 if TYPE_CHECKING:
     from bregman.linear.model import LinearModel
@@ -26,20 +25,30 @@ Format = Annotated[
     str | None,
     typer.Option("--format", metavar="NAME", help="csv, libsvm or vw, if name and content do not tell."),
 ]
+Model = Annotated[Path, typer.Option("--model", metavar="FILE", help="A model saved by train.")]
+Weight = Annotated[
+    str | None, typer.Option("--weight", metavar="COLUMN", help="A table's column of sample weights.")
+]
 SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Pass over malformed lines and count them.")]
 
 
-def load_model(path: Path) -> "LinearModel":
+def load_model(path: Path, option: str = "--model") -> "LinearModel":
     """The linear model in a file."""
-    from bregman.linear.state import KIND
-    from bregman.loading import restore
-    from bregman.state import archive
+    from bregman.linear.model import STATE_KIND
+    from bregman.state.opening import read_state
 
-    saved = archive.read(path)
-    if saved.kind != KIND:
-        raise FileError(f"{path} holds a {saved.kind}, not a linear model. Give --model another file.")
-    model: LinearModel = restore(saved, path)
-    return model
+    return read_state(path, STATE_KIND, option)
+
+
+def counts(facts: dict[str, Any]) -> list[tuple[str, object]]:
+    """A summary's lines about how many rows there were."""
+    names = {
+        "rows": "Rows",
+        "held_out": "Held out",
+        "skipped": "Skipped as malformed",
+        "unlabelled": "Without a label",
+    }
+    return [(name, f"{facts[key]:,}") for key, name in names.items() if facts.get(key)]
 
 
 @contextlib.contextmanager

@@ -1,7 +1,6 @@
 """``bregman train``: learn a linear model from files."""
 
 import contextlib
-import dataclasses
 import signal
 import threading
 from collections.abc import Iterator
@@ -11,14 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bregman.cli import faults, options, paths, streams, terminal
-from bregman.errors import IncompatibleError, InputError
+from bregman.errors import InputError
 from bregman.tables.text import counted
 
 if TYPE_CHECKING:
     from bregman.linear.model import LinearModel
     from bregman.linear.streaming import Progress
 
-_FLAGS = {"categories": "category", "interactions": "interact"}
 _TOP_FEATURES = 5
 
 
@@ -44,12 +42,18 @@ def command(
         str | None,
         typer.Option("--target", metavar="COLUMN", help="A table's column to predict; y unless given."),
     ] = None,
-    weight: Annotated[
-        str | None, typer.Option("--weight", metavar="COLUMN", help="A table's column of sample weights.")
-    ] = None,
+    weight: streams.Weight = None,
     passes: Annotated[
         int, typer.Option("--passes", metavar="N", min=1, help="How often to read the files.")
     ] = 1,
+    holdout: Annotated[
+        float | None,
+        typer.Option(
+            "--holdout",
+            metavar="SHARE",
+            help="Hold out this share of the rows. Stop when their loss rises, and keep the best pass.",
+        ),
+    ] = None,
     skip_bad: streams.SkipBad = False,
     json: options.Json = False,
     loss: Annotated[
@@ -61,14 +65,20 @@ def command(
     ] = None,
     category: Annotated[
         list[str] | None,
-        _fixed("--category", "COLUMN", "Treat a number column as text. Repeat it, or use *."),
+        _fixed("--category", "COLUMN", "Treat a number column as categories. Repeat it, or use *."),
+    ] = None,
+    text: Annotated[
+        list[str] | None, _fixed("--text", "COLUMN", "Split a column into words. Repeat it, or use *.")
+    ] = None,
+    ngrams: Annotated[
+        int | None, _fixed("--ngrams", "N", "Runs of up to N words in a --text column are features too.")
     ] = None,
     ignore: Annotated[
         list[str] | None, _fixed("--ignore", "COLUMN", "Leave out a column or namespace. Repeat it for more.")
     ] = None,
     interact: Annotated[
         list[str] | None,
-        _fixed("--interact", "A,B", "Pair two text columns or namespaces, or 'all' of them."),
+        _fixed("--interact", "A,B", "Pair the features of two columns or namespaces, or of 'all'."),
     ] = None,
     rate: Annotated[
         float | None, _fixed("--rate", "R", "Use the textbook rule at this rate, unscaled.")
@@ -91,60 +101,57 @@ def command(
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     header_line: options.HeaderLine = None,
+    missing: options.Missing = None,
+    columns: options.Columns = None,
 ) -> None:
     """Learn a linear model from files of any size."""
     paths.check_outputs(files, {"--model": model})
     from bregman.linear import streaming
-    from bregman.linear.features.reserved import ReservedColumn
     from bregman.linear.labels import from_text
+    from bregman.linear.model import STATE_KIND, facts_of
     from bregman.linear.readers.blocks import ReadOptions
-    from bregman.state import archive
+    from bregman.state.opening import open_state
 
-    given: dict[str, Any] = {
+    given = {
         "loss": loss,
         "quantile": quantile,
         "rate": rate,
         "beta": beta,
         "l1": l1,
         "l2": l2,
-    }
-    given |= {
         "l2_per_row": l2_per_row,
         "bits": bits,
         "intercept": intercept,
         "interactions": _pairs(interact),
-    }
-    given |= {
         "categories": category,
+        "text": text,
+        "ngrams": ngrams,
         "ignore": ignore,
         "classes": None if classes is None else [from_text(label) for label in classes.split(",")],
     }
-    with archive.locked(model):
-        learner = _open(model, {name: value for name, value in given.items() if value is not None})
-        state = learner._state
-        target, weight = target or state.target or "y", weight or state.weight
-        labels = ReservedColumn.checked(target, "--target", state.target, state)
-        weights = ReservedColumn.checked(weight, "--weight", state.weight, state) if weight else None
+    # The model is saved inside the block, where Ctrl-C cannot break into that.
+    with open_state(model, STATE_KIND, given, "--model", save=False) as learner:
+        reserved = streaming.reserved_columns(learner, target, weight)
         request = ReadOptions(
-            labels, weights, format, delimiter, decimal, encoding, sheet, header_line, skip_bad
+            *reserved, format, delimiter, decimal, encoding, sheet, header_line, skip_bad, missing, columns
         )
-        progress = streaming.begin(state, files, passes)
+        progress = streaming.begin(learner, files, passes, holdout)
         with _stopping_gently(progress):
             with streams.progress_bar(progress, lambda: _describe(progress, passes)) as show:
-                streaming.train(state, files, request, passes, progress, show)
+                streaming.train(learner, files, request, progress, show, passes=passes, holdout=holdout)
             _check_learnt(progress, files)
-            if state.schema.named:
-                state.target, state.weight = target, weight
             learner.save(model)
-    for column in (labels, weights) if state.schema.named else ():
+    facts = facts_of(learner)
+    for column in reserved if "target" in facts else ():
         if column and column.former:
             terminal.note(f"Took {column.option} {column.name!r} for a new name of {column.former!r}.")
-    _summarize(learner, progress, model, json)
+    _summarize(learner, _figures(progress, facts) | facts, model, json)
     if progress.interrupted:
         turn = f" in pass {progress.turn} of {passes}" * (passes > 1)
-        terminal.note(
-            f"Interrupted{turn}. The saved model has learnt up to and including {progress.last_place}."
-        )
+        kept = f"has learnt up to and including {progress.last_place}"
+        if progress.best_turn:
+            kept = f"is that of pass {progress.best_turn}"
+        terminal.note(f"Interrupted{turn}. The saved model {kept}.")
         raise typer.Exit(faults.INTERRUPTED)
 
 
@@ -155,28 +162,6 @@ def _pairs(words: list[str] | None) -> bool | list[list[str]] | None:
         if word.count(",") != 1:
             raise InputError(f"--interact takes two names, as in site,ad, or the word all; got {word!r}.")
     return [word.split(",") for word in words]
-
-
-def _open(path: Path, given: dict[str, Any]) -> "LinearModel":
-    """A new model, or the saved one if the options agree with it."""
-    from bregman.io.atomic import is_stream, real_path
-    from bregman.linear.model import LinearModel
-
-    if not real_path(path).exists() or is_stream(path):
-        return LinearModel(**given)
-    learner = streams.load_model(path)
-    settings = learner._state.settings
-    for name, value in given.items():
-        with contextlib.suppress(InputError):
-            if dataclasses.replace(settings, **{name: value}).agrees_with(settings):
-                continue
-        flag = _FLAGS.get(name, name).replace("_", "-")
-        raise IncompatibleError(
-            f"{path} has {name}={getattr(settings, name)!r}, which --{flag} cannot change. "
-            f"Leave out --{flag}, or give --model a new file."
-        )
-    terminal.note(f"Continuing {path}, which has learnt from {counted(learner.rows, 'row')}.")
-    return learner
 
 
 @contextlib.contextmanager
@@ -203,37 +188,50 @@ def _check_learnt(progress: "Progress", files: list[str]) -> None:
     if progress.interrupted:
         raise KeyboardInterrupt
     names = ", ".join("standard input" if file == "-" else file for file in files)
-    counts = {"with no label": progress.unlabelled, "malformed": progress.skipped}
+    counts = {
+        "with no label": progress.unlabelled,
+        "malformed": progress.skipped,
+        "held out": progress.held_out,
+    }
     found = " and ".join(f"{count:,} {kind}" for kind, count in counts.items() if count) or "none"
     raise InputError(f"There is nothing to learn from in {names} (rows: {found}). Give it rows with labels.")
 
 
-def _summarize(learner: "LinearModel", progress: "Progress", path: Path, json: bool) -> None:
-    state, classes = learner._state, learner.classes
-    facts: dict[str, Any] = {
+def _figures(progress: "Progress", facts: dict[str, Any]) -> dict[str, Any]:
+    """What this run did, for a model with these ``facts``."""
+    figures: dict[str, Any] = {
         "rows": progress.rows,
         "skipped": progress.skipped,
         "unlabelled": progress.unlabelled,
     }
-    facts["loss"] = progress.metrics.loss
-    if state.settings.classifies:
-        facts["auc"] = progress.metrics.auc
-    facts |= learner._facts()
+    figures["loss"] = progress.metrics.loss
+    if "classes" in facts:
+        figures["auc"] = progress.metrics.auc
+    if losses := progress.holdout_losses:
+        figures |= {"held_out": progress.held_out, "holdout_loss": min(losses)}
+        figures |= {"holdout_losses": losses, "best_pass": progress.best_turn}
+    return figures | {"interrupted": progress.interrupted}
+
+
+def _summarize(learner: "LinearModel", facts: dict[str, Any], path: Path, json: bool) -> None:
+    classes = learner.classes
     if len(classes) == 1:
         terminal.note(f"Every label so far is {classes[0]!r}. Check --target, or train on more rows.")
     if json:
-        terminal.print_json(facts | {"interrupted": progress.interrupted})
+        terminal.print_json(facts)
         return
     from bregman.tables.columns import listing
 
-    counts = {"Rows": "rows", "Skipped as malformed": "skipped", "Without a label": "unlabelled"}
-    rows: list[tuple[str, object]] = [(name, f"{facts[key]:,}") for name, key in counts.items() if facts[key]]
-    rows.append((f"Progressive {state.settings.loss} loss", facts["loss"]))
-    if state.settings.classifies:
+    rows = [*streams.counts(facts), (f"Progressive {facts['loss_name']} loss", facts["loss"])]
+    if "classes" in facts:
         rows += [("AUC", facts["auc"]), ("Classes", listing([str(label) for label in classes]))]
         rows += [("Positive class", repr(str(facts["positive"])))] * (facts["positive"] is not None)
-    kinds = {"Numbers": "number_columns", "Categories": "category_columns"}
-    rows += [(name, listing(facts[key])) for name, key in kinds.items() if facts.get(key)]
+    if losses := facts.get("holdout_losses"):
+        rows.append(("Held-out loss by pass", ", ".join(map(terminal.number, losses))))
+        rows.append(("Pass kept", facts["best_pass"]))
+    kinds = {"Numbers": "number_columns", "Categories": "category_columns", "Text": "text_columns"}
+    kinds["Namespaces"] = "namespaces"
+    rows += [(name, listing(facts[key])) for name, key in kinds.items() if any(facts.get(key, ()))]
     rows.append(("Model", f"{path}, {counted(learner.rows, 'row')} in all"))
     terminal.show(terminal.table(rows))
     if top := learner.top_features(_TOP_FEATURES):

@@ -122,6 +122,10 @@ class Labels:
             return 1.0 if key_of(self.seen[0])[1] > 0 else -1.0
         return 1.0 if self.order[-1:] == [0] else -1.0
 
+    def closed(self) -> "Labels":
+        """The same codes, with any other label refused."""
+        return Labels(self.seen, True, self.limit)
+
     def code_of(self, label: Label) -> int:
         """The code of a known label."""
         return self.codes[key_of(label)]
@@ -136,7 +140,7 @@ class Labels:
             return self
         shown = shorten(repr(label))
         if self.declared:
-            raise InputError(f"the label {shown} is not among the classes given ({spell(self.seen)}).")
+            raise InputError(f"the label {shown} is not among the model's classes ({spell(self.seen)}).")
         if key[1] % 1 != 0:
             raise InputError(
                 f"the label {shown} is not a whole number or text. To predict numbers, use the squared loss."

@@ -77,6 +77,8 @@ def _joint_schema(schemas: list[FeatureSchema]) -> FeatureSchema:
         used[0],
         numbers=tuple(numbers),
         categories=tuple(categories),
+        texts=tuple(dict.fromkeys(name for schema in used for name in schema.texts)),
+        namespaces=tuple(dict.fromkeys(name for schema in used for name in schema.namespaces)),
         optional=tuple(sorted({name for schema in used for name in schema.optional})),
         width=max(schema.width for schema in used),
         dense=all(schema.dense and schema.width == used[0].width for schema in used),

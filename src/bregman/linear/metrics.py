@@ -1,5 +1,7 @@
 """The progressive loss and AUC of a stream, in constant memory."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from bregman import losses
@@ -15,7 +17,7 @@ class ProgressiveMetrics:
     """Weighted totals over scores that were made before learning, with a column for each scorer."""
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._settings, self._loss = settings, settings.rule().loss
+        self._settings = settings
         self._total = self._weight = 0.0
         # For each scorer, the weight in each bin of the other classes' rows, and of its own class's.
         self._counts: list[Array] = []
@@ -24,7 +26,7 @@ class ProgressiveMetrics:
         """Count some rows."""
         if not weights.all():
             scores, targets, weights = (array[weights > 0] for array in (scores, targets, weights))
-        self._total += float((weights * self._losses(scores, targets)).sum())
+        self._total += float((weights * row_losses(self._settings, scores, targets)).sum())
         self._weight += float(weights.sum())
         if not self._settings.classifies:
             return
@@ -37,18 +39,6 @@ class ProgressiveMetrics:
             bins = np.rint(column / (1 + np.abs(column)) * _HALF_BINS).astype(np.int64) + _HALF_BINS
             np.add.at(counts, bins + (targets == code) * (2 * _HALF_BINS + 1), weights)
 
-    def _losses(self, scores: Array, targets: Array) -> Array:
-        if not self._settings.classifies:
-            return losses.evaluate(self._loss, scores[:, 0], targets)[0]
-        if scores.shape[1] > 1 and self._settings.loss == "logistic":
-            return -log_probabilities(scores)[np.arange(len(targets)), targets.astype(np.int64)]
-        # Among several hinges the worst counts, which for two classes is the usual one.
-        each = [
-            losses.evaluate(self._loss, column, 1.0 * (targets == code))[0]
-            for code, column in enumerate(scores.T)
-        ]
-        return np.asarray(np.max(each, axis=0))
-
     @property
     def loss(self) -> float:
         """The mean loss, or NaN before any row."""
@@ -57,9 +47,26 @@ class ProgressiveMetrics:
     @property
     def auc(self) -> float:
         """The area under the ROC curve, averaged over classes. It is NaN until two classes have been seen."""
-        areas = []
-        for counts in self._counts:
-            others, own = counts.reshape(2, -1)
-            if others.any() and own.any():
-                areas.append((own / own.sum() * (others.cumsum() - others / 2)).sum() / others.sum())
-        return float(np.mean(areas)) if areas else np.nan
+        return area_under_curve(counts.reshape(2, -1) for counts in self._counts)
+
+
+def row_losses(settings: ModelSettings, scores: Array, targets: Array) -> Array:
+    """The loss of each row. ``scores`` has a column for each scorer, and ``targets`` are outcomes or class codes."""
+    loss = settings.rule().loss
+    if not settings.classifies:
+        return losses.evaluate(loss, scores[:, 0], targets)[0]
+    if scores.shape[1] > 1 and settings.loss == "logistic":
+        return -log_probabilities(scores)[np.arange(len(targets)), targets.astype(np.int64)]
+    # Among several hinges the worst counts, which for two classes is the usual one.
+    each = [losses.evaluate(loss, column, 1.0 * (targets == code))[0] for code, column in enumerate(scores.T)]
+    return np.asarray(np.max(each, axis=0))
+
+
+def area_under_curve(histograms: Iterable[Array]) -> float:
+    """The mean AUC of some classes. Each has the weight of the others' rows, and of its own, by rising score."""
+    areas = [
+        (own / own.sum() * (others.cumsum() - others / 2)).sum() / others.sum()
+        for others, own in histograms
+        if others.any() and own.any()
+    ]
+    return float(np.mean(areas)) if areas else np.nan

@@ -1,7 +1,10 @@
-"""The public face of the linear models."""
+"""The public class of the linear models."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -9,26 +12,28 @@ from bregman import checks
 from bregman.checks import Array
 from bregman.errors import IncompatibleError, InputError
 from bregman.io.atomic import PathLike
-from bregman.linear import targets
-from bregman.linear.features.arrays import MatrixRows, slots_of
-from bregman.linear.features.reserved import ReservedColumn, reserve
-from bregman.linear.features.schema import LABEL, SKIP, WEIGHT
-from bregman.linear.labels import Label, key_of, plain, spell
+from bregman.linear import evaluation, export, summary, targets
+from bregman.linear.features.reserved import ReservedColumn
+from bregman.linear.features.schema import LABEL, WEIGHT
+from bregman.linear.inputs import prepare
+from bregman.linear.labels import Label
+from bregman.linear.serving.server import RowServer
 from bregman.linear.settings import ModelSettings
-from bregman.linear.state import ModelState, restore
+from bregman.linear.state import KIND, ModelState, restore
 from bregman.state import archive
-from bregman.tables.columns import find_column
+from bregman.state.opening import StateKind
+from bregman.tables.text import counted
 
-if TYPE_CHECKING:
-    from bregman.linear.features.frames import FrameRows
+_FLAGS = {"categories": "category", "interactions": "interact"}
+
+log = logging.getLogger("bregman.linear")
 
 
 class LinearModel:
     """A sparse linear model, learnt one row at a time by FTRL-Proximal.
 
-    It takes NumPy arrays, SciPy sparse matrices and data frames. In a frame, a number column is one
-    feature, and a text column is hashed to one feature for each of its values. An empty or NaN cell is an
-    absent feature.
+    It takes NumPy arrays, SciPy sparse matrices and tables. In a table, a number column is one feature, and
+    any other column is hashed to one feature for each of its values. An empty or NaN cell is an absent feature.
 
     Parameters
     ----------
@@ -53,9 +58,14 @@ class LinearModel:
         All the labels, in order; of two, the second is positive. Left out, classes are added as they come,
         and sorted.
     categories, ignore : sequence of str
-        Number columns to treat as text, and columns to leave out. Patterns such as ``"user_*"`` work.
+        Number columns to treat as categories, and columns to leave out. Patterns such as ``"user_*"`` work.
     interactions : bool or sequence of pairs of str
-        Pairs of text columns whose combinations are features too, or True for every pair.
+        Pairs of category or text columns whose combinations are features too, or True for every pair.
+    text : sequence of str
+        Columns of sentences, or of lists of words. Each word is a feature, in lower case and without
+        punctuation, whose value is its count.
+    ngrams : int
+        Each run of up to so many words in a ``text`` column is a feature too.
 
     References
     ----------
@@ -85,11 +95,13 @@ class LinearModel:
         categories: Iterable[str] = (),
         ignore: Iterable[str] = (),
         interactions: bool | Iterable[tuple[str, str]] = False,
+        text: Iterable[str] = (),
+        ngrams: int = 1,
     ) -> None:
-        # The settings turn these into tuples.
-        lists: Any = classes, categories, ignore, interactions
-        self._state = ModelState(
-            ModelSettings(loss, rate, beta, l1, l2, bits, l2_per_row, quantile, intercept, *lists)
+        # The settings turn the lists among these into tuples.
+        more: Any = classes, categories, ignore, interactions, text, ngrams
+        self._hold(
+            ModelState(ModelSettings(loss, rate, beta, l1, l2, bits, l2_per_row, quantile, intercept, *more))
         )
 
     @property
@@ -107,10 +119,11 @@ class LinearModel:
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame
+        X : array, sparse matrix or table
+            A row for each example. A table is a data frame, a lazy frame, a dict of columns or a list of dicts.
         y : array, or the name of a column of X
             Labels or outcomes. 1, "1", True and "yes" are one label, and so are 0, "0", False and "no".
-        sample_weight : array, or the name of a column of X, optional
+        sample_weight : float, array, or the name of a column of X, optional
             Multiplies each row's loss.
         passes : int
             How many times to go through the rows, in order.
@@ -125,13 +138,10 @@ class LinearModel:
         weight = None
         if isinstance(sample_weight, str):
             weight = ReservedColumn.checked(sample_weight, "sample_weight", state.weight, state)
-        data, named = self._prepare(X, {LABEL: target, WEIGHT: weight})
-        y, weights = named.get(LABEL, y), targets.weights(named.get(WEIGHT, sample_weight), data.size)
-        if state.settings.classifies:
-            labels, goals = targets.class_codes(y, data.size, state.labels)
-            state.admit(labels)
-        else:
-            goals = targets.outcomes(y, data.size)
+        data, named = prepare(state, X, {LABEL: target, WEIGHT: weight}, learning=True)
+        weights = targets.weights(named.get(WEIGHT, sample_weight), data.size)
+        labels, goals = targets.encoded(named.get(LABEL, y), data.size, state.settings, state.labels)
+        state.admit(labels)
         if data.size:
             state.schema = data.schema
             state.target = target.name if target else state.target
@@ -150,13 +160,81 @@ class LinearModel:
     def predict(self, X: Any) -> Array:
         """Predict each row, and change nothing.
 
+        Parameters
+        ----------
+        X : array, sparse matrix or table
+            Rows of the kind that the model learnt from.
+
         Returns
         -------
         ndarray of shape (rows,), or (rows, classes) for more than two classes
             Probabilities under the logistic loss, margins under the hinge, and otherwise the predicted
             values. For two classes they are the positive one's.
         """
-        return self._state.predictions(self._scores(X))
+        return self._state.predictions(_scores(self._state, X))
+
+    def learn_one(self, row: Mapping[Any, Any] | str, y: Any = None, *, sample_weight: float = 1.0) -> Any:
+        """Predict one row, then learn from it.
+
+        Parameters
+        ----------
+        row : dict or str
+            A row of a table by column name, or a line of Vowpal Wabbit or LIBSVM text.
+        y : label or float, optional
+            The row's label or outcome. Left out, it is the one that the line starts with.
+        sample_weight : float
+            Multiplies the row's loss, as any importance weight on the line does.
+
+        Returns
+        -------
+        float or ndarray
+            What `predict_one` would have given just before.
+        """
+        return self._server.learn(row, y, sample_weight)
+
+    def predict_one(self, row: Mapping[Any, Any] | str) -> Any:
+        """Predict one row in a few microseconds, and change nothing. Several threads may call it at once.
+
+        Parameters
+        ----------
+        row : dict or str
+            A row of a table by column name, or a line of Vowpal Wabbit or LIBSVM text. It has the features
+            that it would have in a frame or a file.
+
+        Returns
+        -------
+        float, or ndarray of shape (classes,) for more than two classes
+            As from `predict`.
+        """
+        return self._server.predict(row)
+
+    def evaluate(self, X: Any, y: Any, *, sample_weight: Any = None) -> dict[str, Any]:
+        """Measure the predictions for rows whose targets are known, and change nothing.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or table
+            Rows of the kind that the model learnt from.
+        y : array, or the name of a column of X
+            Their labels or outcomes.
+        sample_weight : float, array, or the name of a column of X, optional
+            How much each row counts.
+
+        Returns
+        -------
+        dict
+            ``rows``, ``loss_name``, the mean ``loss`` and, for classes, the ``auc``. For any loss but the
+            hinge, ``calibration`` sorts the rows by their prediction into up to ten groups, each a dict of
+            ``rows``, the ``low`` and ``high`` prediction, and the means ``predicted`` and ``observed``.
+        """
+        state, given = self._state, {LABEL: (y, "y"), WEIGHT: (sample_weight, "sample_weight")}
+        wanted = {
+            role: ReservedColumn(*pair) if isinstance(pair[0], str) else None for role, pair in given.items()
+        }
+        data, named = prepare(state, X, wanted, learning=False)
+        weights = targets.weights(named.get(WEIGHT, sample_weight), data.size)
+        _, goals = targets.encoded(named.get(LABEL, y), data.size, state.settings, state.labels.closed())
+        return evaluation.evaluate(state, state.score_all(data.chunks(None)), goals, weights)
 
     def coefficients(self) -> tuple[Array, Array]:
         """The weight of each column learnt from, and the intercept.
@@ -168,128 +246,103 @@ class LinearModel:
         Returns
         -------
         weights : ndarray of shape (columns,), or (classes, columns) for more than two classes
+            What each unit of a column's value adds to the score.
         intercept : float, or ndarray of shape (classes,)
+            The score of an empty row.
         """
-        state = self._state
-        schema, mask = state.schema, state.settings.mask
-        if schema.categories:
-            raise IncompatibleError(
-                f"Each value of {schema.categories[0]!r} has a weight of its own. Use top_features to see them."
-            )
-        slots = mask + 2 + np.arange(len(schema.numbers)) if schema.named else slots_of(schema.width, mask)
-        weights = state.oriented(np.column_stack([scorer.weights(slots) for scorer in state.scorers]))
-        return weights.T, state.oriented(np.array([[scorer.intercept() for scorer in state.scorers]]))[0]
+        return summary.coefficients(self._state)
 
     def top_features(self, n: int = 10, *, label: Label | None = None) -> list[tuple[str, float]]:
-        """The names of the ``n`` features that matter most, each with its effect on the score.
-
-        At a given rate the effect is the weight. By default it is the weight times the feature's largest
-        magnitude, so that units do not decide the order; for a category that is the weight again.
+        """The features that matter most.
 
         Parameters
         ----------
         n : int
+            How many to list, at most.
         label : optional
             The class whose score to explain. Left out, it is the positive one of two, and among more the
             one on which each feature has its largest effect.
+
+        Returns
+        -------
+        list of (str, float)
+            Names and effects on the score, largest first. At a given rate the effect is the weight. By default
+            it is the weight times the feature's largest magnitude, so that units do not decide the order.
         """
-        state, code = self._state, None
-        if label is not None:
-            known = plain(label)
-            code = None if known is None else state.labels.codes.get(key_of(known))
-            if code is None:
-                raise InputError(f"There is no class {label!r}. Choose from {spell(self.classes) or 'none'}.")
-        several = len(state.scorers) > 1
-        scorers = [state.scorers[code]] if several and code is not None else state.scorers
-        slots = state.strongest(checks.count(n, "n", least=0), scorers)
-        table = np.column_stack([scorer.effects(slots) for scorer in scorers])
-        if several:
-            effects = table[np.arange(len(slots)), np.abs(table).argmax(axis=1)]
-        else:
-            effects = state.oriented(table) if code is None else table[:, 0] * (-1) ** code
-        return [
-            (state.name(slot), effect) for slot, effect in zip(slots.tolist(), effects.tolist(), strict=True)
-        ]
+        return summary.top_features(self._state, checks.count(n, "n", least=0), label)
 
     def save(self, path: PathLike) -> None:
-        """Write the model to a file, from which `bregman.load` continues exactly."""
+        """Write the model to a file, from which `bregman.load` continues exactly.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, which is replaced all at once.
+        """
         archive.write(path, self._state.saved())
 
-    def _prepare(
-        self, X: Any, wanted: dict[int, ReservedColumn | None] | None
-    ) -> tuple["MatrixRows | FrameRows", dict[int, Any]]:
-        """The checked input, and the values of the ``wanted`` columns by role. That is None when predicting."""
-        state = self._state
-        settings, schema = state.settings, state.schema
-        if settings.needs_names and hasattr(X, "tocsr"):
-            raise IncompatibleError(
-                "categories, ignore and interactions need a data frame or a dense array, not a sparse matrix."
-            )
-        if not hasattr(type(X), "columns"):
-            if settings.needs_names and not isinstance(X, np.ndarray):
-                X = np.array(X, object)
-            if not (settings.needs_names and X.ndim == 2):
-                return MatrixRows(X, settings, schema), {}
-        from bregman.linear.features.frames import FrameRows, columns_of
+    def export(self, path: PathLike) -> None:
+        """Write what another system needs to score a row: slots, names, weights, intercept and clipping.
 
-        columns = columns_of(X)
-        names = [column.name for column in columns]
-        reserved = reserve(names, wanted or {}, "X")
-        values = {role: columns[position].to_numpy() for position, role in reserved.items()}
-        # The model's own target and weight are no features, even when their values come as arrays.
-        for own in filter(None, (state.target, state.weight) if wanted else ()):
-            found = find_column(names, own)
-            if found is not None and found not in schema.numbers + schema.categories:
-                reserved.setdefault(names.index(found), SKIP)
-        frame = FrameRows(columns, settings, schema, learning=wanted is not None, reserved=reserved)
-        if frame.faults:
-            raise InputError(f"X, {frame.faults[min(frame.faults)]}")
-        return frame, values
+        Parameters
+        ----------
+        path : str or path
+            A JSON file, which is replaced all at once. bregman cannot continue from it.
+        """
+        export.write(self._state, path)
 
-    def _scores(self, X: Any) -> Array:
-        state = self._state
-        data, _ = self._prepare(X, None)
-        return np.concatenate([np.empty((0, len(state.scorers))), *map(state.score, data.chunks(None))])
-
-    def _decisions(self, X: Any) -> Array:
-        """`predict` without the step to probabilities."""
-        return self._state.oriented(self._scores(X))
+    def _hold(self, state: ModelState) -> None:
+        self._state, self._server = state, RowServer(state)
 
     @classmethod
     def _of(cls, state: ModelState) -> "LinearModel":
         model = cls.__new__(cls)
-        model._state = state
+        model._hold(state)
         return model
-
-    @classmethod
-    def _restore(cls, saved: archive.Saved) -> "LinearModel":
-        return cls._of(restore(saved))
-
-    def _facts(self) -> dict[str, Any]:
-        """What ``train`` and ``inspect`` both report. ``rows`` and ``loss`` are left for one run's figures."""
-        state, classes = self._state, list(self.classes)
-        options = state.settings.changed()
-        options.pop("loss", None)
-        facts = {"loss_name": state.settings.loss, "rate": None, "bits": state.settings.bits} | options
-        facts["total_rows"] = self.rows
-        if state.settings.classifies:
-            has_positive = len(classes) == 2 or (len(classes) == 1 and state.labels.sign > 0)
-            facts |= {"classes": classes, "positive": classes[-1] if has_positive else None}
-        if state.schema.named:
-            facts |= {"target": state.target, "weight": state.weight}
-            facts["number_columns"] = list(state.schema.numbers)
-            facts["category_columns"] = list(state.schema.categories)
-        return facts
-
-    def _describe(self) -> dict[str, Any]:
-        return self._facts() | {"top_features": dict(self.top_features())}
 
     def __getstate__(self) -> archive.Saved:
         return self._state.saved()
 
     def __setstate__(self, saved: archive.Saved) -> None:
-        self._state = restore(saved)
+        self._hold(restore(saved))
 
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in self._state.settings.changed().items())
         return f"LinearModel({options})"
+
+
+def _scores(state: ModelState, X: Any) -> Array:
+    return state.score_all(prepare(state, X, {}, learning=False)[0].chunks(None))
+
+
+def decision_scores(model: LinearModel, X: Any) -> Array:
+    """`LinearModel.predict` without the step to probabilities."""
+    return model._state.oriented(_scores(model._state, X))
+
+
+def facts_of(model: LinearModel) -> dict[str, Any]:
+    """The model's options, classes and columns, as plain values."""
+    return summary.facts(model._state)
+
+
+def _confirm(model: LinearModel, given: dict[str, Any], source: str) -> None:
+    settings = model._state.settings
+    for name, value in given.items():
+        with contextlib.suppress(InputError):
+            if dataclasses.replace(settings, **{name: value}).agrees_with(settings):
+                continue
+        flag = _FLAGS.get(name, name).replace("_", "-")
+        raise IncompatibleError(
+            f"{source} has {name}={getattr(settings, name)!r}, which --{flag} cannot change. "
+            f"Leave out --{flag}, or give --model a new file."
+        )
+    log.info("Continuing %s, which has learnt from %s.", source, counted(model.rows, "row"))
+
+
+STATE_KIND = StateKind(
+    name=KIND,
+    restore=lambda saved: LinearModel._of(restore(saved)),
+    describe=lambda model: facts_of(model) | {"top_features": dict(model.top_features())},
+    create=LinearModel,
+    confirm=_confirm,
+)

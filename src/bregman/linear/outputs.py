@@ -13,7 +13,7 @@ import polars as pl
 
 from bregman.errors import InputError
 from bregman.io import write as writing
-from bregman.io.atomic import PathLike, replacing
+from bregman.io.atomic import PathLike, descriptor_of, replacing
 
 _PART_CELLS = 1 << 21
 
@@ -22,7 +22,7 @@ def write(batches: Iterator[dict[str, Any]], path: PathLike | None) -> None:
     """Write batches of columns to a file in the format that its name calls for, or as CSV to standard output."""
     frames = _frames(batches)
     plain = (writing.for_spreadsheets(frame, path or "standard output") for frame in frames)
-    if path is None:
+    if path is None or descriptor_of(path) == 1:
         for text in writing.as_text(plain):
             sys.stdout.write(text.decode())
             sys.stdout.flush()

@@ -59,6 +59,13 @@ class SparseRows(NamedTuple):
         """The most values in one row."""
         return int(np.diff(self.starts).max(initial=0))
 
+    def take(self, chosen: NDArray[np.bool_]) -> "SparseRows":
+        """The rows for which ``chosen`` is true."""
+        lengths, span = np.diff(self.starts), slice(self.starts[0], self.starts[-1])
+        kept = np.repeat(chosen, lengths)
+        starts = np.append(0, lengths[chosen].cumsum())
+        return SparseRows(starts, self.slots[span][kept], self.values[span][kept]).frozen()
+
     def frozen(self) -> "SparseRows":
         """The same rows in read-only arrays, the one form that the loops are compiled for."""
         return SparseRows(readonly(self.starts), readonly(self.slots), readonly(self.values))

@@ -16,6 +16,7 @@ from bregman.linear.rules.base import Hyperparameters
 
 LOSSES = ("logistic", "hinge", "squared", "pinball")
 MAX_BITS = 28
+MAX_NGRAMS = 8
 # After the hashed slots come the intercept's, and one for each number column of a table.
 MAX_NUMBER_COLUMNS = (1 << 16) - 1
 
@@ -37,6 +38,8 @@ class ModelSettings:
     categories: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     interactions: bool | tuple[tuple[str, str], ...] = False
+    text: tuple[str, ...] = ()
+    ngrams: int = 1
 
     def __post_init__(self) -> None:
         checks.choice(self.loss, "loss", LOSSES)
@@ -58,6 +61,8 @@ class ModelSettings:
             "categories": _names(self.categories, "categories"),
             "ignore": _names(self.ignore, "ignore"),
             "interactions": _pairs(self.interactions),
+            "text": _names(self.text, "text"),
+            "ngrams": checks.count(self.ngrams, "ngrams"),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
@@ -74,8 +79,19 @@ class ModelSettings:
             raise InputError(
                 "beta and l2 cannot both be zero: a new feature would have no weight. Use beta=1."
             )
-        if both := sorted(set(self.ignore) & {*self.categories, *self.paired}):
-            raise InputError(f"{both[0]!r} is ignored, so it cannot be a category or part of an interaction.")
+        self._check_columns()
+
+    def _check_columns(self) -> None:
+        if both := sorted(set(self.ignore) & {*self.categories, *self.text, *self.paired}):
+            raise InputError(
+                f"{both[0]!r} is ignored, so it cannot be a category, text or part of an interaction."
+            )
+        if both := sorted({*self.text} & {*self.categories}):
+            raise InputError(f"{both[0]!r} cannot be both text and a category. Name it once.")
+        if self.ngrams > MAX_NGRAMS:
+            raise InputError(f"ngrams can be at most {MAX_NGRAMS}, not {self.ngrams}.")
+        if self.ngrams > 1 and not self.text:
+            raise InputError("ngrams joins the words of text columns, but none is named. Name one as text.")
 
     @property
     def classifies(self) -> bool:
@@ -110,7 +126,7 @@ class ModelSettings:
     @property
     def needs_names(self) -> bool:
         """Whether any option speaks of columns."""
-        return bool(self.categories or self.ignore or self.interactions)
+        return bool(self.categories or self.text or self.ignore or self.interactions)
 
     def rule(self) -> Hyperparameters:
         """The settings as the loops take them."""

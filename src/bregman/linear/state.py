@@ -2,14 +2,16 @@
 
 import dataclasses
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.linear.features.names import FeatureNames
-from bregman.linear.features.schema import FeatureSchema
+from bregman.linear.features import namespaces
+from bregman.linear.features.names import FeatureNames, exported_names
+from bregman.linear.features.schema import MAX_NAMESPACES, FeatureSchema
 from bregman.linear.labels import Labels
 from bregman.linear.rows import Indices, SparseRows
 from bregman.linear.rules import ftrl_proximal, mixture
@@ -23,7 +25,7 @@ MAX_TABLE_BYTES = 8 << 30
 SAVED_NAMES = 1 << 16
 
 # The score of a class that has not been seen yet: next to impossible, or just beyond the margin.
-_UNSEEN = {"logistic": -36.0, "hinge": -1.0}
+UNSEEN_SCORE = {"logistic": -36.0, "hinge": -1.0}
 
 
 class ModelState:
@@ -74,14 +76,14 @@ class ModelState:
                 scorer.run(rows, targets, weights, scores[code])
                 continue
             own = targets == code
-            if code < 2 or self.labels.declared or scorer.seen:
+            if self.has_started(code):
                 scorer.run(rows, own.astype(np.float64), weights, scores[code])
                 continue
             # A late class starts at its first row, however the stream is cut into batches.
             waiting = ~np.logical_or.accumulate(own & (weights > 0))
             scorer.run(rows, own.astype(np.float64), np.where(waiting, 0.0, weights), scores[code])
             first = int(waiting.sum())
-            scores[code, : first + 1] = _UNSEEN[self.settings.loss]
+            scores[code, : first + 1] = UNSEEN_SCORE[self.settings.loss]
             if first < rows.size and self.settings.loss == "logistic":
                 # Laplace's rule: after n rows, something new has odds of 1 to n + 1.
                 scores[code, first] = -math.log(self.rows + np.count_nonzero(weights[:first]) + 1)
@@ -92,11 +94,19 @@ class ModelState:
         """Each row's scores, with a column for each scorer. Nothing changes."""
         scores, zeros = self._start(rows.size, offsets), np.zeros(rows.size)
         for code, scorer in enumerate(self.scorers):
-            if code < 2 or self.labels.declared or scorer.seen:
+            if self.has_started(code):
                 scorer.run(rows, zeros, zeros, scores[code])
             else:
-                scores[code] = _UNSEEN[self.settings.loss]
+                scores[code] = UNSEEN_SCORE[self.settings.loss]
         return scores.T
+
+    def score_all(self, chunks: Iterable[SparseRows]) -> Array:
+        """`score` of one chunk after another."""
+        return np.concatenate([np.empty((0, len(self.scorers))), *map(self.score, chunks)])
+
+    def has_started(self, code: int) -> bool:
+        """Whether a class has a score of its own yet. One that comes late starts at its first row."""
+        return code < 2 or self.labels.declared or bool(self.scorers[code].seen)
 
     def _start(self, size: int, offsets: Array | None) -> Array:
         scores = np.zeros((len(self.scorers), size))
@@ -147,9 +157,13 @@ class ModelState:
 
     def saved(self) -> Saved:
         """The state as it is kept on disk, with only the slots that are in use."""
+        settings, schema = dataclasses.asdict(self.settings), dataclasses.asdict(self.schema)
+        version = 2 if self.settings.text or self.schema.namespaces else 1
+        if version == 1:
+            del settings["text"], settings["ngrams"], schema["texts"], schema["namespaces"]
         header = {
-            "settings": dataclasses.asdict(self.settings),
-            "schema": dataclasses.asdict(self.schema),
+            "settings": settings,
+            "schema": schema,
             "labels": self.labels.seen,
             "rows": self.rows,
             "target": self.target,
@@ -160,7 +174,7 @@ class ModelState:
             slots = scorer.touched()
             arrays[f"slots{code}"], arrays[f"table{code}"] = slots.astype(np.uint32), scorer.table[slots]
             arrays[f"totals{code}"] = scorer.totals.copy()
-        return Saved(KIND, header, arrays)
+        return Saved(KIND, header, arrays, version)
 
 
 def restore(saved: Saved) -> ModelState:
@@ -172,6 +186,11 @@ def restore(saved: Saved) -> ModelState:
     state.labels = dataclasses.replace(state.labels, seen=tuple(header["labels"]))
     state.rows, state.target, state.weight = int(header["rows"]), header["target"], header["weight"]
     state.names.adopt(arrays)
+    if "namespaces" not in schema and state.schema.named is False:
+        found, width = namespaces.from_names(exported_names(arrays))
+        state.schema = dataclasses.replace(
+            state.schema, namespaces=tuple(found[:MAX_NAMESPACES]), width=max(state.schema.width, width)
+        )
     state.scorers = [Scorer(state.settings) for _ in range(state.labels.outputs)]
     for code, scorer in enumerate(state.scorers):
         scorer.table[arrays[f"slots{code}"]] = arrays[f"table{code}"]

@@ -4,21 +4,27 @@ import contextlib
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.io.atomic import is_stream, reporting
+from bregman.linear import evaluation
+from bregman.linear.features.reserved import ReservedColumn
 from bregman.linear.features.tokens import BLOCKS_AHEAD
-from bregman.linear.metrics import ProgressiveMetrics
+from bregman.linear.metrics import ProgressiveMetrics, row_losses
+from bregman.linear.model import LinearModel
 from bregman.linear.readers.blocks import ReadOptions
 from bregman.linear.readers.reading import ExampleReader, Examples, size_of
-from bregman.linear.state import ModelState
+from bregman.linear.state import ModelState, restore
 
 _POLL_SECONDS = 0.1
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass
@@ -34,54 +40,153 @@ class Progress:
     turn: int = 1
     last_place: str | None = None
     interrupted: bool = False
+    held_out: int = 0
+    holdout_losses: list[float] = field(default_factory=list)
+
+    @property
+    def best_turn(self) -> int | None:
+        """The pass with the lowest held-out loss, if any has been measured."""
+        return int(np.argmin(self.holdout_losses)) + 1 if self.holdout_losses else None
 
 
-def begin(state: ModelState, paths: Sequence[str], passes: int = 1) -> Progress:
+def begin(
+    model: LinearModel, paths: Sequence[str], passes: int = 1, holdout: float | None = None
+) -> Progress:
     """Check the files, so that a wrong name is not found after hours of work."""
+    if holdout is not None and not 0 < holdout < 1:
+        raise InputError(f"--holdout is a share of the rows, between 0 and 1, as in 0.1; got {holdout:g}.")
+    passes *= 2 if holdout else 1
     sizes = [size_of(path) for path in paths]
     for path, size in zip(paths, sizes, strict=True):
         if size is None and path != "-" and not is_stream(path):
             with reporting("read", path):
                 open(path, "rb").close()
         elif size is None and passes > 1:
-            raise InputError("A pipe can be read only once. For several passes, save it to a file first.")
+            raise InputError(
+                "A pipe can be read only once. For several passes or --holdout, save it to a file first."
+            )
     return Progress(
-        ProgressiveMetrics(state.settings), None if None in sizes else passes * sum(filter(None, sizes))
+        ProgressiveMetrics(model._state.settings),
+        None if None in sizes else passes * sum(filter(None, sizes)),
+    )
+
+
+def reserved_columns(
+    model: LinearModel, target: str | None, weight: str | None
+) -> tuple[ReservedColumn, ReservedColumn | None]:
+    """The columns of targets and weights to train with, which are the model's own unless others are named."""
+    state = model._state
+    target, weight = target or state.target or "y", weight or state.weight
+    return (
+        ReservedColumn.checked(target, "--target", state.target, state),
+        ReservedColumn.checked(weight, "--weight", state.weight, state) if weight else None,
     )
 
 
 def train(
-    state: ModelState,
+    model: LinearModel,
     paths: Sequence[str],
     request: ReadOptions,
-    passes: int,
     progress: Progress,
     show: Callable[[], None],
+    *,
+    passes: int = 1,
+    holdout: float | None = None,
 ) -> None:
-    """Learn from the files. Once ``progress.interrupted`` is set, stop between two rows."""
+    """Learn from the files. Once ``progress.interrupted`` is set, stop between two rows.
+
+    With a ``holdout``, stop after a pass that does not lower the held-out loss, and go back to the best one.
+    """
+    state, best = model._state, None
     reader = ExampleReader(state, request)
     for turn in range(1, passes + 1):
-        for batch in _ahead(reader.parsed(paths), progress):
-            state.admit(batch.labels)
-            state.schema = batch.schema
-            scores = state.learn(batch.rows, batch.targets, batch.weights, batch.offsets)
-            if turn == 1:
-                progress.metrics.add(scores, batch.targets, batch.weights)
-                _count(batch, progress)
-            progress.turn, progress.position, progress.last_place = turn, batch.position, batch.last_place
-            show()
+        progress.turn = turn
+        _learn_pass(state, _split(_ahead(reader.parsed(paths), progress), holdout), progress, show)
+        if holdout and progress.rows and not progress.interrupted:
+            loss = _held_out_loss(
+                state, _split(_ahead(reader.parsed(paths), progress), holdout), progress, show
+            )
+            progress.holdout_losses += [] if progress.interrupted else [loss]
+            if progress.best_turn != turn:
+                break
+            best = state.saved() if turn < passes else None
         if progress.interrupted:
-            return
+            break
+    if best is not None:
+        model._hold(state := restore(best))
+    if state.schema.named and request.target:
+        state.target, state.weight = request.target.name, request.weight.name if request.weight else None
+
+
+Split = Iterator[tuple[Examples, NDArray[np.bool_] | None]]
+
+
+def _split(batches: Iterator[Examples], share: float | None) -> Split:
+    """Each batch, and which of its rows are held out: those whose number times the golden ratio ends below ``share``.
+
+    That spreads them evenly, without following any period that the rows may have.
+    """
+    first = 1
+    for batch in batches:
+        last = first + batch.rows.size
+        yield batch, (np.arange(first, last) * _GOLDEN % 1 < share) & (batch.weights > 0) if share else None
+        first = last
+
+
+def _learn_pass(state: ModelState, batches: Split, progress: Progress, show: Callable[[], None]) -> None:
+    for batch, held in batches:
+        state.admit(batch.labels)
+        state.schema = batch.schema
+        weights = batch.weights if held is None else np.where(held, 0.0, batch.weights)
+        scores = state.learn(batch.rows, batch.targets, weights, batch.offsets)
+        if progress.turn == 1:
+            progress.metrics.add(scores, batch.targets, weights)
+            _count(batch, progress, 0 if held is None else int(held.sum()))
+        progress.position, progress.last_place = batch.position, batch.last_place
+        show()
+
+
+def _held_out_loss(state: ModelState, batches: Split, progress: Progress, show: Callable[[], None]) -> float:
+    if not progress.held_out:
+        raise InputError("--holdout leaves no row to measure the loss on. Give a larger share, or more rows.")
+    total = weight = 0.0
+    for batch, held in batches:
+        assert held is not None
+        scores = state.score(batch.rows.take(held), None if batch.offsets is None else batch.offsets[held])
+        total += float(batch.weights[held] @ row_losses(state.settings, scores, batch.targets[held]))
+        weight += float(batch.weights[held].sum())
+        progress.position = batch.position
+        show()
+    return total / weight if weight else np.nan
+
+
+def evaluate(
+    model: LinearModel,
+    paths: Sequence[str],
+    request: ReadOptions,
+    progress: Progress,
+    show: Callable[[], None],
+) -> dict[str, Any]:
+    """`LinearModel.evaluate` on files. Each row's scores, target and weight stay in memory."""
+    state = model._state
+    parts: list[tuple[Array, Array, Array]] = [(np.empty((0, len(state.scorers))), np.empty(0), np.empty(0))]
+    for batch in _ahead(ExampleReader(state, request).parsed(paths), progress):
+        parts.append((state.score(batch.rows, batch.offsets), batch.targets, batch.weights))
+        _count(batch, progress)
+        progress.position = batch.position
+        show()
+    return evaluation.evaluate(state, *map(np.concatenate, zip(*parts, strict=True)))
 
 
 def predict(
-    state: ModelState,
+    model: LinearModel,
     paths: Sequence[str],
     request: ReadOptions,
     progress: Progress,
     show: Callable[[], None],
 ) -> Iterator[dict[str, Any]]:
     """The columns of the output, a batch at a time. A row that was skipped has no prediction."""
+    state = model._state
     classes = state.labels.classes
     for batch in _ahead(ExampleReader(state, request).parsed(paths), progress):
         values = state.predictions(state.score(batch.rows, batch.offsets))
@@ -99,9 +204,10 @@ def predict(
         show()
 
 
-def _count(batch: Examples, progress: Progress) -> None:
+def _count(batch: Examples, progress: Progress, held_out: int = 0) -> None:
     skipped = int(np.count_nonzero(batch.bad))
-    progress.rows += batch.rows.size - skipped - batch.unlabelled
+    progress.rows += batch.rows.size - skipped - batch.unlabelled - held_out
+    progress.held_out += held_out
     progress.skipped += skipped
     progress.unlabelled += batch.unlabelled
 

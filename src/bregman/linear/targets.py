@@ -1,5 +1,6 @@
 """Checking what a caller passes as targets and sample weights."""
 
+import numbers
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from bregman.errors import InputError
 from bregman.linear.features.arrays import first_beyond
 from bregman.linear.labels import Labels, distinct, plain
 from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, too_large
+from bregman.linear.settings import ModelSettings
 
 
 def _column(values: Any, name: str, size: int) -> NDArray[Any]:
@@ -39,15 +41,19 @@ def _numbers(values: Any, name: str, size: int, largest: float) -> Array:
     return array
 
 
-def outcomes(y: Any, size: int) -> Array:
-    """The targets of a regression."""
-    return _numbers(y, "y", size, LARGEST_VALUE)
+def encoded(y: Any, size: int, settings: ModelSettings, labels: Labels) -> tuple[Labels, Array]:
+    """`class_codes`, or for a regression the same ``labels`` and the outcomes."""
+    if settings.classifies:
+        return class_codes(y, size, labels)
+    return labels, _numbers(y, "y", size, LARGEST_VALUE)
 
 
 def weights(sample_weight: Any, size: int) -> Array:
-    """A weight for each row."""
+    """A weight for each row. One number stands for all."""
     if sample_weight is None:
         return np.ones(size)
+    if isinstance(sample_weight, numbers.Real) or getattr(sample_weight, "shape", None) == ():
+        sample_weight = np.full(size, sample_weight)
     array = _numbers(sample_weight, "sample_weight", size, LARGEST_WEIGHT)
     if (array < 0).any():
         row = np.argmax(array < 0)

@@ -46,7 +46,9 @@ class FeatureColumns:
     def read(self, chunk: pa.Table) -> Any:
         """What `LinearModel` takes, from a chunk that has the `selected` columns."""
         if self.form == "columns":
-            return pl.DataFrame([pl.Series(name, chunk[f"feature{k}"]) for k, name in enumerate(self.names)])
+            return pl.DataFrame(
+                [pl.Series(name, _in_utc(chunk[f"feature{k}"])) for k, name in enumerate(self.names)]
+            )
         vectors = chunk["feature0"].combine_chunks()
         if vectors.null_count:
             raise InputError(f"Column {self.names[0]!r} has a null in place of a vector. Leave that row out.")
@@ -63,6 +65,12 @@ class FeatureColumns:
             width = max(width, int(sizes.fill_null(0).to_numpy().max()))
         values = lists.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         return sparse.csr_array((values, indices, starts), shape=(len(chunk), width))
+
+
+def _in_utc(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Spark labels instants with the session's time zone, which must not change a feature."""
+    zoned = pa.types.is_timestamp(column.type) and column.type.tz
+    return column.cast(pa.timestamp(column.type.unit, "UTC")) if zoned else column
 
 
 def vector_columns(columns: dict[str, types.DataType]) -> list[str]:

@@ -22,8 +22,7 @@ from pyspark.sql import DataFrame, functions, types
 
 from bregman import checks
 from bregman.errors import BregmanError, IncompatibleError, InputError
-from bregman.linear import targets
-from bregman.linear.features.reserved import ReservedColumn
+from bregman.linear import distributed
 from bregman.linear.merging import merge
 from bregman.linear.model import LinearModel
 from bregman.linear.state import MAX_CLASSES
@@ -75,17 +74,17 @@ def train(
         closer to learning on one machine. By default, three for each partition, but from 8 to 32.
     passes : int
         How many times to go through the rows.
+
+    Returns
+    -------
+    LinearModel
+        A new model, which has learnt from all the rows.
     """
     rounds = None if rounds is None else checks.count(rounds, "rounds")
     passes = checks.count(passes, "passes")
     model = LinearModel() if model is None else copy.deepcopy(_checked(model))
     columns = column_types(data, "data")
-    given = {"target": target} | ({} if weight is None else {"weight": weight})
-    names, state = list(columns), model._state
-    roles = {
-        role: names[ReservedColumn.checked(name, role, getattr(state, role), state).position(names, "data")]
-        for role, name in given.items()
-    }
+    roles = distributed.take_columns(model, list(columns), target, weight)
     inputs = _features_to_learn({k: v for k, v in columns.items() if k not in roles.values()}, features)
     context = _context(data)
     rows = data.select(
@@ -109,7 +108,6 @@ def train(
             log.info("Round %d of %d: %d rows learnt from", number, len(slices), model.rows)
     finally:
         rows.unpersist()
-    model._state.target, model._state.weight = roles["target"], roles.get("weight")
     return model
 
 
@@ -121,19 +119,24 @@ def predict(
     Parameters
     ----------
     data : DataFrame
+        Rows with the columns that the model learnt from.
     model : LinearModel
+        A model that has learnt, on Spark or elsewhere.
     features : str, optional
         For a model that learnt from vectors, their column, if several hold vectors.
     output : str
         The new column's name. It replaces a column of that name.
+
+    Returns
+    -------
+    DataFrame
+        All of ``data``'s columns, and the new one.
     """
-    columns, schema = column_types(data, "data"), _checked(model)._state.schema
-    if schema.named is None:
-        raise InputError("The model has not learnt from any row. Pass the one that train returned.")
-    if schema.named and features is None:
+    columns, learnt = column_types(data, "data"), distributed.feature_columns(_checked(model))
+    if learnt is not None and features is None:
         # Report a missing column now, not from inside a task.
         model.predict(pl.DataFrame(schema=list(columns)))
-        known = {fold(name) for name in schema.numbers + schema.categories}
+        known = {fold(name) for name in learnt}
         inputs = FeatureColumns.among(
             {name: kind for name, kind in columns.items() if fold(name) in known}, None
         )
@@ -219,17 +222,16 @@ def _slices(longest: int, rounds: int) -> list[tuple[int, int]]:
 
 def _survey(rows: DataFrame, model: LinearModel, target: str) -> tuple[int, int]:
     """Count the partitions and the rows of the longest. Give ``model`` every class, so that all tasks agree."""
-    state = model._state
     sizes = [functions.max("id"), functions.max("position"), functions.count_if(rows["target"].isNull())]
     last, position, missing = rows.agg(*sizes).collect()[0]
     if last is None:
         raise InputError("data has no rows.")
     if missing:
         raise InputError(f"Column {target!r} is null in {missing:,} of the rows. Leave those out.")
-    if state.settings.classifies:
+    if distributed.classifies(model):
         found = rows.select("target").distinct().sort("target").limit(2 * MAX_CLASSES).toArrow()["target"]
         try:
-            state.admit(targets.class_codes(found.to_numpy(), len(found), state.labels)[0])
+            distributed.admit_classes(model, found.to_numpy())
         except InputError as error:
             raise InputError(f"Among the distinct values of column {target!r}, {error}") from None
     return (last >> _POSITION_BITS) + 1, position + 1

@@ -52,7 +52,7 @@ def _hash_indices(indices: Indices, mask: int) -> None:
 class MatrixRows:
     """A checked array or sparse matrix, and the schema of a model that has learnt from it."""
 
-    def __init__(self, X: Any, settings: ModelSettings, schema: FeatureSchema) -> None:
+    def __init__(self, X: Any, settings: ModelSettings, schema: FeatureSchema, *, learning: bool) -> None:
         self._settings = settings
         self._indices: NDArray[Any] | None = None
         if hasattr(X, "tocsr"):
@@ -60,6 +60,7 @@ class MatrixRows:
         else:
             self._take_dense(X)
         self.schema = schema.unnamed("X", self._width, dense=self._indices is None)
+        schema.check_indices("X", learning=learning)
         if (at := first_beyond(self._values, settings.largest_value)) is not None:
             row = int(np.searchsorted(self._starts, at, side="right")) - 1
             column = at - self._starts[row] if self._indices is None else self._indices[at]

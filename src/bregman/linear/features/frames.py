@@ -1,28 +1,33 @@
-"""Data frames as rows: a number column is one feature, and a text column one for each of its values."""
+"""Data frames as rows: a number column is one feature, and any other has one for each value or word."""
 
+import datetime
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 
-from bregman.checks import Array
 from bregman.compiled import kernel
 from bregman.errors import InputError
+from bregman.linear.features.cells import tokenize
 from bregman.linear.features.names import FeatureNames
 from bregman.linear.features.pairing import MAX_ROW_FEATURES, Piece, rows_of
-from bregman.linear.features.schema import CATEGORY, NUMBER, UNDECIDED, FeatureSchema
-from bregman.linear.features.tokens import SPELLINGS, Spellings, Tokens, make_tokens, trimmed
-from bregman.linear.rows import NOT_A_NUMBER, Indices, Records, SparseRows, too_large
+from bregman.linear.features.schema import CATEGORY, NUMBER, UNDECIDED, WORDS, FeatureSchema
+from bregman.linear.features.tokens import SPELLINGS, make_tokens
+from bregman.linear.rows import NOT_A_NUMBER, SparseRows, too_large
 from bregman.linear.settings import ModelSettings
 from bregman.tables import numbers
-from bregman.tables.columns import Place, row_number
+from bregman.tables.columns import Place, inert, name_of, row_number
+from bregman.tables.frames import eager
 
 _CHUNK_CELLS = 1 << 19
 # Spans into a chunk's text have 32 bits.
 _CHUNK_BYTES = 1 << 28
+# Each byte or two of text may be a word, which takes far more room as a token.
+_CHUNK_WORD_BYTES = 1 << 22
+_LISTS = (list, tuple, np.ndarray)
 
 
 def columns_of(X: Any) -> list[pl.Series]:
@@ -35,10 +40,21 @@ def columns_of(X: Any) -> list[pl.Series]:
             if count > 1:
                 raise InputError(f"{count} columns of X are called {name!r}. Give each a name of its own.")
         return columns
-    frame = nw.from_native(X)
-    if isinstance(frame, nw.LazyFrame):
-        raise InputError("X is a lazy frame. Collect it, or learn from it a batch at a time.")
-    return list(frame.to_polars().get_columns())
+    frame = nw.from_native(eager(X))
+    return list((frame.collect() if isinstance(frame, nw.LazyFrame) else frame).to_polars().get_columns())
+
+
+def frame_of_row(row: Mapping[Any, Any]) -> pl.DataFrame:
+    """A dict as a frame of one row."""
+    columns = []
+    for key, cell in row.items():
+        cells = np.empty(1, object)
+        cells[0] = None if type(cell).__name__ in ("NAType", "NaTType") else cell
+        if isinstance(cell, np.datetime64):
+            cells = np.array([cell])
+        timed = isinstance(cells[0], datetime.timedelta)
+        columns.append(pl.Series(str(key), [cell]) if timed else _from_array(str(key), cells))
+    return pl.DataFrame(columns)
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
@@ -62,8 +78,12 @@ def _from_array(name: str, column: Any) -> pl.Series:
         coarse = column.dtype.kind == "M" and column.dtype != "datetime64[ns]"
         return pl.Series(name, column.astype("datetime64[us]") if coarse else column)
     cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in column.tolist()]
-    if any(isinstance(cell, list | tuple | dict | set | np.ndarray | complex) for cell in cells):
+    if any(isinstance(cell, dict | set | complex) for cell in cells):
         raise _unusable(name, "values that are neither real numbers nor text")
+    if any(isinstance(cell, _LISTS) for cell in cells):
+        lists = (cell if isinstance(cell, _LISTS) else [cell] for cell in cells)
+        words = [[str(word) for word in each if word is not None] for each in lists]
+        return pl.Series(name, words, pl.List(pl.String))
     if all(cell is None or isinstance(cell, bool) for cell in cells):
         return pl.Series(name, cells, pl.Boolean)
     if all(cell is None or isinstance(cell, int | float) or hasattr(cell, "as_tuple") for cell in cells):
@@ -75,6 +95,8 @@ def _from_array(name: str, column: Any) -> pl.Series:
 
 
 def _unusable(name: str, what: object) -> InputError:
+    if isinstance(what, pl.List | pl.Array):
+        return InputError(f"Column {name!r} holds {what}. If those are words, name it as text; or ignore it.")
     return InputError(f"Column {name!r} holds {what}. Turn it into numbers or text, or ignore it.")
 
 
@@ -107,7 +129,17 @@ def as_text(column: pl.Series) -> pl.Series:
     try:
         return column.cast(pl.String)
     except pl.exceptions.PolarsError:
-        raise _unusable(column.name, column.dtype) from None
+        raise _unusable(name_of(column), column.dtype) from None
+
+
+def as_sentences(column: pl.Series) -> pl.Series:
+    """A text column with each list of words joined by spaces."""
+    if not isinstance(column.dtype, pl.List | pl.Array):
+        return as_text(column)
+    try:
+        return column.cast(pl.List(pl.String)).list.join(" ")
+    except pl.exceptions.PolarsError:
+        raise _unusable(name_of(column), "lists of something other than words") from None
 
 
 def truths_as_digits(column: pl.Series) -> pl.Series:
@@ -143,10 +175,7 @@ class FrameRows:
         self.faults: dict[int, str] = {}
         self._mask, self._place = settings.mask, place
         names = [column.name for column in columns]
-        # Polars would take a name such as ^a$ for a pattern.
-        columns = [
-            column.alias(f"{column.name} ") if column.name[:1] == "^" else column for column in columns
-        ]
+        columns = [inert(column) for column in columns]
         role_of = (lambda position: judge(columns[position])) if learning else None
         self.schema, self._plan = schema.table(settings, source, names, role_of, reserved)
         self._numbers = pl.DataFrame(
@@ -155,7 +184,14 @@ class FrameRows:
                 for at in self._plan.having(NUMBER)
             }
         )
-        self._texts = pl.DataFrame({str(at): as_text(columns[at]) for at in self._plan.having(CATEGORY)})
+        worded = self._plan.having(WORDS)
+        self._ngrams = settings.ngrams if worded else 0
+        self._texts = pl.DataFrame(
+            {
+                str(at): as_sentences(columns[at]) if at in worded else as_text(columns[at])
+                for at in self._plan.having(CATEGORY, WORDS)
+            }
+        )
         if settings.interactions is True and self._texts.width**2 > MAX_ROW_FEATURES:
             raise InputError(f"{source} has too many categories to pair them all. Name the interactions.")
 
@@ -168,7 +204,7 @@ class FrameRows:
         elif column.dtype.is_numeric() or column.dtype == pl.Boolean or not column.count():
             values = column.cast(pl.Float64, strict=False)
         else:
-            raise InputError(f"Column {column.name!r} holds {column.dtype}, but it held numbers before.")
+            raise InputError(f"Column {name_of(column)!r} holds {column.dtype}, but it held numbers before.")
         if column.dtype.is_float() or numbers.is_text(column):
             for row in np.flatnonzero(np.abs(values.to_numpy()) > largest).tolist():
                 reason = too_large(values[row], largest)
@@ -186,13 +222,14 @@ class FrameRows:
             count = min(step, self.size - first)
             texts = self._texts.slice(first, count).fill_null("")
             lengths = texts.select(pl.all().str.len_bytes()).to_numpy().T.astype(np.int64)
-            if lengths.sum() > _CHUNK_BYTES and count > 1:
+            if lengths.sum() > (_CHUNK_WORD_BYTES if self._ngrams else _CHUNK_BYTES) and count > 1:
                 step = count // 2
                 continue
             joined = texts.select(pl.all().str.join("").cast(pl.Binary)).row(0) if texts.width else ()
             bounds = len(self._plan.text) + np.append(0, lengths.cumsum())
             values = self._numbers.slice(first, count).to_numpy(order="c", writable=True)
             cells = count * (self._numbers.width + texts.width)
+            cells += self._ngrams * int((lengths + 1).sum()) // 2
             tokens = make_tokens([self._plan.text, *joined], count, cells, self._mask)
             flat = np.ascontiguousarray(values, dtype=np.float64).reshape(-1)
             _tokenize(self._plan.columns, flat, bounds, SPELLINGS, tokens)
@@ -203,20 +240,4 @@ class FrameRows:
             first += count
 
 
-@kernel
-def _tokenize(plan: Records, values: Array, bounds: Indices, spellings: Spellings, tokens: Tokens) -> None:
-    """``values`` has the numbers row by row, and ``bounds`` the starts of the texts column by column."""
-    count, e, number = len(tokens.starts) - 1, 0, 0
-    for t in range(count):
-        cell = t
-        for c in range(len(plan)):
-            if plan[c].role == NUMBER:
-                tokens.add_number(e, plan[c].code, values[number])
-                e, number = e + 1, number + 1
-            elif plan[c].role == CATEGORY:
-                start, end = trimmed(tokens.text, bounds[cell], bounds[cell + 1])
-                e = spellings.add_category(
-                    tokens, e, (plan[c].code, plan[c].name, plan[c].name_end), start, end
-                )
-                cell += count
-        tokens.starts[t + 1] = e
+_tokenize = kernel(tokenize)

@@ -58,7 +58,7 @@ def to_rows(tokens: Tokens, count: int, how: Pairing, names: FeatureNames | None
     """The first ``count`` rows, in chunks of bounded size. A value of NaN is left out."""
     if names is not None:
         names.make_room()
-        _name(tokens, count, how.joiner, names.store)
+        name_features(tokens, count, how.joiner, names.store)
     singles = SparseRows(tokens.starts[: count + 1], tokens.slots, tokens.values)
     if not len(how.pairs):
         yield from [without_repeats(singles)] if count else []
@@ -120,7 +120,7 @@ def _pair(tokens: Tokens, first: int, how: Pairing, names: NameStore, naming: bo
 
 
 @kernel
-def _name(tokens: Tokens, count: int, joiner: int, names: NameStore) -> None:
+def name_features(tokens: Tokens, count: int, joiner: int, names: NameStore) -> None:
     """Let the hashed features of ``count`` rows name the slots that have no name, and now and then vote."""
     slots = tokens.slots
     for t in range(count):

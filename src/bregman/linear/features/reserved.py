@@ -23,7 +23,7 @@ class ReservedColumn:
     @classmethod
     def checked(cls, name: str, option: str, own: str | None, state: "ModelState") -> "ReservedColumn":
         """Refuse a column that the model knows as something else. ``own`` is the one that it had."""
-        known = state.schema.numbers + state.schema.categories
+        known = state.schema.roles
         if own is not None and fold(name) == fold(own) and name not in known:
             return cls(name, option)
         if find_column(known, name) is not None:

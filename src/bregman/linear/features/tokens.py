@@ -1,7 +1,8 @@
 """Features as they are found in text: each with its slot, its value, and where its name is written."""
 
+import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ ENTRY = record_type(np.uint32, "key seed group group_end start end")
 BLOCKS_AHEAD = 2
 
 NEWLINE, SPACE, POINT, MINUS, ZERO, APOSTROPHE = b"\n .-0'"
-_SPECIAL = 256
+_CODE = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?")
 
 
 @jitable
@@ -107,36 +108,53 @@ def trimmed(text: Bytes, start: int, end: int) -> tuple[int, int]:
 
 @jit_struct
 class Spellings(NamedTuple):
-    """The ways to write "no value". Bit n of ``lengths[b]`` says that one has n bytes and starts with b.
+    """The ways to write "no value", with tables that rule most cells out at a glance.
 
-    From ``_SPECIAL`` on, ``lengths`` says the same of these, of the cells that `respell` may change, and of
-    those that may be escaped.
+    Bit n of ``missing[b]`` says that a spelling starts with byte b and has n bytes, or at least that many if n
+    is ``SHORTEST_CLOCK``. ``special`` says the same of these, of the cells that `respell` may change, and of
+    those that may be escaped. ``words`` has each spelling in lower case, on a line of its own, and ``codes``
+    the numbers among them.
     """
 
-    lengths: Indices
-    words: Indices
+    missing: Indices
+    special: Indices
+    words: Bytes
+    codes: Array
 
     def is_missing(self, text: Bytes, start: int, end: int) -> bool:
         """Whether a trimmed cell stands for no value."""
         if start == end:
             return True
-        if not self.lengths[byte(text, start)] >> min(end - start, 8) & 1:
+        if not self.missing[byte(text, start)] >> min(end - start, SHORTEST_CLOCK) & 1:
             return False
-        packed = 0
-        for at in range(start, end):
-            letter = byte(text, at)
-            packed = packed << 8 | (letter + 32 if 65 <= letter <= 90 else letter)
+        at, same = start, True
+        for i in range(len(self.words)):
+            if byte(self.words, i) != NEWLINE:
+                letter = byte(text, min(at, end))
+                same &= byte(self.words, i) == (letter + 32 if 65 <= letter <= 90 else letter)
+                at += 1
+            elif same and at == end:
+                return True
+            else:
+                at, same = start, True
+        return False
+
+    def is_code(self, value: float) -> bool:
+        """Whether a number stands for no value, however it was written."""
         found = False
-        for spelling in self.words:
-            found |= spelling == packed
+        for code in self.codes:
+            found |= code == value
         return found
 
     def is_special(self, text: Bytes, start: int, end: int) -> bool:
         """Whether a trimmed cell that is not empty may be missing or escaped, or need respelling."""
         first = byte(text, start)
-        if not self.lengths[_SPECIAL + first] >> min(end - start, SHORTEST_CLOCK) & 1:
+        if not self.special[first] >> min(end - start, SHORTEST_CLOCK) & 1:
             return False
-        return (end - start < SHORTEST_CLOCK) | (first == APOSTROPHE) | may_be_time(text, start)
+        long_word = self.missing[first] >> SHORTEST_CLOCK != 0
+        return bool(
+            (end - start < SHORTEST_CLOCK) | (first == APOSTROPHE) | long_word | may_be_time(text, start)
+        )
 
     def add_category(self, tokens: Tokens, e: int, group: tuple[int, int, int], start: int, end: int) -> int:
         """Write a table's trimmed cell as a feature, unless it is missing. Return the next entry."""
@@ -148,16 +166,25 @@ class Spellings(NamedTuple):
         return e + 1
 
 
-def _spellings() -> Spellings:
-    words = [text.encode() for text in sorted(MISSING) if text]
+def spellings_with(own: Collection[str] = (), decimal: str = ".") -> Spellings:
+    """The usual spellings and the user's ``own``, in which numbers have this ``decimal`` mark."""
+    # Compiled code folds only the case of ASCII letters.
+    forms = {form for word in own for form in (word, word.upper(), word.capitalize(), word.title())}
+    words = sorted({text.encode().lower() for text in MISSING | forms if text})
     # No time starts with a to f, but with them a column of hexadecimal identifiers always branches one way.
     special = [*words, b"true", b"false", *(b"%x" % digit * SHORTEST_CLOCK for digit in range(16))]
     special += [b"'" * size for size in range(2, SHORTEST_CLOCK + 1)]
-    lengths = np.zeros((2, _SPECIAL), np.int64)
-    for row, listed in zip(lengths, (words, special), strict=True):
+    tables = np.zeros((2, 256), np.int64)
+    for table, listed in zip(tables, (words, special), strict=True):
         for spelling in listed:
-            row[[spelling[0], spelling.upper()[0]]] |= 1 << len(spelling)
-    return Spellings(lengths.ravel(), np.array([int.from_bytes(spelling) for spelling in words], np.int64))
+            table[[spelling[0], spelling.upper()[0]]] |= 1 << min(len(spelling), SHORTEST_CLOCK)
+    codes = [word.replace(decimal, ".") for word in own]
+    return Spellings(
+        tables[0],
+        tables[1],
+        np.frombuffer(b"\n".join([*words, b""]), np.uint8).copy(),
+        np.array([float(code) for code in codes if _CODE.fullmatch(code)]),
+    )
 
 
-SPELLINGS = _spellings()
+SPELLINGS = spellings_with()

@@ -1,6 +1,5 @@
 """What every format makes of a block of its file."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from bregman.checks import Array
 from bregman.compiled import jitable
+from bregman.io.source import Source
 from bregman.linear.features.names import FeatureNames
 from bregman.linear.features.reserved import ReservedColumn, reserve
 from bregman.linear.features.schema import LABEL, WEIGHT, FeatureSchema
@@ -18,7 +18,6 @@ from bregman.tables.columns import Place
 
 BLOCK_BYTES = 2 << 20
 
-_TOTAL = re.compile(r"((grand )?totals?|summe|gesamt):?", re.IGNORECASE)
 
 # What a parser finds in a row besides features. ``line`` counts from 0 within the block. The label or tag is
 # text[text:text_end], and equal labels have one ``text_key``. A fault lies in text[fault_start:fault_end].
@@ -58,15 +57,6 @@ def places(source: str, first_line: int, headers: Records) -> Place:
     return lambda row: f"{source}, line {first_line + headers[row].line}"
 
 
-def flag_total(block: "ParsedBlock", cell: str, count: Callable[[], int]) -> None:
-    """Count the last row as malformed if its first ``cell`` says "Total", and ``count`` finds no other so."""
-    if _TOTAL.fullmatch(cell) and count() == 1:
-        row = len(block.targets) - 1
-        block.faults[row] = (
-            f"{block.place(row)}: {cell!r} looks like the start of a row of totals. Remove it."
-        )
-
-
 def whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
     """The blocks, the last with a line ending like the others."""
     return (block if block.endswith(b"\n") else block + b"\n" for block in blocks)
@@ -104,7 +94,10 @@ class ParsedBlock:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read. ``target`` is None when predicting; the rest settles what is otherwise told from a file."""
+    """How to read. ``target`` is None when predicting; most else settles what is otherwise told from a file.
+
+    Rows with a target may bring new columns and classes, unless the reader only ``evaluates`` them.
+    """
 
     target: ReservedColumn | None = None
     weight: ReservedColumn | None = None
@@ -115,6 +108,22 @@ class ReadOptions:
     sheet: str | None = None
     header_line: int | None = None
     skip_bad: bool = False
+    missing: Sequence[str] | None = None
+    columns: str | None = None
+    evaluates: bool = False
+
+    @property
+    def learns(self) -> bool:
+        """Whether the rows will be learnt from."""
+        return self.target is not None and not self.evaluates
+
+    def is_live(self, source: Source) -> bool:
+        """Whether the rows come on a pipe to be predicted, so that a client may be waiting for each answer."""
+        return self.target is None and not source.position()
+
+    def head(self, source: Source, lines: int) -> bytes:
+        """The start of a file. If it `is_live`, wait for no more than ``lines``."""
+        return source.head(lines) if self.is_live(source) else source.head()
 
     def reserve(self, names: Sequence[str], source: str) -> dict[int, int]:
         """The roles of the target's and the weights' columns in a table, by position."""

@@ -13,17 +13,18 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
-from bregman.errors import FileError
+from bregman.errors import FileError, InputError
 from bregman.io.read import Table, read_table
 from bregman.io.source import Source
 from bregman.linear.features.frames import FrameRows, as_text, role_by_type, truths_as_digits
 from bregman.linear.features.pairing import rows_of
 from bregman.linear.features.schema import LABEL, FeatureSchema, select
-from bregman.linear.readers.blocks import ParsedBlock, ReadOptions, flag_total
+from bregman.linear.readers.blocks import ParsedBlock, ReadOptions
 from bregman.linear.readers.delimited import role_of
+from bregman.linear.readers.footers import is_lone_total, note_skipped
 from bregman.linear.settings import ModelSettings
-from bregman.tables import numbers
-from bregman.tables.columns import Place
+from bregman.tables import cells, numbers
+from bregman.tables.columns import Place, by_any_name, inert
 
 _BATCH_CELLS = 1 << 20
 
@@ -42,26 +43,30 @@ def read(
             file = stack.enter_context(Path(folder, "copy").open("w+b"))
             file.writelines(source.raw_blocks())
             file.seek(0)
-        typed = source.format == "parquet"
+        typed, missing = source.format == "parquet", cells.missing_words(request.missing)
+        if typed and request.columns:
+            raise InputError(f"{source.name} is Parquet, which names its own columns. Leave out --columns.")
         frames = (
             _parquet(file, source.name) if typed else _workbook(file, source.name, request, settings, schema)
         )
         for frame, place in frames:
             reserved = request.reserve(frame.columns, source.name)
+            columns = [
+                numbers.blank(column, missing) if missing else column for column in frame.get_columns()
+            ]
             data = FrameRows(
-                frame.get_columns(),
+                columns,
                 settings,
                 schema,
-                learning=request.target is not None,
+                learning=request.learns,
                 reserved=reserved,
                 source=source.name,
                 place=place,
                 judge=role_by_type if typed else _role_in_a_sheet,
             )
-            block = _block(data, {role: frame[:, at] for at, role in reserved.items()}, place, settings)
+            block = _block(data, {role: inert(columns[at]) for at, role in reserved.items()}, place, settings)
             if not typed:
                 block.decimal = request.decimal
-                _flag_total(block, frame[:, 0].cast(pl.String))
             schema = block.schema
             yield block
 
@@ -71,8 +76,13 @@ def _role_in_a_sheet(column: pl.Series) -> int:
     return role_of(column.drop_nulls()) if column.dtype == pl.String else role_by_type(column)
 
 
-def _flag_total(block: ParsedBlock, column: pl.Series) -> None:
-    flag_total(block, column[-1] or "", lambda: int((column == column[-1]).sum()))
+def _without_total(table: Table, place: Place) -> Table:
+    """Drop a total that reading has kept, because it stands in a column of text."""
+    firsts, last = inert(table.frame.to_series(0)).cast(pl.String), table.frame.height - 1
+    if last < 1 or not is_lone_total(firsts[last] or "", lambda: int((firsts == firsts[last]).sum())):
+        return table
+    note_skipped(place(last), firsts[last])
+    return replace(table, frame=table.frame.head(last), lines=table.lines[:last])
 
 
 def _parquet(file: BinaryIO, name: str) -> Iterator[tuple[pl.DataFrame, Place]]:
@@ -96,16 +106,18 @@ def _workbook(
     file: BinaryIO, name: str, request: ReadOptions, settings: ModelSettings, schema: FeatureSchema
 ) -> Iterator[tuple[pl.DataFrame, Place]]:
     # As text, 1.10 stays apart from 1.1, and labels keep the spellings of "no value", which may be classes.
-    text = [*schema.categories, *settings.categories]
+    patterns = [*settings.categories, *settings.text]
+    text = [*schema.categories, *schema.texts, *patterns]
     if request.target and settings.classifies:
         text.append(request.target.name)
-    if request.target and any(re.search(r"[*?[]", pattern) for pattern in settings.categories):
+    if request.target and any(re.search(r"[*?[]", pattern) for pattern in patterns):
         # A pattern needs the names first, and any decimal mark will do for those.
         names = _sheet(file, name, replace(request, decimal="."), text).frame.columns
-        text += select(names, settings.categories, "categories", name, strict=False)
+        text += select(names, patterns, "categories", name, strict=False)
     table = _sheet(file, name, request, text)
     for note in table.notes:
         log.info("%s", note.replace(file.name, name))
+    table = _without_total(table, lambda row: table.place(row).replace(file.name, name))
     if request.target is None:
         table = _with_empty_rows(table, file)
     yield table.frame, lambda row: table.place(row).replace(file.name, name)
@@ -119,6 +131,8 @@ def _sheet(file: BinaryIO, name: str, request: ReadOptions, text: Sequence[str])
             sheet=request.sheet,
             decimal=request.decimal,
             header_line=request.header_line,
+            missing=request.missing,
+            columns=request.columns,
         )
     except FileError as error:
         raise FileError(str(error).replace(file.name, name)) from error
@@ -135,11 +149,18 @@ def _with_empty_rows(table: Table, file: BinaryIO) -> Table:
         name = next(name for name in book.sheet_names if table.source.endswith(f", sheet {name!r}"))
         above = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=first - 1, dtypes="string")
         rows = enumerate(above.to_polars().iter_rows(), 1)
-        first = 1 + max(line for line, row in rows if any(cell and cell.strip() for cell in row))
+        first = 1 + max((line for line, row in rows if any(cell and cell.strip() for cell in row)), default=0)
     lines = range(first, filled[-1] + 1)
     sources = pl.repeat(None, len(lines), dtype=pl.Int64, eager=True)
     sources = sources.scatter(np.asarray(filled) - first, np.arange(table.frame.height))
-    return replace(table, frame=table.frame.select(pl.all().gather(sources)), lines=lines)
+    return replace(
+        table, frame=pl.DataFrame([_gather(column, sources) for column in table.frame]), lines=lines
+    )
+
+
+@by_any_name
+def _gather(column: pl.Series, rows: pl.Series) -> pl.Series:
+    return column.gather(rows)
 
 
 def _block(

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from functools import cache, partial
 from itertools import islice, takewhile
 
@@ -14,19 +14,19 @@ from bregman.io.dialect import Layout, sniff, split
 from bregman.io.source import MAX_LINE_BYTES, Source
 from bregman.linear.features import pairing
 from bregman.linear.features.schema import CATEGORY, LABEL, NUMBER, UNDECIDED, WEIGHT, FeatureSchema
-from bregman.linear.features.tokens import SPELLINGS, TokenPool, Tokens, make_tokens
+from bregman.linear.features.tokens import TokenPool, Tokens, make_tokens, spellings_with
 from bregman.linear.readers import blocks
 from bregman.linear.readers import delimited_parser as parser
 from bregman.linear.readers.blocks import BLOCK_BYTES, ParsedBlock, ReadOptions
+from bregman.linear.readers.footers import Footer, note_skipped
 from bregman.linear.rows import NOT_A_NUMBER, Record, Records, too_large
 from bregman.linear.settings import ModelSettings
 from bregman.tables import cells
 from bregman.tables.columns import Place
-from bregman.tables.text import shorten
+from bregman.tables.text import counted, shorten
 
 SURVEY_ROWS = 1000
 
-_TAIL_BYTES = 1 << 14
 _TRUTHS = {"true", "false"}
 # Leading zeros, or more digits than a number would keep.
 _CODE = re.compile(r"0[0-9]+|[0-9]{19,}")
@@ -35,12 +35,13 @@ _PERCENTAGE = re.compile(r"[+-]?[0-9][0-9.,]*\s?%")
 log = logging.getLogger("bregman.linear")
 
 
-def role_of(column: Iterable[str]) -> int:
+def role_of(column: Iterable[str], missing: Collection[str] = ()) -> int:
     """Whether some cells are numbers or categories.
 
     Numbers with a few words among them count as numbers, so that the words are reported and not learnt.
     """
     values = {cell.strip() for cell in set(column) if not cells.is_missing(cells.unescape(cell).strip())}
+    values = {cell for cell in values if cell.lower() not in missing}
     words, most = 0, max(2, len(values) / 20)
     for cell in values:
         words += not (cells.is_number(cell) or cell.lower() in _TRUTHS or _PERCENTAGE.fullmatch(cell))
@@ -57,14 +58,17 @@ class Delimited:
     ) -> None:
         self._source, self._request, self._settings, self._schema = source, request, settings, schema
         self._layout: Layout = sniff(
-            source.head(),
+            request.head(source, (request.header_line or int(request.columns is None)) + 1),
             source.name,
             delimiter=request.delimiter,
             decimal=request.decimal,
             header_line=request.header_line,
+            missing=request.missing,
+            columns=request.columns,
         )
         self._mark = self._layout.decimal
         self._usual_mark = "," if self._layout.delimiter == ";" else "."
+        self._spellings = spellings_with(self._layout.missing, self._mark or self._usual_mark)
         self._reserved = request.reserve(self._layout.names, source.name)
         # Kept from block to block: freeing so much would make the allocator give pages back each time.
         self._spares, self._odd = TokenPool(), np.empty(0, parser.ODD_CELL)
@@ -73,20 +77,23 @@ class Delimited:
             log.info("%s", note)
 
     def __iter__(self) -> Iterator[ParsedBlock]:
-        rest = b""
-        for index, text in enumerate(self._body()):
+        rest, footer = b"", Footer(self._layout, live=self._request.is_live(self._source))
+        for index, text in enumerate(footer.held_back(self._body())):
             if index == 0:
                 self._survey(text)
             rest = yield from self._blocks(rest + text, last=False)
         yield from self._blocks(rest, last=True)
+        for line, label in footer.labels():
+            note_skipped(f"{self._source.name}, line {self._line + line}", label)
 
     def _body(self) -> Iterator[bytes]:
         """The text below the header, starting with enough of it to judge the columns by."""
         texts = blocks.whole_lines(self._source.blocks(BLOCK_BYTES))
         head, skipped = b"", self._layout.skip_lines
+        wanted = SURVEY_ROWS if self._request.learns else 1
         for text in texts:
             head += text
-            if head.count(b"\n") >= skipped + (SURVEY_ROWS if len(head) < BLOCK_BYTES else 1):
+            if head.count(b"\n") >= skipped + (wanted if len(head) < BLOCK_BYTES else 1):
                 break
         *above, body = (head + b"\n" * (skipped - head.count(b"\n"))).split(b"\n", skipped)
         # The layout passes over empty rows at the top, but they too may need a prediction.
@@ -120,14 +127,14 @@ class Delimited:
             return list(zip([""] * width, *even, strict=False))
 
         def judge(position: int) -> int:
-            role = role_of(sample()[position])
+            role = role_of(sample()[position], layout.missing)
             return CATEGORY if role == UNDECIDED and position == decide else role
 
         self._schema, self._plan = self._schema.table(
             self._settings,
             self._source.name,
             layout.names,
-            judge if self._request.target else None,
+            judge if self._request.learns else None,
             self._reserved,
         )
 
@@ -135,15 +142,18 @@ class Delimited:
         """Parse ``text``, and return any row whose quotation mark the next block may close."""
         while text:
             plan, headers = self._plan, blocks.make_headers(text)
-            room = min(len(text) // 2 + 2 * len(headers) + 1, len(headers) * len(plan.columns))
-            tokens = self._spares.make([plan.text, text], len(headers), room, self._settings.mask)
+            most = len(text) // 2 + 2 * len(headers) + 1
+            room = min(most, len(headers) * len(plan.columns))
+            entries = most * self._settings.ngrams if self._schema.texts else room
+            tokens = self._spares.make([plan.text, text], len(headers), entries, self._settings.mask)
             dialect = parser.CsvDialect(
                 ord(self._layout.delimiter),
                 ord(self._mark) if self._mark else -1,
                 self._settings.largest_value,
                 self._settings.classifies,
                 self._request.target is None,
-                SPELLINGS,
+                len(plan.columns) - self._layout.trailing,
+                self._spellings,
             )
             if len(self._odd) < room:
                 self._odd = np.empty(2 * room, parser.ODD_CELL)
@@ -153,8 +163,6 @@ class Delimited:
             )
             if count:
                 block = self._block(tokens, headers[:count], odd[:odds])
-                if why == parser.FINISHED:
-                    _flag_total(block, text, self._layout.delimiter)
                 self._spares.lend(tokens)
                 yield block
             self._line += read
@@ -193,14 +201,19 @@ class Delimited:
         )
 
     def _explain(self, header: Record) -> str:
-        count = int(header.fault_start)
         if header.fault == parser.BAD_QUOTE:
             return (
                 ": a quotation mark is not closed at the end of its cell. "
                 'Close it, and write one that is part of the text as "".'
             )
+        # The fault's span holds the number of cells, and the number up to the last value.
+        width, trailing = len(self._layout.names), self._layout.trailing
+        count = int(header.fault_start)
+        if count == width:
+            count, width = int(header.fault_end), width - trailing
+        whose = "the other rows have" if width > len(self._layout.names) - trailing else "the header has"
         return (
-            f" has {count} cell{'s' * (count != 1)}, but the header has {len(self._layout.names)}. Write an empty "
+            f" has {counted(count, 'cell')}, but {whose} {width}. Write an empty "
             f"cell for each missing value, and put quotes round a cell that holds {self._layout.delimiter!r}."
         )
 
@@ -226,6 +239,7 @@ class Delimited:
                 )
             else:
                 reason = NOT_A_NUMBER if roles[index] == NUMBER else "is not a number. Correct it."
+                reason += " If it means no value, give it to --missing." * bool(roles[index] != WEIGHT)
             faults.setdefault(int(rows[index]), f"{cell(index)} {reason}")
             values[index] = np.nan
         tokens.values[entries[roles == NUMBER]] = values[roles == NUMBER]
@@ -254,12 +268,6 @@ class Delimited:
                     cell(doubt),
                 )
         return numbers.parse(column, self._mark or ".").to_numpy().copy()
-
-
-def _flag_total(block: ParsedBlock, text: bytes, delimiter: str) -> None:
-    last_line = text[-_TAIL_BYTES:].rstrip().rpartition(b"\n")[2]
-    cell = last_line.partition(delimiter.encode())[0]
-    blocks.flag_total(block, cell.decode(errors="replace").strip('"'), partial(text.count, cell))
 
 
 def _text(tokens: Tokens, start: int, end: int) -> str:

@@ -6,12 +6,13 @@ import numpy as np
 
 from bregman.compiled import jitable, kernel
 from bregman.compiled.text import Bytes, byte, distance, find
+from bregman.linear.features.cells import add_text, group_of
 from bregman.linear.features.hashing import text_key
-from bregman.linear.features.schema import CATEGORY, LABEL, NUMBER, SKIP, UNDECIDED, WEIGHT
+from bregman.linear.features.numerals import number
+from bregman.linear.features.schema import CATEGORY, LABEL, NUMBER, SKIP, UNDECIDED, WEIGHT, WORDS
 from bregman.linear.features.tokens import NEWLINE, SPACE, Spellings, Tokens, trimmed
 from bregman.linear.readers.blocks import begin, fail
 from bregman.linear.readers.escapes import unescaped
-from bregman.linear.readers.numerals import number
 from bregman.linear.rows import Records, natural, record_type
 
 BAD_QUOTE, RAGGED = 1, 2
@@ -26,7 +27,8 @@ _QUOTE = ord('"')
 class CsvDialect(NamedTuple):
     """``mark`` is the decimal mark, or -1 while it is unknown. Labels are numbers unless it ``classifies``.
 
-    A line of empty cells is a row only if it ``predicts``, where each prediction must keep its place.
+    A line of empty cells is a row only if it ``predicts``, where each prediction must keep its place. The
+    first ``named`` columns may have values, and any others stand for delimiters that end every row.
     """
 
     delimiter: int
@@ -34,6 +36,7 @@ class CsvDialect(NamedTuple):
     largest: float
     classifies: bool
     predicts: bool
+    named: int
     spellings: Spellings
 
 
@@ -61,11 +64,6 @@ def _unquote(text: Bytes, at: int, stop: int) -> tuple[int, int, int]:
 
 
 @jitable
-def _group(plan: Records, c: int) -> tuple[int, int, int]:
-    return plan[c].code, plan[c].name, plan[c].name_end
-
-
-@jitable
 def _plain_categories(
     tokens: Tokens, plan: Records, dialect: CsvDialect, at: int, c: int, e: int, cells: int
 ) -> tuple[int, int, int, int]:
@@ -75,7 +73,7 @@ def _plain_categories(
         end = at + distance(text, at, _QUOTE + 1, dialect.delimiter, dialect.delimiter)
         if byte(text, end) != dialect.delimiter or end == at or dialect.spellings.is_special(text, at, end):
             break
-        tokens.add_cell(e, _group(plan, c), at, end)
+        tokens.add_cell(e, group_of(plan[c]), at, end)
         at, c, e = end + 1, natural(c + 1), e + 1
         cells = c
     return at, c, e, cells
@@ -117,9 +115,9 @@ def parse(
             start, end = trimmed(text, start, end)
             cells = c + 1 if start < end else cells
             role = plan[c].role if c < len(plan) else SKIP
-            if role == CATEGORY:
+            if role in (CATEGORY, WORDS):
                 start, end = unescaped(text, start, end, cell_end)
-                e = spellings.add_category(tokens, e, _group(plan, c), start, end)
+                e = add_text(tokens, e, plan[c], start, end, spellings)
             elif role == LABEL and dialect.classifies:
                 start, end = unescaped(text, start, end, cell_end)
                 header.text, header.text_end = start, end
@@ -130,7 +128,9 @@ def parse(
                 return t, row_odds, line, row_start, c
             else:
                 value = number(text, start, end, dialect.mark)
-                if not abs(value) <= dialect.largest:
+                if role != WEIGHT and spellings.is_code(value):
+                    value = np.nan
+                elif not abs(value) <= dialect.largest:
                     start, end = unescaped(text, start, end, cell_end)
                     cell = odd[odds]
                     cell.row, cell.column, cell.entry, cell.start, cell.end = t, c, e, start, end
@@ -144,8 +144,8 @@ def parse(
                     header.weight = value
             c = natural(c + 1)
         line += breaks + 1
-        if c < len(plan) or cells > len(plan):
-            fail(header, RAGGED, c, c)
+        if c < len(plan) or cells > dialect.named or (c > len(plan) and cells and delimiter != SPACE):
+            fail(header, RAGGED, c, cells)
         if breaks and header.fault:
             return t, row_odds, header.line, row_start, STRAY_QUOTE
         if cells == 0 or header.fault:

@@ -4,8 +4,8 @@ import numpy as np
 
 from bregman.compiled import jitable
 from bregman.compiled.text import Bytes, byte, word
+from bregman.linear.features.numerals import whole_number
 from bregman.linear.features.tokens import APOSTROPHE, MINUS, NEWLINE, POINT, trimmed
-from bregman.linear.readers.numerals import whole_number
 from bregman.linear.rows import Indices
 
 _RETURN = ord("\r")

@@ -65,8 +65,12 @@ class ExampleReader:
         if request.format is not None:
             checks.choice(request.format, "format", FORMATS)
         self._request, self._settings = request, state.settings
-        self._schema, self._labels = state.schema, state.labels
-        self._names = None if request.target is None else state.names
+        self._schema, self._labels = (
+            state.schema,
+            state.labels.closed() if request.evaluates else state.labels,
+        )
+        self._names = state.names if request.learns else None
+        self._missing = cells.MISSING | cells.missing_words(request.missing)
         self._position = self._faults = self._passes = 0
         self._no_labels: Counter[str] = Counter()
 
@@ -79,7 +83,8 @@ class ExampleReader:
         for path in paths:
             with contextlib.ExitStack() as stack:
                 if path == "-":
-                    source = Source(standard_input(), "standard input", self._request.encoding)
+                    pipe = standard_input(at_once=self._request.target is None)
+                    source = Source(pipe, "standard input", self._request.encoding)
                 else:
                     source = stack.enter_context(open_source(path, self._request.encoding))
                 for block in self._blocks(source):
@@ -91,6 +96,8 @@ class ExampleReader:
             self._position += size_of(path) or 0
         self._passes += 1
         for spelling, count in self._no_labels.most_common() if self._passes == 1 else ():
+            if not cells.is_missing(spelling):
+                continue
             log.info(
                 'Took %r for "no label" in %s. If it is a class, train a new model and list them all with --classes.',
                 spelling,
@@ -105,24 +112,30 @@ class ExampleReader:
         form = self._request.format or self._format_of(source)
         if form == "csv":
             return Delimited(source, self._request, self._settings, self._schema)
-        if self._request.weight is not None:
-            raise InputError(f"{source.name} has no columns, so --weight cannot name one. Leave it out.")
-        return sparse.read(source, form, self._settings, self._schema)
+        for flag in ("weight", "columns", "missing"):
+            if getattr(self._request, flag):
+                raise InputError(
+                    f"{source.name} has no columns, so --{flag} cannot apply to it. Leave it out."
+                )
+        return sparse.read(source, form, self._settings, self._schema, learning=self._request.learns)
 
     def _format_of(self, source: Source) -> str:
         name = PurePath(source.name.lower())
         ending = (name.with_suffix("") if name.suffix in (".gz", ".bz2", ".xz") else name).suffix
-        if form := _ENDINGS.get(ending) or sparse.guess_format(source.head()):
+        if form := _ENDINGS.get(ending) or ("csv" if self._request.columns else None):
+            return form
+        head = self._request.head(source, 1)
+        if form := sparse.guess_format(head):
             return form
         # Rows with a tag and no label look like a table's, unless the model is known to have no columns.
-        return "vw" if self._schema.named is False and b"|" in source.head() else "csv"
+        return "vw" if self._schema.named is False and b"|" in head else "csv"
 
     def _split(self, block: ParsedBlock, position: int) -> Iterator[Examples]:
-        faults, learning = block.faults, self._request.target is not None
+        faults, labelled = block.faults, self._request.target is not None
         if block.offsets is not None:
             _check(block.offsets, "initial score", LARGEST_VALUE, block.place, faults)
-        targets = self._targets(block) if learning else np.zeros(len(block.weights))
-        self._report(faults)
+        targets = self._targets(block) if labelled else np.zeros(len(block.weights))
+        self._report(faults, len(targets))
         bad = np.zeros(len(targets), bool)
         bad[list(faults)] = True
         if block.offsets is not None and self._labels.outputs > 1:
@@ -133,7 +146,7 @@ class ExampleReader:
                 )
         unused = bad | np.isnan(targets)
         targets, weights = np.where(unused, 0.0, targets), np.where(unused, 0.0, block.weights)
-        tags = block.tags() if block.tags and not learning else None
+        tags = block.tags() if block.tags and not labelled else None
         labels = self._labels
 
         def batches() -> Iterator[Examples]:
@@ -178,7 +191,7 @@ class ExampleReader:
             if (label := plain(block.label(first))) is None:
                 continue
             if isinstance(label, str) and key_of(label) not in self._labels.codes:
-                if cells.is_missing(label):
+                if label.lower() in self._missing:
                     self._no_labels[label] += int(np.count_nonzero(which == index))
                     continue
                 label = from_text(with_point(label, block.decimal))
@@ -201,11 +214,11 @@ class ExampleReader:
         targets[sound] = codes[which]
         return targets
 
-    def _report(self, faults: dict[int, str]) -> None:
+    def _report(self, faults: dict[int, str], rows: int) -> None:
         if faults and not self._request.skip_bad:
-            raise FileError(
-                f"{faults[min(faults)]}\nTo pass over such lines and count them, give --skip-bad."
-            )
+            # Where most rows fail, it is the reading that is wrong, and skipping them would lose good ones.
+            advice = "\nTo pass over such lines and count them, give --skip-bad." * (2 * len(faults) <= rows)
+            raise FileError(faults[min(faults)] + advice)
         for row in sorted(faults)[: max(_NOTED_FAULTS - self._faults, 0)]:
             log.info("Skipped %s", faults[row])
         self._faults += len(faults)

@@ -10,8 +10,9 @@ import numpy as np
 from bregman.errors import IncompatibleError
 from bregman.io.source import Source
 from bregman.linear.features import pairing
-from bregman.linear.features.hashing import encode, seed_of
-from bregman.linear.features.schema import FeatureSchema
+from bregman.linear.features.hashing import encode
+from bregman.linear.features.namespaces import find_namespaces, seeds_of
+from bregman.linear.features.schema import MAX_NAMESPACES, FeatureSchema, spell_namespaces
 from bregman.linear.features.tokens import TokenPool
 from bregman.linear.readers import sparse_parsers as parsers
 from bregman.linear.readers.blocks import BLOCK_BYTES, ParsedBlock, make_headers, places, whole_lines
@@ -47,33 +48,47 @@ def guess_format(head: bytes) -> str | None:
     return None
 
 
-def read(source: Source, form: str, settings: ModelSettings, schema: FeatureSchema) -> Iterator[ParsedBlock]:
+def check_options(settings: ModelSettings, source: str, form: str) -> None:
+    """Refuse the options that a model cannot apply to text of this ``form``."""
+    if settings.categories or settings.text or (form == "libsvm" and settings.needs_names):
+        what = "columns" if settings.categories or settings.text else "columns or namespaces"
+        raise IncompatibleError(
+            f"There are no named {what} in {source}. Leave out the options that name them."
+        )
+
+
+def read(
+    source: Source, form: str, settings: ModelSettings, schema: FeatureSchema, *, learning: bool
+) -> Iterator[ParsedBlock]:
     """The blocks of a file whose ``form`` is "libsvm" or "vw"."""
-    if settings.categories or (form == "libsvm" and settings.needs_names):
-        what = "columns" if settings.categories else "columns or namespaces"
-        raise IncompatibleError(f"{source.name} has no named {what}. Leave out the options that name them.")
+    check_options(settings, source.name, form)
     # As with columns, only the first input must have what is to be ignored.
     unmet = set(settings.ignore if schema.named is None else ())
-    schema = schema.unnamed(source.name)
-    how = pairing.pairing_of(settings, pairing.NAMESPACE, settings.pairs)
-    ignored = np.array([seed_of(name) for name in settings.ignore], np.int64)
-    unseen, line, spares = set(settings.paired), 1, TokenPool()
+    before, schema = schema, schema.unnamed(source.name)
+    if form == "libsvm":
+        before.check_indices(source.name, learning=learning)
+    how, ignored = pairing.pairing_of(settings, pairing.NAMESPACE, settings.pairs), seeds_of(settings.ignore)
+    met: set[str] = set()
+    checked, line, spares = form == "libsvm", 1, TokenPool()
     for text in whole_lines(source.blocks(BLOCK_BYTES)):
         headers = make_headers(text)
         tokens = spares.make([text], len(headers), len(text) // 2 + 1, settings.mask)
         if form == "vw":
             count = parsers.parse_wabbit(tokens, settings.largest_value, ignored, headers)
+            found, width = find_namespaces(tokens, tokens.starts[count], schema.namespaces)
         else:
             count = parsers.parse_libsvm(tokens, settings.largest_value, headers)
-        used = tokens.starts[count]
-        if form == "libsvm":
-            schema = schema.unnamed(source.name, int(tokens.slots[:used].max(initial=0)) + 1)
-        unseen = {name for name in unseen if seed_of(name) not in tokens.entries["seed"][:used]}
+            found, width = [], int(tokens.slots[: tokens.starts[count]].max(initial=0)) + 1
+        if not checked and (found or width):
+            before.require_overlap(source.name, found, indices=width > 0, learning=learning)
+            checked = True
+        schema = schema.unnamed(source.name, width, namespaces=found)
+        met.update(found)
         unmet = {name for name in unmet if not re.search(rb"\|%s[\s:|]" % re.escape(encode(name)), text)}
         lines, headers = len(headers), headers[:count]
         place = places(source.name, line, headers)
         faults = {
-            row: f"{place(row)}: {_explain(text, headers[row], settings.largest_value)}"
+            row: f"{place(row)}: {explain(text, headers[row], settings.largest_value)}"
             for row in np.flatnonzero(headers["fault"]).tolist()
         }
         spares.lend(tokens)
@@ -89,7 +104,12 @@ def read(source: Source, form: str, settings: ModelSettings, schema: FeatureSche
             partial(_tags, text, headers) if form == "vw" else None,
         )
         line += lines
-    for name in sorted(unseen):
+    unknown = sorted(met.difference(before.namespaces))
+    if unknown and not learning and len(before.namespaces) < MAX_NAMESPACES:
+        log.info(
+            "%s also has %s, which the model has not learnt from.", source.name, spell_namespaces(unknown)
+        )
+    for name in sorted(set(settings.paired) - met):
         log.info("%s has no namespace %r, so its interactions were not used.", source.name, name)
     for name in sorted(unmet):
         log.info(
@@ -101,7 +121,8 @@ def _tags(text: bytes, headers: Records) -> list[str]:
     return [text[start:end].decode(errors="replace") for start, end in headers[["text", "text_end"]].tolist()]
 
 
-def _explain(text: bytes, header: Record, largest: float) -> str:
+def explain(text: bytes, header: Record, largest: float) -> str:
+    """What is wrong with a row of ``text`` that has a fault."""
     word, reason = (
         text[header.fault_start : header.fault_end].decode(errors="replace"),
         _REASONS[header.fault],

@@ -5,15 +5,15 @@ import numpy as np
 from bregman.compiled import jitable, kernel
 from bregman.compiled.text import Bytes, byte, distance, find, word
 from bregman.linear.features.hashing import index_key, text_key
-from bregman.linear.features.tokens import NEWLINE, POINT, SPACE, Tokens
+from bregman.linear.features.numerals import feature_key, number, whole_number
+from bregman.linear.features.tokens import MINUS, NEWLINE, POINT, SPACE, ZERO, Tokens
 from bregman.linear.readers.blocks import begin, fail
-from bregman.linear.readers.numerals import feature_key, number, whole_number
 from bregman.linear.rows import Indices, Record, Records
 
 BAD_LABEL, BAD_PAIR, BAD_VALUE, BAD_HEADER, NO_BAR = range(1, 6)
 
-_COLON, _BAR, _HASH, _QUOTE = b":|#'"
-_QID, _NAN = int.from_bytes(b"qid:", "little"), int.from_bytes(b"nan ", "little")
+_COLON, _BAR, _HASH, _QUOTE, _PLUS = b":|#'+"
+_QID, _NAN, _INFI, _NITY = (int.from_bytes(text, "little") for text in (b"qid:", b"nan ", b"infi", b"nity"))
 # Any byte below this ends a word.
 _PRINTING = SPACE + 1
 
@@ -32,6 +32,18 @@ def _value(text: Bytes, start: int, end: int) -> float:
     if np.isnan(value) and not (end - start == 3 and word(text, start) & 0xFFFFFF | 0x20202020 == _NAN):
         return np.inf
     return value
+
+
+@jitable
+def _is_word(text: Bytes, start: int, end: int) -> bool:
+    """Whether a value is a word, as in city:paris. One that starts as a number does, or is infinite, is not."""
+    at = start + (byte(text, start) in (_PLUS, MINUS))
+    letters = word(text, at) | 0x20202020
+    if end - at == 3 and letters & 0xFFFFFF == _INFI & 0xFFFFFF:
+        return False
+    if end - at == 8 and letters == _INFI and word(text, at + 4) | 0x20202020 == _NITY:
+        return False
+    return start < end and not ZERO <= byte(text, at + (byte(text, at) == POINT)) <= ZERO + 9
 
 
 @kernel
@@ -137,7 +149,11 @@ def parse_wabbit(tokens: Tokens, largest: float, ignored: Indices, headers: Reco
             if byte(text, colon) == _COLON:
                 end = find(text, colon, _PRINTING, _BAR, _BAR)
                 value = _value(text, colon + 1, end)
-            if opens:
+            worded = not opens and np.isinf(value) and colon > at and _is_word(text, colon + 1, end)
+            if worded:
+                # As in Vowpal Wabbit, the namespace's scale does not apply.
+                value = 1.0
+            elif opens:
                 group, scale, unnamed, wanted = (text_key(text, at, colon, 0), at, colon), value, 0, True
                 for seed in ignored:
                     wanted &= seed != group[0]
@@ -151,6 +167,8 @@ def parse_wabbit(tokens: Tokens, largest: float, ignored: Indices, headers: Reco
                     key, colon, unnamed = index_key(unnamed, group[0], tokens.mask), end, unnamed + 1
                 else:
                     key = feature_key(text, at, colon, group[0], tokens.mask)
+                if worded:
+                    key, colon = text_key(text, colon + 1, end, key), end
                 tokens.add(e, key, group, at, colon, value)
                 e += 1
             at = _next_word(text, end)

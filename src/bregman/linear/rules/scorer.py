@@ -44,11 +44,14 @@ class Scorer:
 
     def run(self, rows: SparseRows, targets: Array, weights: Array, scores: Array) -> None:
         """Add each row's score to ``scores``, then learn from the row unless its weight is zero."""
-        space = self.loop.scratch(rows.longest)
-        flat = self.table.reshape(-1)
-        self.loop.run(
-            self.rule, flat, self.named_totals, rows, readonly(targets), readonly(weights), scores, space
-        )
+        self.loop.run(*self.arguments(rows, readonly(targets), readonly(weights), scores, rows.longest))
+
+    def arguments(
+        self, rows: SparseRows, targets: Array, weights: Array, scores: Array, longest: int
+    ) -> tuple[Any, ...]:
+        """What the loop takes, for rows of at most ``longest`` values."""
+        table, space = self.table.reshape(-1), self.loop.scratch(longest)
+        return self.rule, table, self.named_totals, rows, targets, weights, scores, space
 
     def touched(self) -> Indices:
         """The slots whose state is not all zero."""

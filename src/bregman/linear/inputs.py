@@ -1,0 +1,64 @@
+"""What a caller passes as X, checked against the model and ready to become rows."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bregman.errors import IncompatibleError, InputError
+from bregman.linear.features.arrays import MatrixRows
+from bregman.linear.features.reserved import ReservedColumn, reserve
+from bregman.linear.features.schema import SKIP
+from bregman.linear.state import ModelState
+from bregman.tables.columns import find_column
+
+if TYPE_CHECKING:
+    from bregman.linear.features.frames import FrameRows
+
+
+def prepare(
+    state: ModelState, X: Any, wanted: dict[int, ReservedColumn | None], *, learning: bool, source: str = "X"
+) -> tuple["MatrixRows | FrameRows", dict[int, Any]]:
+    """The checked input, and the values of the ``wanted`` columns by role."""
+    settings, schema = state.settings, state.schema
+    if isinstance(X, str) or (isinstance(X, list) and X and isinstance(X[0], str)):
+        raise InputError(
+            "X holds text with no column name. Give a line of Vowpal Wabbit or LIBSVM text to predict_one or "
+            'learn_one, and sentences as a column, as in {"title": [...]} with text=["title"].'
+        )
+    if settings.needs_names and hasattr(X, "tocsr"):
+        raise IncompatibleError(
+            "categories, text, ignore and interactions need a data frame or a dense array, not a sparse matrix."
+        )
+    if not _is_table(X):
+        if settings.needs_names and not isinstance(X, np.ndarray):
+            X = np.array(X, object)
+        if not (settings.needs_names and X.ndim == 2):
+            return MatrixRows(X, settings, schema, learning=learning), {}
+    from bregman.linear.features.frames import FrameRows, columns_of
+
+    columns = columns_of(X)
+    names = [column.name for column in columns]
+    reserved = reserve(names, wanted, source)
+    values = {role: columns[position].to_numpy() for position, role in reserved.items()}
+    if learning:
+        reserved = own_columns(state, names) | reserved
+    frame = FrameRows(columns, settings, schema, learning=learning, reserved=reserved, source=source)
+    if frame.faults:
+        raise InputError(f"{source}, {frame.faults[min(frame.faults)]}")
+    return frame, values
+
+
+def own_columns(state: ModelState, names: Sequence[str]) -> dict[int, int]:
+    """The positions of the model's own target and weight. They are no features, wherever their values come from."""
+    found = (find_column(names, own) for own in (state.target, state.weight) if own)
+    return {names.index(name): SKIP for name in found if name is not None and name not in state.schema.roles}
+
+
+def _is_table(X: Any) -> bool:
+    # Arrays need no frame library.
+    if isinstance(X, np.ndarray) or hasattr(X, "tocsr"):
+        return False
+    from bregman.tables.frames import is_table
+
+    return is_table(X)
