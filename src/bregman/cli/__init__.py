@@ -21,6 +21,8 @@ COMMANDS = [
     "forget",
     "train",
     "predict",
+    "evaluate",
+    "export",
     "portfolio",
     "inspect",
 ]
