@@ -13,8 +13,9 @@ import bregman as bg
 from bregman import losses
 from bregman.errors import InputError, NumericalError
 from bregman.solve.hindsight import best_fixed, best_mixes
-from bregman.solve.piecewise_linear_mixes import piecewise_linear_mixes
-from bregman.solve.square_mixes import square_mixes
+from bregman.solve.mixes.log import log_mixes
+from bregman.solve.mixes.piecewise_linear import piecewise_linear_mixes
+from bregman.solve.mixes.squared import square_mixes
 
 D = 6
 ROWS = np.array([[1.0, 2, 0, -1, 0, 3], [0, 1, -1, 1, 2, 0]])
@@ -181,3 +182,29 @@ assert "scipy.optimize" not in sys.modules
 def test_an_empty_column_has_no_units_of_its_own(unit):
     X, y = unit * np.array([[0, 1, 1], [0, 2, 0], [0, 3, 1], [0, 1, 2]]), unit * np.array([2, 4, 6, 2])
     assert best_fixed(X, y, losses.resolve("absolute"), 0, bg.Affine([[1, 1, 1]], [1])).value < 1e-9 * unit
+
+
+@pytest.mark.parametrize("name", ["absolute", "pinball"])
+@pytest.mark.parametrize("kind", ["levels", "counts"])
+def test_long_blocks_are_solved_on_their_nearest_rows_with_the_same_answer(name, kind, rng):
+    X, y = panel(rng, kind, 2500, 4)
+    for domain in bg.Simplex(4), bg.Simplex(4, lower=0.01, upper=0.26):
+        total = piecewise_linear_mixes(X, y, np.array([0, 2500]), part(name), domain)[0]
+        assert total == pytest.approx(best_fixed(X, y, part(name), 0, domain).value, rel=1e-9)
+
+
+@pytest.mark.parametrize("digits", [6, 1, 0])
+def test_the_log_loss_with_forecasts_of_exactly_0_and_1(digits, rng):
+    odds = 2 * rng.normal(size=200)
+    y = 1.0 * (rng.logistic(size=200) < odds)
+    X = (1 / (1 + np.exp(-odds[:, None] - rng.normal(size=(200, 4))))).round(digits)
+    X[0], loss, domain = 1 - y[0], part("log"), bg.Simplex(4)
+    chances = np.where(y[:, None] > 0, X, 1 - X)
+    possible = chances[chances.any(axis=1)]
+    least = conic(possible, None, MODELS["log_wealth"], 0, DOMAINS["simplex"][1])
+    least += (len(X) - len(possible)) * loss.value(0.0, 1.0)
+    assert best_fixed(X, y, loss, 0, domain).value == pytest.approx(least, rel=1e-7)
+    assert log_mixes(X, y, np.array([0, 0, 200]), loss, domain) == pytest.approx([0, least], rel=1e-7)
+    assert best_mixes(np.column_stack([X[:, 1:], y]), y, [0, 200], loss, domain) == pytest.approx(
+        [0], abs=1e-9
+    )

@@ -108,3 +108,93 @@ def test_a_sparse_matrix_is_named():
 
     with pytest.raises(bg.BregmanError, match=r"X\.toarray\(\)"):
         bg.least_squares(sparse.eye_array(2), [1, 2], bg.Simplex(2))
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("l2", [0, 2.5])
+def test_weights_a_ridge_and_an_intercept_agree_with_scikit_learn(l2, intercept, rng):
+    from sklearn.linear_model import Ridge
+
+    A, y, weights = rng.normal(size=(30, 4)) + 5, rng.normal(size=30) + 50, rng.integers(0, 4, 30)
+    peer = Ridge(l2, fit_intercept=intercept).fit(A, y, weights)
+    result = bg.least_squares(A, y, bg.Reals(4), sample_weight=weights, l2=l2, intercept=intercept)
+    assert result.success
+    assert result.x == pytest.approx(peer.coef_)
+    assert result.intercept == pytest.approx(peer.intercept_)
+    assert result.fun == pytest.approx(weights @ (peer.predict(A) - y) ** 2 + l2 * peer.coef_ @ peer.coef_)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-80, 1e80])
+def test_every_option_on_a_simplex(unit, rng):
+    import cvxpy as cp
+
+    A, y, weights = rng.normal(size=(20, 5)), rng.normal(size=20) + 7, rng.random(20)
+    w, c = cp.Variable(5, nonneg=True), cp.Variable()
+    total = weights @ cp.square(A @ w + c - y) + 0.3 * cp.sum_squares(w)
+    least = cp.Problem(cp.Minimize(total), [cp.sum(w) == 1]).solve(solver="CLARABEL")
+    options = {"sample_weight": weights, "l2": 0.3 * unit**2, "intercept": True}
+    result = bg.least_squares(A * unit, y * unit, bg.Simplex(5), **options)
+    assert "proven" in result.message
+    assert result.fun / unit**2 == pytest.approx(least, rel=1e-7)
+    assert [*result.x, result.intercept / unit] == pytest.approx([*w.value, float(c.value)], abs=1e-4)
+
+
+def test_an_intercept_takes_up_a_constant_column_and_a_huge_level(rng):
+    A = np.column_stack([rng.integers(0, 9, 7), np.full(7, 0.1)])
+    result = bg.least_squares(A, 3 * A[:, 0] + 1e12, bg.Reals(2), intercept=True, sample_weight=rng.random(7))
+    assert result.x == pytest.approx([3, 0], abs=1e-12)
+    assert result.intercept == pytest.approx(1e12, abs=1e-3)
+    assert not result.unique
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"sample_weight": [1, -1, 1, 1]}, r"sample_weight\[1\] is -1"),
+        ({"sample_weight": [0, 0, 0, 0]}, "zero"),
+        ({"sample_weight": [1, 1]}, "shape"),
+        ({"l2": -1}, "l2"),
+        ({"intercept": 3.0}, "True or False"),
+    ],
+)
+def test_bad_options(options, words):
+    with pytest.raises(InputError, match=words):
+        bg.least_squares(X, Y, bg.Simplex(3), **options)
+
+
+def test_the_message_says_when_weights_are_not_unique():
+    twice = np.hstack([X, X[:, :1]])
+    assert "Other weights" in bg.least_squares(twice, Y, bg.Simplex(4)).message
+    assert "Other weights" not in bg.least_squares(twice, Y, bg.Simplex(4), l2=1e-3).message
+    # A column that is repeated but not used leaves no choice.
+    assert bg.least_squares(np.hstack([X, X[:, 2:]]), Y, bg.Simplex(4)).unique
+    assert bg.least_squares([[1, 1]], [5], bg.L2Ball(2)).unique
+    assert not bg.least_squares([[1, 1]], [1], bg.L2Ball(2)).unique
+
+
+SIGNS = 2.0 * np.array(list(np.ndindex(2, 2, 2, 2))) - 1
+WALLS = np.vstack([np.ones(4), -np.eye(4)])
+
+
+@pytest.mark.parametrize(
+    ("domain", "walls", "levels"),
+    [
+        (bg.Simplex(4), np.vstack([WALLS, -np.ones(4)]), [1, 0, 0, 0, 0, -1]),
+        (bg.Box([0] * 4, 1), np.vstack([np.eye(4), -np.eye(4)]), [1] * 4 + [0] * 4),
+        (bg.L1Ball(4), SIGNS, [1] * 16),
+        (bg.Halfspaces(WALLS, [1, 0, 0, 0, 0]), WALLS, [1, 0, 0, 0, 0]),
+    ],
+    ids=["simplex", "box", "l1", "halfspaces"],
+)
+def test_uniqueness_is_that_of_the_set_of_minimizers(domain, walls, levels, rng):
+    """Small whole numbers make many ties. The set has one point if a random slope is level on it."""
+    answers = []
+    for _ in range(60):
+        A = rng.integers(-1, 3, (rng.integers(1, 5), 4))
+        result, slope = bg.least_squares(A, rng.integers(-1, 4, len(A)) / 2, domain), rng.normal(size=4)
+        ends = [
+            optimize.linprog(g, walls, levels, A, A @ result.x, (None, None)).fun for g in (slope, -slope)
+        ]
+        assert result.unique == (abs(sum(ends)) < 1e-7), (A, result.x)
+        answers.append(result.unique)
+    assert 5 < sum(answers) < 55

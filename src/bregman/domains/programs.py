@@ -4,6 +4,7 @@ HiGHS has absolute tolerances and drops small entries, so it may solve another p
 """
 
 import contextlib
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bregman.checks import Array
+from bregman.compiled import jitable
 from bregman.domains.rational_simplex import EmptyPolyhedron, exact_minimum
 
 # Up to this many entries, exact arithmetic takes about a second at most.
@@ -19,9 +21,10 @@ _MOST_EXACT = 1500
 UNEVEN = 2.0**12
 
 
+@jitable
 def rounding(count: int) -> float:
     """The error to allow in a sum of ``count`` products, relative to the sum of their sizes (Higham and Mary, 2019)."""
-    return float(2.3e-16 * (2 + count**0.5))
+    return 2.3e-16 * (2.0 + math.sqrt(count))
 
 
 def column_units(rows: Array, levels: Array) -> Array:

@@ -8,12 +8,23 @@ from bregman.checks import Array
 from bregman.domains import Domain, L2Ball, Reals, Simplex
 from bregman.domains.box import Rectangle
 from bregman.errors import InputError, NumericalError
-from bregman.losses import ABSOLUTE, LINEAR, LOG_WEALTH, PERCENTAGE, PINBALL, SQUARED, LossPart, NamedLoss
+from bregman.losses import (
+    ABSOLUTE,
+    LINEAR,
+    LOG,
+    LOG_WEALTH,
+    PERCENTAGE,
+    PINBALL,
+    SQUARED,
+    LossPart,
+    NamedLoss,
+)
 from bregman.solve import polyhedra, steps
+from bregman.solve.mixes.log import log_mixes
+from bregman.solve.mixes.piecewise_linear import piecewise_linear_mixes
+from bregman.solve.mixes.squared import square_mixes
 from bregman.solve.newton import Newton
-from bregman.solve.piecewise_linear_mixes import piecewise_linear_mixes
 from bregman.solve.rows import NEARBY, PIECEWISE_LINEAR, Best, Tangent, TotalLoss
-from bregman.solve.square_mixes import square_mixes
 from bregman.solve.starts import first_point, first_square, square_hessian
 
 # Gaps relative to the size of the losses: what a solve aims for, and past which it has failed.
@@ -135,6 +146,8 @@ def best_mixes(X: Array, y: Array, starts: ArrayLike, loss: LossPart, domain: Si
         totals = square_mixes(X, y, edges, domain)
     elif isinstance(loss, NamedLoss) and loss.kind in (ABSOLUTE, PINBALL, PERCENTAGE):
         totals = piecewise_linear_mixes(X, y, edges, loss, domain)
+    elif isinstance(loss, NamedLoss) and loss.kind == LOG:
+        totals = log_mixes(X, y, edges, loss, domain)
     else:
         totals = np.full(len(edges) - 1, np.nan)
     for s in np.flatnonzero(np.isnan(totals)):

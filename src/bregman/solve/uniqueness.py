@@ -22,6 +22,11 @@ def is_unique(
 
     The columns of ``X`` have the given ``lengths``, and ``size`` is that of the terms in the residuals.
     """
+    units = np.where(lengths > 0, lengths, lengths.max() or 1.0)
+    # A weight that only rounding keeps from a limit, or from 0, has no room to move that way.
+    dust = 1e-12 * np.minimum(np.abs(w).max(), size / units)
+    for place in 0.0, domain.lower, domain.upper:
+        w = np.where(np.abs(w - place) <= dust, place, w)
     normals, noise = tight_normals(domain, w), 1e-9 * size * lengths
     if isinstance(domain, L2Ball):
         if len(normals) and (np.abs(g) > noise)[w != 0].any():
@@ -41,7 +46,7 @@ def is_unique(
     if not len(columns := np.flatnonzero(free | rising | falling)):
         return True
 
-    units = np.where(lengths > 0, lengths, lengths.max() or 1.0)[columns]
+    units = units[columns]
     normals = normals[:, columns] / units
     scales = np.abs(normals).max(axis=1, initial=1e-300)
     normals = normals / scales[:, None]

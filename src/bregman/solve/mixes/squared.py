@@ -9,7 +9,9 @@ from bregman.compiled import kernel, vectors
 from bregman.compiled.status import OK
 from bregman.domains import Simplex
 from bregman.domains.maps.active_set import Limits, descend, limits
-from bregman.domains.vertices import SimplexVertex, find_vertex
+from bregman.domains.programs import rounding
+from bregman.domains.vertices import find_vertex
+from bregman.solve.mixes.bound import PlaneBound, plane_bound
 
 # Past about this many multiplications for a block's XᵀX, BLAS is worth a call from Python.
 _MOST_WORK = 2e7
@@ -23,7 +25,7 @@ def square_mixes(X: Array, y: Array, starts: NDArray[np.int64], domain: Simplex)
     if longest:
         box, scratch = limits(domain.lower, domain.upper, True), np.empty((d + 1, longest))
         data = checks.readonly(X), checks.readonly(y), checks.readonly(starts)
-        _solve(*data, box, domain.vertex(), scratch, np.empty((d, d)), np.empty((3, d)), totals)
+        _solve(*data, box, plane_bound(domain), scratch, np.empty((d, d)), np.empty((2, d)), totals)
     return totals
 
 
@@ -33,13 +35,13 @@ def _solve(
     y: Array,
     starts: NDArray[np.int64],
     box: Limits,
-    vertex: SimplexVertex,
+    bound: PlaneBound,
     errors: Array,
     gram: Array,
     points: Array,
     totals: Array,
 ) -> None:
-    d, w, g, corner = len(gram), points[0], points[1], points[2]
+    d, w, g = len(gram), points[0], points[1]
     for s in range(len(totals)):
         first, n = starts[s], starts[s + 1] - starts[s]
         if n > errors.shape[1]:
@@ -56,7 +58,7 @@ def _solve(
         if not 1e-100 < trace < 1e100:
             totals[s] = 0.0 if trace == 0.0 else np.nan
             continue
-        find_vertex(vertex, g, w)
+        find_vertex(bound.vertex, g, w)
         start = 0.0
         for i in range(d):
             g[i] = vectors.dot(gram[i], w)
@@ -70,10 +72,11 @@ def _solve(
             residuals[t] = 0.0
         for i in range(d):
             vectors.add_scaled(residuals, w[i], errors[i], residuals)
+        value = vectors.dot(residuals, residuals)
         for i in range(d):
             g[i] = vectors.dot(residuals, errors[i][:n])
-        find_vertex(vertex, g, corner)
-        value = vectors.dot(residuals, residuals)
-        gap = 2.0 * (value - vectors.dot(g, corner))
-        if min(gap, value) <= 1e-10 * value + 1e-14 * start:
+            bound.error[i] = rounding(n) * np.sqrt(value * gram[i, i])
+            bound.radius[i] = 2.0 * np.sqrt(value / gram[i, i]) if gram[i, i] > 0.0 else np.inf
+        gap = 2.0 * bound.gap(g, w)
+        if min(gap, value) <= 1e-10 * value + 1e-14 * start and gap < np.inf:
             totals[s] = value
