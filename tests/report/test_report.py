@@ -7,11 +7,14 @@ from html import unescape
 from xml.etree import ElementTree
 
 import numpy as np
+import polars as pl
 import pytest
 
+import bregman as bg
 from bregman import report
-from bregman.report import Certificate, ForecastReport, PortfolioReport
-from bregman.report.content import Grid
+from bregman.forecasts.describing import describe
+from bregman.report import Certificate, PortfolioReport
+from bregman.report.content import Grid, Heading
 from bregman.report.timeline import Timeline, outline
 
 NAMES = ["_hidden", r"$\nosuch$ & $x^$", "<script>alert(1)</script>", "\x1b[2J鏉变含"]
@@ -19,29 +22,22 @@ NAMES = ["_hidden", r"$\nosuch$ & $x^$", "<script>alert(1)</script>", "\x1b[2J鏉
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def forecasts(rng, rows=30, names=("a", "b"), **options):
-    outcomes = rng.normal(size=rows)
-    predictions = outcomes + rng.normal(size=rows)
-    given = {
-        "forecasters": names,
-        "outcomes": outcomes,
-        "predictions": predictions,
-        "weights": rng.dirichlet(np.ones(len(names)), rows),
-        "losses": {"combined": (outcomes - predictions) ** 2, "mean": outcomes**2},
+def forecasts(rng, rows=30, names=("a", "b"), options=(), **keys):
+    y = rng.normal(size=rows)
+    table = pl.DataFrame({"y": y, **{name: y + rng.normal(size=rows) for name in names}, **keys})
+    return describe(bg.combine(table, **dict(options)))
+
+
+# The median is always b. Its errors are 1 and 1 in north, and 4 and 4 in south. The mean's are 2.
+WORKED = pl.DataFrame(
+    {
+        "unique_id": ["north"] * 3 + ["south"] * 2,
+        "ds": [1, 2, 3, 1, 2],
+        "y": [10, 20, None, 30, 40],
+        "a": [10, 20, 30, 27, 37],
+        "b": [11, 21, 31, 34, 44],
+        "c": [15, 25, 35, 35, 45],
     }
-    return ForecastReport(**given | options)
-
-
-WORKED = ForecastReport(
-    forecasters=["a", "b"],
-    times=np.array([2, 1, 1, 2, 3]),
-    series=np.array([0, 0, 1, 1, 1]),
-    series_names=["north", "south"],
-    outcomes=np.array([20, 10, 1, np.nan, np.nan]),
-    predictions=np.array([21.0, 12, 4, 5, 6]),
-    weights=np.array([[1, 0], [0.5, 0.5], [0.5, 0.5], [0.5, 0.5], [np.nan, np.nan]]),
-    losses={"combined": np.array([1, 4, 9, np.nan, np.nan]), "mean": np.array([16, 4, 1, np.nan, np.nan])},
-    certificate=Certificate(3.5, None, "No bound holds under delay."),
 )
 PORTFOLIO = PortfolioReport(
     assets=["A", "B"],
@@ -76,32 +72,54 @@ def without_pyplot(monkeypatch):
 
 
 def test_the_tables_of_a_worked_forecast():
-    assert table(WORKED, "Scores") == [
-        ["combined", "4.6667", "2.1602", ""],
-        ["mean", "7", "2.6458", "-33.3%"],
+    given = describe(bg.combine(WORKED, method="median"))
+    ranking = {row[0]: row[1:] for row in table(given, "Ranking")}
+    assert ranking["combined"] == ["+0.0%", "+45.8%", "2.9155", ""]
+    assert ranking["a"] == ["-61.3%", "+6.1%", "2.1213", "0.0%"]
+    assert table(given, "Series that gain most") == [["north", "1", "2", "-50.0%"]]
+    assert table(given, "Series that lose most") == [["south", "4", "2", "+100.0%"]]
+    assert table(given, "Latest forecasts") == [["north", "3", "31"]]
+    np.testing.assert_equal(lines(given)["north"], [[10, 20, np.nan], [11, 21, 31]])
+
+
+def test_a_backtest_is_drawn_in_whole_windows_and_counted_in_series(rng):
+    series, cutoff, horizon = np.indices((6, 7, 3)).reshape(3, -1)
+    given = forecasts(rng, len(series), unique_id=series, cutoff=cutoff, ds=cutoff + horizon + 1)
+    content, drawn = report._content(given), lines(given)
+    assert content.subtitle == "126 rows 路 6 series 路 3 horizons 路 2 forecasters 路 1 to 9"
+    assert [block.title for block in content.blocks if isinstance(block, Heading)][:4] == [
+        "Was combining worth it?",
+        "Where did it help?",
+        "Who carries the weight?",
+        "What comes next?",
     ]
-    assert table(WORKED, "Leading forecasters") == [["a", "62.5%"], ["b", "37.5%"]]
-    assert table(WORKED, "By series") == [
-        ["south", "3", "9", "1", "+800.0%"],
-        ["north", "2", "2.5", "10", "-75.0%"],
-    ]
+    view = given.examples[0]
+    strokes = [np.append(view.predictions[view.windows == window], np.nan) for window in (0, 3, 6)]
+    np.testing.assert_equal(drawn[view.name][1], np.concatenate(strokes)[:-1])
+    assert len(drawn["Against the mean, by horizon"][0]) == 3
 
 
-def test_the_lines_of_a_worked_forecast():
-    drawn = lines(WORKED)
-    # At time 2 only one series has an outcome, so the other's forecast is left out of the total.
-    np.testing.assert_equal(drawn["Forecast against outcome"], [[11, 20, np.nan], [16, 21, 6]])
-    assert drawn["Cumulative loss"] == [[13, 14, 14], [5, 21, 21]]
-    assert drawn["Regret against each baseline"][-1] == [8, -7, -7]
+def test_a_day_ahead_is_shown_on_the_users_clock(rng):
+    hours = np.datetime64("2024-06-30T22:00", "us") + np.arange(24) * np.timedelta64(1, "h")
+    time = pl.Series(hours).dt.replace_time_zone("UTC").dt.convert_time_zone("Europe/Berlin")
+    given = forecasts(rng, 24, time=time, y=np.full(24, np.nan))
+    assert given.span == "2024-07-01 00:00 CEST to 2024-07-01 23:00 CEST"
+    assert len(table(given, "Latest forecasts")) == 24
+    axes = report.figure(given).axes[0]
+    noon = axes.convert_xunits(hours[12])
+    assert axes.xaxis.get_major_formatter().format_ticks([noon, noon + 0.125]) == ["12:00", "15:00"]
 
 
-def test_coverage_counts_outcomes_at_or_below_each_quantile(rng):
-    outcomes, predictions = np.array([0, 1, 2, 3, np.nan]), np.tile([0.0, 2.5], (5, 1))
-    given = forecasts(rng, 5, outcomes=outcomes, predictions=predictions, quantiles=np.array([0.1, 0.9]))
+def test_coverage_counts_outcomes_at_or_below_each_quantile():
+    quantiles = {f"{name}_q{level}": value for name in "ab" for level, value in ((0.1, 0.0), (0.9, 2.5))}
+    given = describe(bg.combine(pl.DataFrame({"y": [0, 1, 2, 3, None], **quantiles}), quantiles=[0.1, 0.9]))
     assert table(given, "Coverage") == [["0.1", "25.0%", "+15.0"], ["0.9", "75.0%", "-15.0"]]
-    assert "quantiles 0.1 to 0.9" in [
-        text.get_text() for text in report.figure(given).axes[0].get_legend().texts
-    ]
+    assert "80% interval" in [text.get_text() for text in report.figure(given).axes[0].get_legend().texts]
+
+
+def test_only_a_theorem_is_called_proven(rng):
+    assert "Proven" not in report.page(forecasts(rng))
+    assert forecasts(rng, options={"method": "mlpoly"}).certificate.proven
 
 
 def test_a_worked_portfolio():
@@ -114,11 +132,12 @@ def test_a_worked_portfolio():
 
 
 def test_names_stay_text_and_the_page_loads_nothing(rng, tmp_path):
-    given = forecasts(rng, names=NAMES, title=NAMES[2], facts={NAMES[2]: NAMES}, notes=NAMES)
-    report.write_page(replace(given, certificate=WORKED.certificate), tmp_path / "page.html")
+    given = forecasts(rng, 32, names=NAMES, series=NAMES * 8)
+    report.write_page(
+        replace(given, title=NAMES[2], facts={NAMES[2]: NAMES}, notes=NAMES), tmp_path / "page.html"
+    )
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert not re.search(r"<script|<link|\x1b|https?:|url\(", page)
-    assert "No bound holds under delay." in page
     drawn = {text for image in images(page) for text in image.itertext()}
     for name in [*NAMES[:3], r"\x1b[2J鏉变含"]:
         assert name in unescape(page)
@@ -126,7 +145,7 @@ def test_names_stay_text_and_the_page_loads_nothing(rng, tmp_path):
 
 
 def test_a_figure_needs_no_pyplot_and_shows_in_a_notebook(rng):
-    figure = report.figure(forecasts(rng, names=NAMES[:3], title=NAMES[1]))
+    figure = report.figure(forecasts(rng, names=NAMES[:3], series=NAMES[:2] * 15))
     assert figure._repr_png_().startswith(b"\x89PNG")
     assert "matplotlib.pyplot" not in sys.modules
 
@@ -143,21 +162,25 @@ def test_pyplot_knows_the_figure_once_it_is_imported():
 @pytest.mark.parametrize("count", [1, 10_000])
 def test_the_page_stays_small(rng, count):
     rows = np.arange(60_000)
-    names = [f"a forecaster with the long name number {index}" for index in range(60)]
-    times = np.datetime64("2020-01-01T00") + rows // count
-    page = report.page(forecasts(rng, len(rows), names, times=times, series=rows % count))
+    names = [f"a forecaster with the long name number {index}" for index in range(20)]
+    time = np.datetime64("2020-01-01T00", "us") + rows // count * np.timedelta64(1, "h")
+    page = report.page(forecasts(rng, len(rows), names, {"method": "mean"}, time=time, series=rows % count))
     assert len(page) < 400_000
-    assert page.count("<tr>") < 60
+    assert page.count("<tr") < 60
 
 
-@pytest.mark.parametrize("rows", [0, 1, 3])
-def test_a_run_with_nothing_to_score_still_has_a_figure(rng, rows):
-    nothing, days = np.full(rows, np.nan), np.datetime64("2024-01-01") + np.arange(rows)
-    given = forecasts(rng, rows, times=days, outcomes=nothing, losses={"combined": nothing, "mean": nothing})
-    if rows == 3:
-        given = replace(given, predictions=nothing, weights=np.full((3, 2), np.nan))
+@pytest.mark.parametrize("case", ["skipped", "one row", "no forecast"])
+def test_a_run_with_nothing_to_score_still_has_a_figure(case):
+    combiner = bg.Combiner()
+    combiner.run(WORKED[:2])
+    later = {
+        "skipped": WORKED[:2],
+        "one row": WORKED[2:3],
+        "no forecast": WORKED[2:3].select("unique_id", "ds"),
+    }
+    given = describe(combiner.run(later[case]))
     report.figure(given).savefig(io.BytesIO(), format="svg")
-    assert "no row has both" in report._content(given).tiles[0].detail
+    assert "no row has both" in report.page(given)
 
 
 def test_a_ruined_portfolio_has_a_page():

@@ -1,74 +1,96 @@
 """A combination as the terminal shows it."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
 from bregman.cli import terminal
-from bregman.tables.text import counted
+from bregman.tables.text import counted, shorten
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
+
     from bregman.forecasts import Combination
+    from bregman.report.summary import Summary
 
 _LEADERS = 5
 
 
 def figures(result: "Combination") -> dict[str, Any]:
     """What ``--json`` prints."""
-    figures = {
-        name: getattr(result, name)
-        for name in ("rows", "skipped", "without_forecast", "forecasters", "scores")
-    }
-    figures |= {name: getattr(result, name) for name in ("regret", "bound", "linearized")}
-    return (
-        figures
-        | {"flagged": result.flagged.sum(), "absent": result._run.absent}
-        | ({"coverage": result.coverage} if result.coverage else {})
-        | {"next_weights": result.next_weights}
-    )
+    from bregman.forecasts import reporting
+
+    return reporting.figures(result)
 
 
 def show(result: "Combination", source: str) -> None:
     """Print the summary."""
     from bregman.forecasts import reporting
+    from bregman.tables.columns import listing
 
-    facts = [(terminal.text(label, "cyan"), value) for label, value in reporting.facts(result).items()]
-    items: list[Any] = [
-        terminal.text(f"{source}: {counted(result.rows, 'row')}", "bold"),
-        terminal.table(facts),
+    summary, certificate = reporting.summarize(result), reporting.certificate(result)
+    items: list[RenderableType] = [
+        terminal.text(f"{source}: {counted(summary.rows, 'row')}", "bold"),
+        terminal.table((terminal.text(label, "cyan"), value) for label, value in summary.facts.items()),
+        *(
+            [terminal.text(f"Expected and absent: {listing(summary.absent)}", "yellow")]
+            if summary.absent
+            else []
+        ),
+        *(["", _scores(summary)] if summary.scored else []),
+        "",
+        *summary.verdict(),
+        *_coverage(summary),
+        *[summary.advice] * bool(summary.advice),
+        "",
+        _next_weights(summary),
     ]
-    scores, loss = result.scores, reporting.loss_name(result)
-    if not math.isnan(scores["combined"]):
-        power, heading = (0.5, "RMSE") if loss == "squared" else (1, f"Mean {loss} loss")
-        errors = {key: score**power for key, score in scores.items()}
-        rows = [
-            [
-                terminal.text(cell, "bold" if key == "combined" else "")
-                for cell in (
-                    label,
-                    errors[key],
-                    f"{errors[key] / errors['mean'] - 1:+.1%}" if errors["mean"] > 0 else "",
-                )
-            ]
-            for key, label in reporting.labels(result).items()
+    if summary.gone:
+        items.append(
+            terminal.text(f"Left out, since they have stopped forecasting: {listing(summary.gone)}", "dim")
+        )
+    if certificate.regret is not None:
+        bound = "no bound"
+        if certificate.bound is not None:
+            bound = f"{'proven ' * certificate.proven}bound {terminal.number(certificate.bound)}"
+        items += [
+            "",
+            f"Regret {terminal.number(certificate.regret)}; {bound}",
+            terminal.text(certificate.remark, "dim"),
         ]
-        items += ["", terminal.table(rows, ["", heading, "against the mean"], right=[1, 2])]
-        if result.coverage:
-            shares = ", ".join(f"{share:.1%} for {level:g}" for level, share in result.coverage.items())
-            items += ["", f"Outcomes at or below the combined quantile: {shares}"]
-    else:
-        items += ["", "No row has both a prediction and an outcome, so there is nothing to score."]
-
-    lanes = result._run.outputs.next_weights
-    ranked = sorted(zip(lanes.mean(axis=(0, 1)), result.forecasters, strict=True), key=lambda pair: -pair[0])
-    leaders = [(name, f"{weight:.3f}") for weight, name in ranked[:_LEADERS]]
-    if rest := ranked[_LEADERS:]:
-        leaders.append((f"{len(rest):,} more", f"{sum(weight for weight, _ in rest):.3f}"))
-    heading = "Next weights" + (", on average" if lanes.size > len(ranked) else "")
-    certificate = reporting.certificate(result)
-    bound = "no bound" if result.bound is None else f"proven bound {terminal.number(result.bound)}"
-    items += ["", terminal.table(leaders, [heading, ""], right=[1]), ""]
-    items += [
-        terminal.text(f"Regret {terminal.number(result.regret)}; {bound}", "bold"),
-        terminal.text(certificate.remark, "dim"),
-    ]
     terminal.show(*items)
+
+
+def _scores(summary: "Summary") -> "RenderableType":
+    from bregman.report.summary import capital, change
+
+    best = summary.best
+    labels = "Combined", "Mean", "Median", f"Best forecaster ({shorten(best.name, 40)})"
+    scores = summary.combined, summary.mean, summary.median, best
+    columns: dict[str, list[Any]] = {
+        "": list(labels),
+        capital(summary.unit): [score.error for score in scores],
+    }
+    if summary.fair_mean:
+        columns["against the mean"] = [change(score.ratio) for score in scores]
+    if summary.fair_mean and summary.series > 1:
+        columns["in the typical series"] = [change(score.typical_ratio) for score in scores]
+    first, *others = zip(*columns.values(), strict=True)
+    rows = [[terminal.text(cell, "bold") for cell in first], *others]
+    return terminal.table(rows, list(columns), right=range(1, len(columns)))
+
+
+def _coverage(summary: "Summary") -> list[str]:
+    lines = [
+        f"The {level:g}% intervals covered {coverage:.1%} of {counted(rows, 'outcome')}, "
+        f"with an interval score of {terminal.number(score)}."
+        for level, coverage, _, score, rows in summary.intervals
+        if rows
+    ]
+    if summary.quantiles and summary.scored:
+        shares = ", ".join(f"{share:.1%} for {level:g}" for level, share in summary.usual_quantiles.items())
+        lines.append(f"Outcomes at or below the combined quantile: {shares}")
+    return lines
+
+
+def _next_weights(summary: "Summary") -> "RenderableType":
+    leaders = [(name, f"{weight:.3f}") for name, weight in summary.leaders(_LEADERS)]
+    return terminal.table(leaders, ["Next weights" + ", on average" * summary.averaged, ""], right=[1])

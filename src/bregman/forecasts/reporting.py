@@ -1,139 +1,206 @@
-"""A result as the report and the terminal tell it."""
+"""What the terminal and the page say about a result. It costs one pass over the rows."""
 
+import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bregman.checks import Array
-from bregman.forecasts.scores import Scoring
-from bregman.report.inputs import Certificate, ForecastReport
+from bregman.forecasts.evaluation import Evaluation
+from bregman.forecasts.evaluation.breakdown import row_names
+from bregman.forecasts.evaluation.totals import BASELINES, FORECASTS, MEAN, MEDIAN
+from bregman.forecasts.panel.roles import Key, parts
+from bregman.forecasts.schedule import Schedule
+from bregman.report.inputs import Certificate
+from bregman.report.summary import Comparison, Coverage, Score, Summary
 from bregman.tables.columns import listing
+from bregman.tables.text import counted, number
 
 if TYPE_CHECKING:
     from bregman.forecasts.result import Combination
 
-# The best mix's loss row by row takes a solve for each lane. Past this many, its score is only listed.
-_MOST_SOLVES = 300
+_UNITS = {"squared": "RMSE", "absolute": "MAE"}
+# A mean whose loss is this many times the median's has been spoilt by a few wild forecasts.
+_SPOILT = 100.0
+# Regret takes a solve for each stream. It is shown up to this many forecasts and this many forecasters. For a
+# loss without a compiled solver, a stream costs as much as this many forecasts.
+_QUICK_FORECASTS, _QUICK_FORECASTERS, _SLOW_STREAM = 1_000_000, 100, 20_000
+_COMPILED_LOSSES = ("squared", "absolute", "pinball", "percentage")
+# The method "pooled" is suggested from this many series on, if each stream had fewer outcomes than this.
+_MANY_SERIES, _FEW_OUTCOMES = 10, 30
 
 
-def facts(result: "Combination") -> dict[str, str]:
+def summarize(result: "Combination") -> Summary:
+    """The findings."""
+    evaluation, run = result._evaluation, result._run
+    schedule, totals = run.schedule, evaluation.totals
+    count = int(totals.scored.sum())
+    given = np.append([count] * 3, totals.by_forecaster[:, FORECASTS].sum(axis=0))
+    figures = [
+        evaluation.error(evaluation.by_series.sum(axis=0), count),
+        evaluation.ratios(),
+        evaluation.ratios(typical=True),
+        given / max(count, 1),
+    ]
+    names = row_names(schedule.names)
+    combined, mean, median, *forecasters = map(Score, names, *(column.tolist() for column in figures))
+    comparisons, gone = _comparisons(evaluation), run.gone
+    weights = run.outputs.next_weights.mean(axis=(0, 1))
+    weights = weights / (weights[~gone].sum() or 1)
+    return Summary(
+        rows=result.rows,
+        scored=int(np.count_nonzero(totals.scored)),
+        series=len(evaluation.scored_series),
+        unit=_unit(schedule),
+        facts=facts(schedule),
+        combined=combined,
+        mean=mean,
+        median=median,
+        forecasters=forecasters,
+        comparisons=comparisons,
+        ahead=evaluation.series_ahead(leading_baseline(comparisons)),
+        intervals=[Coverage(level, **scores) for level, scores in result.interval_scores.items()],
+        quantiles=result.coverage,
+        next_weights=[
+            (schedule.names[k], float(weights[k])) for k in np.argsort(-weights, kind="stable") if not gone[k]
+        ],
+        averaged=run.outputs.next_weights.size > len(weights),
+        absent=run.absent,
+        gone=[name for name, left in zip(schedule.names, gone, strict=True) if left],
+        spoilt_mean=_spoilt(evaluation),
+        advice=_advice(evaluation),
+    )
+
+
+def _unit(schedule: Schedule) -> str:
+    loss = schedule.options.loss
+    return _UNITS.get(loss, f"{loss} loss") if isinstance(loss, str) else "mean loss"
+
+
+def _comparisons(evaluation: Evaluation) -> list[Comparison]:
+    """The gains as ratios of errors, against the baselines that have not been spoilt."""
+    if evaluation.schedule.panel.spoilt_mean:
+        return []
+    gains = evaluation.gains(typical=evaluation.typical)
+    return [
+        Comparison(name, *((1 - gains[name][key]) ** evaluation.power for key in ("estimate", "high", "low")))
+        for name in (("median",) if _spoilt(evaluation) else BASELINES)
+        if math.isfinite(gains[name]["estimate"])
+    ]
+
+
+def _spoilt(evaluation: Evaluation) -> bool:
+    losses = evaluation.by_series.sum(axis=0)
+    return evaluation.schedule.panel.spoilt_mean or bool(losses[MEAN] / _SPOILT > losses[MEDIAN] > 0)
+
+
+def leading_baseline(comparisons: Sequence[Comparison]) -> int:
+    """Its place among the combined forecast, the mean and the median."""
+    return MEDIAN if comparisons and comparisons[0].baseline == "median" else MEAN
+
+
+def _advice(evaluation: Evaluation) -> str:
+    schedule, series = evaluation.schedule, len(evaluation.scored_series)
+    if (
+        schedule.options.method != "auto"
+        or schedule.resumed
+        or schedule.panel.time is None
+        or series < _MANY_SERIES
+    ):
+        return ""
+    each = (
+        np.count_nonzero(evaluation.totals.scored) / schedule.series.horizons[evaluation.scored_series].sum()
+    )
+    if each >= _FEW_OUTCOMES or not isinstance(schedule.options.loss, str):
+        return ""
+    outcomes = counted(max(round(each), 1), "outcome")
+    return (
+        f"Each set of weights here learns from about {outcomes}, so the method pooled is likely to do better."
+    )
+
+
+def facts(schedule: Schedule) -> dict[str, str]:
     """Which columns were taken for what, and how they were combined."""
-    schedule = result._run.schedule
-    options, roles = schedule.options, schedule.panel.roles
+    options, roles, horizons = schedule.options, schedule.panel.roles, schedule.horizon_labels
+
+    def named(key: Key) -> str:
+        return " and ".join(parts(key))
+
     lines = {
-        "Outcome": roles.target,
-        "Time": "row order" if roles.time is None else roles.time or "the unnamed index",
-        "Series": roles.series and f"{roles.series} ({len(schedule.labels):,})",
-        "Cutoff": roles.cutoff and f"{roles.cutoff} (horizons up to {schedule.series.horizons.max()})",
-        "Delay": options.delay and f"{options.delay:,} rows",
-        "Forecasters": f"{listing(schedule.names)}",
+        "Outcome": schedule.panel.outcomes.name if schedule.panel.outcomes else roles.target,
+        "Time": "row order" if roles.time is None else named(roles.time) or "the unnamed index",
+        "Series": roles.series and f"{named(roles.series)} ({len(schedule.labels):,})",
+        "Cutoff": roles.cutoff and f"{roles.cutoff} ({counted(len(horizons), 'horizon')})",
+        "Horizon": roles.horizon,
+        "Model": roles.model,
+        "Value": roles.value,
+        "Quantile": roles.quantile,
+        "Delay": options.delay and counted(options.delay, "row"),
+        "Lag": options.lag,
+        "Forecasters": listing(schedule.names),
         "Not used": schedule.panel.ignored and listing(schedule.panel.ignored),
-        "Quantiles": options.quantiles and ", ".join(f"{level:g}" for level in options.quantiles),
-        "Method": f"{options.method}" + ("" if options.rate is None else f", rate {options.rate}"),
+        "Quantiles": options.quantiles and _levels(options.quantiles),
+        "Method": options.method
+        + ("" if options.rate is None else f", rate {options.rate}")
+        + ", debiased" * options.debias,
     }
     return {label: str(value) for label, value in lines.items() if value}
 
 
-def loss_name(result: "Combination") -> str:
-    loss = result._run.schedule.options.loss
-    return loss if isinstance(loss, str) else "own"
+def _levels(levels: Sequence[Any]) -> str:
+    if len(levels) > 9:
+        return f"{len(levels)} levels from {levels[0]:g} to {levels[-1]:g}"
+    return ", ".join(f"{level:g}" for level in levels)
 
 
-def labels(result: "Combination") -> dict[str, str]:
-    """What to call each score."""
-    totals = [scoring.forecaster_totals for scoring in result._scorings]
-    best = {result.forecasters[column] for table in totals for column in np.unique(table.argmin(axis=1))}
-    which = best.pop() if len(best) == 1 else "of each series" if len(totals[0]) > 1 else "of each quantile"
-    return {
-        "combined": "Combined",
-        "mean": "Mean",
-        "median": "Median",
-        "best_forecaster": f"Best forecaster ({which})",
-        "best_mix": "Best fixed mix",
-    }
+def regret_is_quick(schedule: Schedule) -> bool:
+    """Whether the best mixes in hindsight take little time beside the run itself."""
+    work = len(schedule.rows) * len(schedule.names)
+    if schedule.options.loss not in _COMPILED_LOSSES:
+        work += _SLOW_STREAM * int(schedule.first_streams[-1])
+    outputs = len(schedule.options.loss_parts())
+    return work * outputs <= _QUICK_FORECASTS and len(schedule.names) <= _QUICK_FORECASTERS
 
 
 def certificate(result: "Combination") -> Certificate:
-    """The regret, its bound, and what they mean for this run."""
-    remark = "Regret is the total loss less that of the best fixed mix in hindsight."
+    """The regret, its bound, and what they mean for this run. It is empty where it would be slow or idle."""
+    schedule, outputs = result._run.schedule, result._run.outputs
+    method = schedule.options.method
+    if method == "pooled" or not regret_is_quick(schedule) or math.isnan(result.regret):
+        return Certificate()
     if result.linearized:
-        span = ", since the state began" if result._run.schedule.resumed else ""
+        span = ", since the state began" if schedule.resumed else ""
         remark = f"Regret is the largest against one forecaster while awake, on linearized losses{span}."
-    if result.bound is None:
-        remark += (
-            f" There is no bound: {result._run.outputs.no_bound_reason or 'none is known for this method'}."
-        )
-    return Certificate(result.regret, result.bound, remark)
-
-
-def describe(result: "Combination") -> ForecastReport:
-    """All that the page and the plot show."""
-    schedule, scorings, names = result._run.schedule, result._scorings, labels(result)
-    order, outputs = schedule.by_stream[0], result._run.outputs
-    rows, issued = schedule.rows.take(order), result._run.predictions[:, order]
-    shown = np.flatnonzero(rows.source >= 0)
-    if not len(shown):
-        shown = np.arange(len(rows))
-    ways = {
-        "combined": lambda s: s.predictions,
-        "mean": lambda s: s.averages[0],
-        "median": lambda s: s.averages[1],
-        "best_forecaster": Scoring.best_forecasts,
-    }
-    listed: dict[str, Any] = {**facts(result), "Rows": result.rows}
-    if np.isfinite(result.scores["best_mix"]) and sum(len(s.starts) for s in scorings) <= _MOST_SOLVES:
-        ways["best_mix"] = _best_mix_forecasts
     else:
-        listed["Mean loss of the best fixed mix"] = result.scores["best_mix"]
+        loss = "squared loss" if schedule.options.loss == "squared" else "loss"
+        each = ", fitted to each series and horizon" * bool(schedule.first_streams[-1] > 1)
+        error = f"{_unit(schedule)} {number(result.scores['best_mix'] ** result._evaluation.power)}"
+        remark = f"Regret is the total {loss} less that of the best fixed mix in hindsight{each} ({error})."
+    if result.bound is None:
+        remark += f" There is no bound: {outputs.no_bound_reason or 'none is known for this method'}."
+    elif method == "auto":
+        remark += " The bound includes a term measured on this run, so it is no promise in advance."
+    return Certificate(result.regret, result.bound, remark, proven=method != "auto")
 
-    def row_losses(way: Any) -> Array:
-        each = np.full((len(scorings), len(rows)), np.nan)
-        for out, scoring in zip(each, scorings, strict=True):
-            out[scoring.scored] = scoring.losses(way(scoring))
-        return _mean(each)[shown]
 
-    counts = schedule.series.horizons
-    several_horizons = bool(counts.max() > 1)
-    lanes = [
-        ", ".join([str(label)] * (label is not None) + [f"horizon {h}"] * several_horizons)
-        for label, count in zip(schedule.labels, counts, strict=True)
-        for h in schedule.horizon_labels[:count]
-    ]
-    times = None if schedule.panel.time is None else rows.time[shown]
-    scored = sum(len(scoring.y) for scoring in scorings) or np.nan
-    return ForecastReport(
-        forecasters=result.forecasters,
-        outcomes=rows.y[shown],
-        predictions=issued.T[shown] if schedule.options.quantiles else issued[0, shown],
-        weights=_mean(outputs.weights())[order[shown]],
-        losses={names[key]: row_losses(way) for key, way in ways.items()},
-        loss=loss_name(result),
-        times=times.astype("datetime64[us]")
-        if times is not None and "dates" in schedule.panel.clock
-        else times,
-        series=schedule.stream[order[shown]] if len(lanes) > 1 else None,
-        nearest=rows.horizon[shown] == rows.horizon[shown].min() if several_horizons and len(shown) else None,
-        series_names=lanes,
-        quantiles=schedule.options.quantiles or (),
-        next_weights=outputs.next_weights.mean(axis=(0, 1)),
-        forecaster_losses=np.sum([scoring.forecaster_totals.sum(axis=0) for scoring in scorings], axis=0)
-        / scored,
-        certificate=certificate(result),
-        facts=listed,
-        notes=result.notes,
+def figures(result: "Combination") -> dict[str, Any]:
+    """The result as plain values, for JSON. Unlike the summary, this waits for the best mixes in hindsight."""
+    evaluation = result._evaluation
+    names = (
+        "rows",
+        "skipped",
+        "without_forecast",
+        "forecasters",
+        "scores",
+        "regret",
+        "bound",
+        "linearized",
+        "gain",
     )
-
-
-def _mean(by_output: Array) -> Array:
-    """The mean over the outputs that have a value."""
-    if len(by_output) == 1:
-        return np.asarray(by_output[0])
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.nansum(by_output, axis=0) / (~np.isnan(by_output)).sum(axis=0))
-
-
-def _best_mix_forecasts(scoring: Scoring) -> Array:
-    from bregman.solve.hindsight import best_fixed
-
-    blocks = zip(*(np.split(a, scoring.starts[1:-1]) for a in (scoring.filled, scoring.y)), strict=True)
-    return np.concatenate([X @ best_fixed(X, y, scoring.loss, 0.0, scoring.domain).point for X, y in blocks])
+    found = {name: getattr(result, name) for name in names}
+    found |= {"series_gain": evaluation.gains(typical=True)} if evaluation.typical else {}
+    found |= {"flagged": result.flagged.sum(), "absent": result._run.absent}
+    found |= {
+        name: getattr(result, name) for name in ("coverage", "interval_scores") if getattr(result, name)
+    }
+    return found | {"next_weights": result.next_weights}

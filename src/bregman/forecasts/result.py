@@ -1,15 +1,17 @@
 """What ``combine`` returns. All but the predictions is worked out when it is first read."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, cast
 
 import numpy as np
 
+from bregman.forecasts.evaluation import Evaluation
 from bregman.forecasts.notes import notes_on
 from bregman.forecasts.panel import output_name
 from bregman.forecasts.rows import Flags
 from bregman.forecasts.run import Run
 from bregman.forecasts.scores import Scoring
+from bregman.forecasts.table_types import TableT
 from bregman.tables.text import counted
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     from bregman.io.atomic import PathLike
 
 
-class Combination:
+class Combination(Generic[TableT]):
     """A combined forecast, its weights, and how it did.
 
     Attributes
@@ -26,6 +28,7 @@ class Combination:
     predictions : ndarray of shape (rows,), or (rows, quantiles) with several
         In the input's row order, and NaN for a row that had no forecast or was skipped.
     forecasters : list of str
+        Their names, in the order of the columns of ``weights``.
     rows : int
         The rows of the input.
     skipped : int
@@ -49,22 +52,29 @@ class Combination:
         vars(self).update(attributes)
 
     @cached_property
-    def table(self) -> Any:
-        """The input, in its own type, with a column "combined", or "combined_q0.9" and so on."""
-        run = self._run
+    def table(self) -> TableT:
+        """The input, in its own type, with a column "combined", or "combined_q0.9" and so on.
+
+        Each ``level`` adds two columns, such as "combined-lo-80" and "combined-hi-80".
+        """
+        run, schedule = self._run, self._run.schedule
         run.outputs.check_input()
-        columns = run.schedule.in_input_order(run.predictions.T).T.copy()
-        names = [output_name("combined", level) for level in self._levels]
-        return run.schedule.panel.table(dict(zip(names, columns, strict=True)))
+        columns = dict(zip((output_name("combined", q) for q in self._levels), run.predictions, strict=True))
+        if run.intervals is not None:
+            ends = [(k, f"{level:g}") for k, level in enumerate(schedule.options.level or ())]
+            columns |= {f"combined-lo-{level}": run.intervals.bounds[:, k, 0] for k, level in ends[::-1]}
+            columns |= {f"combined-hi-{level}": run.intervals.bounds[:, k, 1] for k, level in ends}
+        ordered = {name: schedule.in_input_order(column).copy() for name, column in columns.items()}
+        return cast(TableT, schedule.panel.table(ordered))
 
     @cached_property
-    def weights(self) -> Any:
+    def weights(self) -> TableT:
         """The weights behind each row's prediction, in the input's type, with a column for each forecaster."""
         schedule = self._run.schedule
         weights = schedule.in_input_order(self._run.outputs.weights().swapaxes(0, 1)).reshape(self.rows, -1)
         if schedule.panel.frame is None:
-            return weights.copy()
-        return schedule.panel.like(dict(zip(self._weight_names, weights.T.copy(), strict=True)))
+            return cast(TableT, weights.copy())
+        return cast(TableT, schedule.panel.like(dict(zip(self._weight_names, weights.T.copy(), strict=True))))
 
     @cached_property
     def next_weights(self) -> Any:
@@ -89,15 +99,53 @@ class Combination:
         """Mean losses over this call's rows with an outcome; NaN if there is none.
 
         The keys are "combined", "mean", "median", and the two that need hindsight: "best_forecaster" and "best_mix".
+        Those two are chosen for each series and horizon, which flatters them where each has few rows, and they can
+        take longer than the run. `gain` and `scores_by` need no hindsight.
         """
         count = sum(len(scoring.y) for scoring in self._scorings) or np.nan
         return {key: sum(s.totals[key] for s in self._scorings) / count for key in self._scorings[0].totals}
 
+    def scores_by(self, by: str) -> Any:
+        """Score this call's rows for each series, horizon or forecaster.
+
+        Parameters
+        ----------
+        by : {"series", "horizon", "forecaster"}
+            By series or horizon, the combined forecast is scored. By forecaster, each one is scored on the rows
+            that it gave, after three rows for "combined", "mean" and "median".
+
+        Returns
+        -------
+        data frame
+            Of the input's library, or of Polars for arrays. After the keys come "rows", "rmse", "mae", "bias"
+            (forecast less outcome), "availability" (the share of forecasts that were there), "loss" (the run's
+            own, as a mean) and "ratio" (to the mean's RMSE under squared loss, and otherwise to its loss).
+            By horizon or forecaster, "series_ratio" is the geometric mean of that ratio over the series.
+            By series or horizon, each level adds columns such as "coverage-80" and "interval_score-80".
+        """
+        from bregman.forecasts.evaluation.frames import scores_by
+
+        return scores_by(self._evaluation, by)
+
+    @cached_property
+    def gain(self) -> dict[str, dict[str, float]]:
+        """The share of the total loss of the "mean" and of the "median" that combining saved.
+
+        Each has an "estimate", and "low" and "high" for a 95% interval that allows for shocks common to all series
+        and for windows that overlap. Those two are NaN if there are too few windows. All three are NaN if a column
+        that is no forecast has spoilt the mean.
+        """
+        return self._evaluation.gains()
+
     @cached_property
     def coverage(self) -> dict[float, float]:
         """For each quantile, the share of outcomes at or below its combined forecast."""
-        pairs = zip(self._run.schedule.options.quantiles or (), self._scorings, strict=False)
-        return {q: float((s.y <= s.predictions).sum() / (len(s.y) or np.nan)) for q, s in pairs}
+        return self._evaluation.quantile_coverage
+
+    @cached_property
+    def interval_scores(self) -> dict[float, dict[str, float]]:
+        """For each ``level``, the "coverage", mean "width" and mean interval "score" over so many "rows"."""
+        return self._evaluation.interval_scores
 
     @cached_property
     def flagged(self) -> Flags:
@@ -130,7 +178,10 @@ class Combination:
 
     @cached_property
     def bound(self) -> float | None:
-        """A proven bound on ``regret``, or None if none holds for this run."""
+        """A bound on ``regret``, or None if none holds for this run.
+
+        That of "auto" includes a term measured on the run, so it is no promise in advance. The others are theorems.
+        """
         bound = self._run.outputs.bound
         return bound if np.isfinite(bound) else None
 
@@ -140,16 +191,28 @@ class Combination:
         return notes_on(self._run)
 
     def plot(self) -> "Figure":
-        """A Matplotlib figure of the forecast, the weights and the cumulative loss."""
+        """Draw the forecasts, where combining helped, a ranking of the forecasters, and their weights.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            It shows in a notebook, or with ``plt.show()``.
+        """
         from bregman import report
-        from bregman.forecasts.reporting import describe
+        from bregman.forecasts.describing import describe
 
         return report.figure(describe(self))
 
     def report(self, path: "PathLike") -> None:
-        """Write one self-contained HTML page about this result."""
+        """Write one self-contained HTML page about this result.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write, or to replace.
+        """
         from bregman import report
-        from bregman.forecasts.reporting import describe
+        from bregman.forecasts.describing import describe
 
         report.write_page(describe(self), path)
 
@@ -162,15 +225,15 @@ class Combination:
         return [output_name(name, level) for level in levels for name in self.forecasters]
 
     @cached_property
+    def _evaluation(self) -> Evaluation:
+        return Evaluation(self._run)
+
+    @cached_property
     def _scorings(self) -> list[Scoring]:
         """Each output's rows, in the order of their streams."""
         run, schedule = self._run, self._run.schedule
         run.outputs.check_input()
-        y = (
-            np.where(schedule.rows.source >= 0, schedule.rows.y, np.nan)
-            if len(schedule.held)
-            else schedule.rows.y
-        )
+        y = self._evaluation.y
         order: Any = schedule.by_stream[0] if schedule.by_cutoff else slice(None)
         starts = schedule.by_stream[1] if schedule.by_cutoff else schedule.starts
         outputs = zip(schedule.X, run.predictions, schedule.options.loss_parts(), strict=True)

@@ -1,6 +1,7 @@
-"""How the combined forecast did, beside what one could have done instead."""
+"""`Combination.scores`, with the best forecaster and the best mix that hindsight finds for each stream."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +17,7 @@ _BLOCK = 1 << 18
 
 
 class Scoring:
-    """One output's rows that have an outcome and a prediction. The best in hindsight are chosen lane by lane.
+    """One output's rows that have an outcome and a prediction. The best in hindsight are chosen stream by stream.
 
     For those, a missing forecast counts as its row's mean.
     """
@@ -30,8 +31,11 @@ class Scoring:
         self.starts = np.unique(np.concatenate([[0], np.cumsum(self.scored)])[starts])
         self.loss, self.domain = loss, domain
 
-    def losses(self, predictions: Array) -> Array:
-        return losses.evaluate(self.loss, predictions, self.y)[0]
+    def losses(self, predictions: Array, y: Array | None = None) -> Array:
+        """A loss that is undefined, such as 0·ln 0 in a user's own, counts as infinite."""
+        values = losses.evaluate(self.loss, predictions, self.y if y is None else y)[0]
+        values[np.isnan(values)] = np.inf
+        return values
 
     def _blocks(self) -> Iterator[slice]:
         height = max(_BLOCK // self.domain.d, 1)
@@ -55,11 +59,11 @@ class Scoring:
 
     @cached_property
     def forecaster_totals(self) -> Array:
-        """By lane and forecaster."""
+        """By stream and forecaster."""
         totals = np.zeros((len(self.starts) - 1, self.domain.d))
         for rows in self._blocks():
             block = self.filled[rows]
-            each = losses.evaluate(self.loss, block.ravel(), np.repeat(self.y[rows], self.domain.d))[0]
+            each = self.losses(block.ravel(), np.repeat(self.y[rows], self.domain.d))
             first, last = (
                 np.searchsorted(self.starts, [rows.start, rows.start + len(block) - 1], side="right") - 1
             )
@@ -67,25 +71,31 @@ class Scoring:
             totals[first : last + 1] += np.add.reduceat(each.reshape(block.shape), cuts)
         return totals
 
-    def best_forecasts(self) -> Array:
-        """The forecasts of each lane's best forecaster."""
-        best = np.repeat(self.forecaster_totals.argmin(axis=1), np.diff(self.starts))
-        return np.asarray(self.filled[np.arange(len(best)), best])
+    def _best_mix(self) -> float:
+        """NaN if the solver could not prove it."""
+        from bregman.solve.hindsight import best_mixes
+
+        finite = np.isfinite(self.forecaster_totals)
+        with suppress(NumericalError):
+            return float(best_mixes(self.filled, self.y, self.starts, self.loss, self.domain).sum())
+        if finite.all():
+            return np.nan
+        # Where a forecaster's loss is infinite, the best stands in for it, which leaves the mixes of the others.
+        best = self.forecaster_totals.argmin(axis=1, keepdims=True)
+        columns = np.repeat(np.where(finite, np.arange(self.domain.d), best), np.diff(self.starts), axis=0)
+        with suppress(NumericalError):
+            X = np.take_along_axis(self.filled, columns, axis=1)
+            return float(best_mixes(X, self.y, self.starts, self.loss, self.domain).sum())
+        return np.nan if finite.any(axis=1).all() else np.inf
 
     @cached_property
     def totals(self) -> dict[str, float]:
-        """The total loss of each way to forecast. ``best_mix`` is NaN if the solver could not prove it."""
-        from bregman.solve.hindsight import best_mixes
-
+        """The total loss of each way to forecast."""
         with np.errstate(over="ignore", invalid="ignore"):
-            try:
-                best_mix = float(best_mixes(self.filled, self.y, self.starts, self.loss, self.domain).sum())
-            except NumericalError:
-                best_mix = np.nan
             return {
                 "combined": float(self.losses(self.predictions).sum()),
                 "mean": float(self.losses(self.averages[0]).sum()),
                 "median": float(self.losses(self.averages[1]).sum()),
                 "best_forecaster": float(self.forecaster_totals.min(axis=1).sum()),
-                "best_mix": best_mix,
+                "best_mix": self._best_mix(),
             }

@@ -1,6 +1,7 @@
 """Drawing on one pair of axes. No setting outside the axes is read for looks, or changed."""
 
 from collections.abc import Mapping, Sequence
+from datetime import tzinfo
 from typing import Any
 
 import numpy as np
@@ -15,23 +16,25 @@ from bregman.report.inputs import Floats
 from bregman.report.timeline import Timeline, outline
 from bregman.tables.text import number, printable, shorten
 
-_RULE = "#e6e9ef"
+RULE = "#e6e9ef"
 _WEIGHT_POINTS = 200
 
 
-def _finish(axes: Axes, times: NDArray[Any], keys: Sequence[tuple[Artist, str]]) -> None:
+def finish(
+    axes: Axes, times: NDArray[Any], keys: Sequence[tuple[Artist, str]], zone: tzinfo | None = None
+) -> None:
     """Give the axes the common look, and a legend below them."""
     axes.set_facecolor("white")
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.spines["bottom"].set_color(OTHERS)
-    axes.grid(axis="y", color=_RULE, linewidth=0.8)
+    axes.grid(axis="y", color=RULE, linewidth=0.8)
     axes.set_axisbelow(True)
     axes.tick_params(which="both", colors=MUTED, labelsize=9, length=0, pad=5)
     axes.margins(x=0)
     if times.dtype.kind == "M":
-        locator = dates.AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+        locator = dates.AutoDateLocator(zone, minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
     else:
         axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, min_n_ticks=1))
         axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:.12g}"))
@@ -65,12 +68,12 @@ def _finish(axes: Axes, times: NDArray[Any], keys: Sequence[tuple[Artist, str]])
         text.set(text=label, parse_math=False, usetex=False)
 
 
-def _short_numbers(axes: Axes) -> None:
+def short_numbers(axes: Axes) -> None:
     axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axes.yaxis.set_major_formatter(ticker.FuncFormatter(lambda value, _: _tick(value)))
 
 
-def _percentages(axes: Axes) -> None:
+def percentages(axes: Axes) -> None:
     axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axes.yaxis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{number(100 * value)}%"))
 
@@ -82,41 +85,16 @@ def _tick(value: float) -> str:
     return number(value, 8)
 
 
-def _dots(values: Floats) -> dict[str, Any]:
+def dots(values: Floats) -> dict[str, Any]:
     """Line options that mark the points which have no neighbour to be joined to."""
     known = np.pad(np.isfinite(values), 1)
     alone = known[1:-1] & ~known[:-2] & ~known[2:]
     return {"marker": "o", "markersize": 3, "markevery": alone.tolist()} if alone.any() else {}
 
 
-def forecast(
-    axes: Axes, timeline: Timeline, outcomes: Floats, predictions: Floats, levels: Sequence[float]
+def weights(
+    axes: Axes, times: NDArray[Any], table: Floats, members: Members, zone: tzinfo | None = None
 ) -> None:
-    """Outcomes and predictions by round; ``predictions`` has a column for each quantile, or just one."""
-    times = timeline.middles
-    lines = [timeline.means(column) for column in predictions.T]
-    actual = timeline.means(outcomes)
-    keys: list[tuple[Artist, str]] = [
-        (axes.plot(times, actual, color=INK, linewidth=1.1, zorder=3, **_dots(actual))[0], "outcome")
-    ]
-    pairs = len(lines) // 2
-    if len(lines) % 2:
-        middle = lines[pairs]
-        (line,) = axes.plot(times, middle, color=ACCENT, linewidth=1.7, **_dots(middle))
-        keys.append((line, f"quantile {levels[pairs]:g}" if levels else "combined"))
-    # Of many nested bands, the widest, a middling and the narrowest are enough.
-    for depth, low in enumerate(sorted({0, pairs // 2, pairs - 1}) if pairs else []):
-        shade = ("#d5e2f7", "#b3cbf0", "#93b5ea")[depth]
-        band = axes.fill_between(times, lines[low], lines[-1 - low], color=shade, linewidth=0.6, zorder=1)
-        keys.append((band, f"quantiles {levels[low]:g} to {levels[-1 - low]:g}"))
-    if timeline.run_length > 1 and not pairs:
-        band = axes.fill_between(times, *timeline.extremes(outcomes), color=_RULE, linewidth=0, zorder=1)
-        keys.append((band, "range of outcomes"))
-    _short_numbers(axes)
-    _finish(axes, times, keys)
-
-
-def weights(axes: Axes, times: NDArray[Any], table: Floats, members: Members) -> None:
     """The leading members' weights, stacked, and all the others' as one layer."""
     timeline = Timeline(times, _WEIGHT_POINTS)
     whole = np.sum(table, axis=1, where=~np.isnan(table))
@@ -139,34 +117,20 @@ def weights(axes: Axes, times: NDArray[Any], table: Floats, members: Members) ->
         middles, heights = middles + np.array([0, 1]), [np.repeat(height, 2) for height in heights]
     areas = axes.stackplot(middles, heights, colors=colours, linewidth=0)
     axes.set_ylim(0, top)
-    _percentages(axes)
-    _finish(axes, times, list(zip(areas, labels, strict=True)))
+    percentages(axes)
+    finish(axes, times, list(zip(areas, labels, strict=True)), zone)
 
 
-def _lines(axes: Axes, times: NDArray[Any], curves: Mapping[str, Floats], first: int = 0) -> None:
+def _lines(axes: Axes, times: NDArray[Any], curves: Mapping[str, Floats]) -> None:
     keys: list[tuple[Artist, str]] = []
-    for index, (label, values) in enumerate(curves.items(), first):
+    for index, (label, values) in enumerate(curves.items()):
         shown = outline(values)
         look = {"linewidth": 1.2} if index else {"linewidth": 2, "zorder": 3}
         (line,) = axes.plot(
-            times[shown], values[shown], color=line_colour(index), **look, **_dots(values[shown])
+            times[shown], values[shown], color=line_colour(index), **look, **dots(values[shown])
         )
         keys.append((line, label))
-    _finish(axes, times, keys)
-
-
-def cumulative(axes: Axes, times: NDArray[Any], curves: Mapping[str, Floats]) -> None:
-    """Running totals, the subject's first."""
-    _short_numbers(axes)
-    _lines(axes, times, curves)
-
-
-def regret(axes: Axes, times: NDArray[Any], curves: Mapping[str, Floats]) -> None:
-    """The first running total less each of the others."""
-    (_, own), *baselines = curves.items()
-    axes.axhline(0, color=INK, linewidth=0.8)
-    _short_numbers(axes)
-    _lines(axes, times, {label: own - values for label, values in baselines}, first=1)
+    finish(axes, times, keys)
 
 
 def wealth(axes: Axes, times: NDArray[Any], curves: Mapping[str, Floats]) -> None:
@@ -192,5 +156,5 @@ def drawdown(axes: Axes, times: NDArray[Any], depths: Floats) -> None:
     axes.fill_between(times[shown], -depths[shown], color=ACCENT, alpha=0.15, linewidth=0)
     axes.plot(times[shown], -depths[shown], color=ACCENT, linewidth=1)
     axes.set_ylim(top=0)
-    _percentages(axes)
-    _finish(axes, times, [])
+    percentages(axes)
+    finish(axes, times, [])

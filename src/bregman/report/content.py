@@ -1,7 +1,7 @@
 """What a report says, before it is laid out as a figure or as a page."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,43 +16,64 @@ INK = "#1c2430"
 MUTED = "#667085"
 ACCENT = "#2563c9"
 OTHERS = "#dadfe7"
+BAD = "#d9673f"
 # Told apart with the common kinds of colour blindness too. The subject of the report is always ACCENT.
 BASELINES = ("#e08a1e", "#8a94a6", "#1f9e7a", "#b5539c", "#7a5c3e", "#56b4e9")
 MEMBERS = ("#3f78d1", "#f0a640", "#35ab8b", "#c873b1", "#7cc4ec", "#d9673f", "#7d6bc4", "#b7c24f")
 
-_SPARE = ("#27496d", "#8c5a3c", "#2f6b57", "#8f3f5f", "#6b7686")
 _LISTED_MEMBERS = 15
 
 
 @dataclass(frozen=True)
 class Chart:
-    """One pair of axes. ``narrow`` charts come two to a row, and only ``main`` ones are in the figure."""
+    """One pair of axes. ``narrow`` blocks come two to a row. It may be only in the figure, or only on the page."""
 
     title: str
     draw: Callable[["Axes"], None]
     caption: str = ""
     narrow: bool = False
-    main: bool = True
+    in_figure: bool = True
+    on_page: bool = True
 
 
 @dataclass(frozen=True)
 class Cell:
-    """A table's cell, with a colour swatch before it or a bar of length 0 to 1 beside it."""
+    """A table's cell, with a colour swatch before it or a bar of length 0 to 1 beside it.
+
+    ``tone`` is "good" or "bad" for a figure that is.
+    """
 
     text: str
     colour: str | None = None
     bar: float | None = None
+    tone: str = ""
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A table whose first column names the row. With ``lead``, the first row is the report's subject."""
+    """A table whose first column names the row.
+
+    The row numbered ``lead`` is the report's subject. Rows from ``fold`` on are hidden until they are asked for.
+    """
 
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     caption: str = ""
-    lead: bool = False
+    lead: int | None = None
+    narrow: bool = False
+    fold: int | None = None
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A question that the blocks after it answer, and the answer in short."""
+
+    title: str
+    answer: str = ""
+
+
+Block = Heading | Chart | Grid | Certificate
 
 
 @dataclass(frozen=True)
@@ -71,9 +92,23 @@ class Content:
     title: str
     subtitle: str
     tiles: Sequence[Tile]
-    blocks: Sequence[Chart | Grid | Certificate]
+    blocks: Sequence[Block]
     facts: Mapping[str, object] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    tiles_caption: str = ""
+
+
+def paired(blocks: Sequence[Block]) -> list[Block]:
+    """The blocks, with any narrow one that has no neighbour made wide."""
+    laid: list[Block] = []
+    waiting = False
+    for block in [*blocks, Heading("")]:
+        narrow = isinstance(block, Chart | Grid) and block.narrow
+        if waiting and not narrow and isinstance(last := laid[-1], Chart | Grid):
+            laid[-1] = replace(last, narrow=False)
+        waiting = narrow and not waiting
+        laid.append(block)
+    return laid[:-1]
 
 
 def line_colour(index: int) -> str:
@@ -103,28 +138,14 @@ def regret_tile(certificate: Certificate) -> list[Tile]:
 class Members:
     """The forecasters or assets, ranked by mean weight. The first few have a colour of their own."""
 
-    def __init__(
-        self,
-        names: Sequence[str],
-        weights: Floats,
-        next_weights: Floats | None,
-        like: "Members | None" = None,
-    ) -> None:
+    def __init__(self, names: Sequence[str], weights: Floats, next_weights: Floats | None = None) -> None:
         self.names, self.next_weights = names, next_weights
         known = ~np.isnan(weights)
         self.means = np.sum(weights, axis=0, where=known) / max(known.any(axis=1).sum(), 1)
         self.ranking = np.argsort(-self.means, kind="stable")
         self.colours = dict(zip(self.ranking.tolist(), MEMBERS, strict=False))
-        if like is not None:
-            self._recolour(like)
 
-    def _recolour(self, like: "Members") -> None:
-        """Keep a few leaders. Each has the colour it has in ``like``, or one that stands for nobody there."""
-        spare = iter(_SPARE)
-        leaders = self.ranking[: len(_SPARE)].tolist()
-        self.colours = {index: like.colours.get(index) or next(spare) for index in leaders}
-
-    def grid(self, noun: str, losses: Floats | None = None) -> Grid:
+    def grid(self, noun: str) -> Grid:
         """The table of those that lead, over the run or for the next round."""
         shares = {"Mean weight": self.means}
         if self.next_weights is not None:
@@ -136,12 +157,11 @@ class Members:
             [
                 Cell(str(self.names[index]), colour=self.colours.get(index, OTHERS)),
                 *(Cell(percent(share[index]), bar=share[index] / longest) for share in shares.values()),
-                *([] if losses is None else [Cell(number(losses[index]))]),
             ]
             for index in self.ranking.tolist()
             if index in listed
         ]
-        header = [noun.capitalize(), *shares, *([] if losses is None else ["Mean loss"])]
+        header = [noun.capitalize(), *shares]
         rest = 1 - self.means[list(listed)].sum() / (self.means.sum() or 1)
         hidden = len(self.names) - len(rows)
         caption = (

@@ -1,263 +1,309 @@
-"""The content of a report on a combined forecast."""
+"""The content of a report on a combined forecast, in the order of a forecaster's questions."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from bregman.report import charts
+from bregman.report import charts, forecast_charts
 from bregman.report.content import (
+    OTHERS,
+    Block,
     Cell,
     Chart,
     Content,
     Grid,
+    Heading,
     Members,
     Tile,
-    line_colour,
     percent,
-    regret_tile,
 )
-from bregman.report.inputs import Certificate, Floats, ForecastReport
-from bregman.report.timeline import Timeline, span
-from bregman.tables.text import counted, number
+from bregman.report.inputs import Breakdown, Floats, ForecastReport, SeriesView
+from bregman.report.summary import Score, Summary, capital, change
+from bregman.tables.columns import listing
+from bregman.tables.text import counted, number, shorten
 
-_RECENT_ROUNDS = 150
-_LISTED_SERIES = 25
-_DETAILED_SERIES = 4
+# How many times of a series are drawn, and how many rows of each kind are listed.
+_WIDE_POINTS, _NARROW_POINTS = 168, 72
+# A ratio of errors over fewer rows than this is mostly noise.
+_LEAST_ROWS = 5
+_LISTED_SERIES, _UNFOLDED, _MOST_RANKED, _LISTED_WEIGHTS = 6, 15, 300, 8
 
 
 def content(report: ForecastReport) -> Content:
     """Choose the charts and tables that this run has something to put in."""
-    series = np.zeros(len(report.outcomes), np.intp) if report.series is None else report.series
-    times = _count_rounds(series) if report.times is None else report.times
-    sizes = np.bincount(series)
-    many = bool(np.count_nonzero(sizes) > 1)
-    members = Members(report.forecasters, report.weights, report.next_weights)
-    scores = {label: _mean(losses) for label, losses in report.losses.items()}
-    timeline = Timeline(times)
-
-    blocks: list[Chart | Grid | Certificate] = []
-    if len(times):
-        blocks += _forecast_charts(report, times, series)
-        caption = (
-            "The mean over all series." if many else "The share of each forecaster in each round's forecast."
-        )
-        draw = partial(charts.weights, times=times, table=report.weights, members=members)
-        blocks.append(Chart("Weights over time", draw, caption))
-    if any(np.isfinite(score) for score in scores.values()):
-        blocks += [*_loss_charts(report, timeline), _score_grid(report, scores)]
-        if len(report.quantiles):
-            blocks.append(_coverage_grid(report))
-    blocks += [report.certificate, members.grid("forecaster", report.forecaster_losses)]
-    tiles = _tiles(report, scores)
-    if many:
-        by_series = _SeriesScores(report, series, sizes)
-        tiles += by_series.tiles()
-        blocks += [by_series.grid(), *by_series.details(times, members)]
-    sizes_in_words = [
-        counted(len(times), "row") if len(times) else "No new rows",
-        *[counted(int(np.count_nonzero(sizes)), "series") + " by horizon" * (report.nearest is not None)]
-        * many,
-        counted(len(report.forecasters), "forecaster"),
+    summary = report.summary
+    members = Members([score.name for score in summary.forecasters], report.weights)
+    blocks: list[Block] = []
+    if summary.scored:
+        blocks += [*_worth(report), *_where(report), *_who(report, members), *_next(report, members, [])]
+    else:
+        blocks += _next(report, members, _series_charts(report))
+    blocks += [Heading("Details"), report.certificate]
+    horizons = len(report.by_horizon.keys)
+    sizes = [
+        counted(summary.rows, "row"),
+        *[counted(report.series, "series")] * (report.series > 1),
+        *[counted(horizons, "horizon")] * (horizons > 1),
+        counted(len(summary.forecasters), "forecaster"),
+        *[report.span] * bool(report.span),
     ]
-    subtitle = " · ".join([*sizes_in_words, *span(times)])
+    measure = (
+        f"Changes are in {summary.unit}{', in the typical series' * (summary.series > 1)}. Lower is better."
+    )
+    tiles, subtitle = _tiles(summary), " · ".join(sizes)
     return Content(
-        report.title, subtitle, tiles + regret_tile(report.certificate), blocks, report.facts, report.notes
+        report.title, subtitle, tiles, blocks, report.facts, report.notes, measure * bool(summary.comparisons)
     )
 
 
-def _count_rounds(series: NDArray[Any]) -> NDArray[Any]:
-    """Each row's number within its series, from 1."""
-    order = np.argsort(series, kind="stable")
-    rounds = np.empty(len(series), np.int64)
-    rounds[order] = np.arange(len(series)) - np.searchsorted(series[order], series[order]) + 1
-    return rounds
-
-
-def _mean(values: Floats) -> float:
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else np.nan
-
-
-def _change(score: float, baseline: float) -> float:
-    """How much larger ``score`` is than ``baseline``, as a share of it."""
-    return 0.0 if score == baseline else score / baseline - 1 if baseline else np.nan
-
-
-def _columns(report: ForecastReport) -> Floats:
-    return report.predictions.reshape(len(report.outcomes), -1)
-
-
-def _draw_forecast(
-    axes: Axes, timeline: Timeline, outcomes: Floats, predictions: Floats, levels: tuple[float, ...]
-) -> None:
-    """Sum over each round's rows. Where some rows have both values, only those count, on both sides."""
-    paired = np.isfinite(outcomes) & np.isfinite(predictions[:, 0])
-    counts = timeline.totals(paired.astype(float))
-    counted_rows = paired | (counts[timeline.round_of_row] == 0)
-    actual, *lines = (
-        timeline.totals(np.where(counted_rows, values, np.nan)) for values in (outcomes, *predictions.T)
-    )
-    charts.forecast(axes, timeline, actual, np.column_stack(lines), levels)
-
-
-def _forecast_chart(
-    report: ForecastReport,
-    timeline: Timeline,
-    rows: NDArray[Any] | slice,
-    title: str,
-    caption: str,
-    **look: bool,
-) -> Chart:
-    draw = partial(
-        _draw_forecast,
-        timeline=timeline,
-        outcomes=report.outcomes[rows],
-        predictions=_columns(report)[rows],
-        levels=tuple(report.quantiles),
-    )
-    if timeline.run_length > 1:
-        caption += f" Each point is the mean of {timeline.run_length:,} rounds."
-    return Chart(title, draw, caption.strip(), **look)
-
-
-def _forecast_charts(report: ForecastReport, times: NDArray[Any], series: NDArray[Any]) -> list[Chart]:
-    rows = np.arange(len(times)) if report.nearest is None else np.flatnonzero(report.nearest)
-    timeline, many = Timeline(times[rows]), np.ptp(series[rows]) > 0
-    caption = "The total over all series." if many else "Each forecast was made before its outcome was known."
-    if report.nearest is not None:
-        caption += " Only the first horizon is drawn."
-    if many and len(report.quantiles):
-        caption += " A total of quantiles is wider than the quantile of the total."
-    found = [_forecast_chart(report, timeline, rows, "Forecast against outcome", caption)]
-    if timeline.run_length > 1:
-        rows = rows[timeline.round_of_row >= len(timeline.times) - _RECENT_ROUNDS]
-        title = f"The last {_RECENT_ROUNDS} rounds"
-        found.append(_forecast_chart(report, Timeline(times[rows]), rows, title, "", main=False))
-    return found
-
-
-def _loss_charts(report: ForecastReport, timeline: Timeline) -> list[Chart]:
-    curves = {label: np.nancumsum(timeline.totals(losses)) for label, losses in report.losses.items()}
-    return [
-        Chart(
-            "Cumulative loss",
-            partial(charts.cumulative, times=timeline.times, curves=curves),
-            f"The running total of {report.loss} loss. Lower is better.",
-            narrow=True,
-        ),
-        Chart(
-            "Regret against each baseline",
-            partial(charts.regret, times=timeline.times, curves=curves),
-            "The combined forecast's total less the baseline's. Below zero, combining is ahead.",
-            narrow=True,
-        ),
-    ]
-
-
-def _tiles(report: ForecastReport, scores: dict[str, float]) -> list[Tile]:
-    (_, own), *baselines = scores.items()
-    if np.isnan(own):
+def _tiles(summary: Summary) -> list[Tile]:
+    if not summary.scored:
         return [Tile("Score", "n/a", "no row has both an outcome and a forecast")]
-    root = f"RMSE {number(own**0.5)}" if report.loss == "squared" else ""
-    tiles = [Tile(f"Mean {report.loss} loss", number(own), root)]
-    for label, score in baselines[:1]:
+    unit, best, own = capital(summary.unit), summary.best, summary.combined
+    tiles = [
+        Tile(f"Against the {each.baseline}", change(each.ratio), each.interval)
+        for each in summary.comparisons
+    ]
+    if summary.comparisons and summary.rank(best) > 0:
+        ratio = summary.rank(own) / summary.rank(best)
+        tiles.append(Tile("Against the best one", change(ratio), f"{shorten(best.name, 20)}, in hindsight"))
+    if summary.series == 1 or not tiles:
+        tiles.append(Tile(unit, number(own.error), f"over {counted(summary.scored, 'row')}"))
+    elif not any(each.rows for each in summary.intervals):
+        label = f"Series ahead of the {summary.comparisons[0].baseline}"
         tiles.append(
-            Tile(f"Loss against {label}", percent(_change(own, score), True), f"which has {number(score)}")
+            Tile(label, f"{summary.ahead / summary.series:.0%}", f"{summary.ahead:,} of {summary.series:,}")
+        )
+    for each in [each for each in summary.intervals if each.rows][:1]:
+        tiles.append(
+            Tile(f"{each.level:g}% interval covered", percent(each.coverage), f"of {each.rows:,} outcomes")
         )
     return tiles
 
 
-def _score_grid(report: ForecastReport, scores: dict[str, float]) -> Grid:
-    own = next(iter(scores.values()))
-    worst = np.nanmax(list(scores.values()))
-    root = report.loss == "squared"
+def _change(ratio: float) -> Cell:
+    return Cell(change(ratio), tone="good" if ratio < 0.9995 else "bad" if ratio > 1.0005 else "")
+
+
+def _curves(values: Floats, summary: Summary) -> dict[str, Floats]:
+    curves = dict(zip(("combined", "mean", "median"), values, strict=True))
+    return {label: each for label, each in curves.items() if label != "mean" or summary.fair_mean}
+
+
+def _ratio_chart(report: ForecastReport, title: str, parts: Breakdown, by: str) -> list[Block]:
+    summary, points = report.summary, np.isfinite(parts.ratios[0]).sum()
+    if not summary.comparisons or not 2 <= points <= summary.scored / _LEAST_ROWS:
+        return []
+    curves, where = _curves(parts.ratios, summary), " in the typical series" * (summary.series > 1)
+    draw = partial(forecast_charts.ratios, at=parts.keys, curves=curves, zone=report.zone)
+    title = f"Against the {summary.comparisons[0].baseline}, {title}"
+    return [Chart(title, draw, f"{capital(summary.unit)}{where}, {by}.", narrow=True)]
+
+
+def _worth(report: ForecastReport) -> list[Block]:
+    summary = report.summary
+    answer = [summary.answer, *summary.verdict(), summary.advice]
+    blocks: list[Block] = [Heading("Was combining worth it?", " ".join(answer)), *_series_charts(report)]
+    return [*blocks, *_interval_grid(summary), *_quantile_grid(summary)]
+
+
+def _series_charts(report: ForecastReport) -> list[Block]:
+    narrow, blocks = len(report.examples) > 1, list[Block]()
+    for index, view in enumerate(report.examples):
+        points, count = _NARROW_POINTS if narrow else _WIDE_POINTS, len(np.unique(view.times))
+        caption = [
+            view.reason,
+            f"The last {points} of {count:,} times." * (count > points),
+            _window_words(view),
+        ]
+        draw = partial(forecast_charts.series, view=view, points=points, zone=report.zone)
+        title = view.name or "Forecast against outcome"
+        blocks.append(Chart(title, draw, " ".join(filter(None, caption)), narrow, in_figure=index < 2))
+        if count > 2 * points and not narrow:
+            draw = partial(forecast_charts.overview, view=view, zone=report.zone)
+            blocks.append(
+                Chart(
+                    "The whole run", draw, f"All {count:,} times, averaged where they crowd.", in_figure=False
+                )
+            )
+    return blocks
+
+
+def _window_words(view: SeriesView) -> str:
+    if view.windows is None:
+        return "" if view.reason else "Each forecast was made before its outcome was known."
+    if len(forecast_charts.end_to_end(view)) < np.isfinite(view.predictions).sum():
+        return "Whole windows, end to end."
+    return "Each stroke is one window."
+
+
+def _interval_grid(summary: Summary) -> list[Block]:
     rows = [
         [
-            Cell(label, colour=line_colour(index)),
-            Cell(number(score), bar=score / worst if 0 < worst < np.inf else None),
-            *[Cell(number(abs(score) ** 0.5))] * root,
-            Cell(percent(_change(own, score), signed=True) if index else ""),
+            Cell(f"{level:g}%"),
+            Cell(percent(coverage)),
+            *map(Cell, (number(width), number(score), f"{count:,}")),
         ]
-        for index, (label, score) in enumerate(scores.items())
+        for level, coverage, width, score, count in summary.intervals
+        if count
     ]
-    header = ["Forecast", f"Mean {report.loss} loss", *["RMSE"] * root, "Combined against it"]
-    scored = int(np.count_nonzero(~np.isnan(next(iter(report.losses.values())))))
-    caption = f"Over {counted(scored, 'row')} with an outcome. A baseline called best is chosen in hindsight."
-    return Grid("Scores", header, rows, caption, lead=True)
+    caption = "The interval score is the mean width plus a charge for each miss."
+    header = ["Level", "Covered", "Width", "Score", "Outcomes"]
+    return [Grid("Intervals", header, rows, caption, narrow=True)] if rows else []
 
 
-def _coverage_grid(report: ForecastReport) -> Grid:
-    rows = []
-    for level, column in zip(report.quantiles, _columns(report).T, strict=True):
-        share = _mean(np.where(np.isnan(column + report.outcomes), np.nan, report.outcomes <= column))
-        rows.append(
-            [Cell(f"{level:g}"), Cell(percent(share), bar=share), Cell(f"{100 * (share - level):+z.1f}")]
-        )
+def _quantile_grid(summary: Summary) -> list[Block]:
+    rows = [
+        [Cell(f"{level:g}"), Cell(percent(share), bar=share), Cell(f"{100 * (share - level):+z.1f}")]
+        for level, share in summary.usual_quantiles.items()
+    ]
     caption = "The share of outcomes at or below each combined quantile. It should be near the level."
-    return Grid("Coverage", ["Quantile", "Covered", "Points off"], rows, caption)
+    return (
+        [Grid("Coverage", ["Quantile", "Covered", "Points off"], rows, caption, narrow=True)] if rows else []
+    )
 
 
-class _SeriesScores:
-    """Each series' mean loss, for the combined forecast and for the first baseline."""
+def _where(report: ForecastReport) -> list[Block]:
+    summary, horizons, blocks = report.summary, report.by_horizon, list[Block]()
+    if len(horizons.keys) > 1:
+        draw = partial(forecast_charts.errors, at=horizons.keys, curves=_curves(horizons.errors, summary))
+        caption = f"{capital(summary.unit)} over all rows at each horizon."
+        blocks.append(
+            Chart("Error by horizon", draw, caption, narrow=True, in_figure=not summary.comparisons)
+        )
+        blocks += _ratio_chart(report, "by horizon", horizons, "at each horizon")
+    blocks += _ratio_chart(report, "over time", report.by_period, "by time of forecast")
+    shares = report.by_series.ratios[0]
+    if summary.series > 1 and summary.comparisons:
+        if summary.series > _LISTED_SERIES:
+            draw = partial(forecast_charts.spread, shares=shares[~np.isnan(shares)])
+            caption = f"Each series' {summary.unit}, the largest gain first."
+            caption += " Cut off at +100%." * bool((shares > 2).any())
+            blocks.append(
+                Chart(
+                    f"Against the {summary.comparisons[0].baseline}, by series",
+                    draw,
+                    caption,
+                    narrow=True,
+                    in_figure=False,
+                )
+            )
+        if len(blocks) % 2 and isinstance(last := blocks[-1], Chart):
+            blocks[-1] = replace(last, narrow=False)
+        order = np.argsort(shares, kind="stable")
+        blocks += _series_grid(report, "Series that gain most", order[shares[order] < 1])
+        blocks += _series_grid(report, "Series that lose most", order[shares[order] > 1][::-1])
+    return [Heading("Where did it help?"), *blocks] if blocks else []
 
-    def __init__(self, report: ForecastReport, series: NDArray[Any], sizes: NDArray[Any]) -> None:
-        self.report, self.series, self.sizes = report, series, sizes
-        self.labels = list(report.losses)[:2]
-        losses = [report.losses[label] for label in self.labels]
-        self.scored = np.bincount(series, ~np.isnan(losses[0]))
-        totals = np.array([np.bincount(series, np.where(np.isnan(each), 0, each)) for each in losses])
-        self.means = totals / np.where(self.scored > 0, self.scored, np.nan)
-        self.gains = totals[-1] - totals[0]
-        by_loss = np.argsort(-totals[0], kind="stable")
-        self.ranking = by_loss[sizes[by_loss] > 0]
 
-    def _name(self, index: int) -> str:
-        return str(self.report.series_names[index]) if len(self.report.series_names) else str(index)
+def _series_grid(report: ForecastReport, title: str, order: NDArray[np.intp]) -> list[Block]:
+    (names, errors, ratios), summary = report.by_series, report.summary
+    baseline = 1 if summary.fair_mean else 2
+    rows = [
+        [
+            Cell(names[k]),
+            Cell(number(errors[0, k], 4)),
+            Cell(number(errors[baseline, k], 4)),
+            _change(ratios[0, k]),
+        ]
+        for k in order[:_LISTED_SERIES].tolist()
+    ]
+    header = ["Series", "Combined", summary.comparisons[0].baseline, "Change"]
+    caption = f"{capital(summary.unit)}." + f" These are {len(rows)} of {len(order):,}." * (
+        len(order) > len(rows)
+    )
+    return [Grid(title, header, rows, caption, narrow=True)] if rows else []
 
-    def tiles(self) -> list[Tile]:
-        count, ahead = int(np.count_nonzero(self.scored)), int(np.count_nonzero(self.gains > 0))
-        if not count:
-            return []
-        return [Tile(f"Series ahead of {self.labels[-1]}", percent(ahead / count), f"{ahead:,} of {count:,}")]
 
-    def grid(self) -> Grid:
+def _who(report: ForecastReport, members: Members) -> list[Block]:
+    summary = report.summary
+    leaders = [f"{shorten(members.names[k])} ({members.means[k]:.0%})" for k in members.ranking[:3].tolist()]
+    answer = f"Over the run, the largest mean weights went to {', '.join(leaders)}."
+    caption = "The share of each forecaster, by when the forecast was made."
+    caption += " The mean over all series and horizons." * summary.averaged
+    draw = partial(
+        charts.weights, times=report.times, table=report.weights, members=members, zone=report.zone
+    )
+    blocks: list[Block] = [Heading("Who carries the weight?", answer), *_ranking(summary, members)]
+    return blocks + [Chart("Weights over time", draw, caption)] * (len(report.times) > 2)
+
+
+def _ranking(summary: Summary, members: Members) -> list[Block]:
+    """Every forecaster among the combined forecast and its baselines: a table, and a chart for the figure."""
+    scores = [summary.combined, summary.mean, summary.median, *summary.forecasters]
+    order = sorted(range(len(scores)), key=lambda k: summary.rank(scores[k]))
+    order = [k for place, k in enumerate(order) if place < _MOST_RANKED or k == 0]
+    columns: dict[str, Callable[[Score], Cell]] = {}
+    if summary.fair_mean and summary.series > 1:
+        columns["Typical series"] = lambda score: _change(score.typical_ratio)
+    if summary.fair_mean:
+        columns["All rows" if summary.series > 1 else "Against the mean"] = lambda score: _change(score.ratio)
+    columns[summary.unit] = lambda score: Cell(number(score.error))
+    if gaps := any(score.availability < 1 for score in scores):
+        columns["Available"] = lambda score: Cell(f"{score.availability:.0%}")
+    rows = []
+    for k in order:
+        weight = members.means[k - 3] if k >= 3 else None
+        name = Cell(
+            scores[k].name, colour="transparent" if weight is None else members.colours.get(k - 3, OTHERS)
+        )
+        share = Cell("") if weight is None else Cell(percent(weight), bar=weight / (members.means.max() or 1))
+        rows.append([name, *(cell(scores[k]) for cell in columns.values()), share])
+    caption = "The best first."
+    if summary.fair_mean and summary.series > 1:
+        caption += (
+            f" Changes are in {summary.unit}, against the mean's. The typical series is the geometric mean."
+        )
+    caption += " A missing forecast counts as its row's mean." * gaps
+    caption += f" These are {len(rows)} of {len(scores):,}." * (len(rows) < len(scores))
+    fold = _UNFOLDED if len(rows) > _UNFOLDED + 5 else None
+    grid = Grid("Ranking", ["Forecast", *columns, "Mean weight"], rows, caption, order.index(0), fold=fold)
+    if not summary.fair_mean:
+        return [grid]
+    top = [k for place, k in enumerate(order) if k != 1 and (place < 11 or k == 0)]
+    shares = np.array([scores[k].typical_ratio if summary.series > 1 else scores[k].ratio for k in top])
+    draw = partial(
+        forecast_charts.ranking, names=[scores[k].name for k in top], shares=shares, own=top.index(0)
+    )
+    return [grid, Chart(f"{capital(summary.unit)} against the mean's", draw, narrow=True, on_page=False)]
+
+
+def _next(report: ForecastReport, members: Members, drawn: list[Block]) -> list[Block]:
+    summary, (total, keys, predictions, bands) = report.summary, report.upcoming
+    answer = [
+        f"{counted(total, 'forecast')} still without an outcome."
+        if total
+        else "Every forecast has its outcome."
+    ]
+    answer += [f"Expected and absent: {listing(summary.absent)}."] * bool(summary.absent)
+    blocks: list[Block] = [Heading("What comes next?", " ".join(answer)), *drawn]
+    if total:
+        bands = [band for band in bands if np.isfinite(band.low).any()]
         rows = [
             [
-                Cell(self._name(index)),
-                Cell(f"{self.sizes[index]:,}"),
-                *(Cell(number(score)) for score in self.means[:, index]),
-                Cell(percent(_change(self.means[0, index], self.means[-1, index]), signed=True)),
+                *(Cell(column[row]) for column in keys.values()),
+                Cell(number(prediction)),
+                *(Cell(_range(band.low[row], band.high[row])) for band in bands),
             ]
-            for index in self.ranking[:_LISTED_SERIES].tolist()
+            for row, prediction in enumerate(predictions.tolist())
         ]
-        caption = "Mean loss, the series with the largest total loss first."
-        if len(self.ranking) > len(rows):
-            caption += f" These are {len(rows)} of {len(self.ranking):,}."
-        return Grid("By series", ["Series", "Rows", *self.labels, "Change"], rows, caption)
+        caption = f"The first {len(rows)} of {total:,}." * (total > len(rows))
+        header = [*keys, report.examples[0].label, *(band.label for band in bands)]
+        blocks.append(Grid("Latest forecasts", header, rows, caption, fold=12 if len(rows) > 15 else None))
+    colours = {members.names[index]: colour for index, colour in members.colours.items()}
+    listed = summary.leaders(_LISTED_WEIGHTS)
+    longest = max((weight for _, weight in listed), default=0) or 1
+    rows = [
+        [Cell(name, colours.get(name, OTHERS)), Cell(percent(share), bar=share / longest)]
+        for name, share in listed
+    ]
+    caption = "The mean over all series and horizons. " * summary.averaged
+    caption += f"Left out, since they have stopped forecasting: {listing(summary.gone)}." * bool(summary.gone)
+    return [*blocks, Grid("Next weights", ["Forecaster", "Weight"], rows, caption)]
 
-    def details(self, times: NDArray[Any], members: Members) -> list[Chart]:
-        """Charts of all the series if they are few, and otherwise of the telling ones."""
-        chosen = dict.fromkeys(self.ranking.tolist(), "")
-        if len(chosen) > _DETAILED_SERIES:
-            by_gain = self.ranking[np.argsort(-self.gains[self.ranking], kind="stable")]
-            chosen = {
-                by_gain[0]: f"Did best against {self.labels[-1]}.",
-                by_gain[len(by_gain) // 2]: "A typical series.",
-                by_gain[-1]: f"Did worst against {self.labels[-1]}.",
-            }
-            chosen.setdefault(self.ranking[0], "Has the largest loss.")
-        found = []
-        for index, reason in chosen.items():
-            rows, name = np.flatnonzero(self.series == index), self._name(int(index))
-            timeline = Timeline(times[rows], 200)
-            table = self.report.weights[rows]
-            own = Members(members.names, table, None, like=members)
-            draw = partial(charts.weights, times=times[rows], table=table, members=own)
-            found += [
-                _forecast_chart(self.report, timeline, rows, name, reason, narrow=True, main=False),
-                Chart("Its weights", draw, narrow=True, main=False),
-            ]
-        return found
+
+def _range(low: float, high: float) -> str:
+    return "" if np.isnan(low + high) else f"{number(low, 4)} to {number(high, 4)}"

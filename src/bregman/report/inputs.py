@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import tzinfo
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from bregman.report.summary import Summary
 
 Floats = NDArray[np.float64]
 
@@ -19,43 +22,96 @@ class Certificate:
     regret, bound : float or None
     remark : str
         A sentence or two: what the regret is measured against and, if there is no bound, why.
+    proven : bool
+        Whether the bound is a theorem that could have been stated before the run.
     """
 
     regret: float | None = None
     bound: float | None = None
     remark: str = ""
+    proven: bool = True
+
+
+class Band(NamedTuple):
+    """An interval around each row's prediction."""
+
+    label: str
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeriesView:
+    """The rows of one series, by window and time.
+
+    Attributes
+    ----------
+    name, reason : str
+        Its label, and why it was chosen to be drawn.
+    times : ndarray
+        Numbers or ``datetime64``.
+    windows : ndarray or None
+        With several horizons, the number of each row's window.
+    label : str
+        What ``predictions`` are.
+    bands : sequence of Band
+        The narrowest first.
+    """
+
+    name: str
+    reason: str = ""
+    times: NDArray[Any]
+    windows: NDArray[Any] | None = None
+    outcomes: Floats
+    predictions: Floats
+    label: str = "combined"
+    bands: Sequence[Band] = ()
+
+
+class Breakdown(NamedTuple):
+    """Errors by period, horizon or series.
+
+    Attributes
+    ----------
+    errors : ndarray of shape (3, keys)
+        Those of the combined forecast, the mean and the median.
+    ratios : ndarray of shape (3, keys)
+        The same as shares of the leading baseline's, in the typical series.
+    """
+
+    keys: Any
+    errors: Floats
+    ratios: Floats
+
+
+class Upcoming(NamedTuple):
+    """The first few of ``total`` latest forecasts that have no outcome yet. ``keys`` are columns of text."""
+
+    total: int
+    keys: Mapping[str, Sequence[str]]
+    predictions: Floats
+    bands: Sequence[Band]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ForecastReport:
-    """A combined forecast of n rows from d forecasters. The rows may be in any order.
+    """A combined forecast from d forecasters.
 
     Attributes
     ----------
-    forecasters : sequence of str
-    outcomes : ndarray of shape (n,)
-    predictions : ndarray of shape (n,), or (n, q) with ``quantiles``
-    weights : ndarray of shape (n, d)
-        Those used for each row; with several quantiles, their mean.
-    losses : mapping of str to ndarray of shape (n,)
-        Each row's loss under a label to show: the combined forecast first, then the plain mean, then the
-        other baselines. Scores are their means. With several quantiles, the mean over them.
-    loss : str
-        The loss's name. "squared" adds the root of each score.
-    times : ndarray of shape (n,), optional
-        Numbers or ``datetime64``. Without them, each series is in row order.
-    series : ndarray of shape (n,), optional
-        Each row's index into ``series_names``. Give each horizon an index of its own.
-    nearest : ndarray of bool of shape (n,), optional
-        Where there are several horizons, the rows of the first. Only they are drawn against the outcome.
-    series_names : sequence
-        Only those that are shown are looked up and turned into text.
-    quantiles : sequence of float
-        The levels, rising.
-    next_weights : ndarray of shape (d,), optional
-        With several series, their mean.
-    forecaster_losses : ndarray of shape (d,), optional
-        Each forecaster's mean loss.
+    summary : Summary
+    examples : sequence of SeriesView
+        The series to draw.
+    by_period, by_horizon, by_series : Breakdown
+    times, weights : ndarray of shape (n,) and (n, d)
+        The mean weights of the forecasts made at each time.
+    series : int
+        How many the run has, scored or not.
+    span : str
+        The first and last time, as the user would write them.
+    zone : tzinfo or None
+        The zone in which to show ``datetime64`` values, which are then in UTC.
+    upcoming : Upcoming
     certificate : Certificate
     title : str
     facts : mapping of str to a plain value
@@ -64,19 +120,17 @@ class ForecastReport:
         Sentences that the reader must not miss.
     """
 
-    forecasters: Sequence[str]
-    outcomes: Floats
-    predictions: Floats
+    summary: Summary
+    examples: Sequence[SeriesView]
+    by_period: Breakdown
+    by_horizon: Breakdown
+    by_series: Breakdown
+    times: NDArray[Any]
     weights: Floats
-    losses: Mapping[str, Floats]
-    loss: str = "squared"
-    times: NDArray[Any] | None = None
-    series: NDArray[np.integer[Any]] | None = None
-    nearest: NDArray[np.bool_] | None = None
-    series_names: Sequence[object] = ()
-    quantiles: Sequence[float] = ()
-    next_weights: Floats | None = None
-    forecaster_losses: Floats | None = None
+    series: int = 1
+    span: str = ""
+    zone: tzinfo | None = None
+    upcoming: Upcoming
     certificate: Certificate = Certificate()
     title: str = "Combined forecast"
     facts: Mapping[str, object] = field(default_factory=dict)

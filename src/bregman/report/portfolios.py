@@ -6,6 +6,7 @@ import numpy as np
 
 from bregman.report import charts
 from bregman.report.content import (
+    Block,
     Cell,
     Chart,
     Content,
@@ -16,7 +17,7 @@ from bregman.report.content import (
     percent,
     regret_tile,
 )
-from bregman.report.inputs import Certificate, Floats, PortfolioReport
+from bregman.report.inputs import Floats, PortfolioReport
 from bregman.report.timeline import span
 from bregman.tables.text import counted, number
 
@@ -32,7 +33,7 @@ def content(report: PortfolioReport) -> Content:
     depths = _drawdown(own)
     members = Members(report.assets, report.weights, report.next_weights)
 
-    blocks: list[Chart | Grid | Certificate] = []
+    blocks: list[Block] = []
     if periods:
         blocks += [
             Chart(
@@ -91,4 +92,4 @@ def _figures(report: PortfolioReport) -> Grid:
         )
     header = ["Strategy", "Final wealth", "Growth", "Volatility", "Largest drawdown"]
     caption = "Growth is the compound return of one period, and volatility the standard deviation of returns."
-    return Grid("Figures", header, rows, caption, lead=True)
+    return Grid("Figures", header, rows, caption, lead=0)

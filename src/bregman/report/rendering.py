@@ -11,8 +11,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from bregman.report.content import INK, MUTED, Chart, Content, Grid
-from bregman.report.inputs import Certificate
+from bregman.report.content import INK, MUTED, Chart, Content, Grid, Heading, paired
 from bregman.tables.text import number, printable, shorten
 
 _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -29,7 +28,8 @@ class _Standalone(Figure):
 
 def to_figure(content: Content) -> Figure:
     """The main charts, one above the other and narrow ones side by side."""
-    shown = [block for block in content.blocks if isinstance(block, Chart) and block.main]
+    charts = [block for block in content.blocks if isinstance(block, Chart) and block.in_figure]
+    shown = [block for block in paired(charts) if isinstance(block, Chart)]
     slots = [index for index, chart in enumerate(shown) for _ in range(1 if chart.narrow else 2)]
     options: dict[str, Any] = {
         "figsize": (10, 0.8 + 1.5 * len(slots)),
@@ -40,31 +40,26 @@ def to_figure(content: Content) -> Figure:
     pyplot = sys.modules.get("matplotlib.pyplot")
     figure: Figure = pyplot.figure(**options) if pyplot else _Standalone(**options)
     figure.get_layout_engine().set(h_pad=0.12, w_pad=0.12)  # type: ignore[union-attr, call-arg]
-    headlines = "   ·   ".join(
-        f"{tile.label} {tile.value}" for tile in content.tiles if tile.label != "Regret"
-    )
-    certificate = next(block for block in content.blocks if isinstance(block, Certificate))
+    headlines = "   ·   ".join(f"{tile.label} {tile.value}" for tile in content.tiles)
     figure.suptitle(
         shorten(printable(content.title), 80), x=0.012, ha="left", size=14, weight="bold", color=INK, **_PLAIN
     )
     figure.supxlabel(
-        printable(headlines + _in_words(certificate)), x=0.012, ha="left", size=9, color=MUTED, **_PLAIN
+        f"{printable(headlines)}\n{content.tiles_caption}".strip(),
+        x=0.012,
+        ha="left",
+        size=9,
+        color=MUTED,
+        **_PLAIN,
     )
     if shown:
         grid = figure.add_gridspec(len(slots) // 2, 2)
         for index, chart in enumerate(shown):
             row, column = divmod(slots.index(index), 2)
             axes = figure.add_subplot(grid[row, column] if chart.narrow else grid[row, :])
-            axes.set_title(chart.title, loc="left", size=11, color=INK, **_PLAIN)
+            axes.set_title(shorten(printable(chart.title), 56), loc="left", size=11, color=INK, **_PLAIN)
             chart.draw(axes)
     return figure
-
-
-def _in_words(certificate: Certificate) -> str:
-    if certificate.regret is None:
-        return ""
-    bound = "no bound" if certificate.bound is None else f"bound {number(certificate.bound, 4)}"
-    return f"   ·   Regret {number(certificate.regret, 4)}, {bound}"
 
 
 def to_html(content: Content) -> str:
@@ -82,9 +77,11 @@ def to_html(content: Content) -> str:
     environment.tests |= {
         "chart": lambda block: isinstance(block, Chart),
         "grid": lambda block: isinstance(block, Grid),
+        "heading": lambda block: isinstance(block, Heading),
     }
     template = resources.files("bregman.report").joinpath("page.html").read_text(encoding="utf-8")
-    return environment.from_string(template).render(content=content)
+    blocks = paired([block for block in content.blocks if not isinstance(block, Chart) or block.on_page])
+    return environment.from_string(template).render(content=content, blocks=blocks)
 
 
 def _fact(value: object) -> str:
@@ -105,7 +102,7 @@ def _image(chart: Chart) -> str:
     svg = io.StringIO()
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=(5.2 if chart.narrow else 11, 3.3), layout="constrained", facecolor="white")
+        figure = Figure(figsize=(5.2 if chart.narrow else 11, 3.1), layout="constrained", facecolor="white")
         chart.draw(figure.add_subplot())
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     return "data:image/svg+xml;base64," + base64.b64encode(_compact(svg.getvalue()).encode()).decode()

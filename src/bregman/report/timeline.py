@@ -20,7 +20,7 @@ class Timeline:
         self._starts = np.arange(0, len(self.times), self.run_length)
         self._ends = np.minimum(self._starts + self.run_length, len(self.times)) - 1
         middles = self.times[(self._starts + self._ends) // 2]
-        self._breaks = _long_gaps(middles)
+        self._breaks = long_gaps(middles)
         self.middles = np.insert(middles, self._breaks, middles[self._breaks])
 
     def totals(self, values: Floats) -> Floats:
@@ -45,7 +45,7 @@ class Timeline:
         return np.insert(by_run, self._breaks, np.nan)
 
 
-def _long_gaps(times: NDArray[Any]) -> NDArray[np.intp]:
+def long_gaps(times: NDArray[Any]) -> NDArray[np.intp]:
     """Where the data pauses, as between two seasons. A line drawn across would invent values."""
     steps = np.diff(times).astype(float)
     if len(steps) < 10:

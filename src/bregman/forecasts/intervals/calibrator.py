@@ -2,7 +2,8 @@
 
 Each residual is divided by a scale that its row had when it was predicted, which makes series comparable. The
 scaled residuals of all series at one horizon form a fading histogram. Its quantiles, times a new row's scale,
-are the distances from that row's prediction to its bounds.
+are the distances from that row's prediction to its bounds. There are three scales, and their intervals are mixed
+with shares that are learnt on the interval score.
 
 What is learnt depends only on the outcomes in the order in which they became known. Those of one moment are
 taken in together, so the order of the series does not matter.
@@ -18,21 +19,21 @@ from bregman.compiled import jit_struct, jitable, large_kernel
 from bregman.forecasts.intervals import histogram
 from bregman.forecasts.rows import Indices
 
-# The scales: how far the row's forecasts lie apart; that plus the series' recent error; the models' own interval.
+# The scales: the series' recent error plus the row's spread; that spread alone; the models' own interval.
 SCALES = 3
-SPREAD, ERROR, OWN = range(SCALES)
+ERROR, SPREAD, OWN = range(SCALES)
 
 # A series' recent error fades by this much in a round, which is one outcome at each of its horizons.
 _ERROR_FADING = 0.9
 # A residual this many times its scale is cut down to that, unless the series' last one was as large.
 _OUTLIER = 10.0
 # A histogram remembers about this many rounds of the whole panel, and enough rows for this many misses.
-_ROUNDS, _MISSES = 10.0, 40.0
+_ROUNDS, _MISSES = 10.0, 20.0
 # Each residual also counts with its sign turned, by this share. Series share their shocks, so a few rounds
 # that missed on one side are weak evidence that the next will.
 _MIRRORED = 0.25
-# The share of the models' own intervals takes half a full gradient step on this many rows.
-_HALF_STEP = 50.0
+# A scale's share takes half a full gradient step on this many rows.
+_HALF_STEP = 400.0
 
 
 class Cases(NamedTuple):
@@ -106,24 +107,31 @@ class Calibrator(NamedTuple):
     histograms, counts, quantiles : ndarray
         By horizon, level and scale: the scaled residuals, how many there have been, and their quantile on each
         side, which is NaN until there are enough.
-    own_share : ndarray of shape (levels,)
-        The weight of the models' own intervals, in a row that has both kinds.
+    shares : ndarray of shape (levels, scales)
+        The weight of each scale's interval against the mix of those before it.
     """
 
     alphas: Array
     histograms: Array
     counts: Array
     quantiles: Array
-    own_share: Array
+    shares: Array
     errors: SeriesErrors
 
-    def reaches(self, cases: Cases, row: int, level: int, side: int) -> tuple[float, float]:
-        """The distance to one bound by past errors, and by the models' own intervals. Either may be NaN."""
-        quantiles = self.quantiles[cases.horizon[row], level]
-        by_errors = quantiles[ERROR, side] * scale_of(cases, row, level, ERROR, side)
-        if np.isnan(by_errors):
-            by_errors = quantiles[SPREAD, side] * scale_of(cases, row, level, SPREAD, side)
-        return by_errors, quantiles[OWN, side] * scale_of(cases, row, level, OWN, side)
+    def reach(self, cases: Cases, row: int, level: int, scale: int, side: int) -> float:
+        """The distance to one bound by one scale, or NaN."""
+        return float(
+            self.quantiles[cases.horizon[row], level, scale, side] * scale_of(cases, row, level, scale, side)
+        )
+
+    def mixed(self, cases: Cases, row: int, level: int, scales: int, side: int) -> float:
+        """That distance by the first few ``scales``, each mixed in by its share. NaN if the row has none."""
+        mix = np.nan
+        for scale in range(scales):
+            reach = self.reach(cases, row, level, scale, side)
+            if not np.isnan(reach):
+                mix = reach if np.isnan(mix) else mix + self.shares[level, scale] * (reach - mix)
+        return mix
 
     def predict(self, cases: Cases, row: int) -> None:
         """Give a row its scale and its intervals, each at least as wide as the one before."""
@@ -133,27 +141,27 @@ class Calibrator(NamedTuple):
         for side in range(2):
             inner = 0.0
             for level in range(len(self.alphas)):
-                by_errors, by_own = self.reaches(cases, row, level, side)
-                reach = by_errors + self.own_share[level] * (by_own - by_errors)
-                if np.isnan(reach):
-                    reach = by_own if np.isnan(by_errors) else by_errors
+                reach = self.mixed(cases, row, level, SCALES, side)
                 if not np.isnan(reach):
                     inner = cases.offsets[row, level, side] = max(reach, inner)
 
-    def learn_own_share(self, cases: Cases, rows: Indices, level: int) -> None:
+    def learn_share(self, cases: Cases, rows: Indices, level: int, scale: int) -> None:
         """One step of gradient descent on the interval score, relative to each interval's width."""
-        gradient, count = 0.0, 0.0
+        share, gradient, count = self.shares[level, scale], 0.0, 0.0
         for row in rows:
             slope, width = 0.0, 0.0
             for side in range(2):
-                by_errors, by_own = self.reaches(cases, row, level, side)
-                reach = by_errors + self.own_share[level] * (by_own - by_errors)
-                missed = cases.residual[row] * (2 * side - 1) > reach
-                slope += (by_own - by_errors) * (1.0 - 2.0 / self.alphas[level] if missed else 1.0)
-                width += (by_own + by_errors) / 2
+                rest, reach = (
+                    self.mixed(cases, row, level, scale, side),
+                    self.reach(cases, row, level, scale, side),
+                )
+                mix = rest + share * (reach - rest)
+                missed = cases.residual[row] * (2 * side - 1) > mix
+                slope += (reach - rest) * (1.0 - 2.0 / self.alphas[level] if missed else 1.0)
+                width += (reach + rest) / 2
             if width > 0.0:
                 gradient, count = gradient + slope / width, count + 1.0
-        self.own_share[level] = min(max(self.own_share[level] - gradient / (count + _HALF_STEP), 0.0), 1.0)
+        self.shares[level, scale] = min(max(share - gradient / (count + _HALF_STEP), 0.0), 1.0)
 
     def learn_errors(self, cases: Cases, rows: Indices, arrived: Array) -> int:
         """Bring each series' recent error up to date, and count the series that had none."""
@@ -186,17 +194,18 @@ class Calibrator(NamedTuple):
     ) -> None:
         """Fade the histograms that these rows belong to, add the rows, and read the quantiles anew."""
         alpha = self.alphas[level]
-        memory = max(_ROUNDS * series, _MISSES / alpha)
         for row in rows:
             arrived[cases.horizon[row]] += scale_of(cases, row, level, scale, 0) > 0.0
         for row in rows:
             horizon, residual = cases.horizon[row], cases.residual[row]
             bins = self.histograms[horizon, level, scale]
             if arrived[horizon] > 0.0:
-                kept = math.exp(-arrived[horizon] / memory)
+                self.counts[horizon, level, scale] += arrived[horizon]
+                # The first rounds' scales rest on few residuals, so a young histogram forgets faster.
+                memory = min(_ROUNDS * series, self.counts[horizon, level, scale] / 2)
+                kept = math.exp(-arrived[horizon] / max(memory, _MISSES / alpha))
                 for k in range(len(bins)):
                     bins[k] *= kept
-                self.counts[horizon, level, scale] += arrived[horizon]
                 # Below zero, this marks a histogram whose quantiles are out of date.
                 arrived[horizon] = -1.0
             size = scale_of(cases, row, level, scale, 1 if residual > 0.0 else 0)
@@ -241,7 +250,8 @@ def _play(calibrator: Calibrator, cases: Cases, asked: Indices, known: Indices, 
         rows, start = known[start:stop], stop
         series += calibrator.learn_errors(cases, rows, arrivals.by_series)
         for level in range(len(calibrator.alphas)):
-            calibrator.learn_own_share(cases, rows, level)
+            for scale in range(SCALES - 1, 0, -1):
+                calibrator.learn_share(cases, rows, level, scale)
             for scale in range(SCALES):
                 calibrator.learn_quantiles(cases, rows, level, scale, series, arrivals.by_histogram)
 

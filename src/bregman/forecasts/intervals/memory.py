@@ -17,7 +17,8 @@ from bregman.forecasts.rows import Indices
 
 Calibration = dict[str, NDArray[Any]]
 
-_LEARNT = ("histograms", "counts", "quantiles", "own_share")
+_FIRST_SHARES = (1.0, 0.0, 0.5)
+_LEARNT = ("histograms", "counts", "quantiles", "shares")
 
 
 def open_calibrator(saved: Calibration, alphas: Array, series: int, horizons: int) -> Calibrator:
@@ -33,7 +34,7 @@ def open_calibrator(saved: Calibration, alphas: Array, series: int, horizons: in
         histograms=grown("histograms", 0.0, horizons, levels, SCALES, BINS),
         counts=grown("counts", 0.0, horizons, levels, SCALES),
         quantiles=grown("quantiles", np.nan, horizons, levels, SCALES, 2),
-        own_share=grown("own_share", 0.5, levels),
+        shares=saved.get("shares", np.tile(_FIRST_SHARES, (levels, 1))).copy(),
         errors=SeriesErrors(*(grown(f"series.{name}", 0.0, series) for name in SeriesErrors._fields)),
     )
 

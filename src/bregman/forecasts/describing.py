@@ -1,0 +1,224 @@
+"""A result as the arrays that the page and the plot draw."""
+
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bregman.checks import Array
+from bregman.forecasts import reporting
+from bregman.forecasts.evaluation import Evaluation, gain
+from bregman.forecasts.evaluation.breakdown import central_output, losses_by_horizon
+from bregman.forecasts.evaluation.totals import COMBINED
+from bregman.forecasts.panel import Panel
+from bregman.forecasts.rows import Indices
+from bregman.report.inputs import Band, Breakdown, ForecastReport, SeriesView, Upcoming
+
+if TYPE_CHECKING:
+    from bregman.forecasts.result import Combination
+
+_EXAMPLES, _UPCOMING = 4, 48
+# Scores over time are shown for at most this many periods, each with this many rows if there are enough.
+_PERIODS, _PERIOD_ROWS = 24, 20
+
+
+def describe(result: "Combination") -> ForecastReport:
+    """All that the page and the plot show."""
+    evaluation, summary = result._evaluation, reporting.summarize(result)
+    schedule, baseline = evaluation.schedule, reporting.leading_baseline(summary.comparisons)
+    rows, panel = schedule.rows, schedule.panel
+    predicted = ~np.isnan(evaluation.run.predictions).all(axis=0)
+    # Rows from earlier calls are shown only if this one sent none.
+    shown = np.flatnonzero(sent if (sent := predicted & (rows.source >= 0)).any() else predicted)
+    by_series = _by_series(evaluation, baseline)
+    times, weights = _weights(evaluation, shown)
+    ends = rows.time[shown] if len(shown) and panel.time is not None else ()
+    return ForecastReport(
+        summary=summary,
+        examples=[_view(evaluation, shown, *chosen) for chosen in _examples(evaluation, shown, by_series)],
+        by_period=_by_period(evaluation, baseline),
+        by_horizon=_by_horizon(evaluation, baseline),
+        by_series=by_series,
+        times=times,
+        weights=weights,
+        series=len(np.unique(rows.series[shown])),
+        span=" to ".join(dict.fromkeys(_texts(panel, np.array([np.min(ends), np.max(ends)]))))
+        if len(ends)
+        else "",
+        zone=_zone(panel),
+        upcoming=_upcoming(evaluation, shown),
+        certificate=reporting.certificate(result),
+        facts=summary.facts,
+        notes=[*panel.warnings, *result.notes],
+    )
+
+
+def _zone(panel: Panel) -> tzinfo | None:
+    if not panel.zone or "zoned" not in panel.clock:
+        return None
+    try:
+        return ZoneInfo(panel.zone)
+    except (KeyError, ValueError):
+        # A fixed offset, which pandas calls "UTC+05:30".
+        return datetime.strptime(panel.zone.removeprefix("UTC"), "%z").tzinfo
+
+
+def _times(panel: Panel, ticks: NDArray[Any]) -> NDArray[Any]:
+    return ticks.astype("datetime64[us]") if "dates" in panel.clock else ticks
+
+
+def _texts(panel: Panel, ticks: NDArray[Any]) -> list[str]:
+    """Times on the user's clock, as dates alone if all are at midnight."""
+    if "dates" not in panel.clock:
+        return [f"{tick:.12g}" for tick in ticks.tolist()]
+    start, zone = datetime(1970, 1, 1, tzinfo=UTC), _zone(panel)
+    moments = [(start + timedelta(microseconds=tick)).astimezone(zone or UTC) for tick in ticks.tolist()]
+    if not any(moment.hour or moment.minute or moment.second for moment in moments):
+        return [moment.date().isoformat() for moment in moments]
+    pattern = (
+        "%Y-%m-%d %H:%M" + ":%S" * any(moment.second for moment in moments) + " %Z" * ("zoned" in panel.clock)
+    )
+    return [moment.strftime(pattern) for moment in moments]
+
+
+def _made(evaluation: Evaluation) -> NDArray[Any]:
+    """When each row was forecast, as far as the table says."""
+    schedule = evaluation.schedule
+    if schedule.panel.time is None and len(schedule.series) > 1:
+        return np.arange(len(schedule.rows)) - schedule.starts[schedule.rows.series]
+    return schedule.rows.cutoff + schedule.lag if schedule.by_cutoff else schedule.rows.time
+
+
+def _breakdown(evaluation: Evaluation, keys: Any, losses: Array, counts: Array, baseline: int) -> Breakdown:
+    """From the three losses by series and key, and each key's number of scored predictions."""
+    compare = gain.typical_ratio if evaluation.typical else gain.total_ratio
+    ratios = np.array([compare(each, losses[baseline]) for each in losses]) ** evaluation.power
+    return Breakdown(keys, evaluation.error(losses.sum(axis=1), counts), ratios)
+
+
+def _by_horizon(evaluation: Evaluation, baseline: int) -> Breakdown:
+    schedule = evaluation.schedule
+    labels, rows = np.array(schedule.horizon_labels), schedule.rows
+    counts = np.bincount(rows.horizon, evaluation.totals.scored, len(labels)).astype(float)
+    order = np.argsort(labels)
+    order = order[np.bincount(rows.horizon, minlength=len(labels))[order] > 0]
+    return _breakdown(
+        evaluation, labels[order], losses_by_horizon(evaluation)[..., order], counts[order], baseline
+    )
+
+
+def _by_period(evaluation: Evaluation, baseline: int) -> Breakdown:
+    windows, scored, made = evaluation.windows, evaluation.totals.scored, _made(evaluation)
+    moments, position = np.unique(made[windows.first], return_inverse=True)
+    series = len(evaluation.schedule.series)
+    count = min(len(moments), _PERIODS, max(np.count_nonzero(scored) // _PERIOD_ROWS, 1))
+    period = np.arange(len(moments)) * count // max(len(moments), 1)
+    cells = windows.series * count + period[position]
+    losses = np.array(
+        [np.bincount(cells, each, series * count).reshape(series, count) for each in windows.losses]
+    )
+    counts = np.bincount(period[position], np.add.reduceat(scored, windows.first), count).astype(float)
+    middles = (
+        np.searchsorted(period, np.arange(count)) + np.searchsorted(period, np.arange(count), "right") - 1
+    ) // 2
+    return _breakdown(
+        evaluation, _times(evaluation.schedule.panel, moments[middles]), losses, counts, baseline
+    )
+
+
+def _by_series(evaluation: Evaluation, baseline: int) -> Breakdown:
+    schedule, losses = evaluation.schedule, evaluation.by_series[:, :3].T
+    counts = np.bincount(schedule.rows.series, evaluation.totals.scored, len(schedule.series)).astype(float)
+    ratios = gain.ratio(losses, losses[baseline]) ** evaluation.power
+    # A difference in rounding is neither a gain nor a loss.
+    ratios[np.isclose(ratios, 1, rtol=1e-9, atol=0)] = 1
+    return Breakdown([str(label) for label in schedule.labels], evaluation.error(losses, counts), ratios)
+
+
+def _weights(evaluation: Evaluation, shown: Indices) -> tuple[NDArray[Any], Array]:
+    """The times at which forecasts were made, and the mean weights at each."""
+    moments, position = np.unique(_made(evaluation)[shown], return_inverse=True)
+    sums = np.zeros((len(moments), len(evaluation.schedule.names)))
+    for weights in evaluation.run.outputs.weights():
+        for total, column in zip(sums.T, weights.T, strict=True):
+            total += np.bincount(position, np.nan_to_num(column[shown]), len(moments))
+    with np.errstate(invalid="ignore"):
+        return _times(evaluation.schedule.panel, moments), sums / sums.sum(axis=1, keepdims=True)
+
+
+def _examples(evaluation: Evaluation, shown: Indices, by_series: Breakdown) -> list[tuple[int, str]]:
+    """All the series if they are few, and otherwise the telling ones, each with the reason."""
+    rows, shares = evaluation.schedule.rows, by_series.ratios[COMBINED]
+    sizes = np.bincount(rows.series[shown], np.nan_to_num(np.abs(evaluation.run.predictions[0, shown])))
+    present = np.unique(rows.series[shown])
+    largest = present[np.argsort(-sizes[present], kind="stable")].tolist()
+    if len(largest) <= _EXAMPLES:
+        return [(series, "") for series in largest]
+    chosen = {largest[0]: "The largest series."}
+    if ranked := [
+        series for series in np.argsort(shares, kind="stable").tolist() if np.isfinite(shares[series])
+    ]:
+        chosen.setdefault(ranked[len(ranked) // 2], "A typical series.")
+        chosen.setdefault(ranked[0], "Combining did best here.")
+        chosen.setdefault(ranked[-1], "Combining did worst here.")
+    for series in largest[1 : 1 + _EXAMPLES]:
+        chosen.setdefault(series, "One of the largest.")
+    return list(chosen.items())[:_EXAMPLES]
+
+
+def _bands(evaluation: Evaluation, rows: Indices) -> list[Band]:
+    """The calibrated intervals, or of the pairs of quantiles those nearest to 50%, 80% and 95%."""
+    run, options = evaluation.run, evaluation.schedule.options
+    if run.intervals is not None:
+        bounds = run.intervals.bounds[rows]
+        return [Band(f"{level:g}% interval", *bounds[:, k].T) for k, level in enumerate(options.level or ())]
+    levels: list[Any] = list(options.quantiles or ())
+    pairs = np.arange(len(levels) // 2)
+    if len(pairs) > 3:
+        pairs = np.unique([np.abs(np.array(levels)[pairs] - low).argmin() for low in (0.025, 0.1, 0.25)])
+    return [
+        Band(_band_name(levels[k], levels[-1 - k]), run.predictions[k, rows], run.predictions[-1 - k, rows])
+        for k in pairs[::-1].tolist()
+    ]
+
+
+def _band_name(low: float, high: float) -> str:
+    return (
+        f"{100 * (high - low):g}% interval"
+        if abs(low + high - 1) < 1e-9
+        else f"quantiles {low:g} to {high:g}"
+    )
+
+
+def _view(evaluation: Evaluation, shown: Indices, series: int, reason: str) -> SeriesView:
+    schedule, output = evaluation.schedule, central_output(evaluation)
+    rows, label = shown[schedule.rows.series[shown] == series], schedule.labels[series]
+    quantiles = schedule.options.quantiles
+    return SeriesView(
+        name=str(label) if schedule.several_series or schedule.panel.series is not None else "",
+        reason=reason,
+        times=_times(schedule.panel, schedule.rows.time[rows]),
+        windows=schedule.rows.cutoff[rows] if schedule.series.horizons[series] > 1 else None,
+        outcomes=schedule.rows.y[rows],
+        predictions=evaluation.run.predictions[output, rows],
+        label=f"quantile {quantiles[output]:g}" if quantiles else "combined",
+        bands=_bands(evaluation, rows),
+    )
+
+
+def _upcoming(evaluation: Evaluation, shown: Indices) -> Upcoming:
+    """The rows after each series' last outcome, from its latest window."""
+    schedule, rows = evaluation.schedule, evaluation.schedule.rows.take(shown)
+    last = np.searchsorted(rows.series, rows.series, side="right") - 1
+    known = np.maximum.accumulate(np.where(np.isnan(rows.y), -1, np.arange(len(rows))))
+    waiting = shown[(np.arange(len(rows)) > known[last]) & (rows.cutoff == rows.cutoff[last])]
+    listed, keys = waiting[:_UPCOMING], {}
+    if schedule.several_series:
+        keys["Series"] = [str(schedule.labels[series]) for series in schedule.rows.series[listed]]
+    keys["Row" if schedule.panel.time is None else "Time"] = _texts(
+        schedule.panel, schedule.rows.time[listed]
+    )
+    predictions = evaluation.run.predictions[central_output(evaluation), listed]
+    return Upcoming(len(waiting), keys, predictions, _bands(evaluation, listed))

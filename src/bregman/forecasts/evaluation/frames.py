@@ -1,0 +1,36 @@
+"""`Combination.scores_by`: a breakdown and its keys, as a frame of the caller's library."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bregman import checks
+from bregman.forecasts.evaluation import breakdown
+from bregman.forecasts.evaluation.evaluation import Evaluation
+from bregman.forecasts.panel.sources import Library
+
+
+def scores_by(evaluation: Evaluation, by: str) -> Any:
+    """One row for each series or horizon that the call sent, or for each forecaster."""
+    schedule, panel = evaluation.schedule, evaluation.schedule.panel
+    sent = schedule.rows.source >= 0
+    if checks.choice(by, "breakdown", ("series", "horizon", "forecaster")) == "series":
+        columns = breakdown.by_group(evaluation, schedule.rows.series, len(schedule.series))
+        shown, first = np.unique(schedule.rows.series[sent], return_index=True)
+        keys = panel.keys
+        keys = keys[schedule.rows.source[sent][first]] if keys.width else pl.DataFrame({"series": shown})
+    elif by == "horizon":
+        columns, labels = breakdown.by_horizon(evaluation), schedule.horizon_labels
+        shown = np.array(sorted(np.unique(schedule.rows.horizon[sent]), key=labels.__getitem__), np.int64)
+        keys = pl.DataFrame({"horizon": [labels[horizon] for horizon in shown]})
+    else:
+        columns = breakdown.by_forecaster(evaluation)
+        keys = pl.DataFrame({"forecaster": breakdown.row_names(schedule.names)})
+        shown = np.arange(len(keys))
+    scores = (pl.Series(name, values[shown], nan_to_null=True) for name, values in columns.items())
+    table = pl.DataFrame(
+        [*(key.alias(f"{key.name}_key") if key.name in columns else key for key in keys), *scores]
+    )
+    library = panel.library or (None if panel.frame is None else Library.of(panel.frame))
+    return library.convert(table) if library else table

@@ -1,0 +1,181 @@
+import math
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import stats
+
+import bregman as bg
+from bregman.forecasts import reporting
+from bregman.forecasts.evaluation import gain
+
+# The median is b, or the mean of a and c where b is missing. So its errors are 1, -1, 2 and 0.
+WORKED = pl.DataFrame(
+    {
+        "unique_id": ["north", "north", "south", "south", "south"],
+        "cutoff": 0,
+        "ds": [1, 2, 1, 2, 3],
+        "y": [10, 10, 20, 20, None],
+        "a": [9, 8, 21, 19, 20],
+        "b": [11, 9, None, 20, 21],
+        "c": [16, 19, 23, 27, 22],
+    }
+)
+
+
+def panel(rng, series=20, windows=12):
+    owner, time = np.indices((series, windows)).reshape(2, -1)
+    forecasts = {
+        name: rng.normal(size=len(time)) * spread for name, spread in zip("abc", (1, 2, 6), strict=True)
+    }
+    return pl.DataFrame({"unique_id": owner, "ds": time, "y": rng.normal(size=len(time)), **forecasts})
+
+
+def test_worked_scores_by_series_and_horizon():
+    result = bg.combine(WORKED, method="median")
+    assert result.scores_by("series").rows() == [
+        ("north", 2, 1, 1, 0, 1, 1, 0.5),
+        pytest.approx(("south", 2, 2**0.5, 1, 1, 5 / 6, 2, 0.5**0.5)),
+    ]
+    horizons = result.scores_by("horizon")
+    assert horizons.select("horizon", "rows", "bias").rows() == [(1, 2, 1.5), (2, 2, -0.5), (3, 0, None)]
+    assert horizons.select("ratio", "series_ratio").row(0) == pytest.approx(((5 / 8) ** 0.5, 0.5**0.5))
+
+
+def test_worked_scores_by_forecaster():
+    scores = bg.combine(WORKED, method="median").scores_by("forecaster")
+    assert scores["forecaster"].to_list() == ["combined", "mean", "median", "a", "b", "c"]
+    assert scores.row(1) == pytest.approx(("mean", 4, 2, 2, 2, 1, 4, 1, 1))
+    # In south, b was exact where it gave a forecast, which counts as a hundredth of the mean's loss.
+    assert scores.row(4) == pytest.approx(("b", 3, (2 / 3) ** 0.5, 2 / 3, 0, 0.75, 2 / 3, 6**-0.5, 0.05**0.5))
+    assert scores["bias"][3] == pytest.approx(-0.75)
+
+
+def test_scores_come_in_the_callers_library_with_its_own_keys():
+    frame = pd.DataFrame(WORKED.rename({"a": "mean"}).to_dict(as_series=False)).assign(rows=7)
+    result = bg.combine(frame, series=["rows", "unique_id"])
+    assert isinstance(scores := result.scores_by("series"), pd.DataFrame)
+    assert scores[["rows_key", "unique_id", "rows"]].to_numpy().tolist() == [[7, "north", 2], [7, "south", 2]]
+    assert result.scores_by("forecaster")["forecaster"].tolist()[1:4] == ["(mean)", "median", "mean"]
+    assert bg.combine(np.eye(3), np.ones(3)).scores_by("series")["rows"].to_list() == [3]
+    with pytest.raises(ValueError, match="Choose from series"):
+        result.scores_by("store")
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "absolute"}, {"quantiles": [0.2, 0.7]}])
+def test_one_pass_agrees_with_the_scores(rng, options):
+    table = panel(rng, series=1, windows=200).with_columns(b=pl.when(pl.col("ds") % 3 > 0).then("b"))
+    if "quantiles" in options:
+        table = table.select("y", *(pl.col(k).add(q).alias(f"{k}_q{q}") for k in "abc" for q in (0.2, 0.7)))
+    result = bg.combine(table, **options)
+    losses = result.scores_by("forecaster")["loss"]
+    assert losses[:3].to_list() == pytest.approx(
+        [result.scores[key] for key in ("combined", "mean", "median")]
+    )
+    for name in "mean", "median":
+        assert result.gain[name]["estimate"] == pytest.approx(
+            1 - result.scores["combined"] / result.scores[name]
+        )
+        assert result.gain[name]["low"] < result.gain[name]["estimate"] < result.gain[name]["high"]
+    assert pickle.loads(pickle.dumps(result)).gain == result.gain
+
+
+def test_the_interval_is_students_where_that_applies(rng):
+    assert (
+        pytest.approx(stats.t.ppf(0.975, np.arange(len(gain.STUDENT)) + gain.LEAST_BLOCKS - 1), abs=1e-4)
+        == gain.STUDENT
+    )
+    own = 0.9 + 0.001 * rng.normal(size=(1, 6))
+    found, expected = gain.gain(own, np.ones((1, 6))), stats.ttest_1samp(1 - own[0], 0).confidence_interval()
+    assert (found["low"], found["high"]) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("windows", "span", "enough"), [(3, 1, False), (4, 1, True), (20, 12, False), (20, 5, True)]
+)
+def test_overlapping_windows_count_for_less(windows, span, enough):
+    made = np.arange(windows, dtype=float)
+    assert (gain.window_blocks(made, made + span)[0].max() + 1 >= gain.LEAST_BLOCKS) == enough
+
+
+@pytest.mark.parametrize("typical", [False, True])
+@pytest.mark.parametrize(("windows", "span"), [(5, 1), (24, 4), (60, 6)])
+def test_the_interval_covers_no_gain_under_common_shocks(rng, windows, span, typical):
+    made, hits = np.arange(windows, dtype=float), 0
+    block, inflation = gain.window_blocks(made, made + span)
+    blocks = np.flatnonzero(np.diff(block, prepend=-1))
+    for _ in range(300):
+        shocks = rng.normal(size=(2, 1, windows + span)) + rng.normal(size=(2, 15, windows + span))
+        errors = np.lib.stride_tricks.sliding_window_view(shocks, span, axis=2)[:, :, :windows].cumsum(axis=3)
+        found = gain.gain(
+            *np.add.reduceat((errors**2).sum(axis=3), blocks, axis=2), inflation, typical=typical
+        )
+        hits += found["low"] <= 0 <= found["high"]
+    assert 0.9 <= hits / 300 < 0.995
+
+
+def test_one_large_series_does_not_move_the_leading_measure(rng):
+    table = panel(rng)
+    large = table.with_columns(pl.col("y", "a", "b", "c") * pl.when(unique_id=3).then(1e6).otherwise(1))
+    (before, first), (after, second) = (
+        (reporting.summarize(r), r.gain) for r in map(bg.combine, (table, large))
+    )
+    assert after.comparisons[0][1:] == pytest.approx(before.comparisons[0][1:])
+    assert second["mean"]["estimate"] != pytest.approx(first["mean"]["estimate"], abs=0.01)
+    assert before.best.name == "a"
+
+
+def test_too_few_windows_give_an_estimate_alone(rng):
+    result = bg.combine(panel(rng, windows=3))
+    assert np.isnan(list(result.gain["mean"].values())).tolist() == [False, True, True]
+    assert "too few windows" in reporting.summarize(result).verdict()[-1]
+
+
+def test_no_gain_is_claimed_over_a_spoilt_mean(rng):
+    table = panel(rng)
+    with pytest.warns(bg.DataWarning):
+        result = bg.combine(table.with_columns(year=2024 + pl.col("ds")))
+    assert math.isnan(result.gain["mean"]["estimate"])
+    assert "%" not in " ".join(reporting.summarize(result).verdict())
+    once = bg.combine(table.with_columns(c=pl.when(ds=9, unique_id=2).then(2e30).otherwise("c")))
+    assert [each.baseline for each in reporting.summarize(once).comparisons] == ["median"]
+
+
+def test_an_infinite_loss_leaves_the_other_scores(rng):
+    table = panel(rng, series=2, windows=40)
+    result = bg.combine(table.with_columns(c=pl.when(ds=30).then(1e200).otherwise("c")), method="median")
+    without = bg.combine(table.drop("c")).scores
+    assert result.scores["mean"] == np.inf
+    for key in "best_forecaster", "best_mix":
+        assert result.scores[key] == pytest.approx(without[key])
+    assert result.scores_by("forecaster")["loss"].is_finite().to_list() == [
+        True,
+        False,
+        True,
+        True,
+        True,
+        False,
+    ]
+
+
+@pytest.mark.slow
+def test_an_undefined_loss_counts_as_infinite(rng):
+    loss = bg.Loss(
+        lambda p, y: -y * np.log(p) - (1 - y) * np.log(1 - p), lambda p, y: (p - y) / (p * (1 - p))
+    )
+    y = rng.integers(2, size=60).astype(float)
+    result = bg.combine(
+        np.column_stack([0.3 + 0.4 * y, np.full(60, 0.5), np.zeros(60)]), y, loss=loss, method="mean"
+    )
+    assert result.scores["best_forecaster"] == pytest.approx(-math.log(0.7))
+    assert np.isfinite(list(result.scores.values())).all()
+
+
+def test_a_large_summary_needs_no_solver(rng):
+    X = rng.normal(size=(300, 150))
+    result = bg.combine(X, X[:, 0] + rng.normal(size=300), loss="absolute")
+    assert reporting.summarize(result).best.name == result.forecasters[0]
+    assert reporting.certificate(result).regret is None
+    assert "scores" not in vars(result)

@@ -1,0 +1,221 @@
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+
+import bregman as bg
+from bregman.forecasts.intervals import histogram
+
+METHODS = ["auto", "pooled"]
+BOUNDS = ["combined-lo-95", "combined-lo-80", "combined-hi-80", "combined-hi-95"]
+KEYS = ["unique_id", "cutoff", "ds"]
+
+
+def backtest(rng, series=12, windows=14, horizons=3, noise=lambda time: 1.0):
+    """Series of very different sizes, forecast at every time, with errors that grow with the horizon."""
+    owner, cutoff, horizon = np.indices((series, windows, horizons)).reshape(3, -1)
+    time, size = cutoff + horizon + 1, 10.0 ** (owner % 4)
+    shocks = rng.normal(size=(series, windows + horizons + 1))[owner, time] * noise(time)
+    forecasts = {name: size * (10 + rng.normal(size=len(time)) * (horizon + 1) / 3) for name in "abc"}
+    return pl.DataFrame(
+        {"unique_id": owner, "cutoff": cutoff, "ds": time, "y": size * (10 + shocks), **forecasts}
+    )
+
+
+def bounds(table, **options):
+    return bg.combine(table, level=[95, 80], **options).table.sort(KEYS).select(BOUNDS).to_numpy()
+
+
+def covered(table, level=80):
+    return table["y"].is_between(table[f"combined-lo-{level}"], table[f"combined-hi-{level}"])
+
+
+def test_the_histogram_gives_order_statistics(rng):
+    values, bins = rng.standard_t(3, size=2000) * 40, np.zeros(histogram.BINS)
+    for value in values:
+        histogram.add(bins, value, 1.0)
+    assert histogram.tail_value(bins, True, 200) == pytest.approx(np.sort(values)[-200], rel=0.02)
+    assert histogram.tail_value(bins, False, 50) == pytest.approx(-np.sort(values)[49], rel=0.03)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_intervals_are_nested_and_cover_their_level_at_every_size_and_horizon(rng, method):
+    result = bg.combine(backtest(rng, series=120, windows=30), level=[80, 95], method=method)
+    table = result.table.drop_nulls()
+    assert (np.diff(table.select(*BOUNDS[:2], "combined", *BOUNDS[2:]).to_numpy()) >= 0).all()
+    assert covered(table, 95).mean() == pytest.approx(0.95, abs=0.015)
+    for group in table["unique_id"] % 4, table["ds"] - table["cutoff"]:
+        assert [covered(table.filter(group == k)).mean() for k in (1, 2, 3)] == pytest.approx(
+            [0.8] * 3, abs=0.035
+        )
+
+
+def test_one_series_with_normal_errors_gets_students_interval(rng):
+    X = rng.normal(size=(4000, 3)) * 0.01
+    table = bg.combine(X, 3 * rng.normal(size=4000), level=[80]).table
+    # A scale that fades by 0.9 rests on 19 residuals, and Student's t at 0.9 is then 1.33.
+    assert np.median(table[1000:, -2:], axis=0) == pytest.approx([-3 * 1.33, 3 * 1.33], rel=0.05)
+
+
+@pytest.mark.parametrize("series", [1, 40])
+def test_coverage_comes_back_after_the_noise_triples(rng, series):
+    windows = 1200 if series == 1 else 120
+    table = backtest(rng, series, windows, 1, noise=lambda time: np.where(time > windows // 3, 3, 1))
+    table = bg.combine(table, level=[80]).table
+    assert covered(table.filter(pl.col("ds") > windows // 3 + 20)).mean() == pytest.approx(0.8, abs=0.04)
+
+
+def test_rows_are_empty_until_enough_outcomes_are_known(rng):
+    result = bg.combine(backtest(rng, series=4, horizons=1), level=[80, 95])
+    for level, first in (80, 3), (95, 10):
+        assert (result.table[f"combined-lo-{level}"].is_null() == (result.table["cutoff"] < first)).all()
+    assert "No 80% interval yet for 12 rows: it takes 10 earlier outcomes" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_no_interval_uses_an_outcome_that_was_unknown(rng, method):
+    table = backtest(rng).filter(pl.col("cutoff") >= pl.col("unique_id") % 3)
+    changed = table.with_columns(y=pl.when(ds=9, unique_id=2).then(pl.col("y") * 3).otherwise("y"))
+    before, after, early = bounds(table, method=method), bounds(changed, method=method), table["cutoff"] < 9
+    np.testing.assert_array_equal(before[early], after[early])
+    others = ~early & (table["unique_id"] != 2)
+    assert not np.allclose(before[others], after[others])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_units_and_order_do_not_matter(rng, method):
+    table = backtest(rng)
+    factor = np.where(table["unique_id"] == 5, 1e7, 1.0)
+    other = table.select(*KEYS, *(table[name] * factor for name in "cyab")).sample(
+        fraction=1, shuffle=True, seed=1
+    )
+    np.testing.assert_allclose(
+        bounds(other, method=method) / factor[:, None], bounds(table, method=method), 1e-8
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_day_by_day_through_a_file_equals_the_backtest(rng, method, tmp_path):
+    table = backtest(rng).filter(
+        pl.col("cutoff") >= pl.col("unique_id") % 3, (pl.col("cutoff") < 8) | (pl.col("unique_id") != 4)
+    )
+    combiner, issued = bg.Combiner(level=[80, 95], method=method), []
+    for day in range(14):
+        today = table.filter(cutoff=day).with_columns(y=None)
+        result = combiner.run(pl.concat([table.filter(ds=day), today], how="vertical_relaxed"))
+        issued.append(result.table.filter(cutoff=day))
+        combiner.save(tmp_path / "state")
+        combiner = bg.load(tmp_path / "state") if day % 2 else pickle.loads(pickle.dumps(combiner))
+    np.testing.assert_allclose(
+        pl.concat(issued).sort(KEYS).select(BOUNDS), bounds(table, method=method), 1e-9
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"delay": 2}, {"lag": 2}])
+def test_a_file_for_each_series_and_day_equals_the_backtest(rng, options):
+    table = backtest(rng, series=3, windows=20, horizons=1).drop("cutoff")
+    combiner = bg.Combiner(level=[80], **options)
+    # Under a delay, a day's rows make outcomes known, so they must come together.
+    pieces = table.sort("ds", "unique_id").iter_slices(3 if "delay" in options else 1)
+    issued = pl.concat(combiner.run(piece).table for piece in pieces).sort("unique_id", "ds")
+    whole = bg.combine(table, level=[80], **options).table
+    assert whole["combined-hi-80"].count() > 30
+    np.testing.assert_allclose(issued["combined-hi-80"], whole["combined-hi-80"], 1e-9)
+
+
+def test_a_series_that_lags_gets_intervals_and_one_sent_too_late_does_not(rng):
+    table = backtest(rng, series=7, windows=20, horizons=1).drop("cutoff")
+    combiner, today = bg.Combiner(level=[80]), pl.col("ds") + 5 * (pl.col("unique_id") == 0)
+    for day in range(6, 21):
+        result = combiner.run(table.filter(today == day, pl.col("unique_id") < 6))
+    assert result.table["combined-lo-80"].null_count() == 0
+    late = combiner.run(table.filter(unique_id=6))
+    assert late.table.filter(pl.col("combined-lo-80").is_not_null())["ds"].min() == 15
+    assert "No interval for 14 rows forecast before outcomes of other series" in " ".join(late.notes)
+
+
+def test_the_state_does_not_grow(rng, tmp_path):
+    table, combiner, sizes = (
+        backtest(rng, windows=120, horizons=1).drop("cutoff"),
+        bg.Combiner(level=[80]),
+        [],
+    )
+    for piece in table.sort("ds").iter_slices(12 * 20):
+        combiner.run(piece)
+        sizes.append(len(pickle.dumps(combiner)))
+    assert max(sizes) < 1.01 * sizes[0]
+
+
+@pytest.mark.parametrize("honest", [True, False])
+def test_the_models_own_intervals_count_as_far_as_they_help(rng, honest):
+    table = backtest(rng, series=60, windows=40, horizons=1)
+    size, risk = 10.0 ** (table["unique_id"].to_numpy() % 4), np.exp(rng.normal(size=(2, len(table))))
+    table = table.with_columns(y=size * (10 + risk[0] * rng.normal(size=len(table))))
+    # Half as wide as they should be.
+    reach = 0.64 * size * risk[0 if honest else 1]
+    own = [
+        (table[name] + sign * reach).alias(f"{name}-{end}-80")
+        for name in "ab"
+        for sign, end in ((-1, "lo"), (1, "hi"))
+    ]
+    plain, helped = (
+        bg.combine(each, level=[80]).interval_scores[80] for each in (table, table.with_columns(own))
+    )
+    assert helped["coverage"] == pytest.approx(0.8, abs=0.05)
+    assert helped["score"] / plain["score"] < (0.8 if honest else 1.05)
+
+
+def test_one_wild_value_does_little_harm(rng):
+    table = backtest(rng, windows=40, horizons=1)
+    spot = (pl.col("ds") == 15) & (pl.col("unique_id") == 0)
+    for name in "ya":
+        wild = table.with_columns(pl.when(spot).then(1e12).otherwise(name).alias(name))
+        clean, spoilt = (
+            np.diff(bounds(each, method="median")[:, 1:3])[table["ds"] >= 15] for each in (table, wild)
+        )
+        assert (spoilt / clean).max() < 4
+
+
+def test_a_series_that_is_always_right_has_intervals_of_no_width(rng):
+    exact = [pl.when(unique_id=0).then(0.3).otherwise(name).alias(name) for name in "yabc"]
+    result = bg.combine(backtest(rng).with_columns(exact), level=[80])
+    assert result.table.filter(unique_id=0)["combined-hi-80"][-1] == pytest.approx(0.3, abs=1e-15)
+    assert result.scores_by("series")["coverage-80"][0] == 1
+
+
+def test_forgetting_a_series_leaves_the_others_their_own_scales(rng):
+    table, ends = backtest(rng, horizons=1).drop("cutoff"), []
+    for forgotten in [], [0]:
+        combiner = bg.Combiner(level=[80])
+        combiner.run(table.filter(pl.col("ds") < 14))
+        combiner.forget(series=forgotten)
+        ends.append(combiner.run(table.filter(pl.col("unique_id") > 0, ds=14)).table)
+    widths = [end["combined-hi-80"] - end["combined-lo-80"] for end in ends]
+    np.testing.assert_allclose(*widths, rtol=0.05)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", METHODS)
+def test_statsforecast_in_and_utilsforecast_out(method):
+    from statsforecast import StatsForecast
+    from statsforecast.models import HistoricAverage, Naive, SeasonalNaive
+    from utilsforecast import losses
+    from utilsforecast.data import generate_series
+    from utilsforecast.evaluation import evaluate
+
+    models = StatsForecast([Naive(), SeasonalNaive(7), HistoricAverage()], freq="D")
+    windows = models.cross_validation(
+        df=generate_series(50, min_length=120, equal_ends=True), h=7, step_size=7, n_windows=6, level=[80]
+    )
+    result = bg.combine(windows, level=[80, 95], method=method)
+    assert result.forecasters == ["Naive", "SeasonalNaive", "HistoricAverage"]
+    assert "combined" in evaluate(result.table, [losses.rmse, losses.coverage], level=[80])
+    table = result.table.dropna().drop(columns="cutoff")
+    theirs = evaluate(table, [losses.coverage], models=["combined"], level=[80, 95], agg_fn="mean")
+    assert theirs["combined"].tolist() == pytest.approx(
+        [result.interval_scores[k]["coverage"] for k in (80, 95)]
+    )
+    assert theirs["combined"].tolist() == pytest.approx([0.8, 0.95], abs=0.06)
+    errors = evaluate(result.table.drop(columns="cutoff"), [losses.rmse], models=["combined"])
+    assert result.scores_by("series")["rmse"].tolist() == pytest.approx(errors["combined"].tolist())
