@@ -17,6 +17,7 @@ from bregman.cli import faults
 # In the order that --help shows them.
 COMMANDS = [
     "combine",
+    "report",
     "rewind",
     "forget",
     "train",
