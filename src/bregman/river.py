@@ -101,16 +101,17 @@ class CombinedRegressor(base.Ensemble[base.Regressor], base.Regressor):
         y : float
             Its outcome.
         """
-        self._combiner.update(self._forecasts(x), checks.number(y, "y"))
-        for model in self:
+        plain = type(y) is float and math.isfinite(y)
+        self._combiner.update(self._forecasts(x), y if plain else checks.number(y, "y"))
+        for model in self.data:
             model.learn_one(x, y)
 
     def _forecasts(self, x: dict[Any, Any]) -> list[float]:
-        if len(self) != self._size:
+        if len(self.data) != self._size:
             raise InputError(
                 f"The ensemble began with {self._size} models and now has {len(self)}. Build a new one."
             )
-        predictions: list[Any] = [model.predict_one(x) for model in self]
+        predictions: list[Any] = [model.predict_one(x) for model in self.data]
         return [p if p is not None and math.isfinite(p) else math.nan for p in predictions]
 
     @classmethod

@@ -20,11 +20,10 @@ def track(schedule: Schedule) -> tuple[dict[str, Array], list[str]]:
     newest, widest, before = table.newest.copy(), table.widest_step.copy(), table.before_jump.copy()
     series, times, row = rows.series, rows.time.astype(np.float64), np.arange(len(rows))
     if schedule.by_cutoff:
-        # Horizons may be spaced in any way, so a time counts only once it has an outcome.
-        row = np.append(np.flatnonzero(~repeats(series, rows.cutoff)), np.flatnonzero(~np.isnan(rows.y)))
-        ticks = np.append(rows.cutoff[~repeats(series, rows.cutoff)], rows.time[~np.isnan(rows.y)])
-        order = sort_order(series[row], ticks)
-        series, times, row = series[row[order]], ticks[order].astype(np.float64), row[order]
+        # Horizons may be spaced in any way, so the later ones count only once they have an outcome.
+        row = np.flatnonzero(~repeats(series, rows.cutoff) | ~np.isnan(rows.y))
+        row = row[sort_order(series[row], rows.time[row])]
+        series, times = series[row], times[row]
     new = ~(times <= newest[series]) & ~repeats(series, times)
     series, times, row = series[new], times[new], row[new]
     steps = times - np.where(repeats(series), np.roll(times, 1), newest[series])

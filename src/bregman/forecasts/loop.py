@@ -51,10 +51,11 @@ class RowOutputs(NamedTuple):
 class FinalStates(NamedTuple):
     """What the loop reads and writes for each stream.
 
-    ``states`` is advanced by the outcomes that the next row may use, and ``finals`` by all that are known.
-    If none is held back, they are the same array.
+    It starts from ``initial``. ``states`` gets what the outcomes that the next row may use make of that, and
+    ``finals`` what all known outcomes do. Where one of these has a single row, all the streams share it.
     """
 
+    initial: Array
     states: Array
     finals: Array
     next_weights: Array
@@ -71,7 +72,7 @@ class Workspace(NamedTuple):
 
 def workspace(method: Method) -> tuple[MethodStruct, Workspace]:
     """The method as compiled code sees it, and the memory that it works on."""
-    state = method.new_state()
+    state = method.fresh.copy()
     totals, marks = as_record(state["ledger"], Totals), as_record(state["marks"], Marks)
     note = np.zeros(1 + method.note_width)
     return method.struct(state), Workspace(state.buffer, totals, marks, note)
@@ -91,7 +92,7 @@ def play(
     """Play every stream. Return a status, and the row at which it was not OK."""
     predictions, timed = out.predictions, len(turns.order) > 0
     for stream in range(len(turns.starts) - 1):
-        vectors.copy(ends.states[stream], work.state)
+        vectors.copy(ends.initial[min(stream, len(ends.initial) - 1)], work.state)
         first, end = turns.starts[stream], turns.starts[stream + 1]
         t, arrived = first, first
         seen, stats = -1, RowStats(0.0, 0.0, 0.0, splat(0.0))
@@ -105,9 +106,11 @@ def play(
             else:
                 learning = arrived < t - turns.delay
             if t >= end and not learning:
-                method.finalize(ends.next_weights[stream] if t == end or timed else work.note[:0])
-                vectors.copy(work.state, ends.states[stream] if t == end else ends.finals[stream])
-                if not vectors.all_finite(ends.next_weights[stream]):
+                kept = ends.states if t == end else ends.finals
+                weights = ends.next_weights[stream] if (t > end) == timed else work.note[:0]
+                method.finalize(weights)
+                vectors.copy(work.state, kept[min(stream, len(kept) - 1)])
+                if not vectors.all_finite(weights):
                     return OVERFLOW, coming
                 t += 1
                 continue

@@ -49,7 +49,7 @@ class Outputs(ABC):
 
     @property
     def trained(self) -> Flags:
-        """Whether each stream's weights rest on any outcome."""
+        """Whether each stream's weights rest on any outcome. Only a resumed run tells."""
         return np.ones(self.next_weights.shape[1], dtype=bool)
 
     @property

@@ -4,9 +4,10 @@ It calls the same compiled loop as the stages do, on arguments that are built on
 it leaves to them, so the results and the errors are theirs.
 """
 
-import math
 import struct
 import threading
+from functools import partial
+from math import nan
 from operator import itemgetter
 from typing import Any
 
@@ -30,30 +31,31 @@ def suits(options: Options, state: State) -> bool:
 
 
 class Rounds:
-    """Valid for as long as nothing else changes ``state``."""
+    """Valid for as long as nothing else changes ``state``. Memory views are quicker to index than arrays."""
 
     def __init__(self, options: Options, state: State) -> None:
         assert isinstance(state.model, StreamModel)
-        d, loss = len(state.names), options.loss_parts()[0]
-        self.state, self.d, self.memory = state, d, state.model.memories[0]
+        d, loss, memory = len(state.names), options.loss_parts()[0], state.model.memories[0]
+        self.state, self.d, self.lock = state, d, threading.Lock()
         self.by_name = itemgetter(*state.names) if d > 1 else None
-        self.labels_only = losses.kind_of(loss) in (losses.LOGISTIC, losses.HINGE, losses.LOG)
-        self.probabilities = losses.kind_of(loss) == losses.LOG
-        self.complete, self.waiting = not state.absences.any(), len(state.pending) > 0
+        self.kind = losses.kind_of(loss)
+        self.classifies = self.kind in (losses.LOGISTIC, losses.HINGE, losses.LOG)
+        self.ordinary = False
         # The forecasts, the outcome and the prediction lie side by side, so that one call writes them all.
-        self.cells, self.write = np.empty(d + 2), struct.Struct(f"{d + 2}d").pack_into
-        self.trial, self.lock = np.empty_like(self.memory), threading.Lock()
-        none = np.empty((0, 0))
-        self.arguments = (
+        cells, trial, none = np.empty(d + 2), np.empty_like(memory), np.empty((0, 0))
+        self.write = partial(struct.Struct(f"{d + 2}d").pack_into, cells.data, 0)
+        self.cells: Any = cells.data
+        self.memory, self.trial, self.last = memory[0].data, trial[0].data, state.series.last.data
+        arguments = (
             *loop.workspace(state.model.method),
             loss,
-            readonly(self.cells[None, :d]),
-            readonly(self.cells[d:-1]),
+            readonly(cells[None, :d]),
+            readonly(cells[d:-1]),
             loop.Turns(np.arange(2)),
-            loop.RowOutputs(self.cells[-1:], np.zeros(1, np.uint8), np.zeros(1, bool), none, none),
-            loop.FinalStates(self.trial, self.trial, np.empty((1, d))),
+            loop.RowOutputs(cells[-1:], np.zeros(1, np.uint8), np.zeros(1, bool), none, none),
+            loop.FinalStates(memory, trial, trial, np.empty((1, d))),
         )
-        self.loop = bind(loop.play, *self.arguments)
+        self.loop = partial(bind(loop.play, *arguments), *arguments)
 
     def play(self, row: Any, y: Any, learn: bool) -> float | None:
         """The prediction, or None if this row needs the stages. The state moves on only with ``learn``."""
@@ -62,30 +64,35 @@ class Rounds:
             try:
                 if kind is dict and self.by_name and len(row) == self.d:
                     row = self.by_name(row)
-                elif kind is not list and kind is not tuple and not (kind is np.ndarray and row.ndim == 1):
+                elif kind is np.ndarray and row.ndim == 1:
+                    row = row.tolist()
+                elif kind is not list and kind is not tuple:
                     return None
-                self.write(self.cells, 0, *row, y, math.nan)
+                self.write(*row, y, nan)
+                total = sum(row)
             except (KeyError, TypeError, OverflowError, struct.error):
                 return None
-            if self.probabilities and any(value < 0 or value > 1 for value in row):
+            if (learn and y != y) or (self.classifies and self._unfit(row, y if learn else 0)):
                 return None
-            if learn and (y != y or (self.labels_only and y not in (0, 1))):
-                return None
-            self.trial[:] = self.memory
-            if self.loop(*self.arguments)[0] != OK or math.isnan(prediction := self.cells.item(-1)):
+            status, prediction = self.loop()[0], self.cells[-1]
+            if status != OK or prediction != prediction:
                 return None
             if learn:
                 self.memory[:] = self.trial
-                self._count(row)
+                self.last[0] = self.state.rows_seen
+                self.state.rows_seen += 1
+                if not self.ordinary or total != total:
+                    self._count()
             return float(prediction)
 
-    def _count(self, row: Any) -> None:
+    def _unfit(self, row: Any, y: float) -> bool:
+        return y not in (0, 1) or (self.kind == losses.LOG and any(value < 0 or value > 1 for value in row))
+
+    def _count(self) -> None:
+        """What the state keeps about absent forecasters and pending rows, of which there are seldom any."""
         state = self.state
-        state.series.learnt[0], state.series.last[0] = True, state.rows_seen
-        state.rows_seen += 1
-        if self.waiting:
-            state.pending.age[:] += 1
-            state.pending.waited[:] += 1
-        if not self.complete or any(map(math.isnan, row)):
-            state.absences = np.isnan(self.cells[: self.d]) * np.minimum(state.absences + 1, GONE)
-            self.complete = not state.absences.any()
+        state.series.learnt[0] = True
+        state.pending.age[:] += 1
+        state.pending.waited[:] += 1
+        state.absences = np.isnan(self.cells[: self.d]) * np.minimum(state.absences + 1, GONE)
+        self.ordinary = not (state.absences.any() or len(state.pending))

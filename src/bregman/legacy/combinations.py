@@ -8,7 +8,7 @@ from bregman.forecasts.horizons import Horizons
 from bregman.forecasts.rows import sort_order
 from bregman.forecasts.run import Run
 from bregman.forecasts.schedule import Schedule
-from bregman.forecasts.streams import StreamOutputs
+from bregman.forecasts.stream_outputs import StreamOutputs
 
 
 class Unused:

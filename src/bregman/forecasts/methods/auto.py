@@ -6,6 +6,9 @@ convex mix of the forecasts. It multiplies Hedge's weights, which choose well am
 recent loss that soon drops one that is far off.
 
 Its regret is the ML-Poly member's, which has a bound, plus what it has lost beyond that member, which is measured.
+
+The log loss has no bounded slope, so there each member gives a share 1/√t to the mean: then no forecast is more than
+d√t times the member's. The penalty is left out, since a geometric mean of losses favours those who always say 0.
 """
 
 from typing import NamedTuple
@@ -38,7 +41,7 @@ from bregman.learners.mlpoly import TIE, MLPolyRule, MLPolyScalars, MLPolyStruct
 from bregman.learners.row_stats import RowStats, scan_row
 from bregman.learners.rule import Sums, restrict, sums_of
 from bregman.learners.state import Record, Ref, StateBuffer, aligned, as_record, saved_as
-from bregman.losses import SQUARED, LossPart
+from bregman.losses import LOG, SQUARED, LossPart
 
 # A row's note starts with the members' predictions, which are loaded as one vector, so its parts go by position.
 # The first POOL members keep weights, a row each of "pool".
@@ -73,6 +76,7 @@ class AutoStruct(NamedTuple):
     awake: Array
     scratch: Array
     top_shares: Array
+    probabilities: bool
 
     def scan_row(self, x: Array) -> RowStats:
         return scan_row(x, self.recent, 1.0)
@@ -99,6 +103,10 @@ class AutoStruct(NamedTuple):
             note[k] = total / mass if mass > 1e-300 else note[MEAN]
         if len(weights):
             add_median_weights(x, lower, upper, 1.0, self.blend(weights), weights)
+        if self.probabilities:
+            floor, mean = self.floor(), note[MEAN]
+            for k in range(MEMBERS):
+                note[k] += floor * (mean - note[k])
         shares = self.shares()
         return min(max(sum_of(shares * load(note, 0)), low), high), WILD_FORECAST if count < everyone else 0
 
@@ -110,10 +118,16 @@ class AutoStruct(NamedTuple):
         raw = load(self.top.unnormalized, 0) * load(self.penalty.unnormalized, 0)
         return raw / sum_of(raw)
 
+    def floor(self) -> float:
+        """The share that every member gives to the mean, if forecasts are probabilities."""
+        return float(1.0 / np.sqrt(self.sums.totals[0].rounds + 1.0))
+
     def blend(self, out: Array) -> float:
         """Write what every member but the median gives to those who are awake. Return the median's share."""
         shares = self.top_shares
-        store(shares, 0, self.shares())
+        floor = self.floor() if self.probabilities else 0.0
+        store(shares, 0, self.shares() * (1.0 - floor))
+        shares[MEAN] += floor
         vectors.fill(out, 0.0)
         for k in range(MEAN + 1):
             restrict(self.pool[k] if k < POOL else self.awake, self.awake, self.scratch)
@@ -154,7 +168,8 @@ class AutoStruct(NamedTuple):
         remember_median(x, note[LOWER], note[UPPER], self.recent)
         members, tie = note[:MEMBERS], TIE * size
         self.form.learn(x, count, trusted, loss, tie)
-        self.penalty.learn(members, p, trusted, loss, tie)
+        if not self.probabilities:
+            self.penalty.learn(members, p, trusted, loss, tie)
         for soft, own in ((self.long, note[LONG]), (self.short, note[SHORT])):
             status = max(status, soft.learn(x, count, own, slope_at(loss, own, trusted, size), tie))
         status = max(
@@ -163,6 +178,8 @@ class AutoStruct(NamedTuple):
         return status, WILD_OUTCOME if trusted != y else 0, coming
 
     def finalize(self, weights: Array) -> None:
+        if not len(weights):
+            return
         vectors.fill(self.awake, 1.0)
         share = self.blend(weights)
         restrict(self.recent, self.awake, self.scratch)
@@ -172,10 +189,10 @@ class AutoStruct(NamedTuple):
 class Auto(Method):
     """The method. ``loss`` is the kind of loss. Outcomes need guarding only where its slope grows with the error."""
 
-    note_width, quick_bounds = _NOTE_WIDTH, True
+    note_width = _NOTE_WIDTH
 
     def __init__(self, d: int, *, guard: bool, loss: int | None) -> None:
-        self.domain, self.guard, self.loss = Simplex(d), guard, loss
+        self.domain, self.guard, self.loss = Simplex(d), guard and loss != LOG, loss
 
     def new_state(self) -> StateBuffer:
         d, poly = self.domain.d, MLPolyRule(self.domain.d).new_state()
@@ -236,23 +253,26 @@ class Auto(Method):
             aligned(d),
             aligned(d),
             aligned(MEMBERS),
+            self.loss == LOG,
         )
 
     def regrets(self, fields: Fields) -> Array:
         # Both are at least the true regret, and the bound covers the second.
         plain = super().regrets(fields)
         members = fields["poly"][..., MLPolyScalars.offset("range")] * fields["poly_regret"].max(axis=-1)
-        unbounded = fields["marks"][..., LATE] + fields["marks"][..., SLEPT] > 0
+        unbounded = (fields["marks"][..., LATE] + fields["marks"][..., SLEPT] > 0) | (self.loss == LOG)
         return np.where(unbounded, plain, np.fmin(plain, members + fields["excess"] + fields["lag"]))
 
     def no_bound_reason(self, marks: Array) -> str:
+        if self.loss == LOG:
+            return "auto has none under the log loss; mlpoly has"
         if marks[LATE]:
             return "outcomes came late, and then only FTRL (eg, adahedge) keeps one"
         return "forecasters slept, and then auto has none; mlpoly has" if marks[SLEPT] else ""
 
     def bounds(self, buffers: Array) -> Array:
-        fields = self.new_state().split(buffers)
-        members = expert_bounds(fields["poly"], fields["poly_rates"]).max(axis=-1)
+        fields = self.fresh.split(buffers)
+        members = expert_bounds(fields["poly"], fields["poly_rates"].min(axis=-1, keepdims=True))[..., 0]
         return np.asarray(members + fields["excess"] + np.maximum(fields["lag"], 0.0))
 
     def admit(self, fields: Fields, old: int) -> None:

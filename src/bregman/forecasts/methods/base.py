@@ -1,6 +1,7 @@
 """What every way of combining forecasts offers."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -105,8 +106,6 @@ class Method(ABC):
 
     domain: Simplex
     note_width = 0
-    quick_bounds = False
-    """Whether ``bounds`` costs so little that a large run may as well work it out at once."""
 
     def common_arrays(self) -> Shapes:
         """The arrays that every method's memory has."""
@@ -115,6 +114,11 @@ class Method(ABC):
     @abstractmethod
     def new_state(self) -> StateBuffer:
         """The state of a series before its first row."""
+
+    @cached_property
+    def fresh(self) -> StateBuffer:
+        """One ``new_state``, which is never changed."""
+        return self.new_state()
 
     @abstractmethod
     def struct(self, state: StateBuffer) -> Any:
