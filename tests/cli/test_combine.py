@@ -212,3 +212,71 @@ def test_a_state_keeps_the_order_of_day_and_month_that_it_has_seen(run):
     run("date,y,a,b\n2/1/2024,1,1,3\n", "--state", "s")
     assert bg.load("s")._describe()["last_outcome"] == "2024-02-01"
     assert run("date,y,a,b\n2024-02-02,1,1,3\n", "--state", "s", "--json")[0]["skipped"] == 0
+
+
+def day(number, y=10):
+    return f"store,item,date,y,a,b\nnorth,tea,2024-03-{number:02},{y},9,12\nnorth,jam,2024-03-{number:02},5,3,6\n"
+
+
+KEYS = ["--series", "store", "--series", "item"]
+
+
+def test_a_dry_run_writes_the_outputs_and_leaves_the_state(run):
+    run(day(1), *KEYS, "--state", "s", "--dry-run")
+    assert not Path("s").exists()
+    run(day(1), *KEYS, "--state", "s")
+    before = Path("s").read_bytes()
+    run(day(2), "--state", "s", "--dry-run", "--output", "dry.csv", "--weights", "weights.csv")
+    assert Path("s").read_bytes() == before
+    run(day(2), "--state", "s", "--output", "out.csv")
+    out, weights = pl.read_csv("out.csv"), pl.read_csv("weights.csv")
+    assert out.equals(pl.read_csv("dry.csv"))
+    assert weights.columns == ["store", "item", "date", "a", "b"]
+    assert (out["a"] * weights["a"] + out["b"] * weights["b"]).to_list() == pytest.approx(out["combined"])
+
+
+def test_a_kept_state_is_corrected_rewound_and_pruned(run, capsys):
+    for number in 1, 2, 3:
+        run(day(number), *KEYS, "--state", "right", "--output", f"right{number}.csv")
+        run(
+            day(number, 12 if number == 2 else 10),
+            *KEYS,
+            "--state",
+            "s",
+            "--keep",
+            "5",
+            "--output",
+            "first.csv",
+        )
+    run(day(3), "--state", "s", "--output", "again.csv")
+    assert Path("again.csv").read_text() == Path("first.csv").read_text() != Path("right3.csv").read_text()
+    assert "1 revised outcome" in run(day(2), "--state", "s")[1]
+    assert bg.load("s").next_weights == bg.load("right").next_weights
+
+    assert main(["rewind", "s", "--to", "2024-03-02"]) == 0
+    run(day(3), "--state", "s", "--output", "out.csv")
+    assert Path("out.csv").read_text() == Path("right3.csv").read_text()
+    assert main(["forget", "s", "--series", "north/jam", "--forecaster", "b"]) == 0
+    assert bg.load("s").next_weights == pytest.approx({"a": 1.0})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("rewind s --to 2024-02-01", "back to 2024-03-01 at the earliest"),
+        ("rewind s --to 17", "'17' is not"),
+        ("rewind s --to soon", "soon"),
+        ("rewind none --to 2024-03-01", "none"),
+        ("forget s", "Say what to forget"),
+        ("forget s --series tea", "no series 'tea'; it has 'north/"),
+        ("combine in.csv --keep 3", "--state"),
+        ("combine in.csv --state s --keep 3", "keep"),
+        ("combine in.csv --state s --quantile most", "0.9"),
+    ],
+)
+def test_a_refused_command_leaves_the_state(arguments, message, run, capsys):
+    run(day(1), *KEYS, "--state", "s")
+    before = Path("s").read_bytes()
+    assert main(arguments.split()) == 2
+    assert message in " ".join(capsys.readouterr().err.split())
+    assert Path("s").read_bytes() == before

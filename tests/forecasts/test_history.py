@@ -237,14 +237,14 @@ def sizes_over_time(combiner, table_of, checks, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Gave up")
-@pytest.mark.parametrize("days", [130, pytest.param(1000, marks=pytest.mark.slow)])
-def test_a_state_with_keep_stays_level(days, tmp_path):
+@pytest.mark.slow
+def test_a_state_with_keep_stays_level(tmp_path):
     def table_of(day):
         # One series has every outcome, one never has any, and one's stop.
         y = [np.sin(day), None, 1.0 if day < 5 else None]
         return pl.DataFrame({"series": ["p", "q", "r"], "time": day, "y": y, "a": np.cos(day), "b": 1.0})
 
-    first, last = sizes_over_time(bg.Combiner(keep=7), table_of, (115, days), tmp_path)
+    first, last = sizes_over_time(bg.Combiner(keep=7), table_of, (115, 1000), tmp_path)
     assert abs(last - first) < 10
 
 
