@@ -18,10 +18,14 @@ from sklearn.metrics import log_loss
 
 import bregman as bg
 import bregman.spark as bs
+from bregman.forecasts import sharded
 from bregman.spark import frames, linear
+from bregman.spark.columns import Columns
 
-pytestmark = pytest.mark.slow
-pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"),
+]
 
 # Short jobs never repay the optimizing compiler.
 LIGHT_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
@@ -125,6 +129,85 @@ def test_daily_runs_through_saved_state_equal_one_local_combiner(spark, upload, 
         bs.combine(today.withColumn("ds", functions.lit(1)), state=state)
 
 
+def backtest(rng, days):
+    """Three horizons of series that two columns name, with characters that a joined name must escape."""
+    rows = panel(rng, series=8, days=days).join(pl.DataFrame({"h": [1, 2, 7]}), how="cross")
+    store = pl.when(pl.col("unique_id") < 4).then(pl.lit("a/b")).otherwise(pl.lit("c\\"))
+    return rows.with_columns(
+        pl.col("a", "b.1") + pl.Series(rng.normal(size=len(rows))),
+        store=store,
+        item=pl.col("unique_id") % 4,
+        cutoff=pl.col("ds") - pl.duration(days="h"),
+        made=pl.col("day") - pl.col("h"),
+    ).drop("unique_id")
+
+
+def assert_close(result, expected, keys):
+    actual = download(result.table.select(*keys, "combined")).sort(keys)["combined"]
+    np.testing.assert_allclose(actual, expected.table.sort(keys)["combined"], rtol=1e-9)
+
+
+def test_pooled_runs_through_saved_state_equal_one_local_combiner(spark, upload, rng, tmp_path):
+    rows, made = backtest(rng, 20), pl.col("made")
+    days = [
+        rows.filter(made < 6, pl.col("item") > 0, pl.col("h") > 1).drop("c`"),
+        # A forecaster, a horizon and some series join, and others are absent with outcomes still to be learnt.
+        rows.filter(made >= 6, pl.col("item") < 2),
+    ]
+    options = {"method": "pooled", "debias": True, "series": ["store", "item"], "horizon": "h"}
+    options["ignore"] = ["day", "made"]
+    local, state = bg.Combiner(**options), None
+    for number, today in enumerate(days):
+        result = bs.combine(upload(today), state=state, **options).persist()
+        assert_close(result, local.run(today), ["store", "item", "day", "h"])
+        result.state.write.parquet(str(tmp_path / str(number)))
+        result.unpersist()
+        state, options = spark.read.parquet(str(tmp_path / str(number))), {}
+
+    expected = {
+        (label, horizon, name): weight
+        for label, own in local.next_weights.items()
+        for horizon, weights in own.items()
+        for name, weight in weights.items()
+    }
+    assert {row[:3]: row[3] for row in download(bs.next_weights(state)).rows()} == pytest.approx(expected)
+    with pytest.raises(bg.BregmanError, match="keep that row"):
+        bs.next_weights(state.where("series LIKE 'a%'"))
+
+
+def test_the_jobs_of_pooled_do_not_grow_with_the_cutoffs(spark, upload, rng):
+    jobs, context = [], spark.sparkContext
+    for days in 3, 60:
+        data = upload(panel(rng, series=4, days=days).drop("day"))
+        context.setJobGroup(f"{days} days", "")
+        bs.combine(data, method="pooled").table.collect()
+        jobs.append(len(context.statusTracker().getJobIdsForGroup(f"{days} days")))
+        context.setJobGroup("other", "")
+    assert jobs == [4, 4]
+
+
+@pytest.mark.parametrize("zone", ["+05:30", "PST"])
+def test_any_session_time_zone_and_a_lag(spark, upload, rng, zone):
+    rows = panel(rng, series=3, days=8)
+    data, options = upload(rows), {"lag": "2d", "ignore": ["day"]}
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        assert_close(bs.combine(data, **options), bg.combine(rows, **options), ["unique_id", "day"])
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", "Europe/Paris")
+
+
+def test_a_time_of_two_columns(upload, rng):
+    rows = panel(rng, series=3, days=30)
+    rows = rows.with_columns(ds=pl.date(2024, 1, pl.col("day") // 24 + 1), hour=pl.col("day") % 24).drop(
+        "day"
+    )
+    options = {"time": ["ds", "hour"]}
+    assert_close(
+        bs.combine(upload(rows), **options), bg.combine(rows, **options), ["unique_id", "ds", "hour"]
+    )
+
+
 def test_quantiles_at_several_horizons_with_other_columns_carried_along(upload, rng):
     rows = panel(rng, series=6, days=12).join(pl.DataFrame({"ahead": [1, 2]}), how="cross")
     rows = rows.select(
@@ -154,6 +237,14 @@ def test_quantiles_at_several_horizons_with_other_columns_carried_along(upload, 
         ("series int, time int, y string, a double", {}, "column 'y'"),
         ("series int, time int, y double, a double, a double", {}, "2 columns"),
         ("series array<int>, time int, y double, a double", {}, "Name each series"),
+        ("series int, time int, y double, a double", {"level": [80]}, "option level is not available"),
+        ("series int, time int, y double, a double", {"timezone": "UTC"}, "option timezone"),
+        ("series int, time int, y double, a double", {"model_column": "a"}, "option model_column"),
+        (
+            "series int, time int, horizon int, y double, a double",
+            {"method": "pooled"},
+            "needs a cutoff column",
+        ),
         ("series int, time int, y double, a double", {"forecasters": ["b"]}, "no forecasts from 'b'"),
         (
             "series int, time int, y double, a double",
@@ -178,12 +269,15 @@ def test_a_table_that_cannot_be_combined_is_refused_before_any_job(spark, schema
 def test_a_task_names_the_row_or_column_at_fault(spark, values, message):
     # A failed task costs a new Python process for each retry, so the task's work is done here.
     frame = pl.DataFrame({"series": "s", "time": [1, 2], "y": 1.0, "a": 1.0} | values, strict=False)
-    columns = frames.column_types(spark.createDataFrame(frame.to_pandas()), "data")
+    kinds = frames.column_types(spark.createDataFrame(frame.to_pandas()), "data")
     chunk = frame.select(
         *(pl.nth(k).alias(str(k)) for k in range(frame.width)), "series", given=True, shard=None
     )
+    options = sharded.options_for(None, {})
+    columns = Columns.of(kinds, options, resumed=False)
+    call = sharded.ShardedCall.settle(None, options, columns.made_up_row(), [])
     with pytest.raises(bg.BregmanError, match=message):
-        list(bs.forecasts._plan(columns, None, {}).run(chunk.to_arrow().to_batches()))
+        call.advance(columns.share(chunk.to_arrow()))
 
 
 def test_chunks_are_bounded_and_keep_each_series_whole(monkeypatch, rng):

@@ -3,12 +3,17 @@
 All shards share a header: JSON with the options, the forecasters, and the fields of three kinds of record.
 A shard is a CRC-32 and then packed little-endian records: the series' own, one for each of its horizons, and
 one for each of its pending rows. The fields are the arrays of a saved combiner, under the same names.
+
+Under the method pooled, what a series has learnt is in its own record. What all series share is one more shard,
+which is a CRC-32 and then a NumPy archive.
 """
 
+import io
 import json
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,18 +21,21 @@ from numpy.typing import NDArray
 
 from bregman.errors import IncompatibleError, InputError
 from bregman.forecasts.combiner import Combiner
+from bregman.forecasts.pooled.model import PooledModel
 from bregman.state.archive import Saved
 
-VERSION = 1
+VERSION = 2
 
 _GROUPS = ("series", "memory", "pending")
 _CRC_BYTES = 4
+# These arrays have the output as their first axis, and the series as their second.
+_POOLED = "pooled.series."
 
 Columns = dict[str, NDArray[Any]]
 
 
-def header_of(combiner: Combiner) -> str:
-    """What all the shards of a combiner have in common. It must have run."""
+def header_of(combiner: Combiner, horizons: Sequence[int] = ()) -> str:
+    """What all the shards of a combiner have in common. It must have run. ``horizons`` are a column's values."""
     saved = combiner._saved()
     fields = {
         group: [(name, array.dtype.newbyteorder("<").str, array.shape[1:]) for name, array in columns.items()]
@@ -37,7 +45,8 @@ def header_of(combiner: Combiner) -> str:
         {
             "version": VERSION,
             "options": saved.header["options"],
-            "state": saved.header["state"] | {"labels": [], "rows_seen": 0},
+            "state": saved.header["state"]
+            | {"labels": [], "rows_seen": 0, "horizons": {"values": list(horizons)}},
             "learner": {name: a.tolist() for name, a in saved.arrays.items() if name.startswith("learner.")},
             "fields": fields,
         }
@@ -47,7 +56,7 @@ def header_of(combiner: Combiner) -> str:
 def split(combiner: Combiner, header: str) -> dict[str, bytes]:
     """Each series' shard by its label, laid out as ``header`` says."""
     saved, types = combiner._saved(), _record_types(json.loads(header))
-    labels, lanes = saved.header["state"]["labels"], saved.arrays["lanes"]
+    labels, lanes = saved.header["state"]["labels"], saved.arrays.get("lanes", np.empty((0, 2), np.int64))
     owners = np.arange(len(labels)), lanes[:, 0], saved.arrays["pending.series"]
     pieces = []
     for (group, columns), owner in zip(_grouped(saved).items(), owners, strict=True):
@@ -62,8 +71,18 @@ def split(combiner: Combiner, header: str) -> dict[str, bytes]:
     return {label: _crc(body) + body for label, body in zip(labels, bodies, strict=True)}
 
 
-def join(header: str, labels: Sequence[str] = (), shards: Sequence[bytes] = ()) -> Combiner:
-    """The combiner that knows just these series."""
+def shared_shard(model: PooledModel) -> bytes:
+    """What the series of the method pooled share."""
+    body = io.BytesIO()
+    arrays = {name: array for name, array in model.arrays().items() if not name.startswith(_POOLED)}
+    np.savez_compressed(body, allow_pickle=False, **arrays)
+    return _crc(body.getvalue()) + body.getvalue()
+
+
+def join(
+    header: str, labels: Sequence[str] = (), shards: Sequence[bytes] = (), shared: bytes | None = None
+) -> Combiner:
+    """The combiner that knows just these series, and what they share if that is given."""
     try:
         common = json.loads(header)
         if common["version"] > VERSION:
@@ -74,16 +93,27 @@ def join(header: str, labels: Sequence[str] = (), shards: Sequence[bytes] = ()) 
         arrays = _unpacked(_record_types(common), labels, shards)
         arrays |= {name: np.array(values) for name, values in common["learner"].items()}
         state = common["state"] | {"labels": list(labels)}
+        if common["options"]["method"] == "pooled":
+            fresh = PooledModel(Combiner(**common["options"])._options, len(state["names"]))
+            arrays = fresh.arrays() | arrays | ({} if shared is None else _shared_arrays(shared))
         return Combiner._restore(Saved("combiner", {"options": common["options"], "state": state}, arrays))
     except (json.JSONDecodeError, KeyError, TypeError) as error:
         raise InputError("The state's header is damaged. Restore the state, or start anew.") from error
 
 
+def _shared_arrays(shard: bytes) -> Columns:
+    if len(shard) <= _CRC_BYTES or shard[:_CRC_BYTES] != _crc(shard[_CRC_BYTES:]):
+        raise InputError("The row of the state that all series share is damaged. Restore it, or start anew.")
+    return dict(np.load(io.BytesIO(shard[_CRC_BYTES:]), allow_pickle=False))
+
+
 def widen(combiner: Combiner, header: str) -> None:
-    """Admit the forecasters that a later header names, as a table with their columns would."""
+    """Admit the forecasters and horizons that a later header names, as a table with their columns would."""
     state = combiner._state
     assert state is not None
-    if joined := json.loads(header)["state"]["names"][len(state.names) :]:
+    later = json.loads(header)["state"]
+    state.horizons = replace(state.horizons, **later.get("horizons", {}))
+    if joined := later["names"][len(state.names) :]:
         combiner._state = state.with_forecasters(joined)
 
 
@@ -92,7 +122,9 @@ def _grouped(saved: Saved) -> dict[str, Columns]:
     groups: dict[str, Columns] = {group: {} for group in _GROUPS}
     for key, array in saved.arrays.items():
         group, _, name = key.partition(".")
-        if group in groups and name != "series":
+        if key.startswith(_POOLED):
+            groups["series"][key] = array.swapaxes(0, 1)
+        elif group in groups and name != "series":
             groups[group][name] = array.swapaxes(0, 1) if group == "memory" else array
     return groups
 
@@ -119,7 +151,8 @@ def _unpacked(types: dict[str, np.dtype[np.void]], labels: Sequence[str], shards
     series = np.frombuffer(b"".join(shard[_CRC_BYTES:start] for shard in shards), types["series"])
     horizons, numbers = series["horizons"], np.arange(len(series))
     cuts = list(zip(shards, (start + horizons * types["memory"].itemsize).tolist(), strict=True))
-    memory = np.frombuffer(b"".join(shard[start:cut] for shard, cut in cuts), types["memory"])
+    streams = b"".join(shard[start:cut] for shard, cut in cuts)
+    memory = np.frombuffer(streams, types["memory"]) if streams else np.empty(0, types["memory"])
     pending = np.frombuffer(b"".join(shard[cut:] for shard, cut in cuts), types["pending"])
     waiting = np.array([len(shard) - cut for shard, cut in cuts], np.int64) // pending.itemsize
 
@@ -133,7 +166,10 @@ def _unpacked(types: dict[str, np.dtype[np.void]], labels: Sequence[str], shards
     for group, records in zip(_GROUPS, (series, memory, pending), strict=True):
         for name in records.dtype.names or ():
             column = records[name].copy()
-            arrays[f"{group}.{name}"] = column.swapaxes(0, 1) if group == "memory" else column
+            if name.startswith(_POOLED):
+                arrays[name] = column.swapaxes(0, 1)
+            else:
+                arrays[f"{group}.{name}"] = column.swapaxes(0, 1) if group == "memory" else column
     return arrays
 
 

@@ -41,6 +41,12 @@ def restored(names: list[str], replaced: Iterable[str]) -> list[Column]:
     return [functions.col(str(at)).alias(name) for at, name in enumerate(names) if name.lower() not in gone]
 
 
+def in_utc(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Timestamps in UTC. They come in the session's zone, which may have a name that only Java knows."""
+    zoned = pa.types.is_timestamp(column.type) and column.type.tz
+    return column.cast(pa.timestamp(column.type.unit, "UTC")) if zoned else column
+
+
 def chunks(batches: Iterable[pa.RecordBatch], whole: str | None = None) -> Iterator[pa.Table]:
     """Gather batches into tables of a bounded size, never cutting a run of equal values in column ``whole``."""
     held: list[pa.RecordBatch] = []

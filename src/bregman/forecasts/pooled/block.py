@@ -64,6 +64,12 @@ class PanelRows(NamedTuple):
             self.notes[:, held],
         )
 
+    def staying(self, used: Flags) -> Indices:
+        """The new rows whose outcomes have not been ``used``."""
+        stays = ~used
+        stays[self.held] = False
+        return np.flatnonzero(stays)
+
     def held_only(self, rows: Indices, notes: Array) -> "PanelRows":
         """Just these rows, as held rows with these notes."""
         columns = (self.cutoff[rows], self.known[rows], self.band[rows], self.y[rows], self.X[:, rows])

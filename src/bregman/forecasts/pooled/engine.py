@@ -28,6 +28,7 @@ class Shared:
     def __init__(self, settings: Settings, state: PooledState, timeline: Timeline) -> None:
         self.state, self.timeline = state, timeline
         self._regularizers = settings.regularizers(state["panel.moments"].shape[-1])
+        self._due: dict[int, Increments] = {}
         self._queued = {name: array for name, array in state.items() if name.startswith("queue.")}
         self._queued_slots = timeline.slots(self._queued.pop("queue.times"))
         state["queue.times"] = timeline.times[timeline.cutoffs :]
@@ -43,19 +44,18 @@ class Shared:
     def priors(self, output: int, span: range, parts: Sequence[Increments]) -> Priors:
         """What the series may learn from the panel at each cutoff, given the first pass of every block."""
         columns = zip(Increments._fields, zip(*parts, strict=True), strict=True)
-        self._due = Increments(*(self._add_up(f"queue.{name}", output, span, each) for name, each in columns))
-        taught = np.flatnonzero(self._due.moments[:, :, ROWS, 0].any(axis=1))
+        due = Increments(*(self._add_up(f"queue.{name}", output, span, each) for name, each in columns))
+        self._due[output] = due
+        taught = np.flatnonzero(due.moments[:, :, ROWS, 0].any(axis=1))
         if len(taught):
             self.state["clock"][1] = max(self.state["clock"][1], self.timeline.times[span.start + taught[-1]])
         # Series with no moments of their own play the panel's weights.
         solve_all = not self.state["series.moments"].shape[2]
-        return sharing.advance(
-            self._regularizers[0], self._sums("panel", output), self._due, solve_all=solve_all
-        )
+        return sharing.advance(self._regularizers[0], self._sums("panel", output), due, solve_all=solve_all)
 
     def shares(self, output: int, span: range, parts: Sequence[Array]) -> Array:
         """The members' weights at each cutoff, given the second pass of every block. It follows ``priors``."""
-        due = self._due._replace(moments=self._add_up("queue.top", output, span, parts))
+        due = self._due.pop(output)._replace(moments=self._add_up("queue.top", output, span, parts))
         top = sharing.advance(self._regularizers[1], self._sums("top", output), due, solve_all=False)
         return np.ascontiguousarray(top.weights[:, -1])
 
@@ -75,14 +75,15 @@ class Shared:
 
 
 class Results(NamedTuple):
-    """By output and row, apart from ``used``. Held rows have no prediction here.
+    """Whose outcomes were ``used``; and by output the predictions, which held rows lack here, and the flags.
 
-    ``weights`` has the direct weights of the wanted rows, and ``notes`` their notes.
+    ``weights`` has the direct weights of the ``wanted`` rows, and ``notes`` their notes.
     """
 
+    used: Flags
+    wanted: Indices
     predictions: Array
     flags: NDArray[np.uint8]
-    used: Flags
     weights: Array
     notes: Array
     state: PooledState
@@ -124,7 +125,7 @@ class Call:
             np.concatenate(parts, axis=1)
             for parts in zip(*(block.results() for block in blocks), strict=True)
         )
-        return Results(predictions, flags, self.used, weights, notes, self.state)
+        return Results(self.used, wanted, predictions, flags, weights, notes, self.state)
 
     def _passes(self, shared: Shared, output: int, span: range) -> None:
         priors = shared.priors(output, span, in_threads(lambda block: block.screen(output), self.blocks))

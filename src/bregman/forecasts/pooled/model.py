@@ -20,7 +20,6 @@ from bregman.forecasts.pooled.layout import CENTER, Indices
 from bregman.forecasts.pooled.state import PooledState, Settings
 from bregman.forecasts.pooled.timeline import check_order
 from bregman.forecasts.pooled.weights import middles_of, with_median
-from bregman.forecasts.rows import Flags
 from bregman.forecasts.schedule import Schedule
 
 _PREFIX = "pooled."
@@ -89,10 +88,10 @@ def row_error(schedule: Schedule, row: int) -> Exception:
 
 
 class PassOutputs(Outputs):
-    """What the passes made of a schedule. They kept the weights and notes of the new rows in ``wanted``."""
+    """What the passes made of a schedule. It has the weights and notes of held and wanted rows only."""
 
-    def __init__(self, schedule: Schedule, results: Results, wanted: Indices) -> None:
-        self.schedule, self.results, self.wanted = schedule, results, wanted
+    def __init__(self, schedule: Schedule, results: Results) -> None:
+        self.schedule, self.results = schedule, results
         self.predictions, self.flags, self.used = results.predictions, results.flags, results.used
         if len(held := schedule.held):
             self.predictions[:, held] = schedule.issued("predictions").T
@@ -110,10 +109,10 @@ class PassOutputs(Outputs):
 
     @property
     def next_weights(self) -> Array:
-        raise NotImplementedError
+        raise NotImplementedError("The next weights need the rows of every series.")
 
     def _kept(self, rows: Indices) -> tuple[Array, Array]:
-        at = np.searchsorted(self.wanted, rows)
+        at = np.searchsorted(self.results.wanted, rows)
         return self.results.weights[:, at], self.results.notes[:, at]
 
     def _beside_held(self, name: str, rows: Indices, new_values: Array) -> Array:
@@ -137,20 +136,20 @@ class PooledOutputs(PassOutputs):
             earliest = (rows.cutoff == call.cutoffs[0]) & (schedule.rows.held < 0)
             outcome = np.min(rows.known, where=call.used, initial=np.inf)
             check_order(model.state, call.cutoffs, outcome, schedule.place(int(earliest.argmax())))
-        wanted = np.flatnonzero(~call.used & (schedule.rows.held < 0)) if remember else np.empty(0, np.int64)
+        wanted = rows.staying(call.used) if remember else np.empty(0, np.int64)
         try:
-            super().__init__(schedule, call.run(wanted), wanted)
+            super().__init__(schedule, call.run(wanted))
         except BadRowError as error:
             raise row_error(schedule, error.row) from None
 
     @cached_property
     def next_weights(self) -> Array:
-        series = self.schedule.series
-        owner = np.repeat(np.arange(len(series)), series.horizons)
-        bands = bands_of(np.arange(len(owner)) - self.schedule.first_streams[owner])
-        waiting = np.flatnonzero(~self.used & ~np.isnan(self.schedule.rows.y))
-        rows = rows_of(self.schedule, self.model.note_width).held_only(waiting, self.notes(waiting))
-        return coming_weights(self.model.settings, self.results.state, rows)[:, owner, bands]
+        schedule, state = self.schedule, self.results.state
+        waiting = np.flatnonzero(~self.used & ~np.isnan(schedule.rows.y))
+        rows = rows_of(schedule, self.model.note_width).held_only(waiting, self.notes(waiting))
+        rows = with_coming_rows(schedule, rows)
+        call = Call(self.model.settings, state, rows, ahead=False)
+        return coming_weights(schedule, state, call.run(rows.staying(call.used)).weights)
 
     @property
     def no_bound_reason(self) -> str:
@@ -161,7 +160,7 @@ class PooledOutputs(PassOutputs):
             self._again(np.empty(0, np.int64))
 
     def _kept(self, rows: Indices) -> tuple[Array, Array]:
-        if np.isin(rows, self.wanted).all():
+        if np.isin(rows, self.results.wanted).all():
             return super()._kept(rows)
         wanted, at = np.unique(rows, return_inverse=True)
         again = self._again(wanted)
@@ -177,27 +176,28 @@ class PooledOutputs(PassOutputs):
         return again
 
 
-def coming_weights(settings: Settings, state: PooledState, waiting: PanelRows) -> Array:
-    """The weights by output, series, band and forecaster, once the outcomes of some held rows are known.
-
-    They are those of a made-up row at the end of time, in which everyone is present.
-    """
-    (outputs, series, d), bands = state["series.middles"].shape, pooled_state.band_count(state)
-    ends = np.repeat(waiting.starts[1:], bands)
-    starts = waiting.starts + bands * np.arange(series + 1)
-    coming: Flags = np.insert(np.zeros(len(waiting.y), bool), ends, True)
-    rows = PanelRows(
-        starts,
+def with_coming_rows(schedule: Schedule, waiting: PanelRows) -> PanelRows:
+    """Some held rows, and for each series and band a made-up row at the end of time, with everyone present."""
+    counts = bands_of(schedule.series.horizons - 1).astype(np.int64) + 1
+    firsts, ends = np.append(0, np.cumsum(counts)), np.repeat(waiting.starts[1:], counts)
+    return PanelRows(
+        waiting.starts + firsts,
         np.insert(waiting.cutoff, ends, np.finfo(float).max),
         np.insert(waiting.known, ends, np.inf),
-        np.insert(waiting.band, ends, np.tile(np.arange(bands), series)),
+        np.insert(waiting.band, ends, np.arange(len(ends)) - np.repeat(firsts[:-1], counts)),
         np.insert(waiting.y, ends, np.nan),
         np.insert(waiting.X, ends, 0.0, axis=1),
-        np.flatnonzero(~coming),
+        np.flatnonzero(np.insert(np.ones(len(waiting.y), bool), ends, False)),
         waiting.notes,
     )
-    direct = Call(settings, state, rows, ahead=False).run(np.flatnonzero(coming)).weights
+
+
+def coming_weights(schedule: Schedule, state: PooledState, direct: Array) -> Array:
+    """The next weights by output and stream, from the direct weights of the rows of `with_coming_rows`."""
+    horizons = schedule.series.horizons
+    counts, series = bands_of(horizons - 1).astype(np.int64) + 1, np.arange(len(horizons))
     # Who will be in the middle of a coming row is not known, so recent rows stand in for it.
-    return with_median(
-        direct.reshape(outputs, series, bands, d), state["series.middles"][:, :, None] + 1e-300
-    )
+    weights = with_median(direct, state["series.middles"][:, np.repeat(series, counts)] + 1e-300)
+    owner = np.repeat(series, horizons)
+    bands = bands_of(np.arange(len(owner)) - schedule.first_streams[owner])
+    return weights.take((np.cumsum(counts) - counts)[owner] + bands, axis=1)
