@@ -6,13 +6,14 @@ from typing import Any
 
 from bregman.forecasts.combiner import Combiner
 from bregman.forecasts.result import Combination
+from bregman.forecasts.table_types import OtherInput, TableT
 from bregman.learners import Learner
 from bregman.losses import Loss
 from bregman.rates import Rate
 
 
 def combine(
-    data: Any,
+    data: "TableT | OtherInput",
     y: Any = None,
     *,
     target: str = "y",
@@ -36,7 +37,7 @@ def combine(
     quantile_column: str | None = None,
     level: Sequence[float] | None = None,
     debias: bool = False,
-) -> Combination:
+) -> "Combination[TableT]":
     """Combine competing forecasts, each row with weights learnt from the outcomes that were known by then.
 
     Parameters

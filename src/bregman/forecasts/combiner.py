@@ -22,6 +22,7 @@ from bregman.forecasts.panel import Known, Panel, miscoverage, to_panel
 from bregman.forecasts.result import Combination
 from bregman.forecasts.stages import run_stages
 from bregman.forecasts.state import State, from_first_pickle, prefixed, under
+from bregman.forecasts.table_types import OtherInput, TableT
 from bregman.learners import Learner
 from bregman.losses import Loss
 from bregman.rates import Rate
@@ -90,7 +91,7 @@ class Combiner:
         self._history: History | None = None
         self._rounds: rounds.Rounds | None = None
 
-    def run(self, data: Any, y: Any = None) -> Combination:
+    def run(self, data: "TableT | OtherInput", y: Any = None) -> "Combination[TableT]":
         """Predict the rows of a table, and learn from its outcomes.
 
         Parameters
