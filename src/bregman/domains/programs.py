@@ -75,6 +75,22 @@ class LinearProgram:
         excess = self.rows @ v - self.levels
         return bool(((np.abs(excess) if self.equality else excess) <= allowed).all())
 
+    def repaired(self, v: Array) -> Array:
+        """``v``, moved back onto the rows that it breaks by the least change in the coordinates' own units."""
+        broken = np.full(len(self.rows), self.equality)
+        for _ in range(3):
+            excess = self.rows @ v - self.levels
+            broken |= excess > 0
+            units = self.units * ((self.lower < v) & (v < self.upper))
+            rows = self.rows[broken] * units
+            lengths = np.abs(rows).max(axis=1, initial=1e-300)
+            if not np.isfinite(target := excess[broken] / lengths).all():
+                break
+            v = np.clip(
+                v - units * np.linalg.lstsq(rows / lengths[:, None], target)[0], self.lower, self.upper
+            )
+        return v
+
     def minimize(self, g: Array) -> Optimum | None:
         """Where ⟨g, v⟩ is least, or None if there is no point or no least value."""
         doubtful = []

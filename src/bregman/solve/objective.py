@@ -68,12 +68,12 @@ class Objective:
         if not (estimate and self._steepness):
             return
         if self.bounded:
-            if estimate < 1e-12 * (terms := float(np.abs(first.slope) @ np.abs(w))):
-                # The start is the answer, and its gap is all rounding.
-                self.variation = terms
-                return
             try:
                 far = self.domain.linear_minimum(first.slope)[1]
+                if estimate < 1e-5 * (terms := float(np.abs(first.slope) @ np.abs(w))):
+                    # So near the answer the gap is soon all rounding, and only the way uphill shows the scale.
+                    rise = -self.domain.linear_minimum(-first.slope)[0] - float(first.slope @ w)
+                    self.variation = rise if rise > 1e-13 * terms else terms * (estimate < 1e-13 * terms)
             except NumericalError:
                 return
         else:
@@ -115,14 +115,15 @@ class Objective:
 
     def at(self, w: Array) -> Cut | None:
         """The tangent at ``w``, or None if it is not finite."""
-        cut = (
-            self._evaluate(np.clip(w, self.domain.lower, self.domain.upper)) if np.isfinite(w).all() else None
-        )
+        if not np.isfinite(w).all():
+            return None
+        w = np.clip(w, self.domain.lower, self.domain.upper)
+        inside = steps.repaired(self.domain, w)
+        cut, feasible = self._evaluate(w if inside is None else inside), inside is not None
         if cut is None:
             return None
         if self._watch_scales:
             self._note_scales(cut.slope)
-        feasible = steps.is_feasible(self.domain, cut.point)
         if feasible and (fall := self._first.value - cut.value) > 4 * ROUNDING * abs(cut.value):
             self.variation = max(self.variation, fall)
         for a, b in ((cut, self._last), (self._last, cut), (cut, self.best), (self.best, cut)):

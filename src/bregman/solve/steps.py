@@ -26,7 +26,7 @@ def model_minimum(domain: Domain, A: Array, g: Array, w: Array, columns: Any = E
     projection = metric.metric_map(domain, columns)
     if projection is None:
         found = quadratic_program(domain, A, g, w)
-        return found if found is not None and is_feasible(domain, found) else None
+        return None if found is None else repaired(domain, found)
     point = np.array(w)
     point[columns], code = metric.quadratic_minimum(projection, A, g[columns], w[columns])
     return None if code or not np.isfinite(point).all() else point
@@ -67,15 +67,28 @@ def nearest(domain: Domain, point: Array) -> Array:
 
 
 def is_feasible(domain: Domain, w: Array) -> bool:
-    """Whether a solver's own point may be an answer. Projections can miss where a polyhedron's scales are uneven."""
-    return not (isinstance(domain, Polyhedron) and domain.program.uneven) or domain.program.holds(w)
+    """Whether a solver's own point may be an answer.
+
+    On a polyhedron it may miss, if the scales are uneven or the point still carries the rounding of a far larger one.
+    """
+    if not isinstance(domain, Polyhedron):
+        return True
+    return domain.program.holds(w) or (not domain.program.uneven and domain.contains(w))
+
+
+def repaired(domain: Domain, w: Array) -> Array | None:
+    """A solver's own point, put back if it has just missed a polyhedron. None if that fails."""
+    if not isinstance(domain, Polyhedron) or is_feasible(domain, w):
+        return w
+    point = domain.program.repaired(w)
+    return point if is_feasible(domain, point) else None
 
 
 def feasible_near(domain: Domain, point: Array) -> Array:
     """The nearest point, or any point of a polyhedron on which that is not found. It serves as a guess."""
     if not isinstance(domain, Polyhedron):
         return nearest(domain, point)
+    found = None
     with contextlib.suppress(BregmanError):
-        if is_feasible(domain, found := nearest(domain, point)):
-            return found
-    return np.array(domain.member)
+        found = repaired(domain, nearest(domain, point))
+    return np.array(domain.member) if found is None else found
