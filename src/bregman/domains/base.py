@@ -300,8 +300,6 @@ class Domain(Frozen, ABC):
             bound += float(slope @ anchor) - geometry.potential(anchor) - self.linear_minimum(slope)[0]
         return max(min(bound, self._chords(geometry, anchor, tilt)) if geometry.separable else bound, 0.0)
 
-    reach = max_divergence
-
     def _chords(self, geometry: Geometry, anchor: Array, tilt: Array) -> float:
         """The same bound in a separable geometry.
 

@@ -123,6 +123,3 @@ class ClippedL2Vertex(NamedTuple):
         ray = ClippedRay(self, g, out)
         if ray.residual(np.inf) < 0.0:
             ray.residual(find_root(ray, ray.residual(0.0)))
-
-
-VertexPart = LinearMinimizer

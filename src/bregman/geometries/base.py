@@ -337,6 +337,3 @@ def _dual_point(theta: ArrayLike, domain: Region | None) -> Array:
     dual = checks.shaped(theta, "theta", None if domain is None else domain.d)
     checks.finite(np.where(dual == -np.inf, 0.0, dual), "theta")
     return dual
-
-
-GeometryPart = GeometryStruct

@@ -53,6 +53,7 @@ class Objective:
         self.calls, self.last_fault, self.convex = 0, -np.inf, True
         self.estimate, self.variation = np.inf, 0.0
         self._steepest, self._uneven, self._watch_scales = np.zeros(domain.d), False, False
+        self._distances = np.full(domain.d, np.inf)
         first = self._evaluate(start)
         self.finite = first is not None
         self.best = self._first = self._last = self._proof = first or Cut(start, np.nan, np.zeros(len(start)))
@@ -123,7 +124,7 @@ class Objective:
         if cut is None:
             return None
         if self._watch_scales:
-            self._note_scales(cut.slope)
+            self._note_scales(cut)
         if feasible and (fall := self._first.value - cut.value) > 4 * ROUNDING * abs(cut.value):
             self.variation = max(self.variation, fall)
         for a, b in ((cut, self._last), (self._last, cut), (cut, self.best), (self.best, cut)):
@@ -149,9 +150,12 @@ class Objective:
             if estimate < self.estimate:
                 self.estimate, self._proof = estimate, cut
 
-    def _note_scales(self, slope: Array) -> None:
+    def _note_scales(self, cut: Cut) -> None:
         """Keep each coordinate's steepest slope. If they are far apart, the steepest would hide the rest."""
-        steepest = self._steepest = np.maximum(self._steepest, np.abs(slope))
+        steepest = self._steepest = np.maximum(self._steepest, np.abs(cut.slope))
+        # A distant point inflates the slopes, but not how far each weight moves to change the value by its own size.
+        if height := abs(cut.value - self.best.value) + abs(self.best.value):
+            self._distances = np.minimum(self._distances, height / np.abs(cut.slope))
         uneven = bool(steepest.max() > UNEVEN * steepest.min(where=steepest > 0, initial=np.inf))
         if uneven != self._uneven:
             self._uneven = uneven
@@ -169,6 +173,10 @@ class Objective:
         if self._uneven:
             change = min(self.variation, abs(best.value)) or self.variation or abs(best.value) or 1.0
             radius = np.maximum(np.abs(best.point), change / np.maximum(self._steepest, np.abs(cut.slope)))
+            share = min(change / abs(best.value), 1.0) if best.value else 1.0
+            radius = np.where(
+                np.isfinite(self._distances), np.maximum(radius, share * self._distances), radius
+            )
             return _shortfall(cut, best) + local_gap(self.domain, cut.slope, best.point, 0.0, radius)
         w = best.point
         # Until something has been gained, a move away from a start at 0 is rounding and sets no scale.

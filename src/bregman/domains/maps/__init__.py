@@ -25,6 +25,3 @@ class BoxMap(MirrorMap, Protocol):
 
     def points(self, theta: Array, w: Array) -> None:
         """Only write M(θ), which is all that a search needs. ``theta`` may be overwritten."""
-
-
-MirrorPart = MirrorMap

@@ -129,6 +129,3 @@ def quadratic_minimum(metric: MetricProjection, A: Array, g: Array, w: Array) ->
     with np.errstate(all="ignore"):
         # A struct's own method runs as Python here. Its work is in kernels, so little is lost but compile time.
         return point, metric.minimize(np.ascontiguousarray(A), np.array(g), point)
-
-
-MetricPart = MetricProjection
