@@ -2,7 +2,7 @@
 
 from bregman.errors import NumericalError
 
-OK, OVERFLOW, OUT_OF_RANGE, NO_CONVERGENCE, BAD_LOSS = range(5)
+OK, OVERFLOW, OUT_OF_RANGE, NO_CONVERGENCE, BAD_LOSS, LEFT_GEOMETRY = range(6)
 
 _REASONS = {
     OVERFLOW: "a value grew too large for float64. Rescale the data or lower the rate",
@@ -14,6 +14,10 @@ _REASONS = {
         "the projection did not converge. The constraints may leave no point where the geometry is defined"
     ),
     BAD_LOSS: "the loss or its slope is not finite at the prediction. Rescale the data, or choose another loss",
+    LEFT_GEOMETRY: (
+        "the step would take a weight to or past the edge of its geometry, such as below 0 under entropy. "
+        "Lower the rate, or use scheme='explicit'"
+    ),
 }
 
 

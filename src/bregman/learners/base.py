@@ -290,7 +290,8 @@ class Learner:
         return learner
 
     def _describe(self) -> dict[str, Any]:
-        figures = {"rounds": self.rounds, "regret": self.regret, "bound": self.bound}
+        bound = "bound_in_expectation" if self.bound_in_expectation else "bound"
+        figures = {"rounds": self.rounds, "regret": self.regret, bound: self.bound}
         return {"learner": repr(self), **figures, "next_weights": self.next_weights.tolist()}
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -19,7 +19,7 @@ from bregman.domains import Simplex
 from bregman.errors import InputError
 from bregman.learners.base import Learner
 from bregman.learners.eg import discount
-from bregman.learners.rule import Rule, rounded_up, rule_struct
+from bregman.learners.rule import Rule, rule_struct
 from bregman.learners.state import Record, Ref, StateBuffer, as_record
 
 # No weight falls below α/d. From here up that is far from underflow, so the weights can be the state.
@@ -79,6 +79,9 @@ class FixedShareRule(Rule):
     def bound(self, state: StateBuffer, comparator: Array | None) -> float:
         return self.switching_bound(state, 0)
 
+    def magnitude(self, state: StateBuffer) -> float:
+        return math.sqrt(state.number("rounds")) / self.rate
+
     def path_bound(self, state: StateBuffer, path: Array) -> float:
         # A path of mixtures is a mix of sequences of experts, whose mean count of switches is its total variation.
         return self.switching_bound(state, float(np.abs(np.diff(path, axis=0)).sum()) / 2)
@@ -127,4 +130,4 @@ class FixedShare(Learner):
             The bound.
         """
         bound = self._rule.switching_bound(self._state, checks.count(switches, "switches", least=0))
-        return rounded_up(bound, self._state["ledger"])
+        return self._certificate().rounded_up(bound, None)

@@ -25,7 +25,7 @@ from bregman.domains import Domain, Simplex
 from bregman.domains.base import checked_domain
 from bregman.domains.maps import MirrorMap
 from bregman.errors import IncompatibleError, InputError, NumericalError
-from bregman.geometries import Entropy, Geometry
+from bregman.geometries import Entropy, Euclidean, Geometry
 from bregman.geometries.base import GeometryStruct
 from bregman.learners.rule import Rule
 from bregman.learners.state import Record, Shapes, StateBuffer, saved_as
@@ -170,6 +170,25 @@ class MirrorRule(Rule):
     def bound(self, state: StateBuffer, comparator: Array | None) -> float:
         steps = self.hint_cost(state) if state.number("hinted") else state.number("stability")
         return self.distance_cost(state, comparator) + steps
+
+    def magnitude(self, state: StateBuffer) -> float:
+        rate = state.number("last_rate")
+        if rate == np.inf:
+            return 0.0
+        # δ holds a difference of potentials over η, and the sum behind the hints' cost bounds Σ‖g‖².
+        gradients = math.sqrt(state.number("surprise") / rate) * float(np.abs(state["weights"]).sum())
+        return math.sqrt(state.number("rounds")) * (
+            self._potential_size / rate + (gradients if gradients < np.inf else 0.0)
+        )
+
+    @cached_property
+    def _potential_size(self) -> float:
+        if isinstance(self.geometry, Euclidean):
+            # Its divergence is computed without the potential.
+            return 0.0
+        return abs(self.geometry.potential(self.anchor)) + float(
+            np.abs(self.anchor_link) @ np.abs(self.anchor)
+        )
 
 
 class DescentScalars(MirrorScalars):

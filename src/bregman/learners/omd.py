@@ -10,22 +10,24 @@ It starts each step from the projected point, so it forgets what the projection 
 ``mirror_rule`` states the bound, and ``eg`` is a fast path for entropy on the plain simplex.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bregman import checks
 from bregman.checks import Array
 from bregman.compiled import jit_struct, vectors
 from bregman.compiled.lanes import WIDTH, load, store
 from bregman.compiled.status import OK
-from bregman.domains import Domain
+from bregman.domains import Domain, Orthant
 from bregman.domains.maps import MirrorMap
 from bregman.errors import IncompatibleError
-from bregman.geometries import Euclidean, Geometry
+from bregman.geometries import Entropy, Euclidean, Geometry, Mahalanobis
 from bregman.geometries.base import GeometryStruct
 from bregman.learners.adagrad import DiagonalAdaGradRule, adagrad_bound
 from bregman.learners.base import Learner
+from bregman.learners.data import LossFunction
 from bregman.learners.eg import FusedEGRule
 from bregman.learners.ftrl import FTRLRule
 from bregman.learners.mirror_rule import (
@@ -44,9 +46,15 @@ from bregman.learners.mirror_rule import (
     stay,
 )
 from bregman.learners.rule import Rule, rule_struct
+from bregman.learners.schemes.implicit import ImplicitRule
+from bregman.learners.schemes.multiplicative import MultiplicativeRule
+from bregman.learners.schemes.natural import NaturalRule
+from bregman.learners.schemes.reparameterized import ReparameterizedRule
 from bregman.learners.state import Ref, StateBuffer, aligned, as_record
 from bregman.learners.strongly_convex import StronglyConvexRule
-from bregman.rates import CONSTANT, AdaGrad, AdaHedge, Rate, Schedule, StronglyConvex
+from bregman.rates import CONSTANT, AdaGrad, AdaHedge, InverseSqrt, Rate, Schedule, StronglyConvex
+
+SCHEMES = ("explicit", "implicit", "natural", "reparameterized")
 
 
 @rule_struct
@@ -200,6 +208,17 @@ class OMD(Learner):
     stabilized : bool
         Pull back towards the start as the rate shrinks (Fang et al., 2020). Without that, a shrinking rate
         can cost linear regret under entropy or on an unbounded domain.
+    scheme : str
+        How the step is taken, as in ``flows.step``:
+
+        - "explicit", the mirror step;
+        - "implicit", which minimizes the loss itself in place of ⟨g, w⟩, and so never overshoots. Its rate is a
+          number or ``InverseSqrt``, by default ``InverseSqrt(1)``;
+        - "natural", w − ηH⁻¹g for the geometry's Hessian H, which on a simplex is approximated EG;
+        - "reparameterized", gradient descent on u where w = q(u), such as u²/4 for entropy.
+
+        The last two have no bound, and their default rate is ``AdaGrad(0.25)``. In the Euclidean and Mahalanobis
+        geometries they are the explicit scheme, with its bound.
 
     Examples
     --------
@@ -216,12 +235,32 @@ class OMD(Learner):
         rate: Rate | float | None = None,
         start: ArrayLike | None = None,
         stabilized: bool = False,
+        scheme: str = "explicit",
     ) -> None:
         rate, start = checked_arguments(domain, rate, start)
-        rule = _choose_rule(*setting(domain, geometry, start), rate, bool(stabilized))
-        super().__init__(
-            rule, domain=domain, geometry=geometry, rate=rate, start=start, stabilized=bool(stabilized)
-        )
+        arguments = {
+            "domain": domain,
+            "geometry": geometry,
+            "rate": rate,
+            "start": start,
+            "stabilized": bool(stabilized),
+        }
+        if checks.choice(scheme, "scheme", SCHEMES) == "explicit":
+            rule = _choose_rule(*setting(domain, geometry, start), rate, bool(stabilized))
+        elif stabilized:
+            raise IncompatibleError(f"Only the explicit scheme has a stabilized form, not scheme={scheme!r}.")
+        else:
+            rule, arguments["scheme"] = (
+                _choose_scheme(scheme, *setting(domain, geometry, start), rate),
+                scheme,
+            )
+        super().__init__(rule, **arguments)
+
+    def _observe(self, function: LossFunction, value: float, gradient: Any) -> None:
+        if not isinstance(self._rule, ImplicitRule):
+            return super()._observe(function, value, gradient)
+        slope = checks.vector(gradient, "gradient", self.domain.d)
+        self._rule.observe(self._state, function, value, slope, self.update)
 
 
 def _choose_rule(
@@ -248,3 +287,29 @@ def _choose_rule(
     if eg and (stabilized or isinstance(rate, float)):
         return FusedEGRule(domain, geometry, anchor, rate)
     return (StabilizedOMDRule if stabilized else OMDRule)(domain, geometry, anchor, rate)
+
+
+def _choose_scheme(
+    scheme: str, domain: Domain, geometry: Geometry, anchor: Array, rate: Rate | float | None
+) -> Rule:
+    if scheme == "implicit":
+        if not isinstance(rate, float | InverseSqrt | None):
+            raise IncompatibleError(f"The implicit scheme cannot use {rate}. Give a number, or InverseSqrt.")
+        return ImplicitRule(OMDRule(domain, geometry, anchor, rate or InverseSqrt(1.0)))
+    # At this scale no step of approximated EG can take more than half of a weight.
+    rate = rate or AdaGrad(0.25)
+    if isinstance(geometry, Euclidean | Mahalanobis):
+        return _choose_rule(domain, geometry, anchor, rate, stabilized=False)
+    if isinstance(rate, AdaHedge | StronglyConvex) or (isinstance(rate, AdaGrad) and rate.diagonal):
+        raise IncompatibleError(
+            f"The {scheme} scheme cannot use {rate}. Give a number, InverseSqrt or AdaGrad."
+        )
+    if is_eg(domain, geometry) or (isinstance(domain, Orthant) and isinstance(geometry, Entropy)):
+        return MultiplicativeRule(domain, anchor, rate, squared=scheme == "reparameterized")
+    if scheme == "reparameterized":
+        return ReparameterizedRule(domain, geometry, anchor, rate)
+    if not geometry.separable:
+        raise IncompatibleError(
+            f"The natural scheme needs a diagonal Hessian, which {geometry} lacks. Use scheme='explicit'."
+        )
+    return NaturalRule(domain, geometry, anchor, rate)

@@ -40,8 +40,15 @@ class RegretCertificate:
                 bound = self.rule.bound(self.state, comparator)
             else:
                 bound = self.rule.path_bound(self.state, comparator)
-            bound = rounded_up(bound, self.state["ledger"])
+            bound = self.rounded_up(bound, comparator)
         return bound if np.isfinite(bound) else None
+
+    def rounded_up(self, bound: float, comparator: Array | None) -> float:
+        """``bound`` with an allowance for the rounding in it and in the regret."""
+        points = np.abs(self.state["weights"]) + (0.0 if comparator is None else np.abs(comparator))
+        products = points @ np.abs(self.state["gradient_sum"])
+        magnitude = float(np.max(products, initial=0.0)) + self.rule.magnitude(self.state)
+        return rounded_up(bound, self.state["ledger"], magnitude)
 
 
 Replay = Callable[[RunData], Iterator[RegretCertificate]]
@@ -96,12 +103,17 @@ class Run:
         """The total loss less that of the best fixed decision, which is solved for on first use."""
         if not self._needs_data:
             return self._certificate.regret(None)
-        return self._total - self._least_loss(self._data())
+        return _true_regret(self.losses, self._least_loss(self._data()), self._certificate, None)
 
     @cached_property
     def bound(self) -> float | None:
         """A proven bound on ``regret``, or None if the rule has no finite one."""
         return self._certificate.bound(None)
+
+    @property
+    def bound_in_expectation(self) -> bool:
+        """Whether the bounds cover only the expected regret, as for ``Bandit``. Otherwise they hold for every run."""
+        return self._certificate.rule.bound_in_expectation
 
     @cached_property
     def regrets(self) -> Array:
@@ -112,8 +124,13 @@ class Run:
         certificates = self._each_round()
         if not self._needs_data:
             return np.array([certificate.regret(None) for certificate in certificates])
-        data, ends = self._data(), range(1, len(self.losses) + 1)
-        return np.array([self.losses[:t].sum() - self._least_loss(data.rows(0, t)) for t in ends])
+        data = self._data()
+        return np.array(
+            [
+                _true_regret(self.losses[:t], self._least_loss(data.rows(0, t)), certificate, None)
+                for t, certificate in enumerate(certificates, 1)
+            ]
+        )
 
     @cached_property
     def bounds(self) -> Array:
@@ -135,13 +152,15 @@ class Run:
             The regret, which is negative if the learner did better.
         """
         comparator = self._comparator(u)
-        if comparator.ndim == 2 and self._certificate.rounds > len(self.losses):
+        if comparator.ndim == 1:
+            if not self._needs_data:
+                return self._certificate.regret(comparator)
+            return _true_regret(self.losses, self._data().total(comparator), self._certificate, comparator)
+        if self._certificate.rounds > len(self.losses):
             raise InputError(
                 "The regret against a path needs the losses of every round, and those before this run are "
                 "gone. Play all rounds in one run."
             )
-        if comparator.ndim == 1 and not self._needs_data:
-            return self._certificate.regret(comparator)
         return self._total - self._data().total(comparator)
 
     def bound_against(self, u: ArrayLike) -> float | None:
@@ -158,19 +177,17 @@ class Run:
         float or None
             The bound, or None if the rule has no finite one.
         """
-        comparator = self._comparator(u)
-        if comparator.ndim == 2 and (comparator == comparator[:1]).all():
-            return self._certificate.bound(comparator[0]) if len(comparator) else 0.0
-        return self._certificate.bound(comparator)
+        return self._certificate.bound(self._comparator(u))
 
     def _comparator(self, u: ArrayLike) -> Array:
+        """A point, or a path that moves."""
         domain, points = self._certificate.rule.domain, checks.floats(u, "u")
         if points.ndim < 2:
             return domain.checked(points, "u")
         path = checks.finite(checks.shaped(points, "u", self._certificate.rounds, domain.d), "u").copy()
         for t in range(len(path)):
             path[t] = domain.checked(path[t], f"u[{t}]")
-        return path
+        return path[0] if len(path) and (path == path[0]).all() else path
 
     def _least_loss(self, data: RunData) -> float:
         from bregman.solve.hindsight import best_fixed
@@ -194,3 +211,16 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run of {len(self.losses)} rounds, total loss {self._total:.6g}>"
+
+
+def _true_regret(
+    losses: Array, baseline: float, certificate: RegretCertificate, comparator: Array | None
+) -> float:
+    """The losses less the comparator's total.
+
+    Convexity puts that at or below the linearized regret. Where it comes out a rounding above, that one is the
+    more accurate, since large losses cancel here and not there.
+    """
+    regret, linearized = float(losses.sum()) - baseline, certificate.regret(comparator)
+    rounding = 1e-14 * (float(np.abs(losses).sum()) + abs(regret))
+    return linearized if linearized < regret <= linearized + rounding < np.inf else regret

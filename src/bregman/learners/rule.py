@@ -89,6 +89,10 @@ class Rule(ABC):
         """A bound on the regret against a comparator that moves, with a row for each round."""
         return np.inf
 
+    def magnitude(self, state: StateBuffer) -> float:
+        """The size of any terms that cancel within the bound or the regret, whose rounding is allowed for."""
+        return 0.0
+
     def dual(self, state: StateBuffer) -> Array:
         """The point that was mapped to the coming decision, as a new array."""
         return state["weights"].copy()
@@ -132,9 +136,14 @@ def sums_of(state: StateBuffer) -> Sums:
     return Sums(as_record(state["ledger"], Totals), gradients, aligned(len(gradients), zeroed=False))
 
 
-def rounded_up(bound: float, totals: Array) -> float:
-    """``bound`` plus the usual rounding error of the sums behind the regret, since some bounds are attained."""
-    return float(bound + math.ulp(1.0) * math.sqrt(totals[ROUNDS]) * (abs(totals[LINEAR_LOSS]) + abs(bound)))
+def rounded_up(bound: float, totals: Array, magnitude: float = 0.0) -> float:
+    """``bound`` plus the rounding error of both sides, since some bounds are attained.
+
+    Long sums drift by the root of their length. On top of that come a few roundings of the largest numbers
+    involved, which include ``magnitude``: the size of terms that may have cancelled.
+    """
+    size = abs(totals[LINEAR_LOSS]) + abs(bound)
+    return float(bound + math.ulp(1.0) * (math.sqrt(totals[ROUNDS]) * size + 8 * (size + magnitude)))
 
 
 class Linearized(NamedTuple):
