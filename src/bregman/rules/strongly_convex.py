@@ -1,3 +1,0 @@
-# mypy: ignore-errors
-# ruff: noqa: F401
-from bregman.learners.strongly_convex import StronglyConvexRule
