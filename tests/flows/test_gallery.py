@@ -33,6 +33,12 @@ def regret_and_bound(records, **_):
         assert regret[-1] > 1
 
 
+def sparse_target(totals, **_):
+    for mirror, reparameterized, plain in totals.values():
+        assert reparameterized == pytest.approx(mirror, rel=0.1)
+        assert plain > 5 * mirror
+
+
 def simplex_trajectories(paths, target, **_):
     for path in paths.values():
         assert path.min() > 0

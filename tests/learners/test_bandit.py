@@ -24,7 +24,11 @@ def test_it_plays_the_papers_probabilities_and_run_is_choose_and_update(rng):
     assert bandit.regret == pytest.approx(run.losses.sum() - estimates.min())
     assert run.regret == run.regrets[-1] == pytest.approx(run.losses.sum() - table.sum(axis=0).min())
     assert run.bound == pytest.approx(4 * np.sqrt(4 * 60))
-    assert (run.bound_in_expectation, bandit.bound_in_expectation, bg.MLPoly(2).bound_in_expectation) == (True, True, False)
+    assert (run.bound_in_expectation, bandit.bound_in_expectation, bg.MLPoly(2).bound_in_expectation) == (
+        True,
+        True,
+        False,
+    )
 
 
 def test_the_mean_regret_grows_as_log_t_on_a_stochastic_problem(rng):

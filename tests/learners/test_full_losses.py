@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 
 import bregman as bg
 
-pytestmark = pytest.mark.interpreted
+interpreted = pytest.mark.interpreted
 POINTS, LABELS = np.array([[1, 0], [0, 2], [1, 1.0]]), np.array([1, -1, 1.0])
 SVM = {"loss": "hinge", "l2": 0.5}
 CURVED = bg.StronglyConvex(0.5)
@@ -37,6 +37,7 @@ def test_the_cheap_forms_of_the_svm(rule):
     assert run.regret == close(run.losses.sum() - 3 * 0.4791666667)
 
 
+@interpreted
 @pytest.mark.parametrize(
     "learner", [bg.FTL(bg.Reals(2)), bg.FTRL(bg.Reals(2), rate=CURVED, linearize=False)], ids=repr
 )
@@ -47,6 +48,7 @@ def test_the_exact_form_of_the_svm(learner):
     assert run.regret < run.bound
 
 
+@interpreted
 def test_lazy_and_greedy_part_once_the_projection_acts(rng):
     X, y = regression(rng, 30)
     y, ball = np.sign(y), bg.L2Ball(3, 0.5)
@@ -60,6 +62,7 @@ def test_lazy_and_greedy_part_once_the_projection_acts(rng):
     assert np.abs(lazy - greedy).max() > 1e-3
 
 
+@interpreted
 @pytest.mark.parametrize("rule", [bg.FTRL, bg.OMD])
 @pytest.mark.parametrize("domain", [bg.Reals(3), bg.L2Ball(3, 0.5)], ids=repr)
 def test_the_logarithmic_bound_covers_the_regret_of_a_learner_that_continues(rule, domain, rng):
@@ -75,8 +78,10 @@ def test_the_logarithmic_bound_covers_the_regret_of_a_learner_that_continues(rul
     assert learner.run(X[:1], [1], **SVM).bound is None
 
 
-@pytest.mark.parametrize("matrix", [np.eye(3), np.diag([1, 2, 3]) + 1], ids=["diagonal", "full"])
-@pytest.mark.parametrize("l2", [0, 0.3])
+@pytest.mark.parametrize(
+    "matrix", [np.eye(3), pytest.param(np.diag([1, 2, 3]) + 1, marks=interpreted)], ids=["diagonal", "full"]
+)
+@pytest.mark.parametrize("l2", [0, pytest.param(0.3, marks=interpreted)])
 def test_ftrl_on_squares_is_ridge_regression(matrix, l2, rng):
     (X, y), start = regression(rng, 12), np.array([1, 0, -2.0])
     learner = bg.FTRL(bg.Reals(3), bg.Mahalanobis(matrix), rate=0.2, start=start, linearize=False)
@@ -91,6 +96,7 @@ def test_ftrl_on_squares_is_ridge_regression(matrix, l2, rng):
     assert run.regret < run.bound_against(best) == close(bound)
 
 
+@interpreted
 def test_ftl_on_squares_is_least_squares(rng):
     X, y = regression(rng, 12)
     run = bg.FTL(bg.Reals(3)).run(X, y, history=True)
@@ -99,6 +105,7 @@ def test_ftl_on_squares_is_least_squares(rng):
     assert run.bound is None
 
 
+@interpreted
 @pytest.mark.parametrize("geometry", [bg.Entropy(), bg.Euclidean(), bg.Tempered(0.5)], ids=repr)
 def test_each_decision_solves_its_problem(geometry, rng):
     X, y = regression(rng, 5)
@@ -127,6 +134,7 @@ def test_each_decision_solves_its_problem(geometry, rng):
     assert learner.regret <= learner.bound
 
 
+@interpreted
 def test_observe_takes_losses_with_kinks():
     learner, paid = bg.FTL(bg.Box(-9, 9)), 0
     for target in 4, -1, 7, 2, 3:
@@ -135,6 +143,7 @@ def test_observe_takes_losses_with_kinks():
     assert learner.regret == close(paid - 10, 1e-6)
 
 
+@interpreted
 @pytest.mark.parametrize(
     ("learner", "options"),
     [
@@ -161,6 +170,7 @@ def test_a_split_or_saved_run_reports_the_same_true_regret(learner, options, rng
     assert rest.bound is None or rest.regret <= rest.bound
 
 
+@interpreted
 def test_squared_losses_take_no_more_room_as_they_come(rng):
     learner, sizes = bg.FTRL(bg.Reals(3), rate=1, linearize=False), set()
     for _ in range(2):
@@ -169,6 +179,7 @@ def test_squared_losses_take_no_more_room_as_they_come(rng):
     assert len(sizes) == 1
 
 
+@interpreted
 def test_the_leader_goes_on_from_linear_losses_and_works_on_a_polytope():
     learner = bg.FTL(bg.Box(-2, 2))
     learner.run([[1.0], [2.0]])
@@ -178,6 +189,7 @@ def test_the_leader_goes_on_from_linear_losses_and_works_on_a_polytope():
     assert bg.FTL(triangle).run([[1, 1], [-2, -4]]).next_weights == close([0, 1])
 
 
+@interpreted
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -199,6 +211,7 @@ def test_a_failed_round_leaves_the_learner_as_it_was(call, message):
     assert pickle.dumps(learner) == before
 
 
+@interpreted
 def test_a_function_that_changes_after_its_round_is_noticed(tmp_path):
     learner, target = bg.FTL(bg.Box(-9, 9)), np.ones(1)
     learner.observe(partial(square, np.ones(1), target[0, ...]), True)
@@ -210,6 +223,7 @@ def test_a_function_that_changes_after_its_round_is_noticed(tmp_path):
         learner.update([1])
 
 
+@interpreted
 @pytest.mark.parametrize(
     ("build", "message"),
     [

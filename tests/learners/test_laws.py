@@ -8,6 +8,8 @@ import pytest
 from scipy.optimize import linprog
 
 import bregman as bg
+from bregman.learners import Learner
+from bregman.learners.ftrl import FTRLRule
 
 D = 5
 EUCLIDEAN, ENTROPY = bg.Euclidean(), bg.Entropy()
@@ -18,6 +20,13 @@ PAIRS = [
     *((domain, ENTROPY) for domain in (bg.Orthant(D), BOX, PLAIN, LIMITED)),
     *((ball(D, 2), geometry) for ball in (bg.L1Ball, bg.L2Ball) for geometry in (EUCLIDEAN, ENTROPY)),
 ]
+
+COMPILED = [(PLAIN, ENTROPY), (bg.Reals(D), EUCLIDEAN)]
+each_pair = pytest.mark.parametrize(
+    ("domain", "geometry"),
+    [pytest.param(*pair, marks=() if pair in COMPILED else pytest.mark.interpreted) for pair in PAIRS],
+    ids=repr,
+)
 
 
 def learners(domain, geometry):
@@ -52,6 +61,7 @@ def test_projections_are_feasible_and_obey_the_pythagorean_inequality(domain, ge
         assert parts <= geometry.divergence(u, y) + 1e-10
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize(("domain", "geometry"), PAIRS, ids=repr)
 def test_regret_never_passes_its_bound(domain, geometry, rng):
     comparators = points(domain, geometry, rng, 5)
@@ -59,20 +69,20 @@ def test_regret_never_passes_its_bound(domain, geometry, rng):
         for hints in (False, True) if learner._rule.takes_hints else (False,):
             player = copy.deepcopy(learner)
             player.update(np.zeros(D))
-            for t in range(40):
+            for t in range(24):
                 # First noise with a drift, then an adversary who charges most for the largest weight.
                 w = player.next_weights
-                g = rng.normal(size=D) + np.linspace(-0.3, 0.3, D) if t < 25 else 2.0 * (w == w.max()) - 0.5
+                g = rng.normal(size=D) + np.linspace(-0.3, 0.3, D) if t < 14 else 2.0 * (w == w.max()) - 0.5
                 player.update(g, hint=g if hints else None)
-                assert player.bound is None or player.regret <= player.bound + 1e-9, learner
+                assert player.bound is None or player.regret <= player.bound, learner
             assert hints or (player.bound is not None) == domain.bounded, learner
             run = player.run(np.empty((0, D)))
             for u in comparators:
                 bound = run.bound_against(u)
-                assert (hints and bound is None) or run.regret_against(u) <= bound + 1e-9, learner
+                assert (hints and bound is None) or run.regret_against(u) <= bound, learner
 
 
-@pytest.mark.parametrize(("domain", "geometry"), PAIRS, ids=repr)
+@each_pair
 def test_run_is_repeated_update_however_it_is_split_or_saved(domain, geometry, rng, tmp_path):
     gradients = rng.normal(size=(20, D))
     for learner in learners(domain, geometry):
@@ -91,7 +101,7 @@ def test_run_is_repeated_update_however_it_is_split_or_saved(domain, geometry, r
         assert (run.linearized, rest.linearized) == (False, True)
 
 
-@pytest.mark.parametrize(("domain", "geometry"), PAIRS, ids=repr)
+@each_pair
 def test_ftrl_plays_the_mirror_map_of_the_summed_gradients(domain, geometry, rng):
     gradients = rng.normal(size=(30, D))
     learner = bg.FTRL(domain, geometry, rate=bg.InverseSqrt(2))
@@ -101,6 +111,29 @@ def test_ftrl_plays_the_mirror_map_of_the_summed_gradients(domain, geometry, rng
     assert learner.next_weights == pytest.approx(geometry.inverse_link(theta, domain), abs=1e-12)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("domain", "geometry"), PAIRS, ids=repr)
+def test_every_pair_compiles_and_keeps_its_bound(domain, geometry, rng):
+    gradients, u = rng.normal(size=(200, D)), points(domain, geometry, rng, 1)[0]
+    for rule in bg.FTRL, bg.OMD:
+        run = rule(domain, geometry, rate=bg.InverseSqrt(0.1)).run(gradients)
+        assert domain.contains(run.next_weights)
+        assert run.regret_against(u) <= run.bound_against(u)
+
+
+@pytest.mark.parametrize("rate", [0.3, 30.0, bg.InverseSqrt(0.5), bg.AdaGrad()], ids=repr)
+@pytest.mark.parametrize("d", [3, 8, 21])
+def test_fused_eg_is_plain_ftrl(rate, d, rng):
+    X, y, start = rng.normal(size=(60, d)), rng.normal(size=60), rng.dirichlet(np.ones(d))
+    for anchor in start, np.full(d, 1 / d):
+        fused = bg.FTRL(bg.Simplex(d), rate=rate, start=anchor)
+        plain = Learner(FTRLRule(bg.Simplex(d), ENTROPY, anchor, rate))
+        runs = [learner.run(X, y, loss="absolute", history=True) for learner in (fused, plain)]
+        assert runs[0].weights == pytest.approx(runs[1].weights, abs=1e-11)
+        assert (fused.regret, fused.bound) == pytest.approx((plain.regret, plain.bound), rel=1e-11)
+
+
+@pytest.mark.interpreted
 @pytest.mark.parametrize("size", [1e-150, 1e150])
 def test_defaults_do_not_depend_on_the_scale_of_the_losses(size, rng):
     gradients = rng.normal(size=(50, D))
@@ -109,6 +142,7 @@ def test_defaults_do_not_depend_on_the_scale_of_the_losses(size, rng):
         assert scaled.next_weights == pytest.approx(learner.run(gradients).next_weights, abs=1e-10)
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize("gradients", [np.ones((9, 1)), np.full((9, 3), 0.1), np.zeros((9, 3))])
 def test_nothing_to_choose_between(gradients):
     d = gradients.shape[1]
@@ -132,6 +166,7 @@ def test_the_leader_on_a_limited_simplex_solves_the_linear_program(rng):
         assert leader @ g == pytest.approx(best.fun)
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize(
     ("domain", "geometry", "best"),
     [

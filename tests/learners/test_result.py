@@ -78,7 +78,11 @@ def test_fixed_share_has_a_bound_against_a_path(rng):
         (lambda it: bg.MLPoly(3).run(TABLE, hints=TABLE), bg.BregmanError, "takes no hints"),
         (lambda it: it.run(TABLE).bound_against(np.eye(3)), bg.BregmanError, r"shape \(4, 3\)"),
         (lambda it: it.run(TABLE).regret_against(TABLE), bg.BregmanError, r"u\[0\] = .* lies outside"),
-        (lambda it: (it.run(TABLE[:1]), it.run(TABLE[:2]).regret_against(np.eye(3))), bg.BregmanError, "one run"),
+        (
+            lambda it: (it.run(TABLE[:1]), it.run(TABLE[:2]).regret_against(np.eye(3))),
+            bg.BregmanError,
+            "one run",
+        ),
     ],
 )
 def test_misuse_is_refused(call, error, message):
@@ -112,7 +116,9 @@ def test_the_bound_holds_exactly_on_short_runs_that_attain_it(build, rng):
     for trial in range(150):
         learner, rounds = build(10 ** rng.uniform(-4, 3)), rng.integers(1, 6)
         g, signs = rng.normal(size=3) * 10 ** rng.uniform(-3, 3), (-1.0) ** np.arange(rounds)
-        X = [np.outer(signs, g), np.tile(g, (rounds, 1)), np.outer(rng.normal(size=rounds), np.ones(3))][trial % 3]
+        X = [np.outer(signs, g), np.tile(g, (rounds, 1)), np.outer(rng.normal(size=rounds), np.ones(3))][
+            trial % 3
+        ]
         start, far = learner.next_weights, {"y": np.full(rounds, 1e6), "loss": "absolute"}
         run = learner.run(X, **(far if trial % 2 else {}))
         assert learner.bound is None or learner.regret <= learner.bound

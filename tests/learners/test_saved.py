@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import bregman as bg
+from bregman.learners import Ader, Bandit, CoinBetting
 
 pytestmark = pytest.mark.interpreted
 FOLDER = Path(__file__).parents[1] / "fixtures" / "learners"
@@ -26,20 +27,31 @@ LEARNERS = {
     "mlpoly": (lambda: bg.MLPoly(3), {}),
     "boa": (lambda: bg.BOA(3), {}),
     "fixed-share": (lambda: bg.FixedShare(3, rate=0.5, share=0.1), {}),
+    "implicit": (lambda: bg.OMD(SIMPLEX, scheme="implicit"), {}),
+    "natural": (lambda: bg.OMD(SIMPLEX, scheme="natural"), {}),
+    "reparameterized": (lambda: bg.OMD(REALS, bg.Hyperbolic(0.5), scheme="reparameterized"), {}),
+    "coin-betting": (lambda: CoinBetting(3), {}),
+    "ader": (lambda: Ader(SIMPLEX, rounds=6), {}),
+    "bandit": (lambda: Bandit(3, seed=1), {}),
 }
 
 
+def play(name, learner, rows):
+    if name == "bandit":
+        return learner.run(np.abs(X[rows]) / 2)
+    return learner.run(X[rows], Y[rows], **LEARNERS[name][1])
+
+
 def after_four_rounds(name):
-    build, options = LEARNERS[name]
-    learner = build()
-    learner.run(X[:4], Y[:4], **options)
+    learner = LEARNERS[name][0]()
+    play(name, learner, slice(4))
     return learner
 
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_a_saved_learner_continues(name):
     learners = bg.load(FOLDER / f"{name}.bregman"), after_four_rounds(name)
-    old, new = (learner.run(X[4:], Y[4:], **LEARNERS[name][1]) for learner in learners)
+    old, new = (play(name, learner, slice(4, None)) for learner in learners)
     assert repr(learners[0]) == repr(learners[1])
     assert old.next_weights == pytest.approx(new.next_weights, abs=1e-7)
     assert (old.regret, old.bound) == pytest.approx((new.regret, new.bound))

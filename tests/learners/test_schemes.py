@@ -37,7 +37,12 @@ def check_against_flows(scheme, geometry, domain, rng):
     name = CONSTRAINED.get(scheme, scheme) if constraint else scheme
     for t, (w, following) in enumerate(zip(run.weights, [*run.weights[1:], run.next_weights], strict=True)):
         step = flows.step(
-            lambda w, t=t: 2 * (w @ X[t] - y[t]) * X[t], w, 0.1 / np.sqrt(t + 1), geometry, constraint, scheme=name
+            lambda w, t=t: 2 * (w @ X[t] - y[t]) * X[t],
+            w,
+            0.1 / np.sqrt(t + 1),
+            geometry,
+            constraint,
+            scheme=name,
         )
         assert following == pytest.approx(step, abs=1e-11)
     assert np.abs(run.next_weights - START).max() > 1e-5
@@ -63,7 +68,9 @@ def test_the_general_schemes_compile(scheme, rng):
         ("natural", ORTHANT, [0.4, 0.285, 0.27]),
         ("natural", SIMPLEX, [0.4225, 0.2985, 0.279]),
         ("reparameterized", ORTHANT, [0.405, 0.2851875, 0.276125]),
-        pytest.param("implicit", ORTHANT, [0.4250066351, 0.2872009135, 0.2735639443], marks=pytest.mark.interpreted),
+        pytest.param(
+            "implicit", ORTHANT, [0.4250066351, 0.2872009135, 0.2735639443], marks=pytest.mark.interpreted
+        ),
         ("implicit", SIMPLEX, [0.4309251479, 0.2914443757, 0.2776304764]),
     ],
 )
@@ -76,7 +83,9 @@ def test_one_step_on_a_quadratic(scheme, domain, expected):
 
 @pytest.mark.interpreted
 @pytest.mark.parametrize("domain", [bg.Simplex(11), bg.Orthant(11)], ids=repr)
-@pytest.mark.parametrize(("scheme", "plain"), [("natural", NaturalRule), ("reparameterized", ReparameterizedRule)])
+@pytest.mark.parametrize(
+    ("scheme", "plain"), [("natural", NaturalRule), ("reparameterized", ReparameterizedRule)]
+)
 def test_the_fast_path_is_the_plain_scheme(domain, scheme, plain, rng):
     gradients, fast = rng.normal(size=(40, 11)), bg.OMD(domain, ENTROPY, scheme=scheme)
     slow = Learner(plain(domain, ENTROPY, fast.next_weights, bg.AdaGrad(0.25)))
@@ -162,7 +171,10 @@ def test_a_scheme_continues_from_a_file_or_a_pickle(scheme, rng, tmp_path):
         (lambda: bg.OMD(SIMPLEX, bg.PNorm(1.5), scheme="reparameterized"), "No reparameterization"),
         (lambda: bg.OMD(SIMPLEX, scheme="implicit").run([START], [1], l2=1), "only in the Euclidean"),
         (lambda: bg.OMD(SIMPLEX, scheme="natural").update(START, hint=START), "takes no hints"),
-        (lambda: bg.OMD(bg.Orthant(1), bg.Burg(), rate=1, start=[1], scheme="implicit").update([-2]), "range"),
+        (
+            lambda: bg.OMD(bg.Orthant(1), bg.Burg(), rate=1, start=[1], scheme="implicit").update([-2]),
+            "range",
+        ),
     ],
 )
 def test_what_has_no_meaning_is_refused(call, message):

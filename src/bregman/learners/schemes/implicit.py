@@ -54,7 +54,8 @@ class ImplicitStruct(NamedTuple):
             p = self.try_slope(stretch * slope, x, l2)
             if np.isnan(p):
                 # The search ended where the mirror map does, so there is no minimizer. The step will say why.
-                return Linearized(value, x, steepest, 0.0, stats)
+                vectors.copy(x, scratch)
+                return Linearized(value, scratch, steepest, 0.0, stats)
         for i in range(0, len(x), WIDTH):
             store(scratch, i, slope * load(x, i) + l2 * load(trial, i))
         linear_loss = value - loss.value(p, y) + slope * p + 0.5 * l2 * vectors.dot(trial, trial)
