@@ -11,7 +11,7 @@ NO_ADAPTERS := --ignore tests/spark --ignore tests/torch --ignore tests/test_riv
 .PHONY: demo test test-slow test-oldest test-all lint docs bench
 
 demo: $(VENV)/.base
-	$(BIN)/bregman combine examples/co2.csv
+	$(BIN)/bregman combine examples/macro.csv --method pooled
 
 test: $(VENV)/.dev
 	$(PYTEST) $(NO_ADAPTERS) -m "not slow and not interpreted"

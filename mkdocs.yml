@@ -1,5 +1,5 @@
 site_name: bregman
-site_description: Online convex optimization, compiled, with a regret certificate for each run
+site_description: Online convex optimization, compiled: combine forecasts, learn from streams, and solve with a proven gap
 theme:
   name: readthedocs
 markdown_extensions:
@@ -24,10 +24,18 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Jobs:
+  - tutorial.md
+  - recipes.md
+  - Forecasts:
       - combining.md
+      - forecast-tables.md
+      - pooled.md
+      - intervals.md
+      - reports.md
       - daily-job.md
+  - Other jobs:
       - streams.md
+      - serving.md
       - portfolios.md
       - solving.md
   - The engine:
@@ -46,4 +54,5 @@ nav:
       - files.md
       - benchmarks.md
       - api.md
+      - glossary.md
       - architecture.md

@@ -1,4 +1,4 @@
-"""Online convex optimization, compiled, with a regret certificate for each run.
+"""Online convex optimization, compiled: combine forecasts, learn from streams, and solve with a proven gap.
 
 Names are imported on first use, so that ``bregman --help`` need not wait for Numba.
 """
@@ -37,7 +37,19 @@ _HOMES = {
         "Separable",
         "Tempered",
     ],
-    "learners": ["BOA", "FTL", "FTRL", "FTRLProximal", "FixedShare", "MLPoly", "OMD", "ONS"],
+    "learners": [
+        "Ader",
+        "Bandit",
+        "BOA",
+        "CoinBetting",
+        "FTL",
+        "FTRL",
+        "FTRLProximal",
+        "FixedShare",
+        "MLPoly",
+        "OMD",
+        "ONS",
+    ],
     "linear.model": ["LinearModel"],
     "loading": ["load"],
     "losses": ["Loss"],
@@ -78,6 +90,9 @@ if TYPE_CHECKING:
     from bregman.learners import FTRL as FTRL
     from bregman.learners import OMD as OMD
     from bregman.learners import ONS as ONS
+    from bregman.learners import Ader as Ader
+    from bregman.learners import Bandit as Bandit
+    from bregman.learners import CoinBetting as CoinBetting
     from bregman.learners import FixedShare as FixedShare
     from bregman.learners import FTRLProximal as FTRLProximal
     from bregman.learners import MLPoly as MLPoly
