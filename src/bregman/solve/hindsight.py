@@ -43,12 +43,13 @@ def best_fixed(
     """
     rows = TotalLoss(X, y, loss, l2 * len(X))
     if rows.kind == LINEAR and not rows.ridge:
-        value, point = domain.linear_minimum(X.sum(axis=0))
+        slope = X.sum(axis=0)
+        value, point = domain.linear_minimum(slope)
         if not np.isfinite(value):
             return Best(point, value, 0.0)
         with np.errstate(all="ignore"):
             return Best(
-                point, value, value - rows.lower_bound(domain, Tangent(point, value, np.ones(len(X))))
+                point, value, value - rows.lower_bound(domain, Tangent(point, value, np.ones(len(X)), slope))
             )
     if not len(X):
         return Best(steps.nearest(domain, np.zeros(domain.d)), 0.0, 0.0)
@@ -105,7 +106,7 @@ def _by_linear_program(rows: TotalLoss, domain: Domain) -> Best | None:
     if found is None or not steps.is_feasible(domain, found[0]):
         return None
     (w, slopes), value = found, rows.total(found[0])
-    tangent = Tangent(w, float(slopes @ (rows.X @ w - rows.kinks()[0])), slopes)
+    tangent = Tangent(w, float(slopes @ (rows.X @ w - rows.kinks()[0])), slopes, slopes @ rows.X)
     best = Best(w, value, float(np.clip(value - rows.lower_bound(domain, tangent), 0.0, value)))
     allowed = 1e-9 * value + _rounding(rows, w)
     if best.gap <= allowed or value - rows.lower_bound(domain, tangent, NEARBY * rows.radius(w)) <= allowed:

@@ -116,7 +116,7 @@ class Newton:
         value, size = float(local.values.sum()) + penalty, float(np.abs(local.values).sum()) + penalty
         ridge, domain = self.rows.ridge, self.domain
         gap = local_gap(domain, g, w, 0.0, np.inf, ridge) if ridge else proven_gap(domain, g, w)
-        tangent = Tangent(w, value - local.slack, local.slopes)
+        tangent = Tangent(w, value - local.slack, local.slopes, g)
         # Among values equal to rounding, the later point is the more accurate.
         if value <= self.value + 4 * _ROUNDING * size and steps.is_feasible(domain, w):
             self.point, self.value, self.size, self.gradient, self._at_best = w, value, size, g, tangent

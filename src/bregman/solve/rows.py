@@ -47,11 +47,12 @@ class LocalModel(NamedTuple):
 
 
 class Tangent(NamedTuple):
-    """The ``slopes`` of a line below each row's loss. With the penalty, the lines total ``level`` at ``point``."""
+    """The ``slopes`` of a line below each row's loss. With the penalty, they total this level and gradient."""
 
     point: Array
     level: float
     slopes: Array
+    gradient: Array
 
 
 class TotalLoss(NamedTuple):
@@ -92,10 +93,10 @@ class TotalLoss(NamedTuple):
 
         The ``lengths`` of the columns, if they are known, save a pass over the table.
         """
-        (w, level, slopes), (n, d) = tangent, self.X.shape
+        (w, level, slopes, g), (n, d) = tangent, self.X.shape
         sizes = np.abs(slopes) @ np.abs(self.X) if lengths is None else np.linalg.norm(slopes) * lengths
         sizes = sizes + self.ridge * np.abs(w)
-        g, error = slopes @ self.X + self.ridge * w, rounding(n) * sizes
+        error = rounding(n) * sizes
         gap = proven_gap(domain, g, w, error) if radius is None else np.inf
         if self.ridge or radius is not None:
             gap = min(gap, local_gap(domain, g, w, error, np.inf if radius is None else radius, self.ridge))

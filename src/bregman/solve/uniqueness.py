@@ -13,6 +13,8 @@ from bregman.solve.gaps import held_limits, nonnegative_fit, tight_normals
 
 # A column of length 1 that others match to within this distance cannot be told from them in XᵀX.
 _DEPENDENT = 3e-7
+# Up to this many columns, it is quicker to factor them all than to find those that could move.
+_FEW = 100
 
 
 def is_unique(
@@ -23,6 +25,8 @@ def is_unique(
     The columns of ``X`` have the given ``lengths``, and ``size`` is that of the terms in the residuals.
     """
     units = np.where(lengths > 0, lengths, lengths.max() or 1.0)
+    if len(w) <= min(_FEW, len(X)) and len(_root(X, hessian, np.arange(len(w)), units)) == len(w):
+        return True
     # A weight that only rounding keeps from a limit, or from 0, has no room to move that way.
     dust = 1e-12 * np.minimum(np.abs(w).max(), size / units)
     for place in 0.0, domain.lower, domain.upper:
