@@ -22,7 +22,8 @@ SEEDS = {
     "csv": b'y,a,b,w\n1,2.5,x,1\n0,-3e2,"p,""q""\nr",2\r\n1,,17.0,0.5\n\n0,"1,250.5",NA,1\n'
     b"0,1,2024-01-31T00:00:00.50+01:00,1\n1,2,True,1\n'+1,'-,'-2.5x ,1\n1,4,z,3",
     "libsvm": b"# top\n1 qid:3 2:7 1:.5e-3 4294967301:1 # c\n\n-1\n+1 0:nan 3:-2\r\n7:1",
-    "vw": b"1 2 0.5 'tag |a:2 x:3 y 12 |b :1 :2\n-1 t| p q:nan |\n\n u|a x\r\n1 |a:.5 longer_than_eight:1e3",
+    "vw": b"1 2 0.5 'tag |a:2 x:3 y 12 |b :1 :2\n-1 t| p q:nan |\n\n u|a x\r\n1 |a:.5 longer_than_eight:1e3"
+    b" |b c d 7 e f longer_than_eight g:word h",
 }
 PIECES = [bytes([b]) for b in b"\0\t\n\r \"#',-.0159:;e|\x7f"]
 PIECES += [b"\xc3\xa9", b"9" * 25, b"e999", b"e-999", b"inf", b"x" * 70, b'""', b"|" * 9, b" 1" * 9, b"true"]

@@ -62,6 +62,23 @@ def test_the_features_are_vowpal_wabbits(streams, name):
     peer.finish()
 
 
+def test_names_of_any_length_have_their_keys_in_runs_of_any_length(tmp_path, rng):
+    from sklearn.utils import murmurhash3_32
+
+    seed, lines, expected = murmurhash3_32("f", positive=True), [], []
+    for count in [*range(40), 64, 65, 3000]:
+        names = ["".join(rng.choice(list("0123456789aé"), size)) for size in rng.geometric(0.2, count)]
+        # Indices that would wrap round the table have a rule of their own.
+        names = [name[:5] if name.isdecimal() else name for name in names]
+        keys = [seed + int(n) if n.isdecimal() else murmurhash3_32(n, seed, positive=True) for n in names]
+        lines.append(
+            "1 |f " + "".join(name + rng.choice([" "] * 30 + ["  ", "\t", ":1 ", "|f "]) for name in names)
+        )
+        expected.append(Counter(key % 2**20 for key in keys))
+    (tmp_path / "a.vw").write_text("\n".join(lines), encoding="utf-8")
+    assert [row[3] for row in read(tmp_path / "a.vw")] == expected
+
+
 def test_libsvm_as_it_is_found(tmp_path):
     path = tmp_path / "rows.txt"
     path.write_bytes(

@@ -21,6 +21,9 @@ LARGEST_RATE = 1e9
 # The default rule divides each feature by its size, and only needs room to add up repeats.
 LARGEST_SCALED_VALUE = 1e300
 
+# A table of places this large still fits the first cache.
+_FEW_PLACES = 1 << 12
+
 NOT_A_NUMBER = "is not a number. Correct it, or train with this column marked as a category."
 
 
@@ -87,7 +90,7 @@ class RowWriter(NamedTuple):
     def put(self, first: int, end: int, slot: int, value: float) -> int:
         """Add a value to the row that runs from ``first`` to ``end``, and return its new end."""
         mask, end = natural(len(self.places) - 1), natural(end)
-        probe = slot & mask
+        probe = natural(slot & mask)
         while self.places[probe] >= first:
             if self.slots[self.places[probe]] == slot:
                 self.values[self.places[probe]] += value
@@ -103,9 +106,22 @@ class RowWriter(NamedTuple):
         """Start a row at ``first`` with the values from ``low`` to ``high``, and return its end."""
         end = first
         for e in range(natural(low), high):
-            if abs(values[e]) > 0.0:
-                end = self.put(first, end, slots[e], values[e])
+            if abs(values[natural(e)]) > 0.0:
+                end = self.put(first, end, slots[natural(e)], values[natural(e)])
         return end
+
+    def put_rows(self, starts: Indices, slots: Slots, values: Array, low: int, high: int) -> None:
+        """Go on with the rows from ``low`` to ``high``, using only as much of ``places`` as they need."""
+        size = 64
+        for t in range(low, high):
+            length = starts[t + 1] - starts[t]
+            while size < max(min(32 * length, _FEW_PLACES), 2 * length):
+                size *= 2
+        part = RowWriter(self.starts, self.slots, self.values, self.places[:size])
+        for place in range(size):
+            part.places[place] = -1
+        for t in range(low, high):
+            self.starts[t + 1] = part.put_row(self.starts[t], slots, values, starts[t], starts[t + 1])
 
     def _written(self, count: int) -> SparseRows:
         end = self.starts[count]
@@ -116,6 +132,11 @@ def writer(rows: int, entries: int, longest: int) -> RowWriter:
     """Room for so many rows and values, at most ``longest`` of them in one row."""
     places = np.full(1 << max(min(64 * longest, 1 << 13), 2 * longest).bit_length(), -1, np.int32)
     return RowWriter(np.zeros(rows + 1, np.int64), np.empty(entries, np.int32), np.empty(entries), places)
+
+
+def spare_places(entries: int) -> Slots:
+    """A table of places for `RowWriter.put_rows`, which clears what it uses."""
+    return np.empty(max(2 << entries.bit_length(), _FEW_PLACES), np.int32)
 
 
 def without_repeats(rows: SparseRows) -> SparseRows:

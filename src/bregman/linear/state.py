@@ -172,7 +172,10 @@ class ModelState:
         arrays = self.saved_names()
         for code, scorer in enumerate(self.scorers):
             slots = scorer.touched()
-            arrays[f"slots{code}"], arrays[f"table{code}"] = slots.astype(np.uint32), scorer.table[slots]
+            arrays[f"slots{code}"], arrays[f"table{code}"] = (
+                slots.astype(np.uint32),
+                scorer.table.take(slots, axis=0),
+            )
             arrays[f"totals{code}"] = scorer.totals.copy()
         return Saved(KIND, header, arrays, version)
 

@@ -10,7 +10,7 @@ from pyspark.sql import Column, functions, types
 from scipy import sparse
 
 from bregman.errors import InputError
-from bregman.spark.frames import literally
+from bregman.spark.frames import in_utc, literally
 from bregman.tables.columns import listing, require_column
 
 
@@ -47,7 +47,7 @@ class FeatureColumns:
         """What `LinearModel` takes, from a chunk that has the `selected` columns."""
         if self.form == "columns":
             return pl.DataFrame(
-                [pl.Series(name, _in_utc(chunk[f"feature{k}"])) for k, name in enumerate(self.names)]
+                [pl.Series(name, in_utc(chunk[f"feature{k}"])) for k, name in enumerate(self.names)]
             )
         vectors = chunk["feature0"].combine_chunks()
         if vectors.null_count:
@@ -65,12 +65,6 @@ class FeatureColumns:
             width = max(width, int(sizes.fill_null(0).to_numpy().max()))
         values = lists.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         return sparse.csr_array((values, indices, starts), shape=(len(chunk), width))
-
-
-def _in_utc(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Spark labels instants with the session's time zone, which must not change a feature."""
-    zoned = pa.types.is_timestamp(column.type) and column.type.tz
-    return column.cast(pa.timestamp(column.type.unit, "UTC")) if zoned else column
 
 
 def vector_columns(columns: dict[str, types.DataType]) -> list[str]:

@@ -12,12 +12,11 @@ import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from pyspark import Broadcast
 from pyspark.sql import DataFrame, functions, types
 
 from bregman import checks
@@ -29,6 +28,10 @@ from bregman.linear.state import MAX_CLASSES
 from bregman.spark.features import FeatureColumns, only_vector, vector_columns
 from bregman.spark.frames import chunks, column_types, literally, numbered, restored
 from bregman.tables.columns import fold, listing
+
+if TYPE_CHECKING:
+    # The client for Spark Connect has no such class.
+    from pyspark import Broadcast
 
 log = logging.getLogger("bregman.spark")
 
@@ -163,7 +166,7 @@ def predict(
 class _Round:
     """The work of one round. Models travel pickled, and so do errors in the data, which no retry would cure."""
 
-    start: Broadcast[bytes]
+    start: "Broadcast[bytes]"
     inputs: FeatureColumns
 
     def play(self, rows: DataFrame, partitions: int) -> LinearModel:

@@ -10,6 +10,7 @@ from bregman.compiled import jitable
 from bregman.compiled.text import PADDING, Bytes, word
 
 _WORD = 0xFFFFFFFF
+_MASKS = np.array([divmod((1 << 8 * size) - 1, 1 << 32)[::-1] for size in range(9)], np.uint32)
 
 
 @jitable
@@ -20,6 +21,7 @@ def _scramble(block: int) -> int:
 
 @jitable
 def _turn(state: int) -> int:
+    state &= _WORD
     return (((state << 13 | state >> 19) & _WORD) * 5 + 0xE6546B64) & _WORD
 
 
@@ -33,22 +35,33 @@ def _finish(state: int, length: int) -> int:
 
 @jitable
 def _absorb(state: int, block: int, size: int) -> int:
-    """Take in the first ``size`` bytes of a block, without a branch: short names vary in length at random."""
-    state ^= _scramble(block & ((1 << 8 * min(max(size, 0), 4)) - 1))
+    """Take in a block of ``size`` bytes, without a branch: short names vary in length at random."""
+    state ^= _scramble(block)
     turned = _turn(state)
     return turned if size >= 4 else state
 
 
 @jitable
+def byte_masks(size: int) -> tuple[int, int]:
+    """What picks the first ``size`` bytes, at most eight, out of two words."""
+    return int(_MASKS[size & 15, 0]) & _WORD, int(_MASKS[size & 15, 1]) & _WORD
+
+
+@jitable
 def text_key(text: Bytes, start: int, end: int, seed: int) -> int:
     """The hash of ``text[start:end]``."""
-    state, at = seed, start
-    while end - at >= 8:
+    state, at = seed & _WORD, start
+    while end - at > 8:
         state = _absorb(_absorb(state, word(text, at), 4), word(text, at + 4), 4)
         at += 8
-    if at < end:
-        state = _absorb(_absorb(state, word(text, at), end - at), word(text, at + 4), end - at - 4)
-    return _finish(state, end - start)
+    first, second = byte_masks(end - at)
+    return last_key(state, word(text, at) & first, word(text, at + 4) & second, end - at, end - start)
+
+
+@jitable
+def last_key(state: int, first: int, second: int, size: int, length: int) -> int:
+    """Finish the hash of ``length`` bytes with the last ``size`` of them, at most eight, which fill two words."""
+    return _finish(_absorb(_absorb(state, first, size), second, size - 4), length)
 
 
 @jitable

@@ -5,70 +5,83 @@ text belongs to a namespace, which is called "" if it has no name.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bregman.compiled import kernel
-from bregman.compiled.text import byte
+from bregman.compiled import jit_struct
+from bregman.compiled.text import Bytes, byte
 from bregman.linear.features.hashing import seed_of
 from bregman.linear.features.numerals import whole_number
 from bregman.linear.features.schema import MAX_NAMESPACES
 from bregman.linear.features.tokens import Tokens, signed
-from bregman.linear.rows import Indices
+from bregman.linear.rows import Records, record_type
 
+# The name of one that is new is text[start:end].
+_NAMESPACE = record_type(np.int64, "seed start end seen")
+_EXTENT = record_type(np.int64, "listed width")
 _COLON = ord(":")
 
 
-def seeds_of(names: Sequence[str]) -> Indices:
-    """The seed of each namespace."""
-    return np.array([seed_of(name) for name in names], np.int64)
+@jit_struct
+class NamespaceTable(NamedTuple):
+    """The one record of ``extent`` says how many ``spaces`` there are, and how wide an array the indices need."""
 
+    spaces: Records
+    extent: Records
 
-def find_namespaces(tokens: Tokens, used: int, known: Sequence[str]) -> tuple[list[str], int]:
-    """The namespaces of the first ``used`` entries, and the width of an array that would hold their indices."""
-    names, seeds = list(known), seeds_of(known)
-    while True:
-        seen = np.zeros(len(names), bool)
-        unknown, width = mark_namespaces(tokens, used, seeds, seen)
-        found = [name for name, there in zip(names, seen, strict=True) if there]
-        if unknown < 0:
-            return found, width
-        entry = tokens.entries[unknown]
-        names.append(tokens.text[entry.group : entry.group_end].tobytes().decode(errors="replace"))
-        if len(names) > MAX_NAMESPACES:
-            return [*found, names[-1]], width
-        seeds = np.append(seeds, entry.seed)
-
-
-@kernel
-def mark_namespaces(tokens: Tokens, used: int, seeds: Indices, seen: NDArray[np.bool_]) -> tuple[int, int]:
-    """Mark the ``seeds`` that are used. Return the first entry that has another, or -1, and the indices' width."""
-    unknown, width, last, k = -1, 0, -1, 0
-    for e in range(used):
-        entry = tokens.entries[e]
-        seed = signed(entry.seed)
-        if seed == 0:
-            start, end = signed(entry.start), signed(entry.end)
-            if byte(tokens.text, start) == _COLON or whole_number(tokens.text, start, end) != -1:
-                width = max(width, int(tokens.slots[e]) + 1)
+    def note(self, tokens: Tokens, used: int) -> None:
+        """Take in the first ``used`` entries."""
+        extent, last, k = self.extent[0], -1, 0
+        for e in range(used):
+            entry = tokens.entries[e]
+            seed = signed(entry.seed)
+            if seed == 0:
+                start, end = signed(entry.start), signed(entry.end)
+                if byte(tokens.text, start) == _COLON or whole_number(tokens.text, start, end) != -1:
+                    extent.width = max(extent.width, int(tokens.slots[e]) + 1)
+                    continue
+            if seed == last:
                 continue
-        if seed == last:
-            continue
-        last = seed
-        # Rows list their namespaces in much the same order, so the search goes on from the last one found.
-        for _ in range(len(seeds)):
-            k = k + 1 if k + 1 < len(seeds) else 0
-            if seeds[k] == seed:
-                seen[k] = True
-                break
-        else:
-            unknown = e if unknown < 0 else unknown
-    return unknown, width
+            last = seed
+            # Rows list their namespaces in much the same order, so the search goes on from the last one found.
+            for _ in range(extent.listed):
+                k = k + 1 if k + 1 < extent.listed else 0
+                if self.spaces[k].seed == seed:
+                    break
+            else:
+                if extent.listed == len(self.spaces):
+                    continue
+                k, new = extent.listed, self.spaces[extent.listed]
+                new.seed, new.start, new.end = seed, signed(entry.group), signed(entry.group_end)
+                extent.listed += 1
+            self.spaces[k].seen = 1
+
+
+class NamespaceTracker:
+    """The owner of a `NamespaceTable`, which starts with the ``known`` ones."""
+
+    def __init__(self, known: Sequence[str]) -> None:
+        self.table = NamespaceTable(np.zeros(len(known) + MAX_NAMESPACES, _NAMESPACE), np.zeros(1, _EXTENT))
+        self.table.spaces["seed"][: len(known)] = [seed_of(name) for name in known]
+        self._names = list(known)
+        self.clear(len(known))
+
+    def found(self, text: Bytes) -> tuple[list[str], int]:
+        """The namespaces seen so far, and the indices' width. Call it while ``text`` is that of the last tokens."""
+        count, width = self.table.extent.item(0)
+        spans = self.table.spaces[["start", "end"]][len(self._names) : count].tolist()
+        self._names += [text[start:end].tobytes().decode(errors="replace") for start, end in spans]
+        return [self._names[k] for k in np.flatnonzero(self.table.spaces["seen"][:count])], width
+
+    def clear(self, count: int) -> None:
+        """Keep only the first ``count`` namespaces, and none as seen."""
+        self.table.spaces["seen"], self.table.extent[0] = 0, (count, 0)
+        del self._names[count:]
 
 
 def from_names(names: Iterable[tuple[int, str]]) -> tuple[list[str], int]:
-    """`find_namespaces` for a model in format version 1, which kept only the name in each slot."""
+    """`NamespaceTracker.found` for a model in format version 1, which kept only the name in each slot."""
     found: dict[str, None] = {}
     width = 0
     for slot, name in names:

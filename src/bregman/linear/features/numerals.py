@@ -5,7 +5,7 @@ import numpy as np
 from bregman.compiled import jitable
 from bregman.compiled.text import Bytes, byte, word
 from bregman.linear.features.canonical import truth
-from bregman.linear.features.hashing import index_key, text_key
+from bregman.linear.features.hashing import byte_masks, index_key, text_key
 from bregman.linear.features.tokens import MINUS, ZERO
 
 _PLUS, _E = b"+e"
@@ -68,17 +68,17 @@ def whole_number(text: Bytes, start: int, end: int) -> int:
 
 
 @jitable
-def _non_digits(block: int, size: int) -> int:
-    """Nonzero if one of the first ``size`` bytes of a block is no digit."""
-    block ^= 0x30303030
-    return ((block + 0x76767676) | block) & 0x80808080 & ((1 << 8 * min(max(size, 0), 4)) - 1)
+def non_digits(block: int) -> int:
+    """The top bit of a block's first byte that is no digit is set, and none of those before it."""
+    return ((block ^ 0x30303030) + 0x76767676) | block
 
 
 @jitable
 def feature_key(text: Bytes, start: int, end: int, seed: int, mask: int) -> int:
     """The key of a name, which is an index if it is all digits."""
     # Most hexadecimal names start with a digit, so one test of eight bytes beats a branch on each.
-    if _non_digits(word(text, start), end - start) | _non_digits(word(text, start + 4), end - start - 4) == 0:
+    first, second = byte_masks(min(end - start, 8))
+    if (non_digits(word(text, start)) & first | non_digits(word(text, start + 4)) & second) & 0x80808080 == 0:
         index = whole_number(text, start, end)
         if index >= 0:
             return index_key(index, seed, mask)

@@ -15,6 +15,7 @@ from bregman.linear.settings import ModelSettings
 
 MAX_ROW_FEATURES = 1 << 24
 _CHUNK_FEATURES = 1 << 18
+_NAMED_ROWS = 16
 _ANY = -1
 
 # What comes between the two parts of a name.
@@ -58,7 +59,7 @@ def to_rows(tokens: Tokens, count: int, how: Pairing, names: FeatureNames | None
     """The first ``count`` rows, in chunks of bounded size. A value of NaN is left out."""
     if names is not None:
         names.make_room()
-        name_features(tokens, count, how.joiner, names.store)
+        name_features(tokens, 0, count, how.joiner, names.store)
     singles = SparseRows(tokens.starts[: count + 1], tokens.slots, tokens.values)
     if not len(how.pairs):
         yield from [without_repeats(singles)] if count else []
@@ -119,21 +120,40 @@ def _pair(tokens: Tokens, first: int, how: Pairing, names: NameStore, naming: bo
     return len(out.starts) - 1
 
 
-@kernel
-def name_features(tokens: Tokens, count: int, joiner: int, names: NameStore) -> None:
-    """Let the hashed features of ``count`` rows name the slots that have no name, and now and then vote."""
-    slots = tokens.slots
-    for t in range(count):
-        first, end, voting = natural(tokens.starts[t]), tokens.starts[t + 1], t % VOTING_PERIOD == 0
-        due = False
-        for e in range(first, end):
-            slot = natural(slots[e])
-            if slot <= tokens.mask and (voting or names.is_free(slot)):
-                names.fetch(slot)
-                due = True
-        for e in range(first, end if due else 0):
-            slot = natural(slots[e])
-            if slot > tokens.mask or not (voting or names.is_free(slot)):
-                continue
-            if abs(tokens.values[e]) > 0.0 and names.vote(slot, signed(tokens.entries[e].key)):
-                names.write(slot, tokens, joiner, e, -1)
+@jitable
+def name_rows(tokens: Tokens, low: int, high: int, joiner: int, names: NameStore) -> None:
+    """Let the hashed features of the rows from ``low`` to ``high`` name the free slots, and now and then vote."""
+    for group in range(low, high, _NAMED_ROWS):
+        # A few rows ask for their slots' records together, and then use them.
+        rows, due = range(group, min(group + _NAMED_ROWS, high)), 0
+        for t in rows:
+            due |= _fetch_names(tokens, t, names) << (t - group)
+        for t in rows:
+            if due >> (t - group) & 1:
+                _name_row(tokens, t, joiner, names)
+
+
+@jitable
+def _fetch_names(tokens: Tokens, t: int, names: NameStore) -> int:
+    """Start loading the records that row ``t`` has a say in. Return 1 if there are any."""
+    voting, due = t % VOTING_PERIOD == 0, 0
+    for e in range(natural(tokens.starts[t]), natural(tokens.starts[t + 1])):
+        slot = natural(tokens.slots[natural(e)])
+        if slot <= tokens.mask and (voting or names.is_free(slot)):
+            names.fetch(slot)
+            due = 1
+    return due
+
+
+@jitable
+def _name_row(tokens: Tokens, t: int, joiner: int, names: NameStore) -> None:
+    voting = t % VOTING_PERIOD == 0
+    for e in range(natural(tokens.starts[t]), natural(tokens.starts[t + 1])):
+        slot = natural(tokens.slots[natural(e)])
+        if slot > tokens.mask or not (voting or names.is_free(slot)):
+            continue
+        if abs(tokens.values[e]) > 0.0 and names.vote(slot, signed(tokens.entries[e].key)):
+            names.write(slot, tokens, joiner, e, -1)
+
+
+name_features = kernel(name_rows)

@@ -8,15 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.compiled import jitable
+from bregman.compiled import jitable, kernel
+from bregman.compiled.text import Bytes
 from bregman.io.source import Source
 from bregman.linear.features.names import FeatureNames
 from bregman.linear.features.reserved import ReservedColumn, reserve
 from bregman.linear.features.schema import LABEL, WEIGHT, FeatureSchema
+from bregman.linear.features.tokens import NEWLINE
 from bregman.linear.rows import Record, Records, SparseRows
 from bregman.tables.columns import Place
 
 BLOCK_BYTES = 2 << 20
+
+Chunks = Callable[[FeatureNames | None], Iterator[SparseRows]]
 
 
 # What a parser finds in a row besides features. ``line`` counts from 0 within the block. The label or tag is
@@ -49,7 +53,19 @@ def fail(header: Record, fault: int, start: int, end: int) -> None:
 
 def make_headers(text: bytes) -> Records:
     """Room for a row on each line of ``text``."""
-    return np.empty(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")), HEADER)
+    return np.empty(_count_lines(np.frombuffer(text, np.uint8)), HEADER)
+
+
+@kernel
+def _count_lines(text: Bytes) -> int:
+    count = 0
+    for start in range(0, len(text), 128):
+        # A count that fits a byte lets the loop take a whole vector of them at a time.
+        part, few = text[start : start + 128], np.uint8(0)
+        for at in range(len(part)):
+            few = np.uint8(few + np.uint8(part[at] == NEWLINE))
+        count += int(few) & 0xFF
+    return count
 
 
 def places(source: str, first_line: int, headers: Records) -> Place:
@@ -75,7 +91,7 @@ class ParsedBlock:
     faults : dict
         The message for each row that is malformed.
     chunks : callable
-        Gives the features, until a few more blocks are read. Their names go to its argument.
+        Gives the features, until a few more blocks are read. Names not yet noted go to its argument.
     decimal : str or None
         The decimal mark of labels that are numbers, if the file has one.
     """
@@ -86,7 +102,7 @@ class ParsedBlock:
     label: Callable[[int], object]
     weights: Array
     faults: dict[int, str]
-    chunks: Callable[[FeatureNames | None], Iterator[SparseRows]]
+    chunks: Chunks
     offsets: Array | None = None
     tags: Callable[[], list[str]] | None = None
     decimal: str | None = None

@@ -79,7 +79,7 @@ class ExampleReader:
         return chain.from_iterable(self.parsed(paths))
 
     def parsed(self, paths: Sequence[str]) -> Iterator[Iterator[Examples]]:
-        """Each block's batches. Making those, which names the model's slots, is left to whoever takes them."""
+        """Each block's batches. What work is left in making those falls to whoever takes them."""
         for path in paths:
             with contextlib.ExitStack() as stack:
                 if path == "-":
@@ -117,7 +117,7 @@ class ExampleReader:
                 raise InputError(
                     f"{source.name} has no columns, so --{flag} cannot apply to it. Leave it out."
                 )
-        return sparse.read(source, form, self._settings, self._schema, learning=self._request.learns)
+        return sparse.read(source, form, self._settings, self._schema, self._names)
 
     def _format_of(self, source: Source) -> str:
         name = PurePath(source.name.lower())

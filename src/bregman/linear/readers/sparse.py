@@ -10,13 +10,15 @@ import numpy as np
 from bregman.errors import IncompatibleError
 from bregman.io.source import Source
 from bregman.linear.features import pairing
-from bregman.linear.features.hashing import encode
-from bregman.linear.features.namespaces import find_namespaces, seeds_of
+from bregman.linear.features.hashing import encode, seed_of
+from bregman.linear.features.names import FeatureNames
+from bregman.linear.features.namespaces import NamespaceTracker
 from bregman.linear.features.schema import MAX_NAMESPACES, FeatureSchema, spell_namespaces
-from bregman.linear.features.tokens import TokenPool
+from bregman.linear.features.tokens import TokenPool, Tokens, make_tokens
 from bregman.linear.readers import sparse_parsers as parsers
-from bregman.linear.readers.blocks import BLOCK_BYTES, ParsedBlock, make_headers, places, whole_lines
-from bregman.linear.rows import Record, Records, too_large
+from bregman.linear.readers.blocks import BLOCK_BYTES, Chunks, ParsedBlock, make_headers, places, whole_lines
+from bregman.linear.readers.sink import make_sink
+from bregman.linear.rows import Indices, Record, Records, RowWriter, spare_places, too_large
 from bregman.linear.settings import ModelSettings
 from bregman.tables.text import shorten
 
@@ -57,33 +59,63 @@ def check_options(settings: ModelSettings, source: str, form: str) -> None:
         )
 
 
+def ignored_seeds(settings: ModelSettings) -> Indices:
+    """The seeds of the namespaces to leave out."""
+    return np.array([seed_of(name) for name in settings.ignore], np.int64)
+
+
+class _BlockParser:
+    """Parses one block after another. ``names`` gets the features' names, or is None when predicting."""
+
+    def __init__(
+        self, form: str, settings: ModelSettings, schema: FeatureSchema, names: FeatureNames | None
+    ) -> None:
+        self.tracker = NamespaceTracker(schema.namespaces)
+        self._form, self._settings, self._names = form, settings, names
+        self._pairing = pairing.pairing_of(settings, pairing.NAMESPACE, settings.pairs)
+        self._ignored, self._pool = ignored_seeds(settings), TokenPool()
+        self._scratch, self._places = make_tokens([], 0, 0, settings.mask), spare_places(0)
+
+    def parse(self, text: bytes, headers: Records) -> tuple[int, Tokens, Chunks]:
+        """Fill ``headers``. Return the number of rows, tokens over their text, and what gives their features."""
+        settings, room, writes = self._settings, len(text) // 2 + 1, not self._settings.interactions
+        lent = self._pool.make([] if writes else [text], len(headers), room, settings.mask)
+        self._pool.lend(lent)
+        tokens = lent
+        if writes:
+            tokens = self._scratch = make_tokens([text], len(headers), room, settings.mask, self._scratch)
+            self._places = self._places if len(self._places) > 4 * room else spare_places(2 * room)
+        out = RowWriter(lent.starts, lent.slots, lent.values, self._places)
+        sink = make_sink(self.tracker.table, out, self._names, writes=writes)
+        if self._form == "vw":
+            count = parsers.parse_wabbit(tokens, settings.largest_value, self._ignored, headers, sink)
+        else:
+            count = parsers.parse_libsvm(tokens, settings.largest_value, headers, sink)
+        if writes:
+            return count, tokens, lambda _: iter([out._written(count)] if count else [])
+        return count, tokens, partial(pairing.to_rows, tokens, count, self._pairing)
+
+
 def read(
-    source: Source, form: str, settings: ModelSettings, schema: FeatureSchema, *, learning: bool
+    source: Source, form: str, settings: ModelSettings, schema: FeatureSchema, names: FeatureNames | None
 ) -> Iterator[ParsedBlock]:
-    """The blocks of a file whose ``form`` is "libsvm" or "vw"."""
+    """The blocks of a file whose ``form`` is "libsvm" or "vw". ``names`` is None unless they are to be learnt."""
     check_options(settings, source.name, form)
     # As with columns, only the first input must have what is to be ignored.
-    unmet = set(settings.ignore if schema.named is None else ())
+    unmet, learning = set(settings.ignore if schema.named is None else ()), names is not None
     before, schema = schema, schema.unnamed(source.name)
     if form == "libsvm":
         before.check_indices(source.name, learning=learning)
-    how, ignored = pairing.pairing_of(settings, pairing.NAMESPACE, settings.pairs), seeds_of(settings.ignore)
-    met: set[str] = set()
-    checked, line, spares = form == "libsvm", 1, TokenPool()
+    parser, checked, line = _BlockParser(form, settings, schema, names), form == "libsvm", 1
+    found: list[str] = []
     for text in whole_lines(source.blocks(BLOCK_BYTES)):
         headers = make_headers(text)
-        tokens = spares.make([text], len(headers), len(text) // 2 + 1, settings.mask)
-        if form == "vw":
-            count = parsers.parse_wabbit(tokens, settings.largest_value, ignored, headers)
-            found, width = find_namespaces(tokens, tokens.starts[count], schema.namespaces)
-        else:
-            count = parsers.parse_libsvm(tokens, settings.largest_value, headers)
-            found, width = [], int(tokens.slots[: tokens.starts[count]].max(initial=0)) + 1
+        count, tokens, chunks = parser.parse(text, headers)
+        found, width = parser.tracker.found(tokens.text)
         if not checked and (found or width):
             before.require_overlap(source.name, found, indices=width > 0, learning=learning)
             checked = True
-        schema = schema.unnamed(source.name, width, namespaces=found)
-        met.update(found)
+        schema = schema.unnamed(source.name, max(width, int(form == "libsvm")), namespaces=found)
         unmet = {name for name in unmet if not re.search(rb"\|%s[\s:|]" % re.escape(encode(name)), text)}
         lines, headers = len(headers), headers[:count]
         place = places(source.name, line, headers)
@@ -91,7 +123,6 @@ def read(
             row: f"{place(row)}: {explain(text, headers[row], settings.largest_value)}"
             for row in np.flatnonzero(headers["fault"]).tolist()
         }
-        spares.lend(tokens)
         yield ParsedBlock(
             schema,
             place,
@@ -99,17 +130,17 @@ def read(
             headers["outcome"].item,
             headers["weight"].copy(),
             faults,
-            partial(pairing.to_rows, tokens, count, how),
+            chunks,
             headers["offset"].copy(),
             partial(_tags, text, headers) if form == "vw" else None,
         )
         line += lines
-    unknown = sorted(met.difference(before.namespaces))
+    unknown = sorted(set(found) - set(before.namespaces))
     if unknown and not learning and len(before.namespaces) < MAX_NAMESPACES:
         log.info(
             "%s also has %s, which the model has not learnt from.", source.name, spell_namespaces(unknown)
         )
-    for name in sorted(set(settings.paired) - met):
+    for name in sorted(set(settings.paired) - set(found)):
         log.info("%s has no namespace %r, so its interactions were not used.", source.name, name)
     for name in sorted(unmet):
         log.info(

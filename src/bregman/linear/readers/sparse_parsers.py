@@ -3,11 +3,13 @@
 import numpy as np
 
 from bregman.compiled import jitable, kernel
-from bregman.compiled.text import Bytes, byte, distance, find, word
+from bregman.compiled.text import Bytes, byte, find, word
 from bregman.linear.features.hashing import index_key, text_key
 from bregman.linear.features.numerals import feature_key, number, whole_number
 from bregman.linear.features.tokens import MINUS, NEWLINE, POINT, SPACE, ZERO, Tokens
 from bregman.linear.readers.blocks import begin, fail
+from bregman.linear.readers.plain_names import read_plain_names
+from bregman.linear.readers.sink import RowSink
 from bregman.linear.rows import Indices, Record, Records
 
 BAD_LABEL, BAD_PAIR, BAD_VALUE, BAD_HEADER, NO_BAR = range(1, 6)
@@ -47,13 +49,13 @@ def _is_word(text: Bytes, start: int, end: int) -> bool:
 
 
 @kernel
-def parse_libsvm(tokens: Tokens, largest: float, headers: Records) -> int:
+def parse_libsvm(tokens: Tokens, largest: float, headers: Records, sink: RowSink) -> int:
     """Read lines of ``[label] [qid:n] index:value ... [# comment]``."""
-    text, at, t, e = tokens.text, 0, 0, 0
+    text, at, t, taken = tokens.text, 0, 0, 0
     for line in range(len(headers)):
         header = headers[t]
         begin(header, line)
-        at, words = _next_word(text, at), 0
+        at, words, e = _next_word(text, at), 0, tokens.starts[t]
         while byte(text, at) != NEWLINE and byte(text, at) != _HASH:
             colon = find(text, at, _PRINTING, _COLON, _HASH)
             paired = byte(text, colon) == _COLON
@@ -74,9 +76,9 @@ def parse_libsvm(tokens: Tokens, largest: float, headers: Records) -> int:
             at, words = _next_word(text, end), words + 1
         at = find(text, at, 0, NEWLINE, NEWLINE) + 1
         if words:
-            e = tokens.starts[t] if header.fault else e
+            tokens.starts[t + 1] = tokens.starts[t] if header.fault else e
             t += 1
-            tokens.starts[t] = e
+        taken = sink.offer(tokens, taken, t, line + 1 == len(headers))
     return t
 
 
@@ -107,73 +109,67 @@ def _read_header(text: Bytes, at: int, header: Record) -> int:
 
 
 @jitable
-def _plain_names(
-    tokens: Tokens, at: int, e: int, group: tuple[int, int, int], value: float
+def _read_features(
+    tokens: Tokens, at: int, e: int, largest: float, ignored: Indices, header: Record, batch: Record
 ) -> tuple[int, int]:
-    """Read features that have no value of their own, in a loop small enough to stay in registers."""
+    """Read from the first bar to the end of the line. Return where that is, and the next entry."""
     text = tokens.text
-    while True:
-        end = at + distance(text, at, _PRINTING, _COLON, _BAR)
-        if byte(text, end) != SPACE or end == at:
-            return at, e
-        tokens.add(e, feature_key(text, at, end, group[0], tokens.mask), group, at, end, value)
-        at, e = end + 1, e + 1
+    group, scale, unnamed, wanted = (0, 0, 0), 1.0, 0, True
+    while byte(text, at) != NEWLINE:
+        if wanted and abs(scale) <= largest:
+            at, e = read_plain_names(tokens, at, e, group, scale, batch)
+            at = _next_word(text, at)
+            if byte(text, at) == NEWLINE:
+                break
+        opens = byte(text, at) == _BAR
+        at += opens
+        colon = end = find(text, at, _PRINTING, _COLON, _BAR)
+        value = 1.0
+        if byte(text, colon) == _COLON:
+            end = find(text, colon, _PRINTING, _BAR, _BAR)
+            value = _value(text, colon + 1, end)
+        worded = not opens and np.isinf(value) and colon > at and _is_word(text, colon + 1, end)
+        if worded:
+            # As in Vowpal Wabbit, the namespace's scale does not apply.
+            value = 1.0
+        elif opens:
+            group, scale, unnamed, wanted = (text_key(text, at, colon, 0), at, colon), value, 0, True
+            for seed in ignored:
+                wanted &= seed != group[0]
+        else:
+            value *= scale
+        if wanted and abs(value) > largest:
+            fail(header, BAD_VALUE, at, end)
+        elif wanted and not opens:
+            # Values with no name are numbered within their namespace.
+            if colon == at:
+                key, colon, unnamed = index_key(unnamed, group[0], tokens.mask), end, unnamed + 1
+            else:
+                key = feature_key(text, at, colon, group[0], tokens.mask)
+            if worded:
+                key, colon = text_key(text, colon + 1, end, key), end
+            tokens.add(e, key, group, at, colon, value)
+            e += 1
+        at = _next_word(text, end)
+    return at, e
 
 
 @kernel
-def parse_wabbit(tokens: Tokens, largest: float, ignored: Indices, headers: Records) -> int:
+def parse_wabbit(tokens: Tokens, largest: float, ignored: Indices, headers: Records, sink: RowSink) -> int:
     """Read lines of ``header |namespace[:scale] feature[:value] ... |...``, but not the ``ignored`` seeds."""
-    text, at, t, e = tokens.text, 0, 0, 0
+    text, at, t, taken = tokens.text, 0, 0, 0
     for line in range(len(headers)):
         first = at = _next_word(text, at)
-        if byte(text, at) == NEWLINE:
-            at += 1
-            continue
-        header = headers[t]
-        begin(header, line)
-        at = _read_header(text, at, header)
-        if byte(text, at) == NEWLINE:
-            header.fault = 0
-            fail(header, NO_BAR, first, at)
-        group, scale, unnamed, wanted = (0, 0, 0), 1.0, 0, True
-        while byte(text, at) != NEWLINE:
-            if wanted and abs(scale) <= largest:
-                at, e = _plain_names(tokens, at, e, group, scale)
-                at = _next_word(text, at)
-                if byte(text, at) == NEWLINE:
-                    break
-            opens = byte(text, at) == _BAR
-            at += opens
-            colon = end = find(text, at, _PRINTING, _COLON, _BAR)
-            value = 1.0
-            if byte(text, colon) == _COLON:
-                end = find(text, colon, _PRINTING, _BAR, _BAR)
-                value = _value(text, colon + 1, end)
-            worded = not opens and np.isinf(value) and colon > at and _is_word(text, colon + 1, end)
-            if worded:
-                # As in Vowpal Wabbit, the namespace's scale does not apply.
-                value = 1.0
-            elif opens:
-                group, scale, unnamed, wanted = (text_key(text, at, colon, 0), at, colon), value, 0, True
-                for seed in ignored:
-                    wanted &= seed != group[0]
-            else:
-                value *= scale
-            if wanted and abs(value) > largest:
-                fail(header, BAD_VALUE, at, end)
-            elif wanted and not opens:
-                # Values with no name are numbered within their namespace.
-                if colon == at:
-                    key, colon, unnamed = index_key(unnamed, group[0], tokens.mask), end, unnamed + 1
-                else:
-                    key = feature_key(text, at, colon, group[0], tokens.mask)
-                if worded:
-                    key, colon = text_key(text, colon + 1, end, key), end
-                tokens.add(e, key, group, at, colon, value)
-                e += 1
-            at = _next_word(text, end)
+        if byte(text, at) != NEWLINE:
+            header = headers[t]
+            begin(header, line)
+            at = _read_header(text, at, header)
+            if byte(text, at) == NEWLINE:
+                header.fault = 0
+                fail(header, NO_BAR, first, at)
+            at, e = _read_features(tokens, at, tokens.starts[t], largest, ignored, header, sink.batch[0])
+            tokens.starts[t + 1] = tokens.starts[t] if header.fault else e
+            t += 1
         at += 1
-        e = tokens.starts[t] if header.fault else e
-        t += 1
-        tokens.starts[t] = e
+        taken = sink.offer(tokens, taken, t, line + 1 == len(headers))
     return t

@@ -59,7 +59,7 @@ class Scorer:
 
     def duals(self, slots: Indices) -> Array:
         """z, with a column for each rate."""
-        return self.table[slots, : len(self.rates)]
+        return self.table.take(slots, axis=0)[:, : len(self.rates)]
 
     def roots(self, slots: Indices) -> Array:
         """The root of each slot's summed squared gradients."""

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from bregman.checks import Array, readonly
-from bregman.compiled import bind, jitable, kernel
+from bregman.compiled import bind, kernel
 from bregman.linear.features.cells import tokenize
 from bregman.linear.features.names import FeatureNames
 from bregman.linear.features.pairing import name_features
 from bregman.linear.features.tokens import SPELLINGS, Spellings, Tokens, make_tokens
 from bregman.linear.readers.blocks import HEADER
-from bregman.linear.rows import Indices, Records, RowWriter, SparseRows
+from bregman.linear.rows import Indices, Records, RowWriter, SparseRows, spare_places
 from bregman.linear.rules.scorer import Scorer
 
 # What comes before each text cell of a dict. Like white space, it is trimmed off.
@@ -32,7 +32,7 @@ class RowBuffers:
         self.text = memoryview(self.tokens.text)
         self.numbers, self.bounds = np.empty(room), np.empty(room + 1, np.int64)
         self.headers = np.empty(1, HEADER)
-        places = np.empty(4 << entries.bit_length(), np.int32)
+        places = spare_places(entries)
         self.writer = RowWriter(np.zeros(2, np.int64), np.zeros(entries, np.int32), np.zeros(entries), places)
         self.rows = SparseRows(*self.writer[:3]).frozen()
         targets, weights, scores = np.zeros(1), np.zeros(1), np.zeros(1)
@@ -63,24 +63,10 @@ class RowBuffers:
     def note_names(self, names: FeatureNames, joiner: int) -> None:
         """Let the row's features name their slots."""
         names.make_room()
-        self._name_features = self._name_features or bind(name_features, self.tokens, 1, joiner, names.store)
-        self._name_features(self.tokens, 1, joiner, names.store)
-
-
-@jitable
-def _write_row(tokens: Tokens, out: RowWriter) -> None:
-    count, size = tokens.starts[1], 64
-    while size < 4 * count:
-        size *= 2
-    # Only as much of the table of places is cleared, and used, as this row needs.
-    places = out.places[:size]
-    for place in range(size):
-        places[place] = -1
-    writer = RowWriter(out.starts, out.slots, out.values, places)
-    out.starts[1] = writer.put_row(0, tokens.slots, tokens.values, 0, count)
-
-
-write_row = kernel(_write_row)
+        self._name_features = self._name_features or bind(
+            name_features, self.tokens, 0, 1, joiner, names.store
+        )
+        self._name_features(self.tokens, 0, 1, joiner, names.store)
 
 
 @kernel
@@ -112,5 +98,5 @@ def write_cells(
         fits &= not abs(numbers[j]) > largest
     if fits:
         tokenize(plan, numbers, bounds, spellings, tokens)
-        _write_row(tokens, out)
+        out.put_rows(tokens.starts, tokens.slots, tokens.values, 0, 1)
     return fits

@@ -1,15 +1,16 @@
 """A line of Vowpal Wabbit or LIBSVM text as a row."""
 
-import numpy as np
+from typing import Any
 
-from bregman.compiled import bind
+from bregman.compiled import bind, kernel
 from bregman.errors import InputError
-from bregman.linear.features.namespaces import find_namespaces, mark_namespaces, seeds_of
+from bregman.linear.features.namespaces import NamespaceTable, NamespaceTracker
 from bregman.linear.features.pairing import NAMESPACE, pairing_of
 from bregman.linear.features.schema import FeatureSchema
 from bregman.linear.readers import sparse
+from bregman.linear.readers.sink import make_sink
 from bregman.linear.readers.sparse_parsers import parse_libsvm, parse_wabbit
-from bregman.linear.serving.buffers import RowBuffers, write_row
+from bregman.linear.serving.buffers import RowBuffers
 from bregman.linear.settings import ModelSettings
 
 _SOURCE = "the line"
@@ -23,12 +24,12 @@ class LineParser:
         sparse.check_options(settings, _SOURCE, "vw")
         self.pairing = pairing_of(settings, NAMESPACE, settings.pairs)
         self._settings, self._schema, self._buffers = settings, schema, buffers
-        self._ignored, self._seeds = seeds_of(settings.ignore), seeds_of(schema.namespaces)
-        self._seen = np.zeros(len(self._seeds), bool)
-        self._arguments = buffers.tokens, settings.largest_value, self._ignored, buffers.headers
-        self._parse_wabbit = bind(parse_wabbit, *self._arguments)
-        self._mark = bind(mark_namespaces, buffers.tokens, 0, self._seeds, self._seen)
-        self._write = bind(write_row, buffers.tokens, buffers.writer)
+        self._tracker = NamespaceTracker(schema.namespaces)
+        self._sink = make_sink(self._tracker.table, buffers.writer, None)
+        ignored = sparse.ignored_seeds(settings)
+        self._arguments = buffers.tokens, settings.largest_value, ignored, buffers.headers, self._sink
+        self._parse_wabbit: Any = None
+        self._parse_libsvm: Any = None
 
     def write(self, text: bytes, *, learning: bool) -> tuple[FeatureSchema, float, float, float]:
         """Fill the buffers from a line that fits them.
@@ -40,24 +41,32 @@ class LineParser:
             raise InputError("The text has several lines. Give one at a time.")
         buffers.text[: len(text)] = text
         if b"|" in text and (b"#" not in text or sparse.guess_format(text) != "libsvm"):
+            self._parse_wabbit = self._parse_wabbit or bind(parse_wabbit, *self._arguments)
             count = self._parse_wabbit(*self._arguments)
         else:
             sparse.check_options(self._settings, _SOURCE, "libsvm")
-            count = parse_libsvm(buffers.tokens, largest, buffers.headers)
+            arguments = buffers.tokens, largest, buffers.headers, self._sink
+            self._parse_libsvm = self._parse_libsvm or bind(parse_libsvm, *arguments)
+            count = self._parse_libsvm(*arguments)
         if not count:
             raise InputError("The line is empty. Write a row with no features as |.")
         *_, fault, _, _, label, weight, offset = buffers.headers.item(0)
         if fault:
             raise InputError(f"In the line, {sparse.explain(text, buffers.headers[0], largest)}")
-        self._write(buffers.tokens, buffers.writer)
         return self._schema_after(learning), label, weight, offset
 
     def _schema_after(self, learning: bool) -> FeatureSchema:
-        tokens, schema = self._buffers.tokens, self._schema
-        used = tokens.starts.item(1)
-        unknown, width = self._mark(tokens, used, self._seeds, self._seen)
-        if unknown < 0 and width <= schema.width and schema.named is False and not schema.dense:
+        schema, tokens, known = self._schema, self._buffers.tokens, len(self._schema.namespaces)
+        count, width = self._tracker.table.extent.item(0)
+        if count == known and width <= schema.width and schema.named is False and not schema.dense:
             return schema
-        found, width = find_namespaces(tokens, used, schema.namespaces)
+        # Earlier lines have left their marks, so go over this one alone.
+        self._tracker.clear(known)
+        _note(self._tracker.table, tokens, tokens.starts.item(1))
+        found, width = self._tracker.found(tokens.text)
+        self._tracker.clear(known)
         schema.require_overlap(_SOURCE, found, indices=width > 0, learning=learning)
         return schema.unnamed(_SOURCE, width, namespaces=found)
+
+
+_note = kernel(NamespaceTable.note)
