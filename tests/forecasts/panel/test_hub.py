@@ -1,0 +1,152 @@
+import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+
+import bregman as bg
+from bregman.cli import main
+
+pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
+
+LEVELS = [0.025, 0.5, 0.975]
+KEYS = ["location", "reference_date", "target_end_date"]
+
+
+def week(number):
+    return datetime.date(2025, 1, 4) + datetime.timedelta(weeks=number)
+
+
+@pytest.fixture
+def truth(rng):
+    rows = [
+        (week(w), place, f"Place {place}", 100 + 9 * w + rng.normal(0, 5))
+        for place in ("01", "US")
+        for w in range(-1, 9)
+    ]
+    return pl.DataFrame(rows, ["date", "location", "location_name", "value"], orient="row")
+
+
+@pytest.fixture
+def hub(rng):
+    """Three teams, one of which misses a round, with horizons from the week before the reference date."""
+    rows = [
+        (team, week(w), "wk inc rsv", h, place, week(w + h), "quantile", level, centre + 30 * (level - 0.5))
+        for team, bias in (("north-ar", 0), ("south-seir", 15), ("east-gbm", -8))
+        for w in range(8)
+        for place in ("01", "US")
+        for h in (-1, 0, 1, 2)
+        for centre in [100 + 9 * (w + h) + bias + rng.normal(0, 3)]
+        for level in LEVELS
+        if (team, w) != ("east-gbm", 2)
+    ]
+    names = "model_id reference_date target horizon location target_end_date output_type output_type_id value"
+    return pl.DataFrame(rows, names.split(), orient="row")
+
+
+def by_hand(hub, truth, **options):
+    """Pivot, join the outcomes, move the cutoff back a week and drop the rows that were known by then."""
+    named = hub.with_columns(name=pl.format("{}_q{}", "model_id", "output_type_id"))
+    wide = named.pivot("name", index=KEYS, values="value")
+    wide = wide.join(
+        truth.select("location", target_end_date="date", y="value"),
+        on=["location", "target_end_date"],
+        how="left",
+        maintain_order="left",
+    )
+    wide = wide.with_columns(pl.col("reference_date") - pl.duration(days=7))
+    wide = wide.filter(pl.col("target_end_date") > pl.col("reference_date"))
+    keys = {"series": "location", "time": "target_end_date", "cutoff": "reference_date"}
+    return bg.combine(
+        wide, quantiles=sorted(set(hub["output_type_id"])), **keys, **options
+    ).predictions.ravel()
+
+
+def test_a_hub_needs_no_options_but_the_lag_and_gives_a_hub_table(hub, truth):
+    result = bg.combine(hub, truth, lag="7d")
+    table = result.table
+    assert table.schema == hub.schema
+    assert np.array_equal(table["value"], by_hand(hub, truth))
+    tasks = hub.filter(pl.col("horizon") >= 0, model_id="north-ar").drop("model_id", "value")
+    assert table.drop("model_id", "value").equals(tasks)
+    assert set(table["model_id"]) == {"combined"}
+    assert result.skipped == 16
+    assert "16 rows set aside" in " ".join(result.notes)
+
+
+def test_nowcasts_without_a_lag_ask_for_one(hub, truth):
+    with pytest.raises(bg.BregmanError, match="--lag"):
+        bg.combine(hub, truth)
+
+
+def test_other_output_types_and_undated_targets_are_set_aside_and_counted(hub, truth):
+    text = hub.cast({"output_type_id": pl.String})
+    change = text[:4].with_columns(
+        target=pl.lit("change"), output_type=pl.lit("pmf"), output_type_id=pl.lit("up")
+    )
+    peak = text[:3].with_columns(target=pl.lit("peak"), horizon=None, target_end_date=None)
+    result = bg.combine(pl.concat([change, peak, text], how="vertical_relaxed"), truth, lag="7d")
+    assert np.array_equal(result.table["value"], by_hand(hub, truth))
+    assert "Set aside 4 rows whose output type is not 'quantile'." in result.notes
+    assert "Set aside 3 rows whose target has no date." in result.notes
+
+
+def test_a_hub_of_means_gives_means(hub, truth):
+    means = hub.filter(output_type_id=0.5).with_columns(output_type=pl.lit("mean"), output_type_id=None)
+    table = bg.combine(means, truth, lag="7d", method="mean").table
+    expected = means.filter(pl.col("horizon") >= 0).group_by(KEYS, maintain_order=True).agg(pl.mean("value"))
+    assert np.allclose(table["value"], expected["value"])
+    assert (set(table["output_type"]), set(table["output_type_id"])) == ({"mean"}, {None})
+
+
+def test_each_target_is_a_series_and_needs_outcomes_of_its_own(hub, truth):
+    both = pl.concat([hub, hub.with_columns(pl.col("value") * 2, target=pl.lit("doubled"))])
+    with pytest.raises(bg.BregmanError, match="no column 'target'"):
+        bg.combine(both, truth, lag="7d")
+    observed = pl.concat(
+        truth.select("location", target_end_date="date", target=pl.lit(name), observation=pl.col("value") * k)
+        for name, k in (("wk inc rsv", 1), ("doubled", 2))
+    )
+    table = bg.combine(both, observed, lag="7d").table
+    assert np.allclose(table.filter(target="doubled")["value"], 2 * by_hand(hub, truth), rtol=1e-12)
+
+
+def test_a_weekly_job_with_the_outcomes_known_by_then_equals_the_backtest(hub, truth, tmp_path):
+    bg.Combiner(lag="7d").save(tmp_path / "state")
+    weeks = []
+    for rows in hub.partition_by("reference_date"):
+        combiner = bg.load(tmp_path / "state")
+        weeks.append(combiner.run(rows, truth.filter(pl.col("date") < rows["reference_date"][0])).table)
+        combiner.save(tmp_path / "state")
+    assert np.allclose(pl.concat(weeks)["value"], by_hand(hub, truth), rtol=1e-9)
+
+
+def test_the_teams_own_files_are_known_by_their_names(hub, truth, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    truth.write_csv("truth.csv")
+    files = {
+        f"{day}-{team}.csv": rows
+        for (team, day), rows in hub.group_by("model_id", "reference_date", maintain_order=True)
+    }
+    for name, rows in files.items():
+        rows.drop("model_id").write_csv(name)
+    assert main(["combine", *files, "--outcomes", "truth.csv", "--lag", "7d", "--output", "out.csv"]) == 0
+    table = pl.read_csv("out.csv", infer_schema=False)
+    assert table.columns == hub.columns[1:]
+    assert set(table["location"]) == {"01", "US"}
+    assert np.allclose(table["value"].cast(float), by_hand(hub, truth), rtol=1e-12)
+
+
+def test_the_flu_hubs_own_files_equal_a_pivot_by_hand(data, tmp_path):
+    files = data / "panels" / "hub-model-output.csv.gz", data / "panels" / "hub-target-data.csv"
+    output = tmp_path / "ensemble.csv"
+    assert (
+        main(["combine", str(files[0]), "--outcomes", str(files[1]), "--lag", "7d", "--output", str(output)])
+        == 0
+    )
+    hub, truth, table = (
+        pl.read_csv(path, try_parse_dates=True, schema_overrides={"location": pl.String, "value": pl.Float64})
+        for path in (*files, output)
+    )
+    assert table.schema == hub.schema
+    assert np.allclose(table["value"], by_hand(hub, truth), rtol=1e-12)

@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import bregman as bg
+
+pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
+
+# The point forecast, and the 0.1 and 0.9 quantiles, as each library names them.
+SPELLINGS = [
+    ("{}", "{}-lo-80", "{}-hi-80"),
+    ("{}-median", "{}-lo-80.0", "{}-hi-80.0"),
+    ("{}", "{}_ql0.1", "{}_ql0.9"),
+    ("{}", "{}-q-10", "{}-q-90"),
+    ("{}", "{}_q0.100", "{}_q0.900"),
+    ("{}_mean", "{}_0.1", "{}_0.9"),
+    ("{}", "{}__0.8__lower", "{}__0.8__upper"),
+    ("{}", "('{}', 0.8, 'lower')", "('{}', 0.8, 'upper')"),
+    ("{}", "{}__0.1", "{}__0.9"),
+    ("{}", "('{}', 0.1)", "('{}', 0.9)"),
+]
+MODELS = ["Naive", "ETS", "Theta"]
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS, ids=lambda spelling: spelling[2])
+def test_each_librarys_names_give_the_same_points_and_quantiles(spelling, backtest):
+    names = {
+        old.format(model): new.format(model)
+        for model in MODELS
+        for old, new in zip(SPELLINGS[0], spelling, strict=True)
+    }
+    table = backtest.rename(names)
+    for quantiles in None, [0.9], [0.1, 0.5, 0.9]:
+        for options in {}, {"forecasters": ["ETS", "Theta"]}, {"ignore": ["Naive"]}:
+            expected = bg.combine(backtest, quantiles=quantiles, **options).predictions
+            assert np.array_equal(bg.combine(table, quantiles=quantiles, **options).predictions, expected)
+    assert list(bg.combine(table, quantiles="all").coverage) == [0.1, 0.9]
+
+
+@pytest.mark.parametrize(
+    "extras",
+    [
+        ["a-median", "a-lo-90", "a-hi-90", "a-loc", "a-scale", "a-df"],
+        ["a_lower", "a_upper"],
+        ["a_q0.05_q0.95"],
+        ["Fold"],
+    ],
+)
+def test_a_model_votes_once_whatever_comes_with_it(extras, panel):
+    table = panel()
+    result = bg.combine(table.with_columns(**dict.fromkeys(extras, pl.col("a") + 1)))
+    assert np.array_equal(result.predictions, bg.combine(table).predictions)
+
+
+def test_the_parts_of_prophets_forecast_are_no_forecasters(panel):
+    table = panel().rename({"a": "yhat"})
+    parts = ["trend", "additive_terms", "weekly", "school break", "multiplicative_terms"]
+    names = [*parts, *(f"{part}_{side}" for part in ["yhat", *parts] for side in ("lower", "upper")), "cap"]
+    assert bg.combine(table.with_columns(**dict.fromkeys(names, 0.5))).forecasters == ["yhat", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["ses_0.1", "ses_0.5", "ses_0.9"], ["trend", "weekly", "mean"], ["rolling_mean", "x_lower", "x-scale"]],
+)
+def test_names_that_only_resemble_a_librarys_stay_forecasters(names, panel):
+    table = panel().rename(dict(zip("abc", names, strict=True)))
+    assert bg.combine(table).forecasters == names
+    assert bg.combine(table, quantiles=[0.5]).forecasters == names
+
+
+def test_one_models_own_autogluon_table_is_read(backtest):
+    table = backtest.select(
+        "unique_id", "ds", "cutoff", "y", "Theta", mean="ETS", **{"0.1": "ETS-lo-80", "0.9": "ETS-hi-80"}
+    )
+    assert bg.combine(table).forecasters == ["Theta", "mean"]
+    assert np.array_equal(bg.combine(table, quantiles=[0.9], forecasters=["mean"]).predictions, table["0.9"])
+
+
+def test_sktimes_column_index_is_read(backtest):
+    ends = {
+        (m, 0.8, side): backtest[f"{m}-{end}-80"]
+        for m in MODELS
+        for side, end in (("lower", "lo"), ("upper", "hi"))
+    }
+    keys = backtest.select("unique_id", "ds", "cutoff", "y").to_pandas()
+    table = pd.concat([keys, pd.DataFrame(ends)], axis=1)
+    expected = bg.combine(backtest, quantiles=[0.1, 0.9]).predictions
+    assert np.array_equal(bg.combine(table, quantiles="all").predictions, expected)
+
+
+def test_a_column_that_is_named_as_a_forecaster_is_one(panel):
+    table = panel().rename({"b": "a_lower", "c": "fold"})
+    combiner = bg.Combiner(forecasters=["a", "a_lower", "fold"])
+    assert combiner.run(table).forecasters == ["a", "a_lower", "fold"]
+
+
+def test_ignore_takes_a_column_out_of_any_role_and_refuses_a_misspelling(panel):
+    table = panel()
+    result = bg.combine(table.with_columns(cutoff=5, Year=2024), ignore=["cutoff", "year"])
+    assert np.array_equal(result.predictions, bg.combine(table).predictions)
+    with pytest.raises(bg.BregmanError, match=r"no column 'yeer'.*Did you mean 'year'"):
+        bg.combine(table.with_columns(year=2024), ignore=["yeer"])

@@ -1,0 +1,145 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import bregman as bg
+from bregman.cli import main
+
+pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
+
+KEYS = ["series", "time"]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Write the files, run the command on all but the outcomes, and give its table, or else its message."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(files, *options):
+        for name, table in files.items():
+            if name.endswith(".parquet"):
+                table.write_parquet(name)
+            else:
+                Path(name).write_text(table if isinstance(table, str) else table.write_csv())
+        status = main(
+            ["combine", *(name for name in files if name not in options), *options, "--output", "out.csv"]
+        )
+        return capsys.readouterr().err if status else pl.read_csv("out.csv", try_parse_dates=True)
+
+    return run
+
+
+def test_vendors_files_equal_their_joined_table_however_each_is_written(run, shops):
+    german = shops.select(
+        pl.col("time").dt.strftime("%d.%m.%Y").alias("Date"), "b", SERIES="series"
+    ).drop_nulls()
+    files = {
+        "a.csv": shops.select(*KEYS, "y", "a"),
+        "b.csv": german.reverse().write_csv(separator=";", decimal_comma=True),
+        "c.parquet": shops.select("c", "y", unique_id="series", ds="time").drop_nulls(),
+    }
+    table, expected = run(files), bg.combine(shops).table
+    assert table.columns == expected.columns
+    assert table.select(KEYS).equals(shops.select(KEYS))
+    assert np.array_equal(table["combined"], expected["combined"])
+
+
+def test_daily_files_are_stacked_and_may_repeat_the_day_before(run, shops):
+    days = shops.with_columns(pl.col("time").dt.strftime("%d/%m/%Y")).partition_by("time")
+    today = [day.with_columns(y=pl.lit(None, pl.Float64)) for day in days]
+    files = {f"{k}.csv": pl.concat([*days[k - 1 : k], today[k]]) for k in range(len(days))}
+    assert np.array_equal(run(files).sort(KEYS)["combined"], bg.combine(shops).predictions)
+
+
+def test_the_outcomes_may_be_a_file_of_their_own(run, shops):
+    files = {"f.csv": shops.drop("y"), "truth.csv": shops.select("series", date="time", sold="y").reverse()}
+    table = run(files, "--outcomes", "truth.csv")
+    assert np.array_equal(table["combined"], bg.combine(shops).predictions)
+    assert table["sold"].equals(shops["y"])
+
+
+ONE = "date,y,a\n2024-01-01,10,9\n2024-01-02,11,10\n"
+
+
+@pytest.mark.parametrize(
+    ("other", "options", "message"),
+    [
+        (
+            "date,a\n\n2024-01-03,1\n2024-01-02,12\n",
+            [],
+            "one.csv, line 3 and two.csv, line 4 give two values of 'a'",
+        ),
+        ("date,y,b\n2024-01-02,12,9\n", [], "one.csv, line 3 and two.csv, line 2 give two values of 'y'"),
+        (
+            "date,y\n2024-01-02,12\n",
+            ["--outcomes", "two.csv"],
+            "one.csv, line 3 and two.csv, line 2 give two",
+        ),
+        (
+            "date,y\n2024-01-05,1\n2024-01-05,2\n",
+            ["--outcomes", "two.csv"],
+            "two.csv, line 2 and two.csv, line 3",
+        ),
+        ("date,b\n2024-01-02,1\n2024-01-02,2\n", [], "two.csv, line 3 repeats the 'date' of two.csv, line 2"),
+        (
+            "date,b\n2024-01-01,9\n2024-01-02,soon\n",
+            [],
+            "two.csv, line 3, column 'b': 'soon' is not a number",
+        ),
+        ("date,a\n2024-01-03,soon\n", [], "two.csv, line 2, column 'a': 'soon' is not a number"),
+        ("date,b\n2024-01-01,inf\n", [], "two.csv, line 2, column 'b': the value is inf"),
+        ("date,b\n2024-01-32,1\n", [], "two.csv, line 2, column 'date'"),
+        ("date,b\n7,1\n", [], "those of two.csv are numbers"),
+        (
+            "date,cutoff,b\n2024-01-02,2024-01-01,1\n",
+            [],
+            "two.csv has the cutoff 'cutoff', but one.csv has no such",
+        ),
+        ("date,y\n2024-01-03,0\n", ["--loss", "percentage"], "two.csv, line 2, column 'y': the outcome is 0"),
+    ],
+)
+def test_messages_keep_each_cells_file_and_line(other, options, message, run):
+    assert message in " ".join(run({"one.csv": ONE, "two.csv": other}, *options).split())
+
+
+def test_a_list_of_frames_is_joined_in_the_first_ones_type_and_zone(shops):
+    frame = shops.with_columns(
+        pl.col("time").cast(pl.Datetime("us")).dt.replace_time_zone("Asia/Tokyo")
+    ).to_pandas()
+    table = bg.combine([frame[[*KEYS, "y", "a"]], frame[[*KEYS, "b", "c"]][::-1]]).table
+    pd.testing.assert_frame_equal(table, bg.combine(frame).table)
+    with pytest.raises(bg.BregmanError, match="Table 1, row 0 and Table 2, row 0"):
+        bg.combine([frame, frame.assign(a=0.0)])
+
+
+def test_a_table_of_outcomes_serves_every_cutoff(backtest):
+    truth = backtest.select("unique_id", "ds", "y").unique().to_pandas().set_index(["unique_id", "ds"])
+    result = bg.combine(backtest.drop("y"), truth)
+    assert np.array_equal(result.predictions, bg.combine(backtest).predictions)
+    assert result.table["y"].equals(backtest["y"])
+
+
+def test_a_table_of_outcomes_reaches_the_rows_that_a_state_holds(shops):
+    combiner, truth = bg.Combiner(), shops.select(*KEYS, "y")
+    days = [
+        combiner.run(
+            day.drop("y"), truth.with_columns(y=pl.when(pl.col("time") < day["time"][0]).then("y"))
+        ).table
+        for day in shops.partition_by("time")
+    ]
+    assert np.allclose(pl.concat(days).sort(KEYS)["combined"], bg.combine(shops).predictions, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (pl.col("series").replace("s1", "S 1"), "no outcome for the series 's1', and has some for 'S 1'"),
+        (pl.col("time").cast(pl.Datetime) + pl.duration(hours=1), "an outcome for none of the 22 rows"),
+    ],
+)
+def test_outcomes_whose_keys_are_written_otherwise_are_warned_of(change, message, shops):
+    with pytest.warns(bg.DataWarning, match=message):
+        bg.combine(shops.drop("y"), shops.select(*KEYS, "y").with_columns(change))
