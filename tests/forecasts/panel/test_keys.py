@@ -42,7 +42,7 @@ def test_a_date_and_an_hour_that_ends_at_24_make_the_time(spell, panel):
         bg.combine(given, time=["day", "hour"]).predictions[::-1], bg.combine(table).predictions
     )
     with pytest.raises(bg.BregmanError, match=r"repeats the 'day'.*'hour'"):
-        bg.combine(given, time="day")
+        bg.combine(given, time="day", forecasters=["a", "b"])
 
 
 @pytest.mark.parametrize("long", [False, True])

@@ -35,7 +35,9 @@ def test_each_librarys_names_give_the_same_points_and_quantiles(spelling, backte
         for options in {}, {"forecasters": ["ETS", "Theta"]}, {"ignore": ["Naive"]}:
             expected = bg.combine(backtest, quantiles=quantiles, **options).predictions
             assert np.array_equal(bg.combine(table, quantiles=quantiles, **options).predictions, expected)
-    assert list(bg.combine(table, quantiles="all").coverage) == [0.1, 0.9]
+    assert list(bg.combine(table, quantiles="all").coverage) == (
+        [0.1, 0.5, 0.9] if "median" in spelling[0] else [0.1, 0.9]
+    )
 
 
 @pytest.mark.parametrize(

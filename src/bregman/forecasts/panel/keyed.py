@@ -15,7 +15,7 @@ from bregman.forecasts.panel.roles import Roles, find_roles, parts
 from bregman.forecasts.panel.several import Keyed
 from bregman.forecasts.panel.sources import Located
 from bregman.tables import numbers
-from bregman.tables.columns import find_column, require_column
+from bregman.tables.columns import find_column, inert, require_column
 from bregman.tables.times import evident_format
 
 
@@ -90,7 +90,7 @@ def _horizons_tell(each: Sequence[Keyed]) -> bool:
     """Whether a column that no option names, but that is called "horizon", says how far ahead each row is."""
     if any(table.roles.horizon is None or table.roles.time is None for table in each):
         return False
-    columns = [table.part.table[str(table.roles.horizon)] for table in each]
+    columns = [inert(table.part.table[str(table.roles.horizon)]) for table in each]
     if not all(map(holds_horizons, columns)):
         return False
     values = {value for column in columns for value in column.unique()}

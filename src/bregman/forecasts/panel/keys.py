@@ -119,7 +119,7 @@ def series_labels(columns: Sequence[pl.Series], place: Place) -> pl.Series:
     """The name of each row's series. Several columns make names such as "north/tea"."""
     checked = [inert(checked_names(column, place, "series")) for column in columns]
     if len(checked) == 1:
-        return checked[0]
+        return checked[0].alias("series")
     groups = group_rows(*map(codes_of, checked))
     texts = [column.gather(groups.firsts).cast(pl.String).str.replace_many(ESCAPES) for column in checked]
     names = pl.select(pl.concat_str(texts, separator=SEPARATOR)).to_series()

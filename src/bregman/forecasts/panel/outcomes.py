@@ -17,7 +17,7 @@ from bregman.forecasts.panel.keys import read_keys, series_labels
 from bregman.forecasts.panel.roles import USUAL_NAMES, Key, Roles, as_key, candidates, ignored_columns, parts
 from bregman.forecasts.panel.several import Keyed
 from bregman.forecasts.panel.sources import Located, through
-from bregman.tables.columns import Place, find_column, listing, require_column
+from bregman.tables.columns import Place, find_column, inert, listing, require_column
 from bregman.tables.text import counted
 
 
@@ -75,9 +75,9 @@ def read_outcomes(part: Located, wide: Keyed, options: Options) -> Outcomes:
     y = cells.one_value_each(
         cells.finite_numbers(part.table[roles.target], part.place), groups, part.place, cure
     )
-    known = np.flatnonzero(y.is_not_null().to_numpy())
+    known = np.flatnonzero(~np.isnan(y.to_numpy()))
     rows = cells.first_filled(part.table[roles.target], groups)[known]
-    table = pl.DataFrame({"time": keys.take(rows).time, "y": y.gather(known)})
+    table = pl.DataFrame({"time": keys.take(rows).time, "y": y.to_numpy()[known]})
     if wide.roles.series:
         table = table.with_columns(series=_labels(part, roles, wide).gather(rows).cast(pl.String))
     name = wide.roles.target or (options.target if roles.target in wide.part.table.columns else roles.target)
@@ -129,7 +129,7 @@ def _labels(part: Located, roles: Roles, wide: Keyed) -> pl.Series:
     for name in theirs:
         if (own := find_column(ours, name)) is not None:
             columns.append(part.table[own])
-        elif (values := wide.part.table[name].unique(maintain_order=True)).len() == 1:
+        elif (values := inert(wide.part.table[name]).unique(maintain_order=True)).len() == 1:
             columns.append(values.new_from_index(0, len(part.table)))
         else:
             raise InputError(
