@@ -42,7 +42,10 @@ def _sample(panel: Panel) -> NDArray[np.int64]:
     if panel.series is None:
         return np.linspace(0, len(panel) - 1, most).astype(np.int64)
     some = panel.series[np.linspace(0, len(panel) - 1, min(_SERIES, most // 8)).astype(np.int64)]
-    rows = np.flatnonzero(np.isin(panel.series, some))
+    if panel.series.dtype.kind == "u" and panel.series.max() < len(panel):
+        rows = np.flatnonzero(np.isin(np.arange(int(panel.series.max()) + 1), some)[panel.series])
+    else:
+        rows = np.flatnonzero(np.isin(panel.series, some))
     return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(np.int64)]
 
 
@@ -55,7 +58,12 @@ def _far_columns(
     if X.shape[1] < 2 or not len(y):
         return []
     with np.errstate(all="ignore"):
-        errors, limits = np.abs(X - y[:, None]), slack * _limits(X, y, series[scored])
+        errors = np.abs(X - y[:, None])
+        typical = np.nansum(errors, axis=0) / (~np.isnan(errors)).sum(axis=0)
+        # Most tables end here, with no column twice as wrong as another.
+        if not np.fmax.reduce(typical) > 2 * np.fmin.reduce(typical):
+            return []
+        limits = slack * _limits(X, y, series[scored])
     judged = ~np.isnan(errors + limits)
     counts, far = judged.sum(axis=0), (errors > limits).sum(axis=0)
     # A forecaster that a state knows is not doubted for a few bad days.

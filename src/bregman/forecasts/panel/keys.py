@@ -20,6 +20,7 @@ from bregman.tables.time_parts import join_times
 from bregman.tables.times import ticks
 
 _ARRAYS = ("series", "time", "cutoff", "horizon")
+_SAMPLE = 1000
 
 
 @dataclass(frozen=True)
@@ -150,5 +151,10 @@ def codes_of(labels: pl.Series) -> NDArray[Any]:
         return labels.to_numpy()
     if isinstance(labels.dtype, pl.Enum) and labels.dtype.categories.is_sorted():
         return labels.to_physical().to_numpy()
-    text = labels.cast(pl.String)
-    return text.cast(pl.Enum(text.unique().sort())).to_physical().to_numpy()
+    text, runs = labels.cast(pl.String), None
+    # Comparing neighbours is several times quicker than hashing, and most tables come series by series.
+    if len(text) > _SAMPLE and 4 * text[:_SAMPLE].rle_id()[-1] < _SAMPLE:
+        heads = np.flatnonzero(np.append(True, (text[1:] != text[:-1]).to_numpy()))
+        text, runs = text.gather(heads), np.diff(heads, append=len(text))
+    codes = text.cast(pl.Enum(text.unique().sort())).to_physical().to_numpy()
+    return codes if runs is None else np.repeat(codes, runs)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from bregman.tables.columns import fold
@@ -105,6 +106,8 @@ def meanings(
     return found
 
 
+# A daily job, or one that goes row by row, asks about the same header each time.
+@lru_cache(maxsize=4096)
 def _meaning(name: str, context: str, spared: bool, expect_quantiles: bool) -> Meaning:
     for convention, pattern in zip(CONVENTIONS, _PATTERNS, strict=True):
         if (spared and not convention.firm) or not (match := pattern.fullmatch(name.strip())):
