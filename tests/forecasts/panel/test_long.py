@@ -125,3 +125,22 @@ def test_no_name_is_taken_for_a_pattern(long):
     roles = {role: f"^{name}$" for role, name in roles.items()} | {"series": ["^series$", "^shop$"]}
     outcomes = odd[["^series$", "^time$", "^y$"]]
     assert bg.combine([odd, odd], outcomes, **roles).table.rows() == expected.rows()
+
+
+def test_the_outcomes_may_be_rows_under_the_targets_name(shops):
+    melted = shops.rename({"y": "actual"}).unpivot(index=KEYS)
+    result = bg.combine(melted, model_column="variable", target="actual")
+    assert np.array_equal(result.table["value"], bg.combine(shops).predictions)
+    with pytest.raises(bg.BregmanError, match=r"no column 'y'.*--outcomes"):
+        bg.combine(melted, model_column="variable")
+
+
+def test_names_that_differ_in_unicode_form_are_one_and_others_that_look_alike_are_warned_of(shops, long):
+    accented = long.with_columns(pl.col("series", "who").replace({"s0": "Zürich", "a": "Météo"}))
+    odd = pl.int_range(pl.len()) % 5 == 1
+    mixed = accented.with_columns(
+        pl.when(odd).then(pl.col(n).str.normalize("NFD")).otherwise(n) for n in ("series", "who")
+    )
+    assert np.array_equal(bg.combine(mixed, **LONG).predictions, bg.combine(shops).predictions)
+    with pytest.warns(bg.DataWarning, match="The models 'a', 'A' look alike"):
+        bg.combine(at_row_5("who", "A")(long), **LONG)

@@ -143,3 +143,17 @@ def test_a_table_of_outcomes_reaches_the_rows_that_a_state_holds(shops):
 def test_outcomes_whose_keys_are_written_otherwise_are_warned_of(change, message, shops):
     with pytest.warns(bg.DataWarning, match=message):
         bg.combine(shops.drop("y"), shops.select(*KEYS, "y").with_columns(change))
+
+
+def test_tables_meet_whichever_way_they_compose_accents(shops):
+    table = shops.with_columns(pl.col("series").replace("s0", "Zürich"))
+    other = table.with_columns(pl.col("series").str.normalize("NFD"))
+    result = bg.combine([table.select(*KEYS, "a"), other.select(*KEYS, "b", "c")], other.select(*KEYS, "y"))
+    assert np.array_equal(result.predictions, bg.combine(shops).predictions)
+    assert result.notes == []
+
+
+def test_rows_that_meet_no_other_vendors_are_counted(shops):
+    other = shops.select(*KEYS, "b").with_columns(pl.col("series").replace("s1", "south"))
+    notes = bg.combine([shops.select(*KEYS, "y", "a"), other]).notes
+    assert "24 rows with keys that no other forecaster's table has (first: Table 1, row 12)." in notes

@@ -79,7 +79,7 @@ def one_value_each(column: pl.Series, groups: Groups, place: Place, cure: str) -
 @by_any_name
 def finite_numbers(column: pl.Series, place: Place) -> pl.Series:
     """``column`` as floats with null for a missing one, or an error that names the cell that is no such."""
-    values = numbers.as_numbers(column, place).cast(pl.Float64)
+    values: pl.Series = numbers.as_numbers(column, place).cast(pl.Float64)
     if np.isfinite(values.sum()):
         return values
     if (row := numbers.first(values.is_infinite())) is not None:

@@ -109,7 +109,7 @@ def _limits(X: Array, y: Array, series: NDArray[Any]) -> Array:
     narrow = np.maximum.reduce([3 * better, 2 * spread, level / 10])
     codes = (np.isnan(X) | (np.floor(X) == X)).all(axis=0)
     codes[codes] = [_like_a_code(column, y) for column in X.T[codes]]
-    return np.where(codes, narrow[:, None], wide[:, None])
+    return np.asarray(np.where(codes, narrow[:, None], wide[:, None]))
 
 
 def _like_a_code(column: Array, y: Array) -> bool:
@@ -176,7 +176,7 @@ def miscoverage(panel: Panel, options: Options, predictions: Array) -> list[str]
     """
     if len(options.quantiles or ()) != 1 or panel.by_level or options.quantiles == (0.5,):
         return []
-    level, errors = float(options.quantiles[0]), panel.y - np.ravel(predictions)  # type: ignore[index]
+    level, errors = float(options.quantiles[0]), panel.y - np.ravel(predictions)
     errors = errors[~np.isnan(errors)]
     if not len(errors):
         return []

@@ -112,7 +112,7 @@ def _levels(
     found: dict[str, Meaning], header: Sequence[str], options: Options, source: str
 ) -> tuple[float, ...] | None:
     if not isinstance(options.quantiles, str):
-        return options.quantiles
+        return tuple(options.quantiles) if options.quantiles else None
     wanted = {fold(name) for name in options.forecasters or ()}
     levels = levels_in(each for each in found.values() if not wanted or fold(each.model) in wanted)
     if not levels:

@@ -15,13 +15,15 @@ from bregman.forecasts.panel import horizons, hub, outcomes
 from bregman.forecasts.panel.base import Known, Panel
 from bregman.forecasts.panel.forecasters import Forecasters, find_forecasters, read_columns
 from bregman.forecasts.panel.keyed import read_keyed, shown_format
+from bregman.forecasts.panel.labels import lookalikes
 from bregman.forecasts.panel.long import pivot
+from bregman.forecasts.panel.names import meaning
 from bregman.forecasts.panel.notes import holds, unused_earlier_times
-from bregman.forecasts.panel.roles import OPTION_OF, Roles, candidates, ignored_columns, parts
+from bregman.forecasts.panel.roles import OPTION_OF, Roles, candidates, ignored_columns, parts, require_target
 from bregman.forecasts.panel.several import Keyed, join, stack
 from bregman.forecasts.panel.sources import Library, as_frame, frames_of, located
 from bregman.tables import numbers
-from bregman.tables.columns import fold, listing, require_column
+from bregman.tables.columns import find_column, fold, listing, require_column
 from bregman.tables.frames import Frame, is_table
 
 
@@ -33,13 +35,15 @@ def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
     each, warnings = read_keyed(tables, options, known, has_outcomes=y is not None, outcomes_apart=apart)
 
     # From here on there is one row for each series, cutoff and time.
-    stacked = stack(each)
-    if stacked.roles.model:
-        wide, models, long = pivot(stacked)
+    if each[0].roles.model:
+        wide, models, long = pivot(stack(each))
         if long.has_levels and options.quantiles is None and not hub.wants_points(options, bool(known.names)):
             options = replace(options, quantiles="all")
+        wide = _with_outcome_rows(wide, models, options, needed=y is None and not known.names)
+        if alike := lookalikes(dict.fromkeys(meaning(name).model for name in models)):
+            warnings.append(f"The models {listing(alike)} look alike, but were kept apart. Spell them alike.")
     else:
-        wide, models, long = join(stacked, options, known), None, None
+        (wide, set_aside), models, long = join(each, options, known), None, None
     reshaped = long is not None or len(frames) > 1
 
     outcome_table = None
@@ -86,10 +90,23 @@ def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
     )
 
 
+def _with_outcome_rows(wide: Keyed, models: dict[str, pl.Series], options: Options, *, needed: bool) -> Keyed:
+    """Where no column has the outcomes, a model that goes by the target's name does. It leaves ``models``."""
+    if wide.roles.target is not None:
+        return wide
+    if (name := find_column(models, options.target)) is None:
+        if needed:
+            require_target(wide.part.table.columns, options, wide.part.source)
+        return wide
+    part = replace(wide.part, table=wide.part.table.with_columns(models.pop(name)))
+    return replace(wide, part=part, roles=replace(wide.roles, target=name))
+
+
 def _outcome_column(wide: Keyed) -> Array:
     if wide.roles.target is None:
         return np.full(len(wide.part.table), np.nan)
-    return numbers.as_numbers(wide.part.table[wide.roles.target], wide.part.place).cast(pl.Float64).to_numpy()
+    column: pl.Series = numbers.as_numbers(wide.part.table[wide.roles.target], wide.part.place)
+    return column.cast(pl.Float64).to_numpy()
 
 
 def _outcomes_by_position(y: Any, wide: Keyed, frame: Frame, reshaped: bool) -> tuple[Keyed, Array]:

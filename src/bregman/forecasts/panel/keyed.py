@@ -24,11 +24,13 @@ def read_keyed(
 ) -> tuple[list[Keyed], list[str]]:
     """Each table with its keys, and a warning if a column called "horizon" could not be used."""
     holders = [table for table in tables if find_column(table.table.columns, options.target)] or tables
-    needy = None if has_outcomes or known.names else holders[0]
+    # A long table may have its outcomes among its rows.
+    is_long = options.model_column or options.value_column
+    needy = None if has_outcomes or known.names or is_long else holders[0]
     roles = [_roles(table, options, known, table is needy, len(tables) > 1) for table in tables]
     if not known.names:
         # A lone row may come without the cutoff that later ones will have, but a misspelt name must not pass.
-        for role in ("horizon", "cutoff") if outcomes_apart or len(tables) > 1 else ("horizon",):
+        for role in ("horizon", "cutoff") if outcomes_apart or is_long or len(tables) > 1 else ("horizon",):
             if (name := getattr(options, role)) and not getattr(roles[0], role):
                 require_column(tables[0].table.columns, name, f"{role} (--{role})", tables[0].source)
     formats = _formats(tables, roles)
@@ -83,7 +85,8 @@ def shown_format(each: Sequence[Keyed]) -> str | None:
     columns = [table.part.table[name] for table in each for name in parts(table.roles.time)[:1]]
     if not columns or not all(map(numbers.is_text, columns)):
         return None
-    return evident_format(pl.concat([column.cast(pl.String) for column in columns]))
+    shown: str | None = evident_format(pl.concat([column.cast(pl.String) for column in columns]))
+    return shown
 
 
 def _horizons_tell(each: Sequence[Keyed]) -> bool:

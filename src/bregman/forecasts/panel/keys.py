@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.cells import Groups, group_rows
-from bregman.forecasts.panel.labels import ESCAPES, SEPARATOR
+from bregman.forecasts.panel.labels import ESCAPES, SEPARATOR, respellings
 from bregman.forecasts.panel.roles import Roles, parts
 from bregman.forecasts.panel.sources import Located
 from bregman.tables import numbers
@@ -44,6 +44,18 @@ class Keys:
         """The rows that are forecasts of the same thing, made at the same time."""
         made = self.horizon if self.cutoff is None else self.cutoff
         return group_rows(*(key for key in (self.series, made, self.time) if key is not None))
+
+    def unified(self) -> "Keys":
+        """These keys, with one series for labels that differ only in how Unicode composes their accents."""
+        if self.labels is None or self.series is None or not numbers.is_text(self.labels):
+            return self
+        some_row = np.full(int(self.series.max()) + 1, -1)
+        some_row[self.series] = np.arange(len(self.series))
+        changes = respellings(self.labels.gather(some_row[some_row >= 0]).to_list())
+        if not changes:
+            return self
+        labels = self.labels.cast(pl.String).replace(changes)
+        return replace(self, labels=labels, series=codes_of(labels))
 
     def local_time(self, row: int) -> int | None:
         """The row's time, if it is a date without a zone."""
@@ -103,10 +115,25 @@ def read_keys(
     return replace(keys, clock=clock, time=time, cutoff=cutoff)
 
 
+def refuse_other_clock(source: str, keys: Keys, other_source: str, other: Keys) -> None:
+    """Rows can be matched only by times of one kind."""
+    if keys.clock != other.clock:
+        zoned = {keys.clock, other.clock} == {"dates", "zoned dates"}
+        cure = (
+            "Name the zone of those that have none with timezone (--timezone)."
+            if zoned
+            else "Make them alike."
+        )
+        raise InputError(
+            f"The times of {source} are {keys.clock}, but those of {other_source} are {other.clock}. {cure}"
+        )
+
+
 def stack_keys(each: Sequence[Keys]) -> Keys:
     """The keys of tables that are put end to end. They have the same kinds of key."""
     names = [name for name in _ARRAYS[1:] if getattr(each[0], name) is not None]
-    keys = replace(each[0], **{name: np.concatenate([getattr(own, name) for own in each]) for name in names})
+    arrays: dict[str, Any] = {name: np.concatenate([getattr(own, name) for own in each]) for name in names}
+    keys = replace(each[0], **arrays)
     if not (labels := [own.labels for own in each if own.labels is not None]):
         return keys
     if len({column.dtype for column in labels}) > 1:

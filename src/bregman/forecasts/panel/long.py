@@ -11,6 +11,7 @@ from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.forecasts.panel import cells
 from bregman.forecasts.panel.keys import checked_names
+from bregman.forecasts.panel.labels import respellings
 from bregman.forecasts.panel.names import meaning, output_name
 from bregman.forecasts.panel.roles import Roles
 from bregman.forecasts.panel.several import Keyed
@@ -78,6 +79,7 @@ class LongForm:
 
 def pivot(long: Keyed) -> tuple[Keyed, dict[str, pl.Series], LongForm]:
     """The table with one row for each key; the models' columns, named as in a wide table; and the way back."""
+    long = replace(long, keys=long.keys.unified())
     part, roles, table = long.part, long.roles, long.part.table
     if long.keys.time is None:
         raise InputError(
@@ -112,6 +114,8 @@ def _columns(
     """The wide column of each row, the names of those columns, and `LongForm.levels`."""
     text = inert(checked_names(table[str(roles.model)], place, "model")).cast(pl.String)
     distinct = text.unique(maintain_order=True)
+    if changes := respellings(distinct.to_list()):
+        text, distinct = text.replace(changes), distinct.filter(~distinct.is_in(list(changes)))
     model_of, models = (
         text.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64),
         distinct.to_list(),

@@ -1,7 +1,6 @@
 """Remarks on the columns of a table that can be combined, but perhaps not as its owner meant."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,10 +9,11 @@ import polars as pl
 from bregman.checks import Array
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.base import Known, Panel
+from bregman.forecasts.panel.labels import lookalikes
 from bregman.forecasts.panel.names import meaning, output_name
 from bregman.forecasts.panel.roles import USUAL_NAMES, ignored_columns
 from bregman.forecasts.panel.several import Keyed
-from bregman.tables.columns import fold, listing
+from bregman.tables.columns import fold, inert, listing
 from bregman.tables.times import dates_or_none, looks_dated, ticks
 
 _PERCENTILE = re.compile(r"(.+?)[-_ .][qp](\d\d)", re.IGNORECASE)
@@ -24,11 +24,11 @@ _HEAD, _DAY = 2000, 86_400_000_000
 def table_notes(panel: Panel, options: Options, labels: Sequence[object], known: Known) -> list[str]:
     """All that apply, given the ``labels`` of the series that this table and earlier ones have."""
     assert panel.frame is not None
-    table = panel.frame.polars
+    table, alike = panel.frame.polars, lookalikes(labels)
     return [
         *panel.set_aside,
         *_disorder(panel, table, options),
-        *_lookalikes(labels),
+        *([f"The series {listing(alike)} look alike, but were kept apart."] if alike else []),
         *_mixed_levels(panel.names, bool(options.quantiles)),
         *_copies(panel, table),
         *_renamed(panel, table, options, known),
@@ -46,9 +46,11 @@ def unused_earlier_times(wide: Keyed, spare: Sequence[str], options: Options) ->
     """A warning if a ``spare`` column may be a cutoff, and rows use outcomes from after it."""
     if wide.keys.time is None or "dates" not in wide.keys.clock:
         return []
-    time = wide.keys.time[:_HEAD]
     for name in (name for name in spare if name not in ignored_columns(spare, options)):
-        dates = dates_or_none(wide.part.table[name][:_HEAD], options.date_format)
+        column = inert(wide.part.table[name][:_HEAD])
+        rows = np.flatnonzero(column.is_not_null().to_numpy())
+        dates = dates_or_none(column.drop_nulls(), options.date_format) if len(rows) else None
+        time = wide.keys.time[rows]
         if dates is None or (found := ticks(dates))[0] == "numbers":
             continue
         clock, own = found
@@ -65,9 +67,9 @@ def unused_earlier_times(wide: Keyed, spare: Sequence[str], options: Options) ->
         between = np.searchsorted(moments, time) - np.searchsorted(moments, own, side="right")
         if (own < time).mean() > 0.5 and between.max() > 0:
             return [
-                f"{wide.part.place(int((between > 0).argmax()))}: the unused column {name!r} has a time before the "
-                "row's own, and the row used outcomes from after it. If it is when the forecast was made, name it "
-                "with cutoff (--cutoff). If not, leave it out with ignore (--ignore)."
+                f"{wide.part.place(int(rows[(between > 0).argmax()]))}: the unused column {name!r} has a time before "
+                "the row's own, and the row used outcomes from after it. If it is when the forecast was made, name "
+                "it with cutoff (--cutoff). If not, leave it out with ignore (--ignore)."
             ]
     return []
 
@@ -97,17 +99,6 @@ def _renamed(panel: Panel, table: pl.DataFrame, options: Options, known: Known) 
     if not (absent and spare):
         return []
     return [f"There is no column {listing(absent)}, and {listing(spare)} went unused. Undo any renaming."]
-
-
-def _lookalikes(labels: Sequence[object]) -> list[str]:
-    """If series are kept apart only by case, spacing, punctuation, Unicode form or a final ".0"."""
-    seen: dict[str, str] = {}
-    for label in labels:
-        if isinstance(label, str):
-            plain = fold(unicodedata.normalize("NFKC", label)).removesuffix(".0").strip(".,;:'\" ")
-            if seen.setdefault(plain, label) != label:
-                return [f"The series {listing([seen[plain], label])} look alike, but were kept apart."]
-    return []
 
 
 def _disorder(panel: Panel, table: pl.DataFrame, options: Options) -> list[str]:

@@ -13,7 +13,7 @@ from bregman.errors import InputError
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import cells, hub
 from bregman.forecasts.panel.indexes import with_index_roles
-from bregman.forecasts.panel.keys import read_keys, series_labels
+from bregman.forecasts.panel.keys import read_keys, refuse_other_clock, series_labels
 from bregman.forecasts.panel.roles import USUAL_NAMES, Key, Roles, as_key, candidates, ignored_columns, parts
 from bregman.forecasts.panel.several import Keyed
 from bregman.forecasts.panel.sources import Located, through
@@ -48,11 +48,17 @@ class Outcomes:
             text = (
                 labels if isinstance(labels, pl.Series) else pl.Series([str(label) for label in labels or ()])
             )
-            theirs = theirs.with_columns(series=text.cast(pl.String))
+            theirs = theirs.with_columns(series=_plain(text))
         if ours.schema["time"] != theirs.schema["time"]:
             ours, theirs = (each.cast({"time": pl.Float64}) for each in (ours, theirs))
         found = theirs.join(ours.with_row_index("row"), on=ours.columns, how="left", maintain_order="left")
         return found["row"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def _plain(labels: pl.Series) -> pl.Series:
+    """Labels as text that is the same whichever system wrote their accents."""
+    text = labels.cast(pl.String)
+    return text if text.str.len_bytes().sum() == text.str.len_chars().sum() else text.str.normalize("NFC")
 
 
 def read_outcomes(part: Located, wide: Keyed, options: Options) -> Outcomes:
@@ -63,12 +69,8 @@ def read_outcomes(part: Located, wide: Keyed, options: Options) -> Outcomes:
             "Name it with time (--time)."
         )
     roles = _roles(part, wide, options)
-    keys = read_keys(part, roles, options, None, wide.keys.clock)
-    if keys.clock != wide.keys.clock:
-        raise InputError(
-            f"The times of {wide.part.source} are {wide.keys.clock}, but those of {part.source} are {keys.clock}. "
-            "Make them alike; timezone (--timezone) gives a zone to those that have none."
-        )
+    keys = read_keys(part, roles, options, None, wide.keys.clock).unified()
+    refuse_other_clock(wide.part.source, wide.keys, part.source, keys)
     assert roles.target is not None
     groups = keys.groups()
     cure = "Keep the right one, or name every column that tells series apart with series (--series)."
@@ -79,7 +81,7 @@ def read_outcomes(part: Located, wide: Keyed, options: Options) -> Outcomes:
     rows = cells.first_filled(part.table[roles.target], groups)[known]
     table = pl.DataFrame({"time": keys.take(rows).time, "y": y.to_numpy()[known]})
     if wide.roles.series:
-        table = table.with_columns(series=_labels(part, roles, wide).gather(rows).cast(pl.String))
+        table = table.with_columns(series=_plain(_labels(part, roles, wide).gather(rows)))
     name = wide.roles.target or (options.target if roles.target in wide.part.table.columns else roles.target)
     outcomes = Outcomes(name, table, through(part.place, rows), np.empty(0, np.int64))
     return replace(outcomes, source_rows=outcomes.find(wide.keys.labels, wide.keys.time))
@@ -95,19 +97,17 @@ def _roles(part: Located, wide: Keyed, options: Options) -> Roles:
         return as_key(found) if found or key is None else find_column(columns, *usual)
 
     time = like(wide.roles.time, (*USUAL_NAMES["time"], *hub.TIMES))
-    if len(parts(time)) < len(parts(wide.roles.time)) and any(
-        find_column(columns, n) for n in parts(wide.roles.time)
-    ):
-        for name in parts(wide.roles.time):
-            require_column(columns, name, "the name that it has beside the forecasts", part.source)
     single = len(parts(wide.roles.series)) == 1
     roles = Roles(time=time, series=like(wide.roles.series, USUAL_NAMES["series"] if single else ()))
     if roles.time is None or (single and roles.series is None):
         found = with_index_roles(part, roles, options)
         roles = replace(found, series=found.series if single else roles.series)
-    if roles.time is None:
-        require_column(
-            columns, parts(wide.roles.time)[0], "the name that it has beside the forecasts", part.source
+    # One column may stand for the forecasts' date and hour, but not if it is just one of those.
+    absent = [name for name in parts(wide.roles.time) if find_column(columns, name) is None]
+    if roles.time is None or 0 < len(absent) < len(parts(wide.roles.time)):
+        raise InputError(
+            f"{part.source} has no column {listing(absent)}; it has {listing(columns)}. "
+            "Give its time the name that the forecasts' time has."
         )
     free = [name for name in candidates(columns, roles) if name not in part.index_names]
     target = find_column(free, options.target)
@@ -158,7 +158,7 @@ def unmatched(outcomes: Outcomes, wide: Keyed, source: str) -> list[str]:
     if time is None or table.is_empty():
         return []
     if labels is not None:
-        ours, theirs = set(labels.unique().cast(pl.String)), set(table["series"].unique())
+        ours, theirs = set(_plain(labels.unique())), set(table["series"].unique())
         if (lost := sorted(ours - theirs)) and (spare := sorted(theirs - ours)):
             return [
                 f"{source} has no outcome for the series {listing(lost)}, and has some for {listing(spare)}, "

@@ -71,11 +71,7 @@ def find_roles(
     """
     found: dict[str, Key] = {"target": find_column(columns, options.target)}
     if needs_target:
-        cure = (
-            "target (--target), give the outcomes as a table of their own (--outcomes), "
-            "or add it empty if no outcome is in yet"
-        )
-        require_column(columns, options.target, cure, source)
+        require_target(columns, options, source)
     wanted = {role: parts(getattr(options, option)) for role, option in OPTION_OF.items()}
     marks = [name for role in LONG_NAMES for name in wanted[role]]
     # A state that began with long tables still takes one of outcomes alone.
@@ -99,6 +95,15 @@ def find_roles(
         if found[role] is None:
             _refuse_absent(free, LONG_NAMES[role][0], role, source, False)
     return Roles(**found)  # type: ignore[arg-type]
+
+
+def require_target(columns: Sequence[str], options: Options, source: str) -> None:
+    """Refuse a first table that has no outcomes."""
+    cure = (
+        "target (--target), give the outcomes as a table of their own (--outcomes), "
+        "or add it empty if no outcome is in yet"
+    )
+    require_column(columns, options.target, cure, source)
 
 
 def _refuse_absent(columns: Sequence[str], name: str, role: str, source: str, resumed: bool) -> None:

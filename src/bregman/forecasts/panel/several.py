@@ -13,11 +13,12 @@ from bregman.forecasts.options import Options
 from bregman.forecasts.panel import cells
 from bregman.forecasts.panel.base import Known
 from bregman.forecasts.panel.forecasters import offered_columns
-from bregman.forecasts.panel.keys import Keys, stack_keys
+from bregman.forecasts.panel.keys import Keys, refuse_other_clock, stack_keys
 from bregman.forecasts.panel.roles import OPTION_OF, Roles, candidates, parts
 from bregman.forecasts.panel.sources import Located, end_to_end, through
 from bregman.tables import numbers
 from bregman.tables.columns import fold, listing
+from bregman.tables.text import counted
 
 _CURE = "Correct one. If they are different things, give their columns different names, or ignore them."
 
@@ -70,7 +71,7 @@ def stack(tables: Sequence[Keyed]) -> Keyed:
         first.part.index_names,
         first.part.added,
     )
-    return Keyed(part, roles, stack_keys([each.keys for each in tables]), starts.tolist())
+    return Keyed(part, roles, stack_keys([each.keys for each in tables]).unified(), starts.tolist())
 
 
 def _refuse_unlike(first: Keyed, other: Keyed) -> None:
@@ -82,11 +83,7 @@ def _refuse_unlike(first: Keyed, other: Keyed) -> None:
                 f"{lacks.part.source} has no such column, so their rows cannot be matched. Add it. If that "
                 "table holds the outcomes alone, give it as such (--outcomes)."
             )
-    if first.keys.clock != other.keys.clock:
-        raise InputError(
-            f"The times of {first.part.source} are {first.keys.clock}, but those of {other.part.source} are "
-            f"{other.keys.clock}. Make them alike; timezone (--timezone) gives a zone to those that have none."
-        )
+    refuse_other_clock(first.part.source, first.keys, other.part.source, other.keys)
     if first.keys.time is None and {*map(fold, first.part.table.columns)} != {
         *map(fold, other.part.table.columns)
     }:
@@ -118,10 +115,11 @@ def _stacked(name: str, pieces: dict[int, pl.Series], tables: Sequence[Keyed], i
     return pl.concat(blocks).alias(name)
 
 
-def join(stacked: Keyed, options: Options, known: Known) -> Keyed:
-    """Stacked wide tables with one row for each key. Tables may repeat each other's values, but not differ."""
+def join(tables: Sequence[Keyed], options: Options, known: Known) -> tuple[Keyed, list[str]]:
+    """Wide tables with one row for each key, and a note on unmatched rows. They may repeat values, but not differ."""
+    stacked = stack(tables)
     if len(stacked.starts) == 1 or stacked.keys.time is None:
-        return stacked
+        return stacked, []
     part, roles, groups = stacked.part, stacked.roles, stacked.keys.groups()
     for start, stop in zip(stacked.starts, [*stacked.starts[1:], len(part.table)], strict=True):
         if repeat := cells.first_repeat(groups.of_row[start:stop], len(groups.firsts)):
@@ -142,5 +140,28 @@ def join(stacked: Keyed, options: Options, known: Known) -> Keyed:
             checked = cells.finite_numbers(values, part.place)
             checked = values if values.dtype.is_integer() else checked
             columns.append(cells.one_value_each(checked, groups, part.place, _CURE))
-    joined = replace(part, table=pl.DataFrame(columns), place=through(part.place, groups.firsts))
-    return Keyed(joined, roles, stacked.keys.take(groups.firsts))
+    # A row is said to be where its outcome is.
+    places = cells.first_filled(part.table[roles.target], groups) if roles.target else groups.firsts
+    joined = replace(part, table=pl.DataFrame(columns), place=through(part.place, places))
+    return Keyed(joined, roles, stacked.keys.take(groups.firsts)), _unmatched(tables, stacked, groups)
+
+
+def _unmatched(tables: Sequence[Keyed], stacked: Keyed, groups: cells.Groups) -> list[str]:
+    """Tables with different forecasters are meant to meet, so the rows that meet none may have misspelt keys."""
+    numeric = ([column.name for column in each.part.table if column.dtype.is_numeric()] for each in tables)
+    headers = [
+        frozenset(map(fold, candidates(names, each.roles)))
+        for names, each in zip(numeric, tables, strict=True)
+    ]
+    kinds = list(dict.fromkeys(headers))
+    if len(kinds) == 1 or frozenset.intersection(*kinds):
+        return []
+    kind = np.array([kinds.index(header) for header in headers])[stacked.origins()]
+    alone = np.ones(len(groups.firsts), dtype=bool)
+    alone[groups.of_row[kind != kind[groups.firsts][groups.of_row]]] = False
+    if not alone.any():
+        return []
+    first = stacked.part.place(int(groups.firsts[alone.argmax()]))
+    return [
+        f"{counted(int(alone.sum()), 'row')} with keys that no other forecaster's table has (first: {first})."
+    ]
