@@ -44,6 +44,11 @@ def test_rows_that_end_in_a_delimiter_may_have_a_footer_that_does_not(read):
     assert read("t,a,y\n1,2,3,\n4,5,6,\nTotal,7,9\nSource: ours\n").frame.rows() == [(1, 2, 3), (4, 5, 6)]
 
 
+@pytest.mark.parametrize("part", ["t,a,y\n1,2,3,\n4,5,6,\n", "t,a,y,\n1,2,3\n4,5,6\n"])
+def test_such_files_may_be_joined_end_to_end(read, part):
+    assert read(part * 2).frame.rows() == [(1, 2, 3), (4, 5, 6)] * 2
+
+
 def test_missing_words_apply_to_values_and_not_to_keys(read, tmp_path):
     options = {"missing": ["n.d.", "-999"], "text": ["site"]}
     table = read("site,a,b,c\nn.d.,N.D.,n.d.,n.d.\n-999,1.5,-999.0,3\nx,-999,2,4\n", **options)

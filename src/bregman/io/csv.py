@@ -99,6 +99,9 @@ def _read_slowly(text: str, layout: Layout, source: str) -> tuple[pl.DataFrame, 
     for line, row in split(text, layout.delimiter, source):
         if not any(cell.strip() for cell in row):
             continue
+        if len(row) != width and tuple(filter(None, row)) == layout.names[:named]:
+            # The header, where it comes again, need not end as the rows do.
+            row = [*layout.names[:named], *[""] * layout.trailing]
         # Between spaces, an empty last cell is only a space at the end of the line.
         if (len(row) > width and layout.delimiter != " ") or any(cell.strip() for cell in row[named:]):
             cure = f"Put quotes round a cell that holds {layout.delimiter!r}, or name each column."

@@ -304,7 +304,8 @@ def _check_named(header: list[str], valued: set[int], place: str) -> None:
 
 def _fit(header: list[str], body: list[list[str]]) -> tuple[list[str], int]:
     """The header with a name for each cell of a row, and how many were added for delimiters that end the rows."""
-    rows = [row for row in body if not (cells.is_remark(row) or cells.is_total(row[0]))] or body
+    rows = [row for row in body if not (row == header or cells.is_remark(row) or cells.is_total(row[0]))]
+    rows = rows or body
     if not rows:
         return header, 0
     extra = min(map(len, rows)) - len(header)

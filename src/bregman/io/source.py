@@ -22,7 +22,7 @@ _HEAD_LINES = 30
 _MAGIC_BYTES = 10
 _PACKERS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY&SY": "bz2", rb"\xfd7zXZ\x00": "lzma"}
 _FORMATS = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 class Source:
@@ -110,7 +110,7 @@ class Source:
     def _next_block(self, size: int) -> bytes:
         raw, self._unread = self._unread or self._read(size), b""
         self._ended = not raw
-        text = self._to_utf8(raw)
+        text = self._to_utf8(raw if self._started else raw.removeprefix(codecs.BOM_UTF8))
         if not self._started:
             self._started = True
             text = text.removeprefix(codecs.BOM_UTF8)
@@ -143,11 +143,7 @@ class Source:
                 raw += self._read(3)
             self._encoding = self._detect(raw)
             self._decoder = codecs.getincrementaldecoder(self._encoding)()
-        elif (
-            self._encoding.startswith(("utf-8", "cp1252"))
-            and raw.isascii()
-            and not self._decoder.getstate()[0]
-        ):
+        elif self._encoding in ("utf-8", "cp1252") and raw.isascii() and not self._decoder.getstate()[0]:
             return raw
         try:
             return self._decoder.decode(raw, final=not raw).encode(errors="replace")
@@ -172,8 +168,8 @@ class Source:
 
     def _not_text(self) -> FileError:
         return FileError(
-            f"{self.name} is not a text file in an encoding that bregman can tell. "
-            "Name its encoding with --encoding, or save it as CSV, Parquet or xlsx."
+            f"{self.name} is not a text file: it has NUL bytes, or others that fit no usual encoding. "
+            "Save it as CSV, Parquet or xlsx, or name its encoding with --encoding."
         )
 
 

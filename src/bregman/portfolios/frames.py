@@ -135,7 +135,7 @@ def _from_columns(columns: list[pl.Series], frame: Frame, given: PriceColumns, f
             # It may be the time, or the ticker of a table with a row for each asset and day.
             raise InputError(
                 f"{numbers.cell_at(texts[0], numbers.first(texts[0].is_not_null()) or 0, place)} is not a price. "
-                f"Give each asset a column of numbers and remove the others, or name the time with {option}."
+                f"Name the time with {option}, or the assets with assets (--asset). Each needs its own column."
             )
     if not assets:
         raise InputError(f"{frame.source} has no column of prices. Give each asset a column of its own.")

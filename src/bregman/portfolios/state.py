@@ -89,8 +89,8 @@ class PortfolioState:
         ]
         if unknown := [name for name in quotes.names if name not in columns]:
             raise InputError(
-                f"The portfolio has no asset {listing(unknown)}; it has {listing(self.assets)}. Remove the "
-                "column, or start a new state from the whole history, with empty cells before the listing."
+                f"The portfolio has no asset {listing(unknown)}; it has {listing(self.assets)}. Name "
+                "those with --asset, or start a new state from the whole history, with empty cells before the listing."
             )
         if absent := [name for name, column in zip(self.assets, columns, strict=True) if column is None]:
             notes.append(f"No column, and so no price, for {listing(absent)}.")

@@ -87,7 +87,10 @@ def _days(
         usual_format = usual_format or "%Y%m%d"
     days = read_times(first, place, date_format, usual_format)
     if not isinstance(days.dtype, pl.Date | pl.Datetime):
-        raise _no_whole(parts)
+        raise InputError(
+            f"{numbers.cell_at(first, 0, place)} is a number, not a date or a year, so the columns "
+            f"{listing([name_of(part) for part in parts])} do not make one time. Write dates, as in 2024-01-31."
+        )
     if days.dtype != pl.Date:
         own = getattr(days.dtype, "time_zone", None) or days.dt.time().to_physical().max()
         if own:

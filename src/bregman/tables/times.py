@@ -173,10 +173,10 @@ def looks_dated(column: pl.Series) -> bool:
 @by_any_name
 def is_time_of_day(column: pl.Series) -> bool:
     """Whether ``column`` holds times such as 14:30 without their dates, as told from the first."""
-    first = column.drop_nulls().head(1)
-    if numbers.is_text(first):
-        return bool(clocks.starts(first.cast(pl.String)).str.contains(_CLOCK_ALONE).any())
-    return first.dtype == pl.Time and not first.is_empty()
+    if not numbers.is_text(column):
+        return column.dtype == pl.Time and column.count() > 0
+    first = column.drop_nulls().head(1).cast(pl.String)
+    return bool(clocks.starts(first).str.contains(_CLOCK_ALONE).any())
 
 
 @by_any_name
