@@ -18,12 +18,6 @@ _HOMES = {
     "linear model": "bregman.linear.model",
     "portfolio": "bregman.portfolios",
 }
-_CLASSES = {
-    "combiner": "Combiner",
-    "learner": "Learner",
-    "linear model": "LinearModel",
-    "portfolio": "Portfolio",
-}
 
 
 @overload
@@ -76,9 +70,5 @@ def _kind_of(saved: archive.Saved, path: PathLike) -> StateKind[Any]:
         raise FileError(
             f"{os.fspath(path)} holds a {saved.kind!r}, which this version does not know. Upgrade bregman."
         )
-    home = import_module(_HOMES[saved.kind])
-    if not hasattr(home, "STATE_KIND"):
-        cls = getattr(home, _CLASSES[saved.kind])
-        return StateKind(saved.kind, cls._restore, cls._describe)
-    kind: StateKind[Any] = home.STATE_KIND
+    kind: StateKind[Any] = import_module(_HOMES[saved.kind]).STATE_KIND
     return kind

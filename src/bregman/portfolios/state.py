@@ -201,8 +201,8 @@ class PortfolioState:
 
     def _resumes(self, days: Days) -> bool:
         """Whether an asset that had prices once, and then could not be held, can be held again."""
-        if days.tradable.all() and days.listed.all() and self.listed.all():
-            return False
+        if days.tradable.all() and days.listed.all():
+            return bool(((self.last > 0) & ~self.listed).any())
         held = np.vstack([self.listed, days.tradable, days.listed])
         had_prices = np.logical_or.accumulate(held) | (self.last > 0)
         return bool((had_prices[:-1] & ~held[:-1] & held[1:]).any())
