@@ -264,7 +264,7 @@ def _price_levels(upper: list[str], lower: list[str]) -> list[tuple[str, str]]:
     if len(upper) != len(lower) or not all(map(str.strip, lower[1:])):
         return []
     # A workbook merges the cells of the upper row that repeat.
-    spread = list(accumulate(map(str.strip, upper), lambda left, cell: cell or left))
+    spread: list[str] = list(accumulate([cell.strip() for cell in upper], lambda left, cell: cell or left))
     pairs = list(zip(spread, map(str.strip, lower), strict=True))
     closed = any(cell.lower() in ("close", "adj close") for pair in pairs for cell in pair)
     labelled = {cell.lower() for cell in pairs[0]} <= {"", "price", "ticker", "attributes", "symbols", "date"}

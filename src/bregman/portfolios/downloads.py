@@ -46,7 +46,7 @@ def closes(
     for name, (ticker, field) in parts.items():
         if field in _FIELDS:
             fields.setdefault(ticker, {})[field] = name
-    chosen = {ticker: name for ticker, columns in fields.items() if (name := _close(columns))}
+    chosen = {ticker: close for ticker, columns in fields.items() if (close := _close(columns))}
     others = [name for name, (ticker, _) in parts.items() if ticker in chosen and name != chosen[ticker]]
     if "" in chosen and len(fields[""].keys() & _RANGE) < 2:
         # With just a close and a volume, the further columns may well be assets.

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 # Says where a frame's row, counted from 0, came from: "FILE, line N".
 Place = Callable[[int], str]
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 
 _INDEX = re.compile(r"|unnamed: ?0(\.\d+)?|__index_level_\d+__|__unnamed__0|\.\.\.1|_c0")
 _LISTED = 12
@@ -47,7 +48,7 @@ def by_any_name(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def call(column: "pl.Series", *more: Any, **named: Any) -> Any:
         safe = inert(column)
-        result = function(safe, *more, **named)  # type: ignore[arg-type]
+        result = cast(Callable[..., Any], function)(safe, *more, **named)
         return (
             result.alias(column.name) if safe is not column and isinstance(result, type(column)) else result
         )

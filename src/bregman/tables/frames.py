@@ -171,8 +171,8 @@ def _to_polars(name: str, column: Any) -> pl.Series:
     if isinstance(column.dtype, nw.Datetime):
         zone = column.dtype.time_zone
         naive = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zone else column
-        times = pl.Series(name, naive.to_numpy().astype("datetime64[us]"))
-        return times.dt.replace_time_zone("UTC") if zone else times
+        times = pl.Series(naive.to_numpy().astype("datetime64[us]"))
+        return (times.dt.replace_time_zone("UTC") if zone else times).alias(name)
     if (column.dtype.is_integer() or column.dtype.is_float()) and (
         values := column.to_numpy()
     ).dtype.kind in "iuf":

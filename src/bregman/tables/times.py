@@ -83,8 +83,8 @@ def read_times(
             date_format = numeric_dates.format_of(column)
         except dates.Unreadable as fault:
             spelt = column.cast(pl.String).str.strip_chars().str.strip_suffix(".0")
-            row = numbers.first(spelt == fault.spelling) or 0
-            raise InputError(f"{numbers.cell_at(column, row, place)} {fault.reason}") from None
+            at = numbers.first(spelt == fault.spelling) or 0
+            raise InputError(f"{numbers.cell_at(column, at, place)} {fault.reason}") from None
         if date_format == "%Y.%m":
             column = column.cast(pl.String)
     if date_format and not column.dtype.is_temporal():
