@@ -222,6 +222,16 @@ def test_a_lone_forecaster_who_has_foreseen_spikes_is_heeded(rng):
     assert error(table.filter(late), pooled(table).predictions[late]) < 0.3
 
 
+def test_intermittent_demand_is_not_pulled_towards_a_forecast_of_zero(rng):
+    series, time = np.indices((200, 30)).reshape(2, -1)
+    rate = rng.gamma(2, 0.15, 200)[series]
+    y, noisy = rng.poisson(rate), rate * rng.lognormal(0, 0.4, len(rate))
+    table = pl.DataFrame({"series": series, "time": time, "y": y, "noisy": noisy, "zero": 0.0})
+    p, best = pooled(table).predictions, noisy @ y / (noisy @ noisy) * noisy
+    assert ((p - y) ** 2).mean() < ((noisy / 2 - y) ** 2).mean()
+    assert p.sum() > 0.75 * best.sum()
+
+
 def test_debias_removes_what_no_mix_can(rng):
     table = backtest(rng, windows=30).with_columns(
         FORECASTS * pl.when(SERIES < "s006").then(1.3).otherwise(0.7)

@@ -16,7 +16,7 @@ def summed(X, y):
         center = np.nanmedian(x)
         low, high = moments.deviations(x, center, np.inf, z, present)
         parabola = moments.fit_parabola(losses.resolve("squared"), center, outcome, low, high)
-        moments.add_row(sums, z, present, parabola, 1.0)
+        moments.add_row(sums, z, present, parabola.curvature, parabola.pull)
     return sums
 
 
@@ -45,9 +45,9 @@ def test_the_weights_are_those_of_a_general_solver_on_the_rows_themselves(rng, d
 
 
 def test_the_parabola_of_the_absolute_loss_has_worked_values():
-    # The losses at 9, 11 and 13 are 1.5, 0.5 and 2.5. With u = t / 2, 1.5u² - u has the same differences.
+    # The losses at 9, 11 and 13 are 1.5, 0.5 and 2.5. The parabola 0.375t² - 0.5t has the same differences.
     parabola = moments.fit_parabola(losses.resolve("absolute"), 10.0, 10.5, -1.0, 3.0)
-    assert parabola == (1.5, 0.5, 0.5, 2.0)
+    assert parabola == (0.375, 0.25, 2.0)
 
 
 def test_a_far_forecast_is_pulled_to_the_fence_and_a_wild_one_left_out():

@@ -111,7 +111,7 @@ class Block:
         outputs, count, _ = rows.X.shape
         self.notes = zeros((outputs, count, settings.note_width))
         self.notes[:, rows.held] = rows.notes
-        self.scaling, self.predictions = np.zeros((outputs, count)), np.empty((outputs, count))
+        self.scaled, self.predictions = np.zeros((outputs, count, 3)), np.empty((outputs, count))
         self.opens, self.flags = np.zeros((outputs, count), bool), np.zeros((outputs, count), np.uint8)
 
         breaks = np.ones(count + 1, bool)
@@ -258,7 +258,7 @@ class Block:
     def _arrays(self, output: int) -> RowArrays:
         rows = self.rows
         given = (rows.X[output], rows.y, rows.cutoff, rows.known, rows.band)
-        made = (self.notes, self.scaling, self.opens, self.flags)
+        made = (self.notes, self.scaled, self.opens, self.flags)
         return RowArrays(*(readonly(np.ascontiguousarray(a)) for a in given), *(a[output] for a in made))
 
 

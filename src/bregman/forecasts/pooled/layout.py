@@ -14,6 +14,7 @@ Indices = NDArray[np.int64]
 
 # A row's note holds its median, its fence, and then each member's prediction less the median.
 CENTER, FENCE, MEMBERS = range(3)
+SCALING, CURVATURE, PULL = range(3)
 # The members. The last two are there only with ``debias``.
 SLOW, FAST, HEDGE, HORIZON, MEAN, MEDIAN, RECENT_BIAS, HORIZON_BIAS = range(8)
 LEARNERS = MEAN
@@ -40,8 +41,9 @@ class Walk(NamedTuple):
 class RowArrays(NamedTuple):
     """The rows of some whole series, for one output.
 
-    The first pass fills the last three. ``scaling`` is one over the series' usual loss, or 0 for a row that teaches
-    nothing. ``opens`` marks the first outcome of each cutoff, which starts a round of its series.
+    The first pass fills the last three. ``scaled`` has one over the series' usual loss, which is 0 for a row that
+    teaches nothing, and the row's curvature and pull times that. ``opens`` marks the first outcome of each cutoff,
+    which starts a round of its series.
     """
 
     X: Array
@@ -50,7 +52,7 @@ class RowArrays(NamedTuple):
     known: Array
     band: NDArray[np.uint8]
     notes: Array
-    scaling: Array
+    scaled: Array
     opens: NDArray[np.bool_]
     flags: NDArray[np.uint8]
 

@@ -26,6 +26,7 @@ from bregman.compiled.lanes import (
 )
 from bregman.forecasts.pooled.layout import (
     CENTER,
+    CURVATURE,
     FENCE,
     HEDGE,
     HORIZON,
@@ -34,7 +35,9 @@ from bregman.forecasts.pooled.layout import (
     MEAN,
     MEDIAN,
     MEMBERS,
+    PULL,
     RECENT_BIAS,
+    SCALING,
     Increments,
     Priors,
     RowArrays,
@@ -42,16 +45,17 @@ from bregman.forecasts.pooled.layout import (
     padded_zeros,
 )
 from bregman.forecasts.pooled.moments import (
+    DORMANT,
     EXTRA,
     LINEAR,
     NAN,
     ROWS,
     SCALE_FADING,
-    Parabola,
     add_row,
     blend,
     deviations,
     fit_parabola,
+    scaling_of,
 )
 from bregman.forecasts.pooled.solver import minimize
 from bregman.losses import LossPart
@@ -68,7 +72,8 @@ INF = float("inf")
 _LEAST_LOSS = 1e-3
 
 # Fading sums: of the rows that HEDGE has seen, and of the rows and losses that give the members their scale.
-TALLY = np.dtype([(name, np.float64) for name in ("rows", "count", "loss")])
+# Last, whether any outcome was other than 0.
+TALLY = np.dtype([(name, np.float64) for name in ("rows", "count", "loss", "active")])
 
 
 class SeriesSums(NamedTuple):
@@ -97,24 +102,22 @@ class Workspace(NamedTuple):
     latest: Array
     tableau: Array
     scratch: Array
+    even: Array
     least_mass: Array
 
 
 @jitable
-def _learn(losses: Array, opens: bool, work: Workspace, fit: Parabola, scaling: float) -> None:
-    kept = FADING[HEDGE] if opens else 1.0
+def _add_losses(losses: Array, kept: float, z: Array, curvature: float, pull: float) -> None:
     for i in range(0, len(losses), WIDTH):
-        z = load(work.z, i) * fit.per_unit
-        store(
-            losses, i, kept * load(losses, i) + z * (scaling * fit.curvature * z - 2.0 * scaling * fit.pull)
-        )
+        values = load(z, i)
+        store(losses, i, kept * load(losses, i) + values * (curvature * values - 2.0 * pull))
 
 
 @jitable
-def _file_latest(moments: Array, latest: Array, opens: bool) -> None:
-    """Move the latest rows' moments into each memory. If a round opens, the past then fades."""
+def _file_latest(moments: Array, latest: Array, rounds: float, share: float) -> None:
+    """Move the latest rows' moments into each memory, which then fades by 0 or 1 rounds and by ``share``."""
     for memory in range(len(moments)):
-        kept = FADING[memory] if opens else 1.0
+        kept = share * (FADING[memory] if rounds else 1.0)
         blend(kept, moments[memory], kept, latest, moments[memory])
     blend(0.0, latest, 0.0, latest, latest)
 
@@ -165,27 +168,35 @@ def play(
         while arrival < step["arrived"]:
             row, due = walk.arrivals[arrival], walk.slots[arrival]
             arrival += 1
-            note, y, scaling = rows.notes[row], rows.y[row], rows.scaling[row]
-            if scaling == 0.0:
+            note, y, scaled, opens = rows.notes[row], rows.y[row], rows.scaled[row], rows.opens[row]
+            if scaled[SCALING] == 0.0:
                 continue
-            center = note[CENTER]
-            low, high = deviations(rows.X[row], center, note[FENCE], work.z, work.present)
-            fit, opens = fit_parabola(loss, center, y, low, high), rows.opens[row]
-            tally["rows"] = (FADING[HEDGE] if opens else 1.0) * tally["rows"] + 1.0
-            _learn(sums.losses[series], opens, work, fit, scaling)
+            center, kept = note[CENTER], FADING[HEDGE] if opens else 1.0
+            deviations(rows.X[row], center, note[FENCE], work.z, work.present)
+            tally["rows"] = kept * tally["rows"] + 1.0
+            share = DORMANT if y != 0.0 and tally["active"] == 0.0 else 1.0
+            tally["active"] = 1.0 if y != 0.0 else tally["active"]
+            _add_losses(sums.losses[series], share * kept, work.z, scaled[CURVATURE], scaled[PULL])
             if len(moments):
-                if opens:
-                    _file_latest(moments, work.latest, opens)
-                add_row(work.latest, work.z, work.present, fit, scaling)
+                if opens or share < 1.0:
+                    _file_latest(moments, work.latest, 1.0 if opens else 0.0, share)
+                add_row(work.latest, work.z, work.present, scaled[CURVATURE], scaled[PULL])
 
             base = _mean_learner(note)
             low, high = deviations(note[MEMBERS:], base, INF, work.member_z, work.member_present)
             fit = fit_parabola(loss, center + base, y, low, high)
             # The members have a scale of their own, since they may do far better than the forecasters.
+            typical = fit.loss + _LEAST_LOSS / scaled[SCALING]
+            scaling = scaling_of(typical, tally["loss"], tally["count"])
             tally["count"] = SCALE_FADING * tally["count"] + 1.0
-            tally["loss"] = SCALE_FADING * tally["loss"] + fit.loss + _LEAST_LOSS / scaling
-            scaling = tally["count"] / tally["loss"]
-            add_row(increments.moments[due, 0], work.member_z, work.member_present, fit, scaling)
+            tally["loss"] = SCALE_FADING * tally["loss"] + typical
+            add_row(
+                increments.moments[due, 0],
+                work.member_z,
+                work.member_present,
+                scaling * fit.curvature,
+                scaling * fit.pull,
+            )
             if debias:
                 kept, band = _RECENT_FADING if opens else 1.0, 1 + rows.band[row]
                 bias[0, 0], bias[0, 1] = kept * bias[0, 0] + (y - center - base), kept * bias[0, 1] + 1.0
@@ -193,7 +204,7 @@ def play(
                 bias[band, 1] = _BAND_FADING * bias[band, 1] + 1.0
 
         if len(moments) and work.latest[ROWS, 0] > 0.0:
-            _file_latest(moments, work.latest, False)
+            _file_latest(moments, work.latest, 0.0, 1.0)
         if step["first"] == step["end"]:
             continue
         trained = priors.ridges[slot, 0] > 0.0
@@ -201,14 +212,19 @@ def play(
             _choose_weights(sums, series, priors, slot, work)
         for i in range(d if wanted[at] >= 0 else 0):
             store(pools[wanted[at], i], 0, load(work.pool[i], 0))
+        # Until the panel has had an outcome, every member plays the mean.
+        pool, band = work.pool if trained else work.even, -1
         for row in range(step["first"], step["end"]):
-            note, band = rows.notes[row], rows.band[row]
+            note = rows.notes[row]
+            if rows.band[row] != band:
+                band = rows.band[row]
+                for i in range(d):
+                    weight = priors.weights[slot, HORIZON + band, i]
+                    store(work.pool[i], 0, with_lane(load(work.pool[i], 0), HORIZON, weight))
             deviations(rows.X[row], note[CENTER], note[FENCE], work.z, work.present)
             totals, masses = splat(0.0), splat(0.0)
             for i in range(d):
-                weights = with_lane(load(work.pool[i], 0), HORIZON, priors.weights[slot, HORIZON + band, i])
-                # Until the panel has had an outcome, every member plays the mean.
-                weights = weights if trained else splat(1.0)
+                weights = load(pool[i], 0)
                 totals, masses = totals + work.z[i] * weights, masses + work.present[i] * weights
             store(note, MEMBERS, totals / maximum(masses, load(work.least_mass, 0)))
             if debias:
@@ -244,17 +260,18 @@ def mix(rows: RowArrays, walk: Walk, shares: Array, predictions: Array) -> None:
 
 def workspace(d: int, members: int) -> Workspace:
     """The scratch space of one thread."""
-    shapes = [
-        (d,),
-        (d,),
-        (members,),
-        (members,),
-        (d, WIDTH),
-        (HORIZON, d),
-        (d + EXTRA, d),
-        (d + EXTRA, d),
-        (d + 2,),
-    ]
-    work = Workspace(*(padded_zeros(*shape) for shape in shapes), LEAST_MASS.copy())  # type: ignore[call-arg]
+    work = Workspace(
+        z=padded_zeros(d),
+        present=padded_zeros(d),
+        member_z=padded_zeros(members),
+        member_present=padded_zeros(members),
+        pool=padded_zeros(d, WIDTH),
+        own=padded_zeros(HORIZON, d),
+        latest=padded_zeros(d + EXTRA, d),
+        tableau=padded_zeros(d + EXTRA, d),
+        scratch=np.empty(d + 2),
+        even=np.ones((d, WIDTH)),
+        least_mass=LEAST_MASS,
+    )
     work.pool[:, MEAN] = 1.0
     return work

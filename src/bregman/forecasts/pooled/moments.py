@@ -33,19 +33,18 @@ WILD = 10 * (1 + 1e-9)
 
 # What a row leaves of the losses that give a series its scale.
 SCALE_FADING = 0.95
+# A series that has had only zeros does not show its scale, and seems to make tiny losses. Such rows count this much
+# in the panel, and in the series itself once it has had another outcome. Otherwise sparse demand would be forecast low.
+DORMANT = 0.2
 
 NAN = float("nan")
 
 
 class Parabola(NamedTuple):
-    """The loss of a deviation t, less that of none, as ``curvature``·(t/unit)² − 2·``pull``·(t/unit).
-
-    ``loss`` is the loss of a typical forecast in the row, and ``per_unit`` is 1/unit.
-    """
+    """A deviation t loses ``curvature``·t² − 2·``pull``·t more than none. ``loss`` is that of a typical forecast."""
 
     curvature: float
     pull: float
-    per_unit: float
     loss: float
 
 
@@ -65,7 +64,7 @@ def deviations(x: Array, center: float, fence: float, z: Array, present: Array) 
         counts, sizes = counts + ones, sizes + abs(pulled)
         lows, highs = minimum(pulled, lows), maximum(pulled, highs)
     size = sum_of(sizes) / sum_of(maximum(counts, 1e-300))
-    return min_of(maximum(lows, -size)), max_of(minimum(highs, size))
+    return max(min_of(lows), -size), min(max_of(highs), size)
 
 
 @jitable
@@ -74,24 +73,39 @@ def fit_parabola(loss: LossPart, center: float, y: float, low: float, high: floa
     middle, unit = 0.5 * (low + high), 0.5 * (high - low)
     left, right = loss.value(center + low, y), loss.value(center + high, y)
     bend = 0.5 * (left + right) - loss.value(center + middle, y)
-    curvature, per_unit = bend if bend > 0.0 else 0.0, 1.0 / unit if unit > 1e-300 else 0.0
-    pull = curvature * middle * per_unit + 0.25 * (left - right)
-    return Parabola(curvature, pull, per_unit, abs(0.5 * (left + right)))
+    # An interval so narrow that its square would vanish teaches nothing.
+    per_unit = 1.0 / unit if unit > 1e-140 and unit > 1e-30 * abs(y - center) else 0.0
+    curvature = bend * per_unit * per_unit if bend > 0.0 else 0.0
+    return Parabola(
+        curvature, curvature * middle + 0.25 * (left - right) * per_unit, abs(0.5 * (left + right))
+    )
 
 
 @jitable
-def add_row(moments: Array, z: Array, present: Array, parabola: Parabola, weight: float) -> None:
-    """Add one row's parabola, times ``weight``."""
-    curvature, pull = weight * parabola.curvature, weight * parabola.pull * parabola.per_unit
+def scaling_of(loss: float, past_loss: float, past_rows: float) -> float:
+    """One over the scale of a row's loss, which is the mean of the series' past losses, or 0 if there is none.
+
+    A scale that grew with the row's own loss would play down large outcomes, and bias the weights. So that enters
+    only as a cap: no row counts for more than twice the rows before it.
+    """
+    cap = 1.0 + 2.0 * past_rows
+    if loss * past_rows < cap * past_loss:
+        return past_rows / past_loss if past_loss > 1e-300 else 0.0
+    return cap / loss if loss > 1e-300 else 0.0
+
+
+@jitable
+def add_row(moments: Array, z: Array, present: Array, curvature: float, pull: float) -> None:
+    """Add one row's parabola."""
     d = len(moments) - EXTRA
+    linear, counts, rows = moments[d], moments[d + 1], moments[d + 2]
     for j in range(0, d, WIDTH):
         values = load(z, j)
-        scaled = (values * parabola.per_unit) * (curvature * parabola.per_unit)
         for i in range(d):
-            store(moments[i], j, load(moments[i], j) + z[i] * scaled)
-        store(moments[LINEAR], j, load(moments[LINEAR], j) + pull * values)
-        store(moments[PRESENT], j, load(moments[PRESENT], j) + load(present, j))
-        store(moments[ROWS], j, load(moments[ROWS], j) + 1.0)
+            store(moments[i], j, load(moments[i], j) + z[i] * (curvature * values))
+        store(linear, j, load(linear, j) + pull * values)
+        store(counts, j, load(counts, j) + load(present, j))
+        store(rows, j, load(rows, j) + 1.0)
 
 
 @jitable

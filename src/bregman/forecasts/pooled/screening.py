@@ -12,16 +12,35 @@ from bregman.checks import Array
 from bregman.compiled import jitable, large_kernel
 from bregman.compiled.lanes import WIDTH, load, load_or, max_of, maximum, minimum, splat, store, sum_of, where
 from bregman.forecasts.methods.base import WILD_FORECAST, WILD_OUTCOME
-from bregman.forecasts.pooled.layout import CENTER, FENCE, Increments, RowArrays, Walk
-from bregman.forecasts.pooled.moments import NAN, SCALE_FADING, WILD, add_row, deviations, fit_parabola
+from bregman.forecasts.pooled.layout import (
+    CENTER,
+    CURVATURE,
+    FENCE,
+    PULL,
+    SCALING,
+    Increments,
+    RowArrays,
+    Walk,
+)
+from bregman.forecasts.pooled.moments import (
+    DORMANT,
+    NAN,
+    SCALE_FADING,
+    WILD,
+    add_row,
+    deviations,
+    fit_parabola,
+    scaling_of,
+)
 from bregman.losses import LossPart
 
 # Fading sums of the rows, their losses and the median's misses; a fading peak of misses and disagreement; the count,
-# value and time of outcomes; how often in a row they were wild; and the latest cutoff that has had an outcome.
+# value and time of outcomes; how often in a row they were wild; the latest cutoff that has had an outcome; and
+# whether any outcome was other than 0.
 TRACK = np.dtype(
     [
         (name, np.float64)
-        for name in ("rows", "loss", "miss", "peak", "seen", "last", "time", "wild", "cutoff")
+        for name in ("rows", "loss", "miss", "peak", "seen", "last", "time", "wild", "cutoff", "active")
     ]
 )
 
@@ -64,17 +83,15 @@ def _usual(track: np.void, peak: float, level: float) -> float:
 
 
 @jitable
-def _screen_forecasts(
-    x: Array, guard: bool, track: np.void, proofs: Array, middles: Array, distances: Array
-) -> tuple[float, float, float]:
-    """The row's median, its fence, and the largest distance from that median."""
+def _find_center(x: Array, guard: bool, track: np.void, middles: Array) -> tuple[float, float, float, float]:
+    """The row's median, its count of forecasts, the largest distance from the median, and the usual one."""
     counts = splat(0.0)
     for i in range(0, len(x), WIDTH):
         values = load_or(x, i, NAN)
         counts += where(values == values, 1.0, 0.0)
     count = sum_of(counts)
     if count == 0.0:
-        return NAN, 0.0, 0.0
+        return NAN, 0.0, 0.0, INF
     lower, upper = _ranked(x, len(x), 0.5 * (count - 1.0), 0.5 * count)
     center = 0.5 * lower + 0.5 * upper
     usual = _usual(track, track["peak"], max(abs(track["last"]), min(abs(lower), abs(upper))))
@@ -82,30 +99,38 @@ def _screen_forecasts(
     if upper - lower > WILD * WILD * usual:
         # The middles lie in two camps. Side with the one nearer to the last outcome.
         center = lower = upper = upper if track["last"] > center else lower
-    proven, furthest = splat(0.0), splat(0.0)
+    furthest = splat(0.0)
     for i in range(0, len(x), WIDTH):
         values = load_or(x, i, NAN)
-        distance = abs(values - center)
-        store(distances, i, distance)
-        furthest = maximum(distance, furthest)
-        proven = maximum(minimum(_PROOFS * load(proofs, i), distance), proven)
+        furthest = maximum(abs(values - center), furthest)
         middle = where(values == lower, 1.0, 0.0) + where(values == upper, 1.0, 0.0)
         store(middles, i, _MEDIAN_FADING * load(middles, i) + middle)
+    return center, count, max_of(furthest) if abs(center) < INF else INF, usual
+
+
+@jitable
+def _own_fence(x: Array, center: float, count: float, usual: float, proofs: Array, distances: Array) -> float:
+    """The fence that the row's own spread calls for, or that a proven forecaster has earned."""
+    proven = splat(0.0)
+    for i in range(0, len(x), WIDTH):
+        distance = abs(load_or(x, i, NAN) - center)
+        store(distances, i, distance)
+        proven = maximum(minimum(_PROOFS * load(proofs, i), distance), proven)
     typical, quartile = _ranked(distances, len(x), 0.5 * (count - 1.0), 0.75 * (count - 1.0))
     # A quarter of the forecasters may be wild together, as when they repeat a wild outcome.
-    fence = _QUARTILES * (quartile if quartile <= WILD * max(usual, typical) else typical)
-    fence = max(max(fence, max_of(proven)), _MISSES * track["miss"] / max(track["rows"], 1.0))
-    return center, fence if guard else INF, max_of(furthest) if abs(center) < INF else INF
+    return max(_QUARTILES * (quartile if quartile <= WILD * max(usual, typical) else typical), max_of(proven))
 
 
 @jitable
 def _is_wild(x: Array, y: float, center: float, spread: float, track: np.void) -> bool:
     """Whether an outcome is far from every forecast. A lasting shift gets through within a few outcomes."""
+    limit = WILD * _usual(track, max(track["peak"], spread), abs(center)) * max(track["wild"], 1.0)
+    if not 0.0 < limit < abs(y - center):
+        return False
     nearest = splat(-INF)
     for i in range(0, len(x), WIDTH):
         nearest = maximum(-abs(load_or(x, i, NAN) - y), nearest)
-    usual = _usual(track, max(track["peak"], spread), abs(center))
-    return bool(0.0 < WILD * usual * max(track["wild"], 1.0) < -max_of(nearest))
+    return bool(limit < -max_of(nearest))
 
 
 @jitable
@@ -157,25 +182,31 @@ def screen(
                 continue
             _credit(x, y, center, proofs)
             track["peak"] = max(_PEAK_FADING * track["peak"], max(miss, high - low))
+            scaling = scaling_of(parabola.loss, track["loss"], track["rows"])
             track["rows"] = SCALE_FADING * track["rows"] + 1.0
             track["loss"] = SCALE_FADING * track["loss"] + parabola.loss
             track["miss"] = SCALE_FADING * track["miss"] + miss
-            if track["loss"] < 1e-300:
+            if scaling == 0.0:
                 continue
-            # The scale includes this row, which limits what any one row can do to the panel.
-            rows.scaling[row] = track["rows"] / track["loss"]
+            scaled = rows.scaled[row]
+            curvature, pull = scaling * parabola.curvature, scaling * parabola.pull
+            scaled[SCALING], scaled[CURVATURE], scaled[PULL] = scaling, curvature, pull
             if not rows.cutoff[row] <= track["cutoff"]:
                 increments.rounds[slot] += 1.0
                 increments.newcomers[slot] += 1.0 if track["cutoff"] != track["cutoff"] else 0.0
                 track["cutoff"], rows.opens[row] = rows.cutoff[row], True
-            add_row(increments.moments[slot, rows.band[row]], z, present, parabola, rows.scaling[row])
+            track["active"] = 1.0 if y != 0.0 else track["active"]
+            share = max(track["active"], DORMANT)
+            add_row(increments.moments[slot, rows.band[row]], z, present, share * curvature, share * pull)
 
+        least = _MISSES * track["miss"] / max(track["rows"], 1.0) if guards[0] else INF
         for row in range(step["first"], step["end"]):
-            center, fence, furthest = _screen_forecasts(
-                rows.X[row], guards[0], track, proofs, screens.middles[series], z
-            )
+            x, fence = rows.X[row], least
+            center, count, furthest, usual = _find_center(x, guards[0], track, screens.middles[series])
             if furthest == INF:
                 return row
+            if furthest > fence:
+                fence = max(fence, _own_fence(x, center, count, usual, proofs, z))
             rows.notes[row, CENTER], rows.notes[row, FENCE] = center, fence
             rows.flags[row] = WILD_FORECAST if furthest > WILD * fence > 0.0 else 0
     return -1
