@@ -90,6 +90,9 @@ def test_an_index_that_only_labels_one_series_rows_leaves_it_whole(panel):
     months = pd.MultiIndex.from_product([[2023, 2024], range(1, 13)], names=["year", "month"])
     for given in (
         frame.drop(columns="time").set_index(months),
+        frame.drop(columns="time").set_index(months.set_names([None, None])),
+        frame.assign(weekday=np.arange(24) % 7).set_index(["weekday", "time"]),
+        frame.drop(columns="time").set_index([np.repeat(["train", "test"], 12), np.arange(24)]),
         frame.assign(part=np.repeat(["train", "test"], 12)).set_index(["part", "time"]),
         frame.set_index(pd.Index([f"row {k}" for k in range(24)], name="id")),
     ):
@@ -135,8 +138,11 @@ def test_one_horizon_of_three_steps_is_a_delay_of_two(panel):
     )
 
 
-def test_a_column_called_horizon_that_gives_none_is_left_out(panel):
+def test_a_column_called_horizon_that_gives_none_is_not_used_as_one(panel):
     table = panel()
+    for vendor in pl.col("a"), (pl.col("a") * 100).round():
+        scaled = table.with_columns(pl.col("y", "b", "c") * (vendor / pl.col("a")).round(), Horizon=vendor)
+        assert bg.combine(scaled.drop("a")).forecasters == ["b", "c", "Horizon"]
     expected = bg.combine(table).predictions
     assert np.array_equal(bg.combine(table.with_columns(horizon=pl.lit("day ahead"))).predictions, expected)
     with pytest.warns(bg.DataWarning, match="'horizon' was not used. row 0.*count from 1"):

@@ -64,12 +64,33 @@ def test_the_parts_of_prophets_forecast_are_no_forecasters(panel):
 
 @pytest.mark.parametrize(
     "names",
-    [["ses_0.1", "ses_0.5", "ses_0.9"], ["trend", "weekly", "mean"], ["rolling_mean", "x_lower", "x-scale"]],
+    [
+        ["ses_0.1", "ses_0.5", "ses_0.9"],
+        ["trend", "weekly", "mean"],
+        ["ridge", "ridge__0.1", "ridge__0.5"],
+        ["x", "x_upper", "z"],
+        ["rolling_mean", "x_lower", "x-scale"],
+    ],
 )
 def test_names_that_only_resemble_a_librarys_stay_forecasters(names, panel):
     table = panel().rename(dict(zip("abc", names, strict=True)))
     assert bg.combine(table).forecasters == names
     assert bg.combine(table, quantiles=[0.5]).forecasters == names
+
+
+@pytest.mark.parametrize(
+    "names", [["gbm_0.9", "rf_0.9", "c"], ["gbm_ql0.9", "b", "c-median"], ["ses_0.1", "ses_0.9", "c"]]
+)
+def test_columns_that_may_all_be_the_one_quantile_are_taken_as_they_stand(names, panel):
+    table = panel(8).rename(dict(zip("abc", names, strict=True)))
+    assert bg.combine(table.with_columns(y=None), quantiles=[0.9]).forecasters == names
+
+
+def test_quantiles_under_bare_levels_need_no_mean(backtest):
+    table = backtest.rename(lambda name: name.replace("-lo-80", "_0.1").replace("-hi-80", "_0.9"))
+    for quantiles in [0.9], "all":
+        expected = bg.combine(backtest, quantiles=quantiles).predictions
+        assert np.array_equal(bg.combine(table, quantiles=quantiles).predictions, expected)
 
 
 def test_one_models_own_autogluon_table_is_read(backtest):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bregman.checks import Array
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.base import Known, Panel
+from bregman.forecasts.panel.names import meaning
 from bregman.tables.columns import listing
 from bregman.tables.text import number
 
@@ -178,7 +179,7 @@ def miscoverage(panel: Panel, options: Options, predictions: Array) -> list[str]
         return []
     level, errors = float(options.quantiles[0]), panel.y - np.ravel(predictions)
     errors = errors[~np.isnan(errors)]
-    if not len(errors):
+    if not len(errors) or all(meaning(name).level == level for name in panel.names):
         return []
     # With ties, any share between those below and those at or below is as right.
     covered = float(np.clip(level, (errors < 0).mean(), (errors <= 0).mean()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.base import Known
+from bregman.forecasts.panel.horizons import looks_like_horizons
 from bregman.forecasts.panel.names import Kind, Meaning, levels_in, meanings, output_name
 from bregman.forecasts.panel.roles import USUAL_NAMES, ignored_columns
 from bregman.tables import numbers
@@ -82,17 +84,7 @@ def offered_columns(columns: Mapping[str, pl.Series], options: Options, known: K
     """The meaning of each column that is not ignored and may belong to a forecaster."""
     own = [*known.names, *(options.forecasters or ())]
     left_out = ignored_columns(list(columns), options)
-    found = meanings(
-        columns,
-        others=[*known.names, *known.unused],
-        forecasters=own,
-        expect_quantiles=options.quantiles not in (None, (0.5,)) and (known.by_level or not known.names),
-    )
-    # Without its mean, ses_0.2 is no quantile unless some such column has the one level that is wanted.
-    if len(options.quantiles or ()) == 1 and not set(options.quantiles or ()) & set(
-        levels_in(found.values())
-    ):
-        found = meanings(columns, others=[*known.names, *known.unused], forecasters=own)
+    found = _meanings(columns, own, options, known)
     spared, ignored = {fold(name) for name in own}, {fold(name) for name in options.ignore or ()}
     return {
         name: each
@@ -104,8 +96,30 @@ def offered_columns(columns: Mapping[str, pl.Series], options: Options, known: K
     }
 
 
+def _meanings(
+    columns: Mapping[str, pl.Series], own: Sequence[str], options: Options, known: Known
+) -> dict[str, Meaning]:
+    """What the names mean. For a single level, all columns may be forecasts of it whatever they are called."""
+    read = partial(meanings, columns, others=[*known.names, *known.unused])
+    if options.quantiles is None:
+        return read(forecasters=own)
+    found = read(forecasters=own, expect_quantiles=True)
+    if options.quantiles == "all" or len(options.quantiles) > 1 or known.by_level:
+        return found
+    level, sure = options.quantiles[0], read(forecasters=own)
+    forecasts = [found[name] for name, column in columns.items() if column.dtype.is_numeric()]
+    forecasts = [each for each in forecasts if each.kind is not Kind.NO_FORECAST]
+    if len({each.model for each in forecasts}) == len(forecasts) and {*levels_in(forecasts)} <= {level, 0.5}:
+        # No model has a second column, so no name need be taken apart.
+        return read(forecasters=[name for name in columns if found[name].level is not None] + list(own))
+    # ses_0.1 and ses_0.9 are quantiles only if every model has the level in that form.
+    covered = {each.model for each in forecasts if each.level == level} == {each.model for each in forecasts}
+    return found if covered and level != 0.5 and not known.names else sure
+
+
 def _counts_rows(column: pl.Series) -> bool:
-    return fold(column.name) in USUAL_NAMES["horizon"] or numbers.is_reset_index(column)
+    is_horizon = fold(column.name) in USUAL_NAMES["horizon"] and looks_like_horizons(column)
+    return is_horizon or numbers.is_reset_index(column)
 
 
 def _levels(

@@ -60,7 +60,7 @@ def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
     found, ignored = _forecasters(wide, models, options, known)
     if y is None and not wide.roles.target:
         _refuse_joiners(found, wide, options, known)
-    keys = horizons.with_implied_cutoffs(wide, options, resumed=bool(known.names))
+    keys = horizons.with_implied_cutoffs(wide.keys, wide.roles.horizon, options, resumed=bool(known.names))
     if keys.cutoff is None and not options.delay and options.lag is None:
         warnings += unused_earlier_times(wide, ignored, options)
     return Panel(

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.keys import Keys
-from bregman.forecasts.panel.several import Keyed
 from bregman.tables import numbers
-from bregman.tables.columns import Place, inert
+from bregman.tables.columns import Place, by_any_name, inert
 from bregman.tables.durations import as_duration
 
 _MICROSECOND, _DAY = timedelta(microseconds=1), 86_400_000_000
@@ -36,11 +35,14 @@ def lag_in_ticks(options: Options, clock: str) -> float | None:
     return lag
 
 
-def holds_horizons(column: pl.Series) -> bool:
-    """Whether a column that is merely called "horizon" has numbers or lengths of time, and not words."""
-    return (
-        column.dtype.is_numeric() or isinstance(column.dtype, pl.Duration) or _durations(column) is not None
-    )
+@by_any_name
+def looks_like_horizons(column: pl.Series) -> bool:
+    """Whether a column that is merely called "horizon" has horizons, and not words or some vendor's forecasts."""
+    if not column.dtype.is_numeric():
+        return isinstance(column.dtype, pl.Duration) or _durations(column) is not None
+    values = column.drop_nulls().unique().cast(pl.Float64).drop_nans().sort().to_numpy()
+    few = len(values) <= max(len(column) / 4, 3) or len(np.unique(np.diff(values))) == 1
+    return bool(len(values) and (few or values[0] <= 1) and (values == np.floor(values)).all())
 
 
 def with_horizons(keys: Keys, column: pl.Series, place: Place, options: Options) -> Keys:
@@ -82,13 +84,13 @@ def _durations(column: pl.Series) -> pl.Series | None:
     return None
 
 
-def with_implied_cutoffs(wide: Keyed, options: Options, *, resumed: bool) -> Keys:
+def with_implied_cutoffs(keys: Keys, name: str | None, options: Options, *, resumed: bool) -> Keys:
     """The keys, with the cutoffs that their horizons imply. A step leads from one of a series' times to its next.
 
     Without a lag, the cutoff is put just before the first time of the window. It is then the same whether or
     not the table has the time before that, so a state knows a row when it comes again.
     """
-    keys, name, lagged = wide.keys, wide.roles.horizon, options.lag is not None
+    lagged = options.lag is not None
     if keys.time is None or keys.horizon is None or keys.cutoff is not None:
         return keys
     if keys.timed:

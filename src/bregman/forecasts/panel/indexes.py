@@ -1,15 +1,14 @@
 """Keys that a pandas index holds, or the unnamed first column that one leaves in a file."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from bregman.forecasts.options import Options
-from bregman.forecasts.panel.keys import codes_of, read_keys, series_labels
 from bregman.forecasts.panel.roles import Roles, as_key, ignored_columns, parts
 from bregman.forecasts.panel.sources import Located
-from bregman.tables.columns import fold, is_index
+from bregman.tables.columns import fold, inert, is_index, name_of
 from bregman.tables.times import dates_or_none, looks_dated
 
 # Levels with these names are the parts of one time, and not a series and its time.
@@ -31,27 +30,37 @@ def with_index_renamed(part: Located, options: Options) -> Options:
 def with_index_roles(part: Located, roles: Roles, options: Options) -> Roles:
     """``roles``, with the time and the series taken from the index where no column has them.
 
-    The time is the level of dates, or else the last level of numbers. The other levels name the series.
+    The time is the level of dates, or else the last level of numbers. The other levels name the series, if the
+    rows need telling apart: where they do not, a level is only a label, such as a weekday.
     """
     if roles.time is None:
         roles = replace(roles, time=_dated_index(part, roles, options))
     spared = {*roles.taken, *ignored_columns(part.index_names, options)}
-    levels = [part.table[name] for name in part.index_names if name not in spared]
+    levels = [inert(part.table[name]) for name in part.index_names if name not in spared]
     levels = [level for level in levels if not (level.null_count() or _is_dated(level, options))]
-    by_position = roles.time is None
-    if by_position:
-        counts = [level.name for level in levels if level.dtype.is_numeric()]
-        if len(part.index_names) < 2 or not counts or all(fold(level.name) in _CALENDAR for level in levels):
+    if roles.time is None:
+        counts = [level for level in levels if level.dtype.is_numeric()]
+        if len(part.index_names) < 2 or not counts or any(map(_is_part_of_a_date, counts[:-1])):
             return roles
-        roles = replace(roles, time=counts[-1])
-        levels = [level for level in levels if level.name != roles.time]
-    if roles.series is None and levels:
-        indexed = set(parts(roles.time)) <= set(part.index_names)
-        proposed = replace(roles, series=as_key([level.name for level in levels]))
-        # An index beside a time column may just number the rows, and one of blocks in time just labels them.
-        if by_position or ((indexed or _repeats(levels, part)) and _overlap(part, proposed, options)):
-            return proposed
-    return roles
+        if (counts[-1].diff() > 0).all() and not roles.model:
+            return roles
+        roles = replace(roles, time=name_of(counts[-1]))
+    names = [
+        name_of(level)
+        for level in levels
+        if name_of(level) != roles.time and fold(level.name) not in _CALENDAR
+    ]
+    if roles.series is not None or not names:
+        return roles
+    # An index beside a time column may just number the rows.
+    groups_rows = set(parts(roles.time)) <= set(part.index_names) or _repeats(part, names)
+    needed = _repeats(part, [*roles.keys, *parts(roles.model), *parts(roles.quantile)])
+    by_position = any(name_of(level) == roles.time for level in levels)
+    return replace(roles, series=as_key(names)) if by_position or (groups_rows and needed) else roles
+
+
+def _is_part_of_a_date(level: pl.Series) -> bool:
+    return fold(level.name) in _CALENDAR or bool(level.is_between(1900, 2100).all())
 
 
 def _dated_index(part: Located, roles: Roles, options: Options) -> str | None:
@@ -68,14 +77,7 @@ def _is_dated(column: pl.Series, options: Options) -> bool:
     return looks_dated(column) or dates_or_none(column, options.date_format) is not None
 
 
-def _repeats(levels: list[pl.Series], part: Located) -> bool:
-    codes = codes_of(series_labels(levels, part.place))
-    return len(np.unique(codes)) < len(codes)
-
-
-def _overlap(part: Located, roles: Roles, options: Options) -> bool:
-    """Whether there is one series, or some series begins before another has ended."""
-    keys = read_keys(part, replace(roles, cutoff=None), options)
-    table = pl.DataFrame({"series": keys.series, "time": keys.time})
-    spans = table.group_by("series").agg(start=pl.min("time"), end=pl.max("time")).sort("start")
-    return len(spans) == 1 or bool((spans["start"][1:] <= spans["end"].cum_max()[:-1]).any())
+def _repeats(part: Located, names: Sequence[str]) -> bool:
+    """Whether some rows agree in all these columns."""
+    columns = pl.DataFrame({str(position): part.table[name] for position, name in enumerate(names)})
+    return columns.n_unique() < len(columns)

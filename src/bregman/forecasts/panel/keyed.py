@@ -8,7 +8,7 @@ import polars as pl
 from bregman.errors import InputError
 from bregman.forecasts.options import Options, delay_and_cutoff
 from bregman.forecasts.panel.base import Known
-from bregman.forecasts.panel.horizons import holds_horizons, with_horizons
+from bregman.forecasts.panel.horizons import looks_like_horizons, with_horizons
 from bregman.forecasts.panel.indexes import with_index_renamed, with_index_roles
 from bregman.forecasts.panel.keys import read_keys
 from bregman.forecasts.panel.roles import Roles, find_roles, parts
@@ -94,7 +94,7 @@ def _horizons_tell(each: Sequence[Keyed]) -> bool:
     if any(table.roles.horizon is None or table.roles.time is None for table in each):
         return False
     columns = [inert(table.part.table[str(table.roles.horizon)]) for table in each]
-    if not all(map(holds_horizons, columns)):
+    if not all(map(looks_like_horizons, columns)):
         return False
     values = {value for column in columns for value in column.unique()}
     if len(values) > 1:

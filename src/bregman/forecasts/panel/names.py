@@ -30,14 +30,14 @@ class Meaning(NamedTuple):
 
 
 class Convention(NamedTuple):
-    """A pattern for whole names. It applies if the table also has a column that fits ``beside``.
+    """A pattern for whole names. It applies if the table also has columns that fit those ``beside``.
 
     There ``{}`` is the model. A ``firm`` one holds even for a column that the user calls a forecaster.
     """
 
     pattern: str
     kind: Kind
-    beside: str | None = None
+    beside: tuple[str, ...] = ()
     firm: bool = False
 
 
@@ -57,23 +57,24 @@ CONVENTIONS = (
     # neuralforecast: NHITS-median, NHITS_ql0.9, and the parameters of a distribution
     Convention(rf"{_MODEL}-median", Kind.MEDIAN),
     Convention(rf"{_MODEL}_ql{_LEVEL}", Kind.QUANTILE),
-    Convention(rf"{_MODEL}-(?:loc|scale|df|logits|total_count|log_mu)", Kind.NO_FORECAST, "{}-median"),
+    Convention(rf"{_MODEL}-(?:loc|scale|df|logits|total_count|log_mu)", Kind.NO_FORECAST, ("{}-median",)),
     # TimeGPT: TimeGPT-q-90
     Convention(rf"{_MODEL}-q-(?P<percent>\d\d?)", Kind.QUANTILE),
     # mlforecast: the number of the backtest's window
     Convention(r"fold", Kind.NO_FORECAST),
     # Prophet: the parts of a forecast, and yhat_lower, whose name does not tell its level
-    Convention(_COMPONENTS, Kind.NO_FORECAST, "additive_terms"),
-    Convention(rf"{_MODEL}_(?:lower|upper)", Kind.BOUND, "{}"),
+    Convention(_COMPONENTS, Kind.NO_FORECAST, ("additive_terms",)),
+    Convention(r"(?P<model>yhat)_(?:lower|upper)", Kind.BOUND),
+    Convention(rf"{_MODEL}_(?:lower|upper)", Kind.BOUND, ("{}", "{}_lower", "{}_upper")),
     # sktime: the levels of its column index, as they print or joined by two underscores
     Convention(rf"\('{_MODEL}', (?P<share>0\.\d+), '(?P<side>lo|up)[wp]er'\)", Kind.BOUND),
     Convention(rf"{_MODEL}__(?P<share>0\.\d+)__(?P<side>lo|up)[wp]er", Kind.BOUND),
     Convention(rf"\('{_MODEL}', {_LEVEL}\)", Kind.QUANTILE),
-    Convention(rf"{_MODEL}__{_LEVEL}", Kind.QUANTILE),
+    Convention(rf"{_MODEL}__{_LEVEL}", Kind.QUANTILE, (r"{}__0\.[0-4]\d*", r"{}__0\.[6-9]\d*")),
     # AutoGluon: mean and 0.9, which get the model's name in front once several models share a table
-    Convention(_LEVEL, Kind.QUANTILE, "mean"),
-    Convention(rf"{_MODEL}_{_LEVEL}", Kind.QUANTILE, "{}_mean"),
-    Convention(rf"{_MODEL}_mean", Kind.MEAN, r"{}_0\.\d+"),
+    Convention(_LEVEL, Kind.QUANTILE, ("mean",)),
+    Convention(rf"{_MODEL}_{_LEVEL}", Kind.QUANTILE, ("{}_mean",)),
+    Convention(rf"{_MODEL}_mean", Kind.MEAN, (r"{}_0\.\d+",)),
 )
 _PATTERNS = [re.compile(convention.pattern, re.IGNORECASE) for convention in CONVENTIONS]
 
@@ -114,10 +115,9 @@ def _meaning(name: str, context: str, spared: bool, expect_quantiles: bool) -> M
             continue
         groups = match.groupdict()
         model = groups.get("model") or ("mean" if convention.kind is Kind.QUANTILE else name)
-        if convention.beside and not (expect_quantiles and convention.kind is Kind.QUANTILE):
-            beside = f"^{convention.beside.format(re.escape(model))}$"
-            if not re.search(beside, context, re.IGNORECASE | re.MULTILINE):
-                continue
+        needed = () if expect_quantiles and convention.kind is Kind.QUANTILE else convention.beside
+        if not all(re.search(f"(?im)^{other.format(re.escape(model))}$", context) for other in needed):
+            continue
         return Meaning(model, convention.kind, 0.5 if convention.kind is Kind.MEDIAN else _level(groups))
     return Meaning(name)
 
