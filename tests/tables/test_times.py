@@ -159,6 +159,13 @@ def test_a_year_of_local_times_comes_back_as_its_instants(zone, step):
     assert as_times(local, timezone=zone, groups=[series]).to_list() == list(instants)
 
 
+@pytest.mark.parametrize("hours", [(1, 2, 2, 3, 4), (1, 2, 3, 3, 4)])
+def test_the_end_of_the_repeated_hour_may_be_told_by_either_clock(hours):
+    ends = pl.Series("period end", [f"2022-10-30 0{hour}:00" for hour in hours])
+    expected = hourly(datetime(2022, 10, 29, 23, tzinfo=UTC), 5)
+    assert as_times(ends, timezone="Europe/Madrid").to_list() == expected
+
+
 def test_a_table_that_starts_inside_the_repeated_hour():
     local = pl.Series([f"2022-10-30 {clock}" for clock in ("02:30", "02:45", "02:00", "02:15")])
     expected = hourly(datetime(2022, 10, 30, 0, 30, tzinfo=UTC), 4, HOUR / 4)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, dropwhile, islice
+from itertools import dropwhile, islice
 from operator import not_
 
 from bregman.errors import FileError, InputError
@@ -264,7 +264,9 @@ def _price_levels(upper: list[str], lower: list[str]) -> list[tuple[str, str]]:
     if len(upper) != len(lower) or not all(map(str.strip, lower[1:])):
         return []
     # A workbook merges the cells of the upper row that repeat.
-    spread: list[str] = list(accumulate([cell.strip() for cell in upper], lambda left, cell: cell or left))
+    spread = [cell.strip() for cell in upper]
+    for index in range(1, len(spread)):
+        spread[index] = spread[index] or spread[index - 1]
     pairs = list(zip(spread, map(str.strip, lower), strict=True))
     closed = any(cell.lower() in ("close", "adj close") for pair in pairs for cell in pair)
     labelled = {cell.lower() for cell in pairs[0]} <= {"", "price", "ticker", "attributes", "symbols", "date"}

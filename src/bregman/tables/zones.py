@@ -50,6 +50,7 @@ def localize(
     daily, local = local.dtype == pl.Date, local.cast(pl.Datetime("us"))
     # Looking up the zone is the slow part, and a table of many series has few distinct times.
     distinct = local.unique()
+    ending = ending and not _ends_by_the_new_clock(local, distinct, timezone)
     early, late = (instants(distinct, timezone, which, ending=ending) for which in ("earliest", "latest"))
     if daily:
         # In some zones it is midnight that the clocks skip.
@@ -64,6 +65,16 @@ def localize(
         return times
     rows = _second_passes(local, repeated.sort(), groups, place)
     return times.scatter(rows, instants(local.gather(rows), timezone, "latest", ending=ending))
+
+
+def _ends_by_the_new_clock(local: pl.Series, distinct: pl.Series, timezone: str) -> bool:
+    """Whether a period that ends as the clocks go back from 03:00 is labelled 02:00, so that 02:00 recurs."""
+    new, old = (
+        instants(distinct, timezone, ending=ending) != instants(distinct, timezone, "latest", ending=ending)
+        for ending in (False, True)
+    )
+    counts = [local.is_in(distinct.filter(only).implode()).sum() for only in (new & ~old, old & ~new)]
+    return counts[0] > counts[1] > 0
 
 
 def _second_passes(
