@@ -17,7 +17,7 @@ from bregman.domains import Domain, L1Ball, L2Ball, Simplex
 from bregman.domains.box import Rectangle
 from bregman.errors import IncompatibleError
 from bregman.geometries import Entropy, Euclidean, Geometry
-from bregman.torch.formulas import Quadratic, constant, formulas
+from bregman.torch.formulas import QuadraticFormulas, constant, formulas
 
 
 def bracket(falling: Callable[[Tensor], Tensor], like: Tensor) -> tuple[Tensor, Tensor]:
@@ -134,7 +134,7 @@ class AnyL2BallMirror(BallMirror):
 
     def shift(self, theta: Tensor, nu: Tensor) -> Tensor:
         """The link f(w) that solves f(w) + νw = θ."""
-        if isinstance(self.formulas, Quadratic):
+        if isinstance(self.formulas, QuadraticFormulas):
             return theta * self.formulas.diagonal / (self.formulas.diagonal + nu)
         link = bracket(lambda link: theta - link - nu * self.clipped(link), theta)[0]
         return torch.where((nu == 0) | ~theta.isfinite(), theta, link)
