@@ -1,9 +1,10 @@
-"""Linear models on a generated click log, against scikit-learn, river and Vowpal Wabbit.
+"""Linear models on a generated click log and on Adult, against scikit-learn, river and Vowpal Wabbit.
 
 The files take about 4 GB in the temporary folder while it runs. With ``TEN_TIMES=1`` in the environment,
 it also trains on ten times the rows and reports the memory used.
 """
 
+import gzip
 import json
 import os
 import re
@@ -21,6 +22,8 @@ from benchmarks.harness import BREGMAN, process, race, report, versions
 
 COLUMNS, BITS, RATE = 39, 20, 0.1
 MATRIX_ROWS, RIVER_ROWS, FILE_ROWS, BATCH_ROWS = 1_000_000, 10_000, 5_000_000, 50_000
+SINGLE_ROWS = 5_000
+ADULT = Path(__file__).parents[2] / "shared" / "data" / "streams" / "adult.csv.gz"
 HEADER = ",".join(["y", *(f"c{column}" for column in range(COLUMNS))]).encode() + b"\n"
 
 # A child starts with its parent's peak memory, so a small process in between does the measuring.
@@ -104,6 +107,61 @@ def from_a_matrix() -> None:
     report(f"{case}, default", default, "the fixed rate", fixed)
 
 
+def one_row_at_a_time() -> None:
+    """Adult's rows. The peers get numbers that are already scaled, and river also gets ready-made indicators."""
+    import polars as pl
+    import vowpalwabbit
+    from river import linear_model
+
+    if not ADULT.exists():
+        print(f"One row at a time: skipped, since {ADULT} is not there")
+        return
+    table = pl.read_csv(gzip.decompress(ADULT.read_bytes())).head(SINGLE_ROWS)
+    X, y = table.drop("income"), (table["income"] == ">50K").to_list()
+    rows, scaled = X.to_dicts(), X.with_columns(pl.col(pl.Int64) / pl.col(pl.Int64).max()).to_dicts()
+
+    def indicators(row: dict[str, object]) -> dict[str, object]:
+        return {
+            (f"{k}={v}" if isinstance(v, str) else k): 1 if isinstance(v, str) else v
+            for k, v in row.items()
+            if v
+        }
+
+    encoded = [indicators(row) for row in scaled]
+    lines = [
+        "| " + " ".join(name if x == 1 else f"{name}:{x:.6g}" for name, x in row.items()) for row in encoded
+    ]
+    labelled = [f"{2 * label - 1} {line}" for label, line in zip(y, lines, strict=True)]
+    ours, by_line, river = bg.LinearModel(), bg.LinearModel(), linear_model.LogisticRegression()
+    peer = vowpalwabbit.Workspace("--quiet --loss_function logistic")
+    assert np.allclose(list(map(ours.learn_one, rows, y)), bg.LinearModel().learn(X, y), rtol=1e-12, atol=0)
+
+    calls = {
+        "learn_one": (
+            lambda: list(map(ours.learn_one, rows, y)),
+            lambda: list(map(by_line.learn_one, labelled)),
+            lambda: list(map(peer.learn, labelled)),
+            lambda: list(map(river.learn_one, encoded, y)),
+            lambda: list(map(river.learn_one, map(indicators, scaled), y)),
+        ),
+        "predict_one": (
+            lambda: list(map(ours.predict_one, rows)),
+            lambda: list(map(by_line.predict_one, lines)),
+            lambda: list(map(peer.predict, lines)),
+            lambda: list(map(river.predict_proba_one, encoded)),
+            lambda: list(map(river.predict_proba_one, map(indicators, scaled))),
+        ),
+    }
+    for name, rivals in calls.items():
+        a_dict, a_line, wabbit, bare, encoding = (seconds / len(y) for seconds in race(*rivals))
+        report(f"{name}, an Adult row as a line", a_line, "vowpalwabbit", wabbit)
+        case = f"{name}, an Adult row as a dict"
+        report(case, a_dict, "vowpalwabbit, from a line", wabbit)
+        report(case, a_dict, "river, making its indicators", encoding)
+        report(case, a_dict, "river, from ready-made indicators", bare)
+    peer.finish()
+
+
 def training(files: list[Path], model: Path) -> list[str]:
     """The command that trains a new model, and prints its summary and then its peak memory."""
     model.unlink(missing_ok=True)
@@ -159,6 +217,7 @@ def from_ten_files(folder: Path) -> None:
 
 def main() -> None:
     versions("scikit-learn", "river", "vowpalwabbit")
+    one_row_at_a_time()
     from_a_matrix()
     with tempfile.TemporaryDirectory() as folder:
         from_files(Path(folder))

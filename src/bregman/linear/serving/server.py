@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,18 +15,22 @@ from bregman.linear.features.schema import UNDECIDED, FeatureSchema
 from bregman.linear.inputs import own_columns, prepare
 from bregman.linear.labels import Labels
 from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, SparseRows
-from bregman.linear.serving.buffers import RowBuffers
+from bregman.linear.serving.buffers import RowBuffers, prediction_of
 from bregman.linear.serving.dicts import DictLayout, Row
 from bregman.linear.serving.lines import LineParser
 from bregman.linear.state import ModelState
 
 _FIRST_ROOM = 1 << 11
+_ROOM_PERIOD = 1 << 10
 _MOST_LAYOUTS = 1 << 13
 _SOURCE = "The row"
 
 
 class RowServer:
-    """Lends each call a workspace that no other thread is using."""
+    """Lends each call a workspace that no other thread is using.
+
+    A dict like those before it takes the short way that each method starts with, since every call in Python counts.
+    """
 
     def __init__(self, state: ModelState) -> None:
         self._state = state
@@ -34,76 +38,101 @@ class RowServer:
 
     def predict(self, row: Row | str) -> Any:
         """The row's prediction."""
-        space = self._borrow()
+        state = self._state
         try:
+            space = self._idle.pop()
+        except IndexError:
+            space = _RowWorkspace(state)
+        try:
+            if space.schema is not state.schema or space.labels is not state.labels:
+                space.forget()
+            elif type(row) is dict and (layout := space.complete) is not None:
+                prediction = layout.step(row, 0.0, 0.0, False, state.names.store)
+                if prediction == prediction:
+                    return prediction
             return space.predict(row)
         finally:
             self._idle.append(space)
 
     def learn(self, row: Row | str, y: Any, weight: Any) -> Any:
         """The row's prediction from before it was learnt from."""
-        space = self._borrow()
-        try:
-            return space.learn(row, y, _checked_weight(weight))
-        finally:
-            self._idle.append(space)
-
-    def _borrow(self) -> "_RowWorkspace":
+        state = self._state
+        if type(weight) is not float or not 0.0 <= weight <= LARGEST_WEIGHT:
+            weight = _checked_weight(weight)
         try:
             space = self._idle.pop()
         except IndexError:
-            return _RowWorkspace(self._state)
-        if space.schema is not self._state.schema or space.labels is not self._state.labels:
-            space.forget()
-        return space
+            space = _RowWorkspace(state)
+        try:
+            if space.schema is not state.schema or space.labels is not state.labels:
+                space.forget()
+            elif type(row) is dict and space.direct and (layout := space.to_learn.get(tuple(row))):
+                labels, target = space.target(y)
+                # Now and then a row goes the long way, which makes room for more names.
+                if labels is state.labels and state.rows % _ROOM_PERIOD:
+                    target = 1.0 - target if space.classifies else target
+                    prediction = layout.step(row, target, weight, True, state.names.store)
+                    if prediction == prediction:
+                        state.rows += weight != 0.0
+                        return prediction
+            return space.learn(row, y, weight)
+        finally:
+            self._idle.append(space)
 
 
 class _RowWorkspace:
-    """Buffers, and what can be worked out once for a model with these columns and classes."""
+    """Buffers, and what can be worked out once for a model with these columns and classes.
+
+    It is ``direct`` if one run of the loop does all, as it does with one score and no interactions. That
+    score is the one of code 0, so two classes have the targets 1 and 0 for the codes 0 and 1.
+    """
 
     def __init__(self, state: ModelState) -> None:
         self._state, self._buffers = state, RowBuffers(state.scorers[0], _FIRST_ROOM)
-        self._logistic, self._classifies = state.settings.loss == "logistic", state.settings.classifies
+        self._logistic, self.classifies = state.settings.loss == "logistic", state.settings.classifies
         self.forget()
 
     def forget(self) -> None:
         """Start afresh with the model as it is now."""
         state = self._state
         self.schema, self.labels = state.schema, state.labels
+        self.direct = len(state.scorers) == 1 and not state.settings.interactions
+        # By a dict's keys. There is none for keys that would change the schema.
+        self._to_predict: dict[Any, DictLayout | None] = {}
+        self.to_learn: dict[Any, DictLayout | None] = {}
+        # One with all the model's columns. It can predict any dict that has them, whatever else that has.
+        self.complete: DictLayout | None = None
         self._lines: LineParser | None = None
-        # By a dict's keys, for predicting and for learning.
-        self._layouts: tuple[dict[Any, DictLayout | None], ...] = {}, {}
         self._codes: dict[Any, float] = {}
-        self._direct = len(state.scorers) == 1 and not state.settings.interactions
-        self._sign = state.labels.sign if self._classifies else 1.0
+        self._sign = state.labels.sign if self.classifies else 1.0
 
     def predict(self, row: Row | str) -> Any:
         """Score a row."""
         if isinstance(row, str):
             pairing, _, _, _, offset = self._write_line(row, learning=False)
             _check_offset(offset, self.labels)
-            return self._run(pairing, None, 0.0, offset)
-        if layout := self._write_dict(row, False):
-            return self._run(layout.pairing, None, 0.0, 0.0)
+            return self._run_line(pairing, None, 0.0, offset)
+        if (prediction := self._run_dict(row, None, 0.0)) is not None:
+            return prediction
         data, _ = prepare(self._state, _as_table(row), {}, learning=False, source=_SOURCE)
         return _first(self._state.predictions(self._state.score_all(data.chunks(None))))
 
     def learn(self, row: Row | str, y: Any, weight: float) -> Any:
         """Score a row and learn from it. Nothing changes until all is checked."""
-        if isinstance(row, str):
-            pairing, schema, label, importance, offset = self._write_line(row, learning=True)
-            y, weight = label if y is None else y, _checked_weight(weight * importance)
-        elif layout := self._write_dict(row, True):
-            pairing, schema, offset = layout.pairing, self.schema, 0.0
-        else:
-            return self._learn_as_table(row, *self._target(y), weight)
-        labels, target = self._target(y)
+        if not isinstance(row, str):
+            self._layout(row, True)
+            labels, target = self.target(y)
+            prediction = self._run_dict(row, target, weight) if labels is self.labels else None
+            return self._learn_as_table(row, labels, target, weight) if prediction is None else prediction
+        pairing, schema, label, importance, offset = self._write_line(row, learning=True)
+        weight = _checked_weight(weight * importance)
+        labels, target = self.target(label if y is None else y)
         _check_offset(offset, labels)
         if labels is not self.labels or schema is not self.schema:
             self._state.admit(labels)
             self._state.schema = schema
             self.forget()
-        return self._run(pairing, target, weight, offset)
+        return self._run_line(pairing, target, weight, offset)
 
     def _write_line(self, line: str, *, learning: bool) -> tuple[Pairing, FeatureSchema, float, float, float]:
         text = encode(line.rstrip("\n") + "\n")
@@ -113,70 +142,83 @@ class _RowWorkspace:
             self._lines = LineParser(self._state.settings, self.schema, self._buffers)
         return self._lines.pairing, *self._lines.write(text, learning=learning)
 
-    def _write_dict(self, row: Row, learning: bool) -> DictLayout | None:
-        """Fill the buffers, unless the row has a new column or an unusual cell."""
-        if type(row) is not dict and not isinstance(row, Mapping):
+    def _run_dict(self, row: Row, target: float | None, weight: float) -> Any:
+        """Score a dict, and learn from it if it has a target. Give None if it has a new column or an unusual cell."""
+        state, learning = self._state, target is not None
+        if (layout := self._layout(row, learning)) is None:
+            return None
+        if learning:
+            state.names.make_room()
+        prediction = layout.step(
+            row, self._loop_target(target), weight, learning and self.direct, state.names.store
+        )
+        if math.isnan(prediction):
+            if layout.needed <= self._buffers.room:
+                return None
+            self._grow(layout.needed)
+            return self._run_dict(row, target, weight)
+        if not self.direct:
+            return self._run_tokens(layout.pairing, target, weight, 0.0)
+        if learning:
+            state.rows += weight != 0.0
+        elif layout.columns == len(self.schema.roles) > 0:
+            self.complete = layout
+        return prediction
+
+    def _layout(self, row: Row, learning: bool) -> DictLayout | None:
+        if not isinstance(row, Mapping):
             raise InputError(
                 f"A row must be a dict or a line of text, not a {type(row).__name__}. "
                 "For a row of an array, give [row] to predict or learn."
             )
-        keys = tuple(row)
-        try:
-            layout = self._layouts[learning][keys]
-        except KeyError:
-            layout = self._new_layout(keys, learning)
-        if layout is None or layout.write(row):
-            return layout
-        if layout.needed <= self._buffers.room:
-            return None
-        self._grow(layout.needed)
-        return self._write_dict(row, learning)
-
-    def _new_layout(self, keys: tuple[Any, ...], learning: bool) -> DictLayout | None:
-        state, names, layouts = self._state, _names(keys), self._layouts[learning]
-        judge = (lambda _: UNDECIDED) if learning else None
+        state, keys, layouts = self._state, tuple(row), self.to_learn if learning else self._to_predict
+        if keys in layouts:
+            return layouts[keys]
+        names, judge = _names(keys), (lambda _: UNDECIDED) if learning else None
         reserved = own_columns(state, names) if learning else {}
         schema, plan = self.schema.table(state.settings, _SOURCE, names, judge, reserved)
         if len(layouts) >= _MOST_LAYOUTS:
             layouts.clear()
-        layouts[keys] = DictLayout(keys, plan, self._buffers) if schema == self.schema else None
+        same = schema == self.schema
+        layouts[keys] = DictLayout(keys, plan, self._buffers, self._sign * self.direct) if same else None
         return layouts[keys]
 
     def _grow(self, needed: int) -> None:
         self._buffers = RowBuffers(self._state.scorers[0], 2 * needed)
         self.forget()
 
-    def _target(self, y: Any) -> tuple[Labels, float]:
+    def target(self, y: Any) -> tuple[Labels, float]:
         """The classes with ``y`` among them, and its code; or the outcome."""
-        if self._classifies:
-            if isinstance(y, Hashable) and (code := self._codes.get(y)) is not None:
-                return self.labels, code
-        elif isinstance(y, int | float) and abs(y) <= LARGEST_VALUE:
+        if self.classifies:
+            try:
+                return self.labels, self._codes[y]
+            except (KeyError, TypeError):
+                pass
+        elif isinstance(y, (int, float)) and abs(y) <= LARGEST_VALUE:
             return self.labels, float(y)
         if y is None or (isinstance(y, float) and math.isnan(y)):
             raise InputError("The row has no label. Give y, or use predict_one.")
         labels, goals = targets.encoded([y], 1, self._state.settings, self.labels)
-        if self._classifies and labels is self.labels:
+        if self.classifies and labels is self.labels:
             self._codes[y] = goals.item()
         return labels, goals.item()
 
-    def _run(self, pairing: Pairing, target: float | None, weight: float, offset: float) -> Any:
-        """Score the row in the buffers, and learn from it if it has a target."""
-        state, buffers = self._state, self._buffers
-        if not self._direct:
-            rows = next(to_rows(buffers.tokens, 1, pairing, None if target is None else state.names))
-            return self._run_batch(rows, target, weight, offset)
+    def _loop_target(self, target: float | None) -> float:
+        return 0.0 if target is None else 1.0 - target if self.classifies else target
+
+    def _run_line(self, pairing: Pairing, target: float | None, weight: float, offset: float) -> Any:
+        """Score the line in the buffers, and learn from it if it has a target."""
+        if not self.direct:
+            return self._run_tokens(pairing, target, weight, offset)
         if target is not None:
-            buffers.note_names(state.names, pairing.joiner)
-            state.rows += weight != 0
-            # The one scorer of two classes is that of code 0.
-            buffers.target[0] = 1.0 - target if self._classifies else target
-        buffers.weight[0], buffers.score[0] = weight, self._sign * offset
-        buffers.run(*buffers.arguments)
-        score = self._sign * buffers.score[0]
-        if not self._logistic:
-            return score + 0.0
-        return 1.0 / (1.0 + math.exp(-score)) if score > -700.0 else math.exp(score)
+            self._buffers.note_names(self._state.names)
+            self._state.rows += weight != 0.0
+        score = self._buffers.run(self._loop_target(target), weight, self._sign * offset)
+        return prediction_of(self._sign * score, self._logistic)
+
+    def _run_tokens(self, pairing: Pairing, target: float | None, weight: float, offset: float) -> Any:
+        names = None if target is None else self._state.names
+        return self._run_batch(next(to_rows(self._buffers.tokens, 1, pairing, names)), target, weight, offset)
 
     def _run_batch(self, rows: SparseRows, target: float | None, weight: float, offset: float) -> Any:
         """A batch of one row, which serves for interactions and for more than two classes too."""
