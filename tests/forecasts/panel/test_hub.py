@@ -150,3 +150,14 @@ def test_the_flu_hubs_own_files_equal_a_pivot_by_hand(data, tmp_path):
     )
     assert table.schema == hub.schema
     assert np.allclose(table["value"], by_hand(hub, truth), rtol=1e-12)
+
+
+def test_a_point_forecast_from_quantiles_mixes_the_medians_and_is_written_as_one(hub, truth):
+    table = bg.combine(hub, truth, lag="7d", loss="absolute", method="mean").table
+    medians = hub.filter(pl.col("horizon") >= 0, output_type_id=0.5)
+    assert np.allclose(
+        table["value"], medians.group_by(KEYS, maintain_order=True).agg(pl.mean("value"))["value"]
+    )
+    assert set(table["output_type_id"]) == {0.5}
+    with pytest.raises(bg.BregmanError, match="no mean or median"):
+        bg.combine(hub.filter(pl.col("output_type_id") != 0.5), truth, lag="7d", loss="absolute")

@@ -4,6 +4,8 @@ import polars as pl
 import pytest
 
 import bregman as bg
+from bregman.forecasts.options import Options
+from bregman.forecasts.panel import Known, to_panel
 
 pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
 
@@ -125,3 +127,14 @@ def test_ignore_takes_a_column_out_of_any_role_and_refuses_a_misspelling(panel):
     assert np.array_equal(result.predictions, bg.combine(table).predictions)
     with pytest.raises(bg.BregmanError, match=r"no column 'yeer'.*Did you mean 'year'"):
         bg.combine(table.with_columns(year=2024), ignore=["yeer"])
+
+
+def test_the_models_own_bounds_are_found_under_the_forecasters_names(backtest):
+    table = backtest.rename({"ETS": "ETS_mean", "ETS-lo-80": "ETS_0.1", "ETS-hi-80": "ETS_0.9"}).drop(
+        "Naive-lo-80"
+    )
+    found = to_panel(table, None, Options(), Known())
+    lows = found.quantile_columns((1 - 0.8) / 2)
+    assert list(lows) == ["ETS_mean", "Theta"]
+    assert np.array_equal(lows["ETS_mean"], backtest["ETS-lo-80"])
+    assert found.quantile_columns(0.025) == {}

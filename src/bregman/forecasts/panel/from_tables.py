@@ -15,9 +15,7 @@ from bregman.forecasts.panel import horizons, hub, outcomes
 from bregman.forecasts.panel.base import Known, Panel
 from bregman.forecasts.panel.forecasters import Forecasters, find_forecasters, read_columns
 from bregman.forecasts.panel.keyed import read_keyed, shown_format
-from bregman.forecasts.panel.labels import lookalikes
-from bregman.forecasts.panel.long import pivot
-from bregman.forecasts.panel.names import meaning
+from bregman.forecasts.panel.long import alike_models, pivot, with_medians_as_points
 from bregman.forecasts.panel.notes import holds, unused_earlier_times
 from bregman.forecasts.panel.roles import OPTION_OF, Roles, candidates, ignored_columns, parts, require_target
 from bregman.forecasts.panel.several import Keyed, join, stack
@@ -37,11 +35,12 @@ def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
     # From here on there is one row for each series, cutoff and time.
     if each[0].roles.model:
         wide, models, long = pivot(stack(each))
-        if long.has_levels and options.quantiles is None and not hub.wants_points(options, bool(known.names)):
-            options = replace(options, quantiles="all")
         wide = _with_outcome_rows(wide, models, options, needed=y is None and not known.names)
-        if alike := lookalikes(dict.fromkeys(meaning(name).model for name in models)):
-            warnings.append(f"The models {listing(alike)} look alike, but were kept apart. Spell them alike.")
+        if long.has_levels and hub.wants_points(options, bool(known.names)):
+            models = with_medians_as_points(models)
+        elif long.has_levels and options.quantiles is None:
+            options = replace(options, quantiles="all")
+        warnings += alike_models(models)
     else:
         (wide, set_aside), models, long = join(each, options, known), None, None
     reshaped = long is not None or len(frames) > 1
@@ -135,7 +134,8 @@ def _forecasters(
         _refuse_misspelt(options, [*part.table.columns, *(models or ())], part.source)
     if models is not None:
         columns = {name: models[name] for name in candidates(list(models), Roles())}
-        return find_forecasters(columns, list(models), options, known, part.source, part.place), free
+        found = find_forecasters(columns, list(models), options, known, part.source, part.place)
+        return found, [name for name in free if name != hub.TYPE]
     columns = {name: part.table[name] for name in free}
     found = find_forecasters(columns, part.table.columns, options, known, part.source, part.place)
     used = {column.name for output in found.outputs for column in output.values()}

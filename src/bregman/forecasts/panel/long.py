@@ -11,13 +11,13 @@ from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.forecasts.panel import cells
 from bregman.forecasts.panel.keys import checked_names
-from bregman.forecasts.panel.labels import respellings
+from bregman.forecasts.panel.labels import lookalikes, respellings
 from bregman.forecasts.panel.names import meaning, output_name
 from bregman.forecasts.panel.roles import Roles
 from bregman.forecasts.panel.several import Keyed
 from bregman.forecasts.panel.sources import through
 from bregman.tables import numbers
-from bregman.tables.columns import Place, by_any_name, inert
+from bregman.tables.columns import Place, by_any_name, inert, listing
 
 # Words that a column of levels may have. None is a point forecast, as an empty cell is.
 _WORDS = {"mean": None, "point": None, "median": 0.5}
@@ -57,6 +57,8 @@ class LongForm:
     def _spelt(self, levels: Sequence[float | None]) -> pl.Series:
         """The levels as the table writes them."""
         column = self.table[str(self.roles.quantile)]
+        # Where the table has no point forecast, the medians stood in for them.
+        levels = [0.5 if level is None and None not in self.levels else level for level in levels]
         if not numbers.is_text(column):
             return pl.Series(levels, dtype=column.dtype if column.dtype.is_float() else pl.Float64)
         own = {level: column[row] for level, row in self.levels.items()}
@@ -106,6 +108,29 @@ def pivot(long: Keyed) -> tuple[Keyed, dict[str, pl.Series], LongForm]:
     )
     own = pl.DataFrame([column for column in table if column.name not in part.added])
     return keyed, models, LongForm(own, roles, groups, levels)
+
+
+def with_medians_as_points(models: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    """For a point forecast, a model that has only quantiles is its median, and one with no median is out."""
+    meant = {name: meaning(name) for name in models}
+    medians = {
+        each.model: models[name].alias(each.model) for name, each in meant.items() if each.level == 0.5
+    }
+    points = {each.model: models.get(each.model, medians.get(each.model)) for each in meant.values()}
+    kept = {model: column for model, column in points.items() if column is not None}
+    if not kept:
+        raise InputError(
+            "The table has quantiles but no mean or median. Combine those, with quantiles (--quantile)."
+        )
+    return kept | {name: column for name, column in models.items() if meant[name].model in kept}
+
+
+def alike_models(models: dict[str, pl.Series]) -> list[str]:
+    """A warning if one model's name seems to be written in two ways."""
+    alike = lookalikes(dict.fromkeys(meaning(name).model for name in models))
+    return (
+        [f"The models {listing(alike)} look alike, but were kept apart. Spell them alike."] if alike else []
+    )
 
 
 def _columns(
