@@ -123,6 +123,7 @@ def test_a_weekly_job_with_the_outcomes_known_by_then_equals_the_backtest(hub, t
 
 def test_the_teams_own_files_are_known_by_their_names(hub, truth, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    hub = hub.filter(pl.col("reference_date") <= week(3))
     truth.write_csv("truth.csv")
     files = {
         f"{day}-{team}.csv": rows

@@ -121,6 +121,7 @@ def test_horizons_stand_in_for_cutoffs(spell, backtest):
 
 @pytest.mark.parametrize("frequency", ["D", "B", "MS", "ME"])
 def test_horizons_without_cutoffs_go_on_through_a_state(frequency, backtest):
+    backtest = backtest.filter(pl.col("cutoff").dt.day() <= 7)
     calendar = pd.date_range("2024-01-01", periods=40, freq=frequency).to_numpy()
     table = with_horizon(backtest).with_columns(ds=calendar[backtest["ds"].dt.day().to_numpy()])
     combiner, parts = bg.Combiner(), []

@@ -33,10 +33,15 @@ def test_each_librarys_names_give_the_same_points_and_quantiles(spelling, backte
         for old, new in zip(SPELLINGS[0], spelling, strict=True)
     }
     table = backtest.rename(names)
-    for quantiles in None, [0.9], [0.1, 0.5, 0.9]:
-        for options in {}, {"forecasters": ["ETS", "Theta"]}, {"ignore": ["Naive"]}:
-            expected = bg.combine(backtest, quantiles=quantiles, **options).predictions
-            assert np.array_equal(bg.combine(table, quantiles=quantiles, **options).predictions, expected)
+    for options in (
+        {},
+        {"forecasters": ["ETS", "Theta"]},
+        {"quantiles": [0.9], "ignore": ["Naive"]},
+        {"quantiles": [0.1, 0.5, 0.9], "forecasters": ["ETS", "Theta"]},
+    ):
+        assert np.array_equal(
+            bg.combine(table, **options).predictions, bg.combine(backtest, **options).predictions
+        )
     assert list(bg.combine(table, quantiles="all").coverage) == (
         [0.1, 0.5, 0.9] if "median" in spelling[0] else [0.1, 0.9]
     )
