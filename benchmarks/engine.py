@@ -1,4 +1,4 @@
-"""The round loop against a jitted JAX scan, against reading its input, and against a NumPy step."""
+"""The round loop against a jitted JAX scan, reading its input and a NumPy step, and OMD's schemes against its own."""
 
 import os
 import re
@@ -50,12 +50,12 @@ def against_jax():
     def ours(X, y):
         return bg.FTRL(bg.Simplex(X.shape[1]), rate=RATE).run(X, y).predictions
 
-    for rounds, d in (500_000, 10), (100_000, 100), (10_000, 1000), (300, 100_000):
+    for rounds, d in (500_000, 10), (100_000, 100), (10_000, 1000), (300, 100_000), (50, 100_000):
         X, y = problem(rounds, d)
         theirs = partial(scan, jax.device_put(X), jax.device_put(y))
         np.testing.assert_allclose(ours(X, y), theirs(), atol=1e-8)
         times = race(partial(ours, X, y), lambda theirs=theirs: theirs().block_until_ready())
-        report(f"Entropic FTRL, {rounds:,} x {d:,}", times[0], "JAX scan", times[1])
+        report(f"Entropic FTRL, {rounds:,} x {d:,}, with building", times[0], "JAX scan", times[1])
 
 
 def against_reading():
@@ -96,6 +96,30 @@ def against_numpy():
     report("One update, d = 10", times[0], "NumPy", times[1])
 
 
+def against_plain_omd():
+    cases = [(bg.Simplex(d), bg.Entropy()) for d in (10, 100, 1000)]
+    cases += [
+        (bg.Orthant(100), bg.Entropy()),
+        (bg.Simplex(100), bg.Tempered(0.5)),
+        (bg.Reals(100), bg.Hyperbolic(0.1)),
+    ]
+    schemes = "explicit", "natural", "reparameterized", "implicit"
+
+    def play(domain, geometry, scheme, X, y):
+        start = np.full(domain.d, 1 / domain.d)
+        return bg.OMD(domain, geometry, rate=1e-4, start=start, scheme=scheme).run(X, y).predictions
+
+    for domain, geometry in cases:
+        fused = domain.sums_to_one and geometry == bg.Entropy()
+        X, y = problem((1_000_000 if fused else 100_000) // domain.d, domain.d)
+        calls = [partial(play, domain, geometry, scheme, X, y) for scheme in schemes]
+        for call in calls[1:]:
+            np.testing.assert_allclose(call(), calls[0](), atol=0.02)
+        plain, *times = race(*calls, repeats=3)
+        for scheme, time in zip(schemes[1:], times, strict=True):
+            report(f"OMD, {scheme}, {geometry} on {domain}, {len(X):,} rounds", time, "explicit", plain)
+
+
 def vector_instructions():
     """Count packed and scalar float arithmetic in the machine code of the loop."""
     X, y = map(readonly, problem(2, 10))
@@ -104,12 +128,13 @@ def vector_instructions():
         play = kernel(loop.play.py_func)
         play._cache = NullCache()
         play(
-            learner._part,
+            learner._struct,
             losses.resolve("squared"),
             0.0,
             X,
             y,
-            learner._books,
+            None,
+            learner._buffers,
             np.empty((2, 2)),
             np.empty((0, 0)),
         )
@@ -140,5 +165,6 @@ def main():
     against_jax()
     against_reading()
     against_numpy()
+    against_plain_omd()
     vector_instructions()
     start_up()

@@ -33,7 +33,13 @@ class Rate(Frozen):
 
 
 class InverseSqrt(Rate):
-    """η = c/√t in round t."""
+    """η = c/√t in round t.
+
+    Parameters
+    ----------
+    c : float
+        The rate of the first round.
+    """
 
     c: float
 
@@ -77,6 +83,11 @@ class StronglyConvex(Rate):
 
     It is for the Euclidean geometry. ``run`` gives a bound only if its ``l2`` is at least ``lam``, while
     ``update`` and ``observe`` take your word for the losses.
+
+    Parameters
+    ----------
+    lam : float
+        λ, the least curvature of each loss.
     """
 
     lam: float
@@ -93,7 +104,7 @@ def checked_rate(rate: object) -> Rate | float:
 
 
 def schedule(rate: Rate | float, natural: float) -> Schedule:
-    """The part for ``rate``. An adaptive rate with no scale of its own takes ``natural``, if that is usable."""
+    """The compiled form of ``rate``. An adaptive rate with no scale of its own takes ``natural``, if that is usable."""
     natural = natural if 0 < natural < np.inf else 1.0
     if isinstance(rate, InverseSqrt):
         return Schedule(INVERSE_SQRT, rate.c)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import bregman as bg
-from bregman.learners import Ader
+from bregman import Ader
 
 BALL = bg.L2Ball(2)
 

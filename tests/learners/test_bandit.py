@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import brentq
 
 import bregman as bg
-from bregman.learners import Bandit
+from bregman import Bandit
 
 
 def test_it_plays_the_papers_probabilities_and_run_is_choose_and_update(rng):

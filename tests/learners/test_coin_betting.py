@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from bregman import FTRL, Reals
-from bregman.learners import CoinBetting
+from bregman import FTRL, CoinBetting, Reals
 
 
 def test_with_gradients_of_one_size_it_is_the_papers_bettor(rng):

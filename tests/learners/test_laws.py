@@ -209,3 +209,25 @@ def test_ten_million_rounds_leave_the_weights_feasible(rng):
             learner.run(gradients)
         assert learner.domain.contains(learner.next_weights, 1e-14)
         assert learner.regret <= learner.bound
+
+
+@pytest.mark.parametrize("d", [3, 8, 10, 100])
+@pytest.mark.parametrize("rate", [0.05, 30.0])
+def test_a_long_run_of_eg_gives_the_bits_of_short_ones(d, rate, rng):
+    X, y = rng.normal(size=(240_000 // d, d)), rng.normal(size=240_000 // d)
+    long, short = (bg.FTRL(bg.Simplex(d), rate=rate) for _ in range(2))
+    runs = [long.run(X[rows], y[rows]) for rows in np.split(np.arange(len(X)), 2)]
+    pieces = [short.run(X[rows], y[rows]) for rows in np.split(np.arange(len(X)), 10)]
+    for name in "predictions", "losses":
+        assert np.array_equal(*(np.hstack([getattr(run, name) for run in each]) for each in (runs, pieces)))
+    assert (list(long.next_weights), long.rounds, long.regret) == (
+        list(short.next_weights),
+        len(X),
+        short.regret,
+    )
+    assert long.bound == pytest.approx(short.bound, rel=1e-13)
+    assert runs[0].regret_against(np.eye(d)[0]) <= runs[0].bound
+    before, X[-1, 0] = pickle.dumps(long), np.nan
+    with pytest.raises(bg.BregmanError, match="is nan"):
+        long.run(X, y)
+    assert pickle.dumps(long) == before

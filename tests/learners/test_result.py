@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import bregman as bg
-from bregman.learners import Ader, CoinBetting
+from bregman import Ader, CoinBetting
 
 SIMPLEX, BALL = bg.Simplex(3), bg.L2Ball(3)
 TABLE = np.array([[1, 0, 0.5], [0, 1, 0.25], [0.5, -0.5, 1], [1, 0, -1]])

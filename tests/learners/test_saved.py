@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import bregman as bg
-from bregman.learners import Ader, Bandit, CoinBetting
+from bregman import Ader, Bandit, CoinBetting
 
 pytestmark = pytest.mark.interpreted
 FOLDER = Path(__file__).parents[1] / "fixtures" / "learners"

@@ -27,7 +27,7 @@ LOG2_E = 1 / math.log(2)
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2.0**52 + 1023
 # The Chebyshev interpolant of (2^r - 1)/r on [-1/2, 1/2], lowest power first.
-_C = (
+EXP2_COEFFICIENTS = (
     0.6931471805599453,
     0.24022650695910097,
     0.0555041086648216,
@@ -43,13 +43,13 @@ _C = (
 
 
 @jitable
-def _exp2_near_zero(r: Lanes) -> Lanes:
+def _exp2_near_zero(r: Lanes, c: tuple[float, ...]) -> Lanes:
     # Estrin's scheme: at small d the length of this chain sets the time of a round.
     r2 = r * r
     r4 = r2 * r2
-    low = _C[0] + _C[1] * r + (_C[2] + _C[3] * r) * r2
-    middle = _C[4] + _C[5] * r + (_C[6] + _C[7] * r) * r2
-    high = _C[8] + _C[9] * r + _C[10] * r2
+    low = c[0] + c[1] * r + (c[2] + c[3] * r) * r2
+    middle = c[4] + c[5] * r + (c[6] + c[7] * r) * r2
+    high = c[8] + c[9] * r + c[10] * r2
     return 1.0 + r * (low + (middle + high * r4) * r4)
 
 
@@ -59,9 +59,16 @@ def exp2(x: Lanes) -> Lanes:
 
     Below -950 it is 0, because subnormal numbers would slow every product that they enter.
     """
-    inner = maximum(-950.0, x)
-    rounded = inner + _ROUNDER
-    return where(x < -950.0, 0.0, _exp2_near_zero(inner - (rounded - _ROUNDER)) * power_of_two(rounded))
+    return exp2_with(x, EXP2_COEFFICIENTS)
+
+
+@jitable
+def exp2_with(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
+    """``exp2``, for a kernel that is passed the coefficients. Those stay in registers, which constants do not."""
+    rounded = x + _ROUNDER
+    return where(
+        x < -950.0, 0.0, _exp2_near_zero(x - (rounded - _ROUNDER), coefficients) * power_of_two(rounded)
+    )
 
 
 @jitable
@@ -71,7 +78,7 @@ def exp(x: Lanes) -> Lanes:
     rounded = inner * LOG2_E + _ROUNDER
     k = rounded - _ROUNDER
     rest = (inner - k * _LN2_HIGH - k * _LN2_LOW) * LOG2_E
-    return where(x < -690.0, 0.0, _exp2_near_zero(rest) * power_of_two(rounded))
+    return where(x < -690.0, 0.0, _exp2_near_zero(rest, EXP2_COEFFICIENTS) * power_of_two(rounded))
 
 
 @jitable

@@ -17,7 +17,7 @@ from bregman.learners import loop
 from bregman.learners.data import LossFunction, RunData
 from bregman.learners.result import RegretCertificate, Run
 from bregman.learners.rule import ROUNDS, Rule, sums_of
-from bregman.learners.state import aligned
+from bregman.learners.state import StateBuffer, aligned
 from bregman.losses import Loss
 from bregman.state.opening import StateKind
 
@@ -42,6 +42,7 @@ class Learner:
         Those arguments, by which the learner is printed, saved and pickled.
     """
 
+    _handed_over: StateBuffer
     _classes: ClassVar[dict[str, Callable[..., "Learner"]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -50,7 +51,7 @@ class Learner:
 
     def __init__(self, rule: Rule, /, **arguments: Any) -> None:
         self._rule, self._arguments = rule, arguments
-        self._state = rule.new_state({"ledger": (2,), "gradient_sum": (rule.domain.d,)})
+        self._state = self._new_state()
 
     @property
     def domain(self) -> Domain:
@@ -193,6 +194,16 @@ class Learner:
 
     # Playing rounds.
 
+    def _new_state(self) -> StateBuffer:
+        return self._rule.new_state({"ledger": (2,), "gradient_sum": (self.domain.d,)})
+
+    @cached_property
+    def _state(self) -> StateBuffer:
+        """After a first run, which keeps the state that it ended with, the learner goes on with a copy."""
+        state = self._handed_over.copy()
+        del self._handed_over
+        return state
+
     @cached_property
     def _struct(self) -> Any:
         return self._rule.struct(self._state)
@@ -241,15 +252,32 @@ class Learner:
     def _run(self, data: RunData, history: bool) -> Run:
         record, weights = np.empty((2, len(data.X))), np.empty(data.X.shape if history else (0, 0))
         kept = (weights, self._clone()._replay) if history else None
-        needed = history or self.rounds == 0
+        first = self.rounds == 0
         self._play(data, record, weights)
-        source = (data, self._buffers.digest.copy()) if needed else None
-        return Run(record, self._certificate(snapshot=True), source, kept)
+        source = (data, self._buffers.digest.copy()) if history or first else None
+        run = Run(record, self._certificate(snapshot=not first), source, kept)
+        if first:
+            # Many learners are used just once, and with many weights a copy costs as much as tens of rounds.
+            self._handed_over = self._state
+            for view in "_state", "_struct", "_buffers", "_play_gradient", "_play_gradient_and_hint":
+                vars(self).pop(view, None)
+        return run
 
     def _play(self, data: RunData, record: Array, history: Array) -> None:
-        struct = self._rule.for_curvature(self._struct, data.l2)
+        struct, buffers, first = (
+            self._rule.for_curvature(self._struct, data.l2),
+            self._buffers,
+            self.rounds == 0,
+        )
+        if not len(history) and self._rule.fast_run(self._state, struct, data, buffers, record):
+            return
+        if first:
+            # The first state can be made again, so it needs no backup.
+            buffers = buffers._replace(backup=buffers.backup[:0])
         X, y, loss, l2, _, hints = data
-        if code := loop.play(struct, loss, l2, X, y, hints, self._buffers, record, history):
+        if code := loop.play(struct, loss, l2, X, y, hints, buffers, record, history):
+            if first:
+                self._state.buffer[:] = self._new_state().buffer
             self._refuse(data, *divmod(code, len(X)))
 
     def _refuse(self, data: RunData, code: int, row: int) -> NoReturn:

@@ -7,12 +7,12 @@ The weights are w ∝ a·exp(−ηΣg), and δ is ⟨g, w⟩ less the change in 
 from the normalizer that a round computes anyway, and AdaHedge, which sets η from Σδ, may start at η = ∞.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import jitable, vectors
+from bregman.compiled import jitable, kernel, vectors
 from bregman.compiled.lanes import (
     WIDTH,
     Lanes,
@@ -22,16 +22,25 @@ from bregman.compiled.lanes import (
     minimum,
     same_length,
     splat,
+    stir,
     store,
     sum_of,
     where,
 )
 from bregman.compiled.status import OK, OVERFLOW
+from bregman.learners.data import RunData
+from bregman.learners.loop import LoopBuffers
 from bregman.learners.mirror_rule import MirrorRule, MirrorScalars, close_round, open_round
 from bregman.learners.row_stats import RowStats, scan_row, start_scan
 from bregman.learners.rule import Sums, restrict, rule_struct
 from bregman.learners.state import Ref, Shapes, StateBuffer, aligned, as_record
+from bregman.losses import LossPart
 from bregman.rates import ADAHEDGE, AdaHedge, Schedule
+
+# Below this sum of weights, they are worked out again from the least cumulative loss.
+_UNDERFLOW = 1e-20
+# From this many numbers on, a run repays the compiling of a loop of its own.
+_LONG_RUN = 100_000
 
 
 class EGScalars(MirrorScalars):
@@ -48,7 +57,12 @@ class EGScalars(MirrorScalars):
 @jitable
 def discount(lag: Lanes, rate: float) -> Lanes:
     """exp(−rate·lag) for lag ≥ 0. A leader keeps its weight even at an infinite rate."""
-    return vectors.exp2(where(lag > 0.0, -vectors.LOG2_E * rate * lag, 0.0))
+    return vectors.exp2(_exponent(lag, rate))
+
+
+@jitable
+def _exponent(lag: Lanes, rate: float) -> Lanes:
+    return where(lag > 0.0, -vectors.LOG2_E * rate * lag, 0.0)
 
 
 @rule_struct
@@ -93,7 +107,7 @@ class FusedEGStruct(NamedTuple):
         low, mass = min_of(lows), sum_of(masses)
         stats = scan.finish(mass)
 
-        underflowed = not mass > 1e-20
+        underflowed = not mass > _UNDERFLOW
         if underflowed:
             shift, mass = low, self.weigh(losses, low, rate, prior, unnormalized)
         level = shift - low - np.log(mass) / rate
@@ -142,6 +156,71 @@ class FusedEGStruct(NamedTuple):
         vectors.scale(1.0 / self.weigh(self.cumulative_loss, low, self.scalars[0].rate, out, out), out, out)
 
 
+@kernel
+def _long_run(
+    rule: FusedEGStruct,
+    loss: LossPart,
+    X: Array,
+    y: Array,
+    buffers: LoopBuffers,
+    record: Array,
+    coefficients: tuple[float, ...],
+) -> bool:
+    """``loop.play`` with ``update`` written into it, for a uniform prior, a constant rate and no hints.
+
+    It plays the same decisions to the bit. No weight is stored before the end, and the scalars and the last block of
+    the cumulative losses stay in registers. At a constant rate Σδ telescopes, so one logarithm serves all rounds.
+    On underflow or failure it gives up, with the state unchanged.
+    """
+    scalars, totals, losses, last = rule.scalars[0], buffers.sums.totals[0], buffers.sums.latest, len(X) - 1
+    rate, prior, whole = scalars.rate, rule.prior[0], len(losses) // WIDTH * WIDTH
+    vectors.copy(rule.cumulative_loss, losses)
+    rest, lead, low, shift, mass = load_or(losses, whole, np.inf), scalars.lead, scalars.low, 0.0, 1.0
+    linear_loss, hint_error, excess = totals.linear_loss, scalars.hint_error, 0.0
+    digest, stats = splat(0.0), rule.scan_row(X[0])
+    for t in range(len(X)):
+        x, upcoming, p = X[t], X[min(t + 1, last)], stats.prediction
+        value, slope = loss.value(p, y[t]), loss.slope(p, y[t])
+        shift, size = min(slope * stats.low, slope * stats.high), abs(slope) * stats.size()
+        digest = stir(stir(digest, stats.checksum), splat(y[t]))
+        lows, masses, scan, i = splat(np.inf), splat(0.0), start_scan(upcoming), 0
+        same_length(x, (losses, upcoming))
+        while i + WIDTH <= len(x):
+            block = load(losses, i) - low + slope * load(x, i)
+            store(losses, i, block)
+            weights = prior * vectors.exp2_with(_exponent(block - shift, rate), coefficients)
+            scan, lows, masses = scan.add(upcoming, i, weights), minimum(block, lows), masses + weights
+            i += WIDTH
+        if i < len(x):
+            rest = rest - low + slope * load(x, i)
+            weights = prior * vectors.exp2_with(_exponent(rest - shift, rate), coefficients)
+            scan, lows, masses = scan.add(upcoming, i, weights), minimum(rest, lows), masses + weights
+        lead, low, mass = lead + low, min_of(lows), sum_of(masses)
+        stats = scan.finish(mass)
+        if not (mass > _UNDERFLOW and np.isfinite(value + y[t])):
+            return False
+        record[0, t], record[1, t], paid = p, value, slope * p
+        linear_loss, excess, hint_error = (
+            linear_loss + paid,
+            excess + (paid - low),
+            hint_error + rate * size * size,
+        )
+
+    store(losses, whole, rest)
+    level = shift - low - np.log(mass) / rate
+    if not np.isfinite(linear_loss + excess + level + (abs(lead) + vectors.max_norm(losses))):
+        return False
+    close_round(rule.schedule, scalars, rate, excess - (level - scalars.level), 0.0)
+    scalars.rounds, totals.rounds = scalars.rounds + len(X), totals.rounds + len(X)
+    scalars.lead, scalars.low, scalars.level, scalars.mass = lead, low, level, mass
+    scalars.hint_error, totals.linear_loss = hint_error, linear_loss
+    vectors.copy(losses, rule.cumulative_loss)
+    rule.weigh(losses, shift, rate, rule.prior, rule.unnormalized)
+    rule.finalize(buffers.sums)
+    store(buffers.digest, 0, digest)
+    return True
+
+
 class FusedEGRule(MirrorRule):
     """The rule. Stabilized OMD, and plain OMD at a constant rate, make the same decisions.
 
@@ -165,8 +244,10 @@ class FusedEGRule(MirrorRule):
         state["raw"], state["mass"] = self.anchor, 1.0
 
     def struct(self, state: StateBuffer) -> FusedEGStruct:
-        prior = aligned(self.domain.d, zeroed=False)
-        prior[:] = self.anchor
+        prior, varied = self.anchor, self.anchor.min() < self.anchor.max()
+        if varied or not prior.flags.writeable:
+            prior = aligned(self.domain.d, zeroed=False)
+            prior[:] = self.anchor
         return FusedEGStruct(
             self.schedule,
             as_record(state.scalars, EGScalars),
@@ -175,8 +256,14 @@ class FusedEGRule(MirrorRule):
             state["lag"],
             state["hint"],
             prior,
-            int(prior.min() < prior.max()),
+            int(varied),
         )
+
+    def fast_run(self, state: StateBuffer, struct: Any, data: RunData, buffers: Any, record: Array) -> bool:
+        plain = data.hints is None and not (data.l2 or struct.varied or state.number("hinted"))
+        if data.X.size < _LONG_RUN or not plain or not isinstance(self.rate, float):
+            return False
+        return _long_run(struct, data.loss, data.X, data.y, buffers, record, vectors.EXP2_COEFFICIENTS)
 
     def dual(self, state: StateBuffer) -> Array:
         total = state["lag"] + state["hint"]

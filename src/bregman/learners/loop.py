@@ -36,7 +36,7 @@ def play(
 ) -> int:
     """Play a round for each row. ``record`` takes the predictions and losses, ``history`` any weights.
 
-    Return 0, or undo everything and return ``rows * status + row``.
+    Return 0, or restore any backup and return ``rows * status + row``.
     """
     if not len(X):
         return OK
@@ -66,7 +66,7 @@ def play(
             sound = np.isfinite(totals.linear_loss) and vectors.all_finite(sums.gradients)
             status = OK if sound and vectors.all_finite(w) else OVERFLOW
         if status != OK:
-            vectors.copy(buffers.backup, buffers.state)
+            vectors.copy(buffers.backup, buffers.state[: len(buffers.backup)])
             return len(X) * status + t
     store(buffers.digest, 0, digest)
     return OK

@@ -231,6 +231,9 @@ def checked_arguments(
 def setting(domain: Domain, geometry: Geometry | None, start: Array | None) -> tuple[Domain, Geometry, Array]:
     """The part of the domain where the geometry is defined, the geometry, and the anchor."""
     geometry = domain.default_geometry() if geometry is None else geometry
+    if start is None and is_eg(domain, geometry):
+        # The general way takes longer than tens of rounds of the fast path.
+        return domain, geometry, np.full(domain.d, 1 / domain.d)
     domain = domain.within(geometry)
     # Refuse a pair that has no projection now, not in the first round.
     domain.mirror(geometry)

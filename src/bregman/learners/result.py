@@ -65,8 +65,6 @@ class Run:
     ----------
     predictions, losses : ndarray of shape (T,)
         ⟨w, x⟩ and the loss in each round of this run.
-    next_weights : ndarray of shape (d,)
-        The decision for the round after it.
     linearized : bool
         False for a fresh learner's first run. Later the old data are gone, and ``regret`` is the regret
         on the linearized losses, which is at least the true one. Rules on full losses keep the old ones,
@@ -81,7 +79,6 @@ class Run:
         history: tuple[Array, Replay] | None,
     ) -> None:
         self.predictions, self.losses = record
-        self.next_weights = certificate.state["weights"].copy()
         self._certificate, self._source, self._total = certificate, source, float(self.losses.sum())
         self._weights: Array | None = history[0] if history else None
         self._replay = history[1] if history else None
@@ -90,6 +87,11 @@ class Run:
         # A learner's own sums say everything about linear losses, unless it saw only a sample of them.
         summed = source is None or (source[0].linear and not certificate.rule.bound_in_expectation)
         self._needs_data = first and certificate.linearized and len(self.losses) > 0 and not summed
+
+    @cached_property
+    def next_weights(self) -> Array:
+        """The decision for the round after this run."""
+        return self._certificate.state["weights"].copy()
 
     @property
     def weights(self) -> Array:

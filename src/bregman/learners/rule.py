@@ -14,6 +14,7 @@ from bregman.checks import Array
 from bregman.compiled import jit_struct_with, jitable, vectors
 from bregman.compiled.lanes import WIDTH, load, splat, store, sum_of
 from bregman.domains import Domain
+from bregman.learners.data import RunData
 from bregman.learners.row_stats import RowStats, scan_row
 from bregman.learners.state import Record, Ref, Shapes, StateBuffer, aligned, as_record
 from bregman.losses import LossPart
@@ -104,6 +105,10 @@ class Rule(ABC):
     def for_curvature(self, struct: Any, curvature: float) -> Any:
         """``struct``, for rounds whose losses are known to be strongly convex with this modulus."""
         return struct
+
+    def fast_run(self, state: StateBuffer, struct: Any, data: RunData, buffers: Any, record: Array) -> bool:
+        """Play a whole run in a loop of the rule's own, if it has one that fits. False means that nothing changed."""
+        return False
 
     def new_state(self, more: Shapes | None = None) -> StateBuffer:
         """The state before the first round, with room for the caller's own arrays."""
