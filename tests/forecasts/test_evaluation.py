@@ -64,6 +64,21 @@ def test_scores_come_in_the_callers_library_with_its_own_keys():
         result.scores_by("store")
 
 
+def test_horizons_that_are_lengths_of_time_stay_so():
+    table = WORKED.drop("cutoff").with_columns(h=pl.duration(hours="ds"), ds=pl.datetime(2024, 1, 1, "ds"))
+    horizons = bg.combine(table, horizon="h").scores_by("horizon")["horizon"]
+    assert horizons.dt.total_hours().to_list() == [1, 2, 3]
+
+
+def test_a_table_of_outcomes_scores_the_forecasts_that_waited_for_it():
+    forecasts, outcomes = WORKED.drop("cutoff", "y"), WORKED.select("unique_id", "ds", "y")
+    combiner = bg.Combiner(method="median")
+    combiner.run(forecasts.filter(ds=1).with_columns(y=None))
+    result = combiner.run(forecasts.filter(ds=2), outcomes.filter(ds=1))
+    assert result.scores_by("series")["mae"].to_list() == [1, 2]
+    assert result.scores["combined"] == 2.5
+
+
 @pytest.mark.parametrize("options", [{}, {"loss": "absolute"}, {"quantiles": [0.2, 0.7]}])
 def test_one_pass_agrees_with_the_scores(rng, options):
     table = panel(rng, series=1, windows=200).with_columns(b=pl.when(pl.col("ds") % 3 > 0).then("b"))

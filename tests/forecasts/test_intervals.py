@@ -206,16 +206,18 @@ def test_statsforecast_in_and_utilsforecast_out(method):
 
     models = StatsForecast([Naive(), SeasonalNaive(7), HistoricAverage()], freq="D")
     windows = models.cross_validation(
-        df=generate_series(50, min_length=120, equal_ends=True), h=7, step_size=7, n_windows=6, level=[80]
+        df=generate_series(50, min_length=220, equal_ends=True), h=7, step_size=7, n_windows=20, level=[80]
     )
     result = bg.combine(windows, level=[80, 95], method=method)
     assert result.forecasters == ["Naive", "SeasonalNaive", "HistoricAverage"]
     assert "combined" in evaluate(result.table, [losses.rmse, losses.coverage], level=[80])
-    table = result.table.dropna().drop(columns="cutoff")
-    theirs = evaluate(table, [losses.coverage], models=["combined"], level=[80, 95], agg_fn="mean")
-    assert theirs["combined"].tolist() == pytest.approx(
-        [result.interval_scores[k]["coverage"] for k in (80, 95)]
-    )
-    assert theirs["combined"].tolist() == pytest.approx([0.8, 0.95], abs=0.06)
+    for level in 80, 95:
+        table = result.table.dropna(subset=f"combined-lo-{level}").drop(columns="cutoff")
+        theirs = evaluate(table, [losses.coverage], models=["combined"], level=[level], agg_fn="mean")
+        assert theirs["combined"].item() == pytest.approx(result.interval_scores[level]["coverage"])
+        # Errors fall sevenfold in the first windows, and until they settle the intervals are too wide.
+        late = table[table["ds"] > windows["cutoff"].unique()[4]]
+        hits = late["y"].between(late[f"combined-lo-{level}"], late[f"combined-hi-{level}"])
+        assert hits.mean() == pytest.approx(level / 100, abs=0.04)
     errors = evaluate(result.table.drop(columns="cutoff"), [losses.rmse], models=["combined"])
     assert result.scores_by("series")["rmse"].tolist() == pytest.approx(errors["combined"].tolist())

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from bregman.checks import Array
 from bregman.forecasts import reporting
+from bregman.forecasts.clock import show_time
 from bregman.forecasts.evaluation import Evaluation, gain
-from bregman.forecasts.evaluation.breakdown import central_output, losses_by_horizon
+from bregman.forecasts.evaluation.breakdown import central_output, horizon_keys, losses_by_horizon
 from bregman.forecasts.evaluation.totals import COMBINED
 from bregman.forecasts.panel import Panel
 from bregman.forecasts.rows import Indices
@@ -31,7 +32,7 @@ def describe(result: "Combination") -> ForecastReport:
     rows, panel = schedule.rows, schedule.panel
     predicted = ~np.isnan(evaluation.run.predictions).all(axis=0)
     # Rows from earlier calls are shown only if this one sent none.
-    shown = np.flatnonzero(sent if (sent := predicted & (rows.source >= 0)).any() else predicted)
+    shown = np.flatnonzero(sent if (sent := predicted & evaluation.counted).any() else predicted)
     by_series = _by_series(evaluation, baseline)
     times, weights = _weights(evaluation, shown)
     ends = rows.time[shown] if len(shown) and panel.time is not None else ()
@@ -40,6 +41,7 @@ def describe(result: "Combination") -> ForecastReport:
         examples=[_view(evaluation, shown, *chosen) for chosen in _examples(evaluation, shown, by_series)],
         by_period=_by_period(evaluation, baseline),
         by_horizon=_by_horizon(evaluation, baseline),
+        horizon_unit=_in_units(horizon_keys(schedule))[1],
         by_series=by_series,
         times=times,
         weights=weights,
@@ -66,13 +68,26 @@ def _zone(panel: Panel) -> tzinfo | None:
 
 
 def _times(panel: Panel, ticks: NDArray[Any]) -> NDArray[Any]:
+    if panel.clock == "durations":
+        return _in_units(ticks.astype("timedelta64[us]"))[0]
     return ticks.astype("datetime64[us]") if "dates" in panel.clock else ticks
+
+
+def _in_units(keys: NDArray[Any]) -> tuple[NDArray[Any], str]:
+    """Lengths of time in the largest unit that counts them whole, and its name. Numbers stay as they are."""
+    if keys.dtype.kind != "m":
+        return keys, ""
+    seconds = keys / np.timedelta64(1, "s")
+    for size, name in (86_400, "days"), (3600, "hours"), (60, "minutes"):
+        if not (seconds % size).any():
+            return seconds / size, name
+    return seconds, "seconds"
 
 
 def _texts(panel: Panel, ticks: NDArray[Any]) -> list[str]:
     """Times on the user's clock, as dates alone if all are at midnight."""
     if "dates" not in panel.clock:
-        return [f"{tick:.12g}" for tick in ticks.tolist()]
+        return [show_time(tick, panel.clock) for tick in ticks.tolist()]
     start, zone = datetime(1970, 1, 1, tzinfo=UTC), _zone(panel)
     moments = [(start + timedelta(microseconds=tick)).astimezone(zone or UTC) for tick in ticks.tolist()]
     if not any(moment.hour or moment.minute or moment.second for moment in moments):
@@ -87,7 +102,7 @@ def _made(evaluation: Evaluation) -> NDArray[Any]:
     """When each row was forecast, as far as the table says."""
     schedule = evaluation.schedule
     if schedule.panel.time is None and len(schedule.series) > 1:
-        return np.arange(len(schedule.rows)) - schedule.starts[schedule.rows.series]
+        return np.asarray(np.arange(len(schedule.rows)) - schedule.starts[schedule.rows.series])
     return schedule.rows.cutoff + schedule.lag if schedule.by_cutoff else schedule.rows.time
 
 
@@ -100,7 +115,7 @@ def _breakdown(evaluation: Evaluation, keys: Any, losses: Array, counts: Array, 
 
 def _by_horizon(evaluation: Evaluation, baseline: int) -> Breakdown:
     schedule = evaluation.schedule
-    labels, rows = np.array(schedule.horizon_labels), schedule.rows
+    labels, rows = _in_units(horizon_keys(schedule))[0], schedule.rows
     counts = np.bincount(rows.horizon, evaluation.totals.scored, len(labels)).astype(float)
     order = np.argsort(labels)
     order = order[np.bincount(rows.horizon, minlength=len(labels))[order] > 0]
@@ -113,16 +128,15 @@ def _by_period(evaluation: Evaluation, baseline: int) -> Breakdown:
     windows, scored, made = evaluation.windows, evaluation.totals.scored, _made(evaluation)
     moments, position = np.unique(made[windows.first], return_inverse=True)
     series = len(evaluation.schedule.series)
-    count = min(len(moments), _PERIODS, max(np.count_nonzero(scored) // _PERIOD_ROWS, 1))
+    count = min(len(moments), _PERIODS, max(int(np.count_nonzero(scored)) // _PERIOD_ROWS, 1))
     period = np.arange(len(moments)) * count // max(len(moments), 1)
     cells = windows.series * count + period[position]
     losses = np.array(
-        [np.bincount(cells, each, series * count).reshape(series, count) for each in windows.losses]
+        [np.bincount(cells, each, series * count).reshape(series, count) for each in windows.losses], float
     )
     counts = np.bincount(period[position], np.add.reduceat(scored, windows.first), count).astype(float)
-    middles = (
-        np.searchsorted(period, np.arange(count)) + np.searchsorted(period, np.arange(count), "right") - 1
-    ) // 2
+    edges = np.searchsorted(period, np.arange(count + 1))
+    middles = (edges[:-1] + edges[1:] - 1) // 2
     return _breakdown(
         evaluation, _times(evaluation.schedule.panel, moments[middles]), losses, counts, baseline
     )

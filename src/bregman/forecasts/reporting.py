@@ -59,7 +59,10 @@ def summarize(result: "Combination") -> Summary:
         forecasters=forecasters,
         comparisons=comparisons,
         ahead=evaluation.series_ahead(leading_baseline(comparisons)),
-        intervals=[Coverage(level, **scores) for level, scores in result.interval_scores.items()],
+        intervals=[
+            Coverage(level, each["coverage"], each["width"], each["score"], int(each["rows"]))
+            for level, each in result.interval_scores.items()
+        ],
         quantiles=result.coverage,
         next_weights=[
             (schedule.names[k], float(weights[k])) for k in np.argsort(-weights, kind="stable") if not gone[k]
@@ -140,7 +143,7 @@ def facts(schedule: Schedule) -> dict[str, str]:
         "Forecasters": listing(schedule.names),
         "Not used": schedule.panel.ignored and listing(schedule.panel.ignored),
         "Quantiles": options.quantiles and _levels(options.quantiles),
-        "Method": options.method
+        "Method": str(options.method)
         + ("" if options.rate is None else f", rate {options.rate}")
         + ", debiased" * options.debias,
     }

@@ -57,7 +57,8 @@ def series(axes: Axes, view: SeriesView, points: int, zone: tzinfo | None) -> No
     )
     path = broken(view.predictions)
     (line,) = axes.plot(at, path, color=ACCENT, linewidth=1.8, zorder=4, **dots(path))
-    keys: Keys = [(actual, "outcome")] * bool(np.isfinite(outcomes).any()) + [(line, view.label)]
+    keys: Keys = [(actual, "outcome")] if np.isfinite(outcomes).any() else []
+    keys.append((line, view.label))
     for depth, (band, shade) in enumerate(zip(view.bands, _SHADES, strict=False)):
         low, high = broken(band.low), broken(band.high)
         if np.isfinite(low).any():

@@ -169,12 +169,13 @@ def _quantile_grid(summary: Summary) -> list[Block]:
 def _where(report: ForecastReport) -> list[Block]:
     summary, horizons, blocks = report.summary, report.by_horizon, list[Block]()
     if len(horizons.keys) > 1:
+        at_each = "at each horizon" + f", in {report.horizon_unit}" * bool(report.horizon_unit)
         draw = partial(forecast_charts.errors, at=horizons.keys, curves=_curves(horizons.errors, summary))
-        caption = f"{capital(summary.unit)} over all rows at each horizon."
+        caption = f"{capital(summary.unit)} over all rows {at_each}."
         blocks.append(
             Chart("Error by horizon", draw, caption, narrow=True, in_figure=not summary.comparisons)
         )
-        blocks += _ratio_chart(report, "by horizon", horizons, "at each horizon")
+        blocks += _ratio_chart(report, "by horizon", horizons, at_each)
     blocks += _ratio_chart(report, "over time", report.by_period, "by time of forecast")
     shares = report.by_series.ratios[0]
     if summary.series > 1 and summary.comparisons:

@@ -103,6 +103,8 @@ class ForecastReport:
     examples : sequence of SeriesView
         The series to draw.
     by_period, by_horizon, by_series : Breakdown
+    horizon_unit : str
+        What horizons count, if they are lengths of time.
     times, weights : ndarray of shape (n,) and (n, d)
         The mean weights of the forecasts made at each time.
     series : int
@@ -124,6 +126,7 @@ class ForecastReport:
     examples: Sequence[SeriesView]
     by_period: Breakdown
     by_horizon: Breakdown
+    horizon_unit: str = ""
     by_series: Breakdown
     times: NDArray[Any]
     weights: Floats

@@ -19,6 +19,9 @@ from bregman.forecasts.evaluation.totals import (
     Totals,
     add_up,
 )
+from bregman.forecasts.schedule import Schedule
+
+_SECOND = 1_000_000
 
 Columns = dict[str, NDArray[Any]]
 
@@ -60,6 +63,13 @@ def by_horizon(evaluation: Evaluation) -> Columns:
     return columns | {"series_ratio": gain.typical_ratio(own, mean) ** evaluation.power}
 
 
+def horizon_keys(schedule: Schedule) -> NDArray[Any]:
+    """What the user calls each horizon. Lengths of time, which a schedule has in microseconds, are given as such."""
+    labels = np.array(schedule.horizon_labels)
+    timed = schedule.panel.clock != "numbers" and np.abs(labels).max() >= _SECOND
+    return labels.astype("timedelta64[us]") if timed else labels
+
+
 def losses_by_horizon(evaluation: Evaluation) -> Array:
     """The losses of the combined forecast, the mean and the median, by series and horizon."""
     rows, shape = (
@@ -82,7 +92,8 @@ def by_forecaster(evaluation: Evaluation) -> Columns:
         return np.append([totals.scored.sum()] * 3, totals.by_forecaster[:, FORECASTS].sum(axis=0))
 
     def means(totals: Totals) -> Array:
-        return np.append(totals.by_row.sum(axis=1), totals.by_forecaster[:, OWN].sum(axis=0)) / counts(totals)
+        sums: Array = np.append(totals.by_row.sum(axis=1), totals.by_forecaster[:, OWN].sum(axis=0))
+        return sums / counts(totals)
 
     own = np.hstack([evaluation.by_series[:, :3], totals.by_forecaster[:, OWN]])
     mean = np.hstack([evaluation.by_series[:, [MEAN] * 3], totals.by_forecaster[:, MEAN_PRESENT]])

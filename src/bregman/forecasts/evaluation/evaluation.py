@@ -39,8 +39,10 @@ class Evaluation:
 
     Attributes
     ----------
+    counted : ndarray of bool
+        The rows that this call sent. With a table of outcomes, also their series' pending rows that now have one.
     y : ndarray
-        The outcomes that count, which are those of the rows that this call sent.
+        The outcomes of those rows.
     power : float
         A mean loss to this power is the error that people are shown: the RMSE, or the mean loss itself.
     """
@@ -48,7 +50,10 @@ class Evaluation:
     def __init__(self, run: Run) -> None:
         self.run, self.schedule = run, run.schedule
         rows = run.schedule.rows
-        self.y = np.where(rows.source >= 0, rows.y, np.nan) if len(run.schedule.held) else rows.y
+        self.counted = rows.source >= 0
+        if run.schedule.panel.outcomes is not None and len(run.schedule.held):
+            self.counted |= np.isin(rows.series, rows.series[self.counted]) & ~np.isnan(rows.y)
+        self.y = np.where(self.counted, rows.y, np.nan) if len(run.schedule.held) else rows.y
         self.power = 0.5 if run.schedule.options.loss == "squared" else 1.0
 
     @cached_property

@@ -21,9 +21,10 @@ def scores_by(evaluation: Evaluation, by: str) -> Any:
         keys = panel.keys
         keys = keys[schedule.rows.source[sent][first]] if keys.width else pl.DataFrame({"series": shown})
     elif by == "horizon":
-        columns, labels = breakdown.by_horizon(evaluation), schedule.horizon_labels
-        shown = np.array(sorted(np.unique(schedule.rows.horizon[sent]), key=labels.__getitem__), np.int64)
-        keys = pl.DataFrame({"horizon": [labels[horizon] for horizon in shown]})
+        columns, labels = breakdown.by_horizon(evaluation), breakdown.horizon_keys(schedule)
+        shown = np.unique(schedule.rows.horizon[evaluation.counted])
+        shown = shown[np.argsort(labels[shown])]
+        keys = pl.DataFrame({"horizon": labels[shown]})
     else:
         columns = breakdown.by_forecaster(evaluation)
         keys = pl.DataFrame({"forecaster": breakdown.row_names(schedule.names)})
@@ -32,5 +33,6 @@ def scores_by(evaluation: Evaluation, by: str) -> Any:
     table = pl.DataFrame(
         [*(key.alias(f"{key.name}_key") if key.name in columns else key for key in keys), *scores]
     )
-    library = panel.library or (None if panel.frame is None else Library.of(panel.frame))
+    backend = None if panel.frame is None else panel.frame.backend
+    library = panel.library or (None if backend is None else Library(backend, {}))
     return library.convert(table) if library else table
