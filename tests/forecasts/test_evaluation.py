@@ -142,6 +142,11 @@ def test_one_large_series_does_not_move_the_leading_measure(rng):
     assert before.best.name == "a"
 
 
+def test_one_lucky_forecast_does_not_make_the_best_forecaster(rng):
+    table = panel(rng).with_columns(a=pl.col("c") * -1, b=pl.when(ds=0).then("y"))
+    assert reporting.summarize(bg.combine(table)).best.name != "b"
+
+
 def test_too_few_windows_give_an_estimate_alone(rng):
     result = bg.combine(panel(rng, windows=3))
     assert np.isnan(list(result.gain["mean"].values())).tolist() == [False, True, True]

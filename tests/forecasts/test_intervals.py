@@ -135,6 +135,19 @@ def test_a_series_that_lags_gets_intervals_and_one_sent_too_late_does_not(rng):
     assert "No interval for 14 rows forecast before outcomes of other series" in " ".join(late.notes)
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_after_a_correction_intervals_are_as_if_it_had_been_right(rng, method):
+    table, combiner = backtest(rng, horizons=1).drop("cutoff"), bg.Combiner(level=[80], keep=5, method=method)
+    mistyped = table.with_columns(y=pl.when(ds=10, unique_id=2).then(pl.col("y") * 2).otherwise("y"))
+    issued = combiner.run(mistyped.filter(pl.col("ds") < 13)).table.filter(ds=12)
+    again = combiner.run(table.filter(pl.col("ds").is_between(10, 12))).table.filter(ds=12)
+    assert again["combined-lo-80"].to_list() == issued["combined-lo-80"].to_list()
+    right = bg.combine(table, level=[80], method=method).table.filter(ds=13)
+    np.testing.assert_allclose(
+        combiner.run(table.filter(ds=13)).table["combined-lo-80"], right["combined-lo-80"], 1e-9
+    )
+
+
 def test_the_state_does_not_grow(rng, tmp_path):
     table, combiner, sizes = (
         backtest(rng, windows=120, horizons=1).drop("cutoff"),

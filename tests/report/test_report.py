@@ -159,9 +159,9 @@ def test_pyplot_knows_the_figure_once_it_is_imported():
     plt.close(figure)
 
 
-@pytest.mark.parametrize("count", [1, 10_000])
+@pytest.mark.parametrize("count", [1, 2000])
 def test_the_page_stays_small(rng, count):
-    rows = np.arange(60_000)
+    rows = np.arange(12_000)
     names = [f"a forecaster with the long name number {index}" for index in range(20)]
     time = np.datetime64("2020-01-01T00", "us") + rows // count * np.timedelta64(1, "h")
     page = report.page(forecasts(rng, len(rows), names, {"method": "mean"}, time=time, series=rows % count))

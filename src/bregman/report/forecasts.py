@@ -21,12 +21,12 @@ from bregman.report.content import (
     percent,
 )
 from bregman.report.inputs import Breakdown, Floats, ForecastReport, SeriesView
-from bregman.report.summary import Score, Summary, capital, change
+from bregman.report.summary import RARE, Score, Summary, capital, change
 from bregman.tables.columns import listing
 from bregman.tables.text import counted, number, shorten
 
 # How many times of a series are drawn, and how many rows of each kind are listed.
-_WIDE_POINTS, _NARROW_POINTS = 168, 72
+_WIDE_POINTS, _NARROW_POINTS = 168, 36
 # A ratio of errors over fewer rows than this is mostly noise.
 _LEAST_ROWS = 5
 _LISTED_SERIES, _UNFOLDED, _MOST_RANKED, _LISTED_WEIGHTS = 6, 15, 300, 8
@@ -53,15 +53,19 @@ def content(report: ForecastReport) -> Content:
     measure = (
         f"Changes are in {summary.unit}{', in the typical series' * (summary.series > 1)}. Lower is better."
     )
-    tiles, subtitle = _tiles(summary), " · ".join(sizes)
+    tiles, subtitle = _tiles(summary, report.upcoming.total), " · ".join(sizes)
     return Content(
         report.title, subtitle, tiles, blocks, report.facts, report.notes, measure * bool(summary.comparisons)
     )
 
 
-def _tiles(summary: Summary) -> list[Tile]:
+def _tiles(summary: Summary, waiting: int) -> list[Tile]:
     if not summary.scored:
-        return [Tile("Score", "n/a", "no row has both an outcome and a forecast")]
+        tiles = [Tile("Forecasts", f"{waiting:,}", "no row has both an outcome and a forecast")]
+        return tiles + [
+            Tile("Largest next weight", percent(share), shorten(name, 40))
+            for name, share in summary.next_weights[:1]
+        ]
     unit, best, own = capital(summary.unit), summary.best, summary.combined
     tiles = [
         Tile(f"Against the {each.baseline}", change(each.ratio), each.interval)
@@ -113,14 +117,17 @@ def _worth(report: ForecastReport) -> list[Block]:
 def _series_charts(report: ForecastReport) -> list[Block]:
     narrow, blocks = len(report.examples) > 1, list[Block]()
     for index, view in enumerate(report.examples):
-        points, count = _NARROW_POINTS if narrow else _WIDE_POINTS, len(np.unique(view.times))
+        count, window = len(np.unique(view.times)), len(report.by_horizon.keys)
+        points = max(
+            _NARROW_POINTS if narrow else _WIDE_POINTS, 2 * window, report.upcoming.total // report.series
+        )
         caption = [
             view.reason,
             f"The last {points} of {count:,} times." * (count > points),
             _window_words(view),
         ]
         draw = partial(forecast_charts.series, view=view, points=points, zone=report.zone)
-        title = view.name or "Forecast against outcome"
+        title = view.name or "Forecast" + " against outcome" * bool(np.isfinite(view.outcomes).any())
         blocks.append(Chart(title, draw, " ".join(filter(None, caption)), narrow, in_figure=index < 2))
         if count > 2 * points and not narrow:
             draw = partial(forecast_charts.overview, view=view, zone=report.zone)
@@ -134,7 +141,11 @@ def _series_charts(report: ForecastReport) -> list[Block]:
 
 def _window_words(view: SeriesView) -> str:
     if view.windows is None:
-        return "" if view.reason else "Each forecast was made before its outcome was known."
+        return (
+            ""
+            if view.reason or np.isnan(view.outcomes).all()
+            else "Each forecast was made before its outcome was known."
+        )
     if len(forecast_charts.end_to_end(view)) < np.isfinite(view.predictions).sum():
         return "Whole windows, end to end."
     return "Each stroke is one window."
@@ -235,7 +246,7 @@ def _who(report: ForecastReport, members: Members) -> list[Block]:
 def _ranking(summary: Summary, members: Members) -> list[Block]:
     """Every forecaster among the combined forecast and its baselines: a table, and a chart for the figure."""
     scores = [summary.combined, summary.mean, summary.median, *summary.forecasters]
-    order = sorted(range(len(scores)), key=lambda k: summary.rank(scores[k]))
+    order = sorted(range(len(scores)), key=lambda k: summary.place(scores[k]))
     order = [k for place, k in enumerate(order) if place < _MOST_RANKED or k == 0]
     columns: dict[str, Callable[[Score], Cell]] = {}
     if summary.fair_mean and summary.series > 1:
@@ -259,6 +270,8 @@ def _ranking(summary: Summary, members: Members) -> list[Block]:
             f" Changes are in {summary.unit}, against the mean's. The typical series is the geometric mean."
         )
     caption += " A missing forecast counts as its row's mean." * gaps
+    if any(score.availability < RARE for score in scores):
+        caption += f" Those with under {RARE:.0%} of the forecasts come last."
     caption += f" These are {len(rows)} of {len(scores):,}." * (len(rows) < len(scores))
     fold = _UNFOLDED if len(rows) > _UNFOLDED + 5 else None
     grid = Grid("Ranking", ["Forecast", *columns, "Mean weight"], rows, caption, order.index(0), fold=fold)
@@ -286,19 +299,19 @@ def _next(report: ForecastReport, members: Members, drawn: list[Block]) -> list[
         rows = [
             [
                 *(Cell(column[row]) for column in keys.values()),
-                Cell(number(prediction)),
+                Cell(number(prediction, 4)),
                 *(Cell(_range(band.low[row], band.high[row])) for band in bands),
             ]
             for row, prediction in enumerate(predictions.tolist())
         ]
         caption = f"The first {len(rows)} of {total:,}." * (total > len(rows))
         header = [*keys, report.examples[0].label, *(band.label for band in bands)]
-        blocks.append(Grid("Latest forecasts", header, rows, caption, fold=12 if len(rows) > 15 else None))
+        blocks.append(Grid("Latest forecasts", header, rows, caption, fold=12 if len(rows) > 25 else None))
     colours = {members.names[index]: colour for index, colour in members.colours.items()}
     listed = summary.leaders(_LISTED_WEIGHTS)
-    longest = max((weight for _, weight in listed), default=0) or 1
+    longest = max((weight for _, weight in summary.next_weights), default=0) or 1
     rows = [
-        [Cell(name, colours.get(name, OTHERS)), Cell(percent(share), bar=share / longest)]
+        [Cell(name, colours.get(name, OTHERS)), Cell(percent(share), bar=min(share / longest, 1))]
         for name, share in listed
     ]
     caption = "The mean over all series and horizons. " * summary.averaged

@@ -53,10 +53,11 @@ def to_figure(content: Content) -> Figure:
         **_PLAIN,
     )
     if shown:
-        grid = figure.add_gridspec(len(slots) // 2, 2)
+        # Each row has its own margins, so that the names in a ranking do not squeeze the others.
+        rows: Any = figure.subfigures(len(slots) // 2, 1, squeeze=False)
         for index, chart in enumerate(shown):
             row, column = divmod(slots.index(index), 2)
-            axes = figure.add_subplot(grid[row, column] if chart.narrow else grid[row, :])
+            axes = rows[row, 0].add_subplot(1, 1 + chart.narrow, 1 + column)
             axes.set_title(shorten(printable(chart.title), 56), loc="left", size=11, color=INK, **_PLAIN)
             chart.draw(axes)
     return figure

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from bregman.tables.text import counted, number
 
+RARE = 0.1
 _USUAL_QUANTILES = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)
 
 
@@ -108,10 +109,14 @@ class Summary:
         """The figure by which forecasts are ranked: the lower the better."""
         return score.typical_ratio if self.series > 1 and math.isfinite(score.typical_ratio) else score.error
 
+    def place(self, score: Score) -> tuple[bool, float]:
+        """The order of a ranking. One that is nearly always missing comes last, since its score is the mean's."""
+        return score.availability < RARE, self.rank(score)
+
     @property
     def best(self) -> Score:
         """The best single forecaster over the whole table."""
-        return min(self.forecasters, key=self.rank)
+        return min(self.forecasters, key=self.place)
 
     @property
     def usual_quantiles(self) -> dict[float, float]:
