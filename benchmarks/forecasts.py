@@ -1,4 +1,4 @@
-"""Combining many series against sorting them, and the command's start-up against the least that Python needs."""
+"""Combining: one row against river, many series against sorting them, and start-up against the least possible."""
 
 import subprocess
 import sys
@@ -122,8 +122,46 @@ def start_up(folder):
     print(f"--help imports Numba: {'numba' in imports.stderr}")
 
 
+def one_row_at_a_time(count=20_000):
+    """The models only look their forecast up, so that the time is the ensemble's own."""
+    from river import base, ensemble
+
+    from bregman.river import CombinedRegressor
+
+    class Lookup(base.Regressor):
+        def __init__(self, name):
+            self.name = name
+
+        def learn_one(self, x, y):
+            pass
+
+        def predict_one(self, x):
+            return x[self.name]
+
+    table = panel(1, count, 3)
+    named, y = table[:, 3:].to_dicts(), table["y"].to_list()
+    listed, expected = [list(row.values()) for row in named], bg.combine(table).predictions
+    combiner = bg.Combiner()
+    assert np.array_equal(list(map(combiner.update, named, y)), expected)
+
+    def feed(make, rows):
+        return list(map(make(), rows, y))
+
+    models = [Lookup(name) for name in named[0]]
+    cases = {
+        "Combiner.update, a dict": partial(feed, lambda: bg.Combiner().update, named),
+        "Combiner.update, a list": partial(feed, lambda: bg.Combiner().update, listed),
+        "CombinedRegressor.learn_one": partial(feed, lambda: CombinedRegressor(models).learn_one, named),
+    }
+    peer = partial(feed, lambda: ensemble.EWARegressor(models, learning_rate=0.001).learn_one, named)
+    *times, theirs = race(*cases.values(), peer)
+    for case, seconds in zip(cases, times, strict=True):
+        report(case, seconds / count, "river's EWARegressor.learn_one", theirs / count)
+
+
 def main():
-    versions("polars")
+    versions("polars", "river")
+    one_row_at_a_time()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         start_up(folder)

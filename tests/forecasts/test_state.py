@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import bregman as bg
 from bregman.forecasts.pending import PATIENCE
@@ -214,6 +215,24 @@ def test_a_state_of_format_1_goes_on(method):
     expected = bg.combine(fixture_table(), method=method, delay=1).predictions
     assert result.skipped == 38
     assert result.predictions[38:] == pytest.approx(expected[38:], rel=1e-10)
+
+
+def windows_fixture_table():
+    """Two series, two horizons. The saved states had the cutoffs up to 24, and 3 too much in the outcomes of time 23."""
+    keys = [
+        (label, cutoff, cutoff + h) for label in ("north", "south") for cutoff in range(30) for h in (1, 2)
+    ]
+    table = pl.DataFrame(keys, schema=["series", "cutoff", "time"], orient="row")
+    y = (TIME + pl.col("series").str.count_matches("n")).sin()
+    return table.with_columns(y=y, a=y + (7 * pl.col("cutoff") + TIME).cos(), b=y + 0.5, c=0.0)
+
+
+@pytest.mark.parametrize("method", ["auto", "pooled"])
+def test_a_state_of_format_2_goes_on_and_is_corrected(method):
+    combiner = bg.load(Path(__file__).parents[1] / "fixtures" / f"combiner-{method}-v2.bregman")
+    table, later = windows_fixture_table(), pl.col("cutoff") > 24
+    expected = bg.combine(table, method=method, level=[60]).table.filter(later)
+    assert_frame_equal(combiner.run(table).table.filter(later), expected, rel_tol=1e-9)
 
 
 @pytest.mark.parametrize("options", [{}, {"forecasters": ["ETS", "Naive"]}], ids=str)

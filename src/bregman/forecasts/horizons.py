@@ -101,7 +101,7 @@ class Horizons:
         time, cutoff = rows.time[at], rows.cutoff[at]
         if self.business_days:
             time = np.busday_count(*((ticks // DAY + 1).astype("datetime64[D]") for ticks in (cutoff, time)))
-            return time.astype(np.float64)
+            return np.asarray(time, dtype=np.float64)
         return np.asarray(time - cutoff, dtype=np.float64)
 
     def _distinct_leads(self, rows: Rows, heads: Indices, sizes: Indices) -> list[list[float]]:

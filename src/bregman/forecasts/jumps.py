@@ -24,25 +24,30 @@ def track(schedule: Schedule) -> tuple[dict[str, Array], list[str]]:
         row = np.flatnonzero(~repeats(series, rows.cutoff) | ~np.isnan(rows.y))
         row = row[sort_order(series[row], rows.time[row])]
         series, times = series[row], times[row]
-    new = ~(times <= newest[series]) & ~repeats(series, times)
-    series, times, row = series[new], times[new], row[new]
-    steps = times - np.where(repeats(series), np.roll(times, 1), newest[series])
-    np.fmax.at(newest, series, times)
-    before[series] = np.nan
+    if not (new := ~(times <= newest[series]) & ~repeats(series, times)).all():
+        series, times, row = series[new], times[new], row[new]
+    if not len(series):
+        return {}, []
+    heads = np.flatnonzero(~repeats(series))
+    owners, steps = series[heads], np.diff(times, prepend=0)
+    steps[heads] = np.nan_to_num(times[heads] - newest[owners])
+    newest[owners] = times[np.append(heads[1:], len(times)) - 1]
 
-    # The widest step is a jump if it dwarfs the others and little has come since.
-    longest = np.zeros(len(table))
-    np.fmax.at(longest, series, steps)
-    suspect = (steps == longest[series]) & (newest[series] - times < steps / 10)
-    np.fmax.at(widest, series[~suspect], steps[~suspect])
+    # A series' widest step is a jump if it dwarfs all its others and little has come since.
+    longest = np.maximum.reduceat(steps, heads)
+    candidates = np.flatnonzero(steps == np.repeat(longest, np.diff(heads, append=len(steps))))
+    at = candidates[np.append(np.diff(series[candidates]) > 0, True)]
+    steps[at] = 0
+    usual = np.fmax(widest[owners], np.maximum.reduceat(steps, heads))
     least = _LEAST_FOR_DATES if "dates" in schedule.panel.clock else 0
-    jumped = suspect & (steps > _FACTOR * widest[series]) & (steps > least)
-    np.fmax.at(widest, series[~jumped], steps[~jumped])
-    before[series[jumped]] = (times - steps)[jumped]
+    jumped = (usual > 0) & (longest > np.maximum(_FACTOR * usual, least))
+    jumped &= newest[owners] - times[at] < longest / 10
+    widest[owners] = np.where(jumped, usual, np.maximum(usual, longest))
+    before[owners] = np.where(jumped, times[at] - longest, np.nan)
     columns = {"newest": newest, "widest_step": widest, "before_jump": before}
     if not jumped.any():
         return columns, []
-    at, panel = jumped.argmax(), schedule.panel
+    at, panel = at[jumped.argmax()], schedule.panel
     time, earlier = (show_time(tick, panel.clock, panel.zone) for tick in (times[at], before[series[at]]))
     return columns, [
         f"{schedule.place(row[at])}: the time jumps from {earlier} to {time}, far beyond the series' usual step. "

@@ -38,6 +38,7 @@ class Turns(NamedTuple):
 class RowOutputs(NamedTuple):
     """What the loop reads and writes for each row. A prediction that is there has been issued already.
 
+    ``used`` starts true for the rows that have an outcome, and is cleared where no row could use that yet.
     ``notes`` may be empty if every outcome is used at once, and ``weights`` if they are not wanted.
     """
 
@@ -62,20 +63,20 @@ class FinalStates(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """The stream being worked on: its whole state, two parts of that, and a note for a row learnt at once."""
+    """The stream being worked on: its whole state, two parts of that, and a cache for a row learnt at once."""
 
     state: Array
     totals: Ref[Totals]
     marks: Ref[Marks]
-    note: Array
+    cache: Array
 
 
 def workspace(method: Method) -> tuple[MethodStruct, Workspace]:
     """The method as compiled code sees it, and the memory that it works on."""
     state = method.fresh.copy()
     totals, marks = as_record(state["ledger"], Totals), as_record(state["marks"], Marks)
-    note = np.zeros(1 + method.note_width)
-    return method.struct(state), Workspace(state.buffer, totals, marks, note)
+    cache = np.zeros(1 + method.cache_width)
+    return method.struct(state), Workspace(state.buffer, totals, marks, cache)
 
 
 @large_kernel
@@ -95,10 +96,10 @@ def play(
         vectors.copy(ends.initial[min(stream, len(ends.initial) - 1)], work.state)
         first, end = turns.starts[stream], turns.starts[stream + 1]
         t, arrived = first, first
+        coming = turns.order[first] if timed and first < end else first
         seen, stats = -1, RowStats(0.0, 0.0, 0.0, splat(0.0))
         # Two turns past the last row close the stream: one saves its state, and one takes in what is left.
         while t < end + 2:
-            coming = turns.order[min(t, end - 1)] if timed and first < end else min(t, end - 1)
             if t > end or arrived == end:
                 learning = arrived < end
             elif timed:
@@ -107,44 +108,45 @@ def play(
                 learning = arrived < t - turns.delay
             if t >= end and not learning:
                 kept = ends.states if t == end else ends.finals
-                weights = ends.next_weights[stream] if (t > end) == timed else work.note[:0]
+                weights = ends.next_weights[stream] if (t > end) == timed else work.cache[:0]
                 method.finalize(weights)
                 vectors.copy(work.state, kept[min(stream, len(kept) - 1)])
                 if not vectors.all_finite(weights):
-                    return OVERFLOW, coming
+                    return OVERFLOW, min(coming, end - 1)
                 t += 1
                 continue
 
             row = (turns.arrivals[arrived] if timed else arrived) if learning else coming
             if seen != row:
                 stats, seen = method.scan_row(X[row]), row
-            note = out.notes[row] if len(out.notes) else work.note
+            cache = out.notes[row] if len(out.notes) else work.cache
             if learning:
                 arrived += 1
-                if np.isnan(y[row]):
-                    continue
-                out.used[row] = t <= end
-                if np.isnan(predictions[row]):
+                if t > end:
+                    out.used[row] = False
+                if np.isnan(y[row]) or np.isnan(predictions[row]):
                     continue
                 if not np.isfinite(loss.value(predictions[row], y[row])):
                     return BAD_LOSS, row
                 if np.isnan(stats.prediction):
                     work.marks[0].slept = 1.0
-                if note[0] != work.totals[0].rounds:
+                if cache[0] != work.totals[0].rounds:
                     work.marks[0].late = 1.0
                 seen = coming
                 status, flag, stats = method.learn(
-                    X[row], stats, predictions[row], y[row], loss, note[1:], X[seen]
+                    X[row], stats, predictions[row], y[row], loss, cache[1:], X[seen]
                 )
                 out.flags[row] |= flag
                 if status != OK:
                     return status, row
             else:
                 t += 1
+                if t < end:
+                    coming = turns.order[t] if timed else t
                 if stats.low == -np.inf or stats.high == np.inf:
                     return OVERFLOW, row
                 if np.isnan(predictions[row]):
-                    note[0] = work.totals[0].rounds
-                    weights = out.weights[row] if len(out.weights) else work.note[:0]
-                    predictions[row], out.flags[row] = method.predict(X[row], stats, note[1:], weights)
+                    cache[0] = work.totals[0].rounds
+                    weights = out.weights[row] if len(out.weights) else work.cache[:0]
+                    predictions[row], out.flags[row] = method.predict(X[row], stats, cache[1:], weights)
     return OK, 0

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bregman.forecasts.clock import show_time
-from bregman.forecasts.methods.base import WILD_FORECAST, WILD_OUTCOME
+from bregman.forecasts.methods.base import OUTLYING_FORECAST, OUTLYING_OUTCOME
 from bregman.forecasts.methods.guard import FACTOR
 from bregman.forecasts.panel import Known
 from bregman.forecasts.rows import Flags
@@ -24,8 +24,8 @@ def notes_on(run: Run) -> list[str]:
     cases = {
         "with no forecast to combine": empty,
         "at equal weights, since only other horizons have had outcomes": _untrained(run) & ~empty,
-        f"flagged for a forecast {far}, which was left out": flags & WILD_FORECAST > 0,
-        f"flagged for an outcome {far}, which was not taken at face value": flags & WILD_OUTCOME > 0,
+        f"flagged for a forecast {far}, which was left out": flags & OUTLYING_FORECAST > 0,
+        f"flagged for an outcome {far}, which was not taken at face value": flags & OUTLYING_OUTCOME > 0,
     }
     notes = _skipped(schedule) + [_count(schedule, rows, case) for case, rows in cases.items() if rows.any()]
     notes += run.remarks + (run.intervals.remarks if run.intervals else [])

@@ -83,6 +83,8 @@ def imply_cutoffs(rows: Rows, pending: Rows, last: NDArray[np.generic], learnt: 
 def still_waiting(schedule: Schedule, used: Flags, learnt: Flags) -> tuple[Indices, Rows, int]:
     """The rows that stay pending, their keys and ages, and how many were given up although outcomes had stopped."""
     rows, stays = schedule.rows, np.flatnonzero(~used)
+    if not len(stays):
+        return stays, rows.take(stays).but(age=stays, waited=stays), 0
     order, starts = schedule.by_stream
     so_far, later = np.cumsum(learnt[order]), np.empty(len(rows), np.int64)
     later[order] = so_far

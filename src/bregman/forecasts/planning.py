@@ -56,7 +56,7 @@ def line_up(
         np.maximum.at(series.horizons, rows.series, horizon + 1)
         if unsure is not None:
             warnings.append(
-                f"The window of {panel.place(int(rows.source[unsure]))} seems to lack a row, and nothing shows "
+                f"The window of {panel.place(max(int(rows.source[unsure]), 0))} seems to lack a row, and nothing shows "
                 "which. Its horizons may be shifted. Add the row, even empty, or name a horizon column (--horizon)."
             )
     else:

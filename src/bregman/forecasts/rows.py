@@ -115,7 +115,8 @@ def group_starts(repeated: Flags) -> Indices:
 
 def ranges(starts: Indices, lengths: Indices) -> Indices:
     """``lengths[k]`` numbers from each ``starts[k]``, end to end."""
-    return np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
+    shifts: Indices = np.repeat(starts - (lengths.cumsum() - lengths), lengths)
+    return shifts + np.arange(len(shifts))
 
 
 def find_rows(keys: Sequence[NDArray[Any]], among: Sequence[NDArray[Any]]) -> Indices:

@@ -124,7 +124,10 @@ class Run:
         outputs, weights = self.outputs, self.outputs.weights(rows)
         # With no rows, any array of that width spares reading the forecasts again.
         X = self.schedule.X[:, rows] if len(rows) else weights
-        columns = {"predictions": outputs.predictions[:, rows], "flags": outputs.flags[:, rows]}
+        columns: dict[str, Any] = {
+            "predictions": outputs.predictions[:, rows],
+            "flags": outputs.flags[:, rows],
+        }
         columns = {
             name: array.swapaxes(0, 1) for name, array in (columns | {"X": X, "weights": weights}).items()
         }

@@ -109,7 +109,7 @@ class Schedule:
         """Row i may use the outcome of row j, of any series, if ``known_at[j] <= made_at[i]``."""
         if self.by_cutoff:
             return self.rows.cutoff.astype(np.float64)
-        return np.nextafter((self.rows.time - self.lag).astype(np.float64), -np.inf)
+        return np.asarray(np.nextafter((self.rows.time - self.lag).astype(np.float64), -np.inf))
 
     @cached_property
     def known_at(self) -> Array:

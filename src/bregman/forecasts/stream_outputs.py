@@ -131,8 +131,8 @@ class StreamOutputs(Outputs):
         rows = loop.RowOutputs(
             np.full((outputs, count), np.nan) if len(schedule.held) else np.empty((outputs, count)),
             np.zeros((outputs, count), np.uint8),
-            np.zeros((outputs, count), bool),
-            np.zeros((outputs, count if notes or len(schedule.held) else 0, 1 + self.method.note_width)),
+            np.tile(~np.isnan(schedule.rows.y), (outputs, 1)),
+            np.zeros((outputs, count if notes or len(schedule.held) else 0, 1 + self.method.cache_width)),
             np.full((outputs, count if weights else 0, d), np.nan),
         )
         for name, array in rows._asdict().items():
@@ -167,11 +167,11 @@ class StreamOutputs(Outputs):
 
         turns, (struct, workspace) = _turns(schedule, *series), loop.workspace(method)
         for k, loss in enumerate(schedule.options.loss_parts()):
-            out = loop.RowOutputs(*(array[k, rows] for array in played.rows))
+            out = loop.RowOutputs._make(array[k, rows] for array in played.rows)
             if not len(schedule.held):
                 out.predictions.fill(np.nan)  # Here, threads share the cost of the fresh memory.
             if not (len(out.notes) or schedule.immediate):
-                out = out._replace(notes=np.zeros((rows.stop - rows.start, 1 + method.note_width)))
+                out = out._replace(notes=np.zeros((rows.stop - rows.start, 1 + method.cache_width)))
             X, y = readonly(schedule.read(k, rows)), readonly(schedule.rows.y[rows])
             ends = loop.FinalStates(initial[k], states[k], finals[k], played.next_weights[k, first:last])
             code, row = loop.play(struct, workspace, loss, X, y, turns, out, ends)

@@ -20,7 +20,7 @@ class StreamModel(Model):
 
     def __init__(self, options: Options, d: int) -> None:
         self.options, self.method = options, method_for(options, d)
-        self.domain, self.note_width = self.method.domain, 1 + self.method.note_width
+        self.domain, self.note_width = self.method.domain, 1 + self.method.cache_width
         self.horizons = np.empty(0, np.int64)
         self.memories = np.empty((len(options.loss_parts()), 0, len(self.method.fresh.buffer)))
 

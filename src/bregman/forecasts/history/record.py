@@ -95,14 +95,15 @@ class History:
         Series that share a clock can only be replayed together, so all go by the earliest among those that
         have had an outcome lately.
         """
+        keep = options.keep or 1
         known = self.rows.take(~np.isnan(self.rows.y), "series", "time")
         known = known.take(sort_order(known.series, known.time)[::-1])
         known = known.take(~repeats(known.series, known.time))
-        known = known.take(np.arange(len(known)) - group_starts(repeats(known.series)) < options.keep)
+        known = known.take(np.arange(len(known)) - group_starts(repeats(known.series)) < keep)
         first = np.full(count, np.inf)
         np.minimum.at(first, known.series, known.time)
         if options.shared and len(known):
-            lately = np.unique(known.time)[-(options.keep or 1) :][0]
+            lately = np.unique(known.time)[-keep:][0]
             first[:] = first[known.series[known.time >= lately]].min()
         return np.where(first < np.inf, first, -np.inf)
 

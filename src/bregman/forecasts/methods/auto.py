@@ -22,9 +22,9 @@ from bregman.compiled.status import OK
 from bregman.domains import Simplex
 from bregman.forecasts.methods.base import (
     LATE,
+    OUTLYING_FORECAST,
+    OUTLYING_OUTCOME,
     SLEPT,
-    WILD_FORECAST,
-    WILD_OUTCOME,
     Fields,
     Method,
     awake_dot,
@@ -43,9 +43,9 @@ from bregman.learners.rule import Sums, restrict, sums_of
 from bregman.learners.state import Record, Ref, StateBuffer, aligned, as_record, saved_as
 from bregman.losses import LOG, SQUARED, LossPart
 
-# A row's note starts with the members' predictions, which are loaded as one vector, so its parts go by position.
+# A row's cache starts with the members' predictions, which are loaded as one vector, so its parts go by position.
 # The first POOL members keep weights, a row each of "pool".
-POLY, LONG, SHORT, FORM, MEAN, MEDIAN, LOWER, UPPER, CENTER, LIMIT, _NOTE_WIDTH = range(11)
+POLY, LONG, SHORT, FORM, MEAN, MEDIAN, LOWER, UPPER, CENTER, LIMIT, _CACHE_WIDTH = range(11)
 POOL, MEMBERS = MEAN, LOWER
 # Forgetting factor and sharpness. A short memory is a noisy one, so it is trusted less.
 _SOFT = {"long": (0.99, 2.0), "short": (0.9, 1.0), "top": (1.0, 1.5)}
@@ -81,34 +81,36 @@ class AutoStruct(NamedTuple):
     def scan_row(self, x: Array) -> RowStats:
         return scan_row(x, self.recent, 1.0)
 
-    def predict(self, x: Array, stats: RowStats, note: Array, weights: Array) -> tuple[float, int]:
+    def predict(self, x: Array, stats: RowStats, cache: Array, weights: Array) -> tuple[float, int]:
         self.fit(x)
         everyone = count = mark_awake(x, self.awake)
         if count == 0.0:
             return np.nan, 0
         lower, upper = middles(x, int(count), self.scratch)
         low, high = stats.low, stats.high
-        note[CENTER], note[LIMIT] = self.guard.outlier_threshold(
+        cache[CENTER], cache[LIMIT] = self.guard.outlier_threshold(
             x, int(count), lower, upper, (low, high), self.scratch
         )
-        if note[LIMIT] < np.inf:
-            low, high = self.guard.screen(x, note[CENTER], note[LIMIT], self.kept)
+        if cache[LIMIT] < np.inf:
+            low, high = self.guard.screen(x, cache[CENTER], cache[LIMIT], self.kept)
             x, count = self.kept, mark_awake(self.kept, self.awake)
             lower, upper = middles(x, int(count), self.scratch)
 
-        note[LOWER], note[UPPER], note[MEDIAN] = lower, upper, 0.5 * lower + 0.5 * upper
-        note[MEAN] = awake_dot(self.awake, x)[0] / count
+        cache[LOWER], cache[UPPER], cache[MEDIAN] = lower, upper, 0.5 * lower + 0.5 * upper
+        cache[MEAN] = awake_dot(self.awake, x)[0] / count
         for k in range(POOL):
             total, mass = awake_dot(self.pool[k], x)
-            note[k] = total / mass if mass > 1e-300 else note[MEAN]
+            cache[k] = total / mass if mass > 1e-300 else cache[MEAN]
         if len(weights):
             add_median_weights(x, lower, upper, 1.0, self.blend(weights), weights)
         if self.probabilities:
-            floor, mean = self.floor(), note[MEAN]
+            floor, mean = self.floor(), cache[MEAN]
             for k in range(MEMBERS):
-                note[k] += floor * (mean - note[k])
+                cache[k] += floor * (mean - cache[k])
         shares = self.shares()
-        return min(max(sum_of(shares * load(note, 0)), low), high), WILD_FORECAST if count < everyone else 0
+        return min(
+            max(sum_of(shares * load(cache, 0)), low), high
+        ), OUTLYING_FORECAST if count < everyone else 0
 
     def fit(self, x: Array) -> None:
         same_length(x, (self.recent, self.kept, self.awake, self.scratch, self.sums.gradients, self.pool[0]))
@@ -135,47 +137,47 @@ class AutoStruct(NamedTuple):
         return float(shares[MEDIAN])
 
     def learn(
-        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
+        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, cache: Array, upcoming: Array
     ) -> tuple[int, int, RowStats]:
         self.fit(x)
         book_regret(self.sums, x, p, slope_at(loss, p, y, stats.size()))
-        low, high, own = stats.low, stats.high, note[POLY]
-        if note[LIMIT] < np.inf:
-            low, high = self.guard.screen(x, note[CENTER], note[LIMIT], self.kept)
-            self.guard.review(x, y, note[CENTER], note[LIMIT])
+        low, high, own = stats.low, stats.high, cache[POLY]
+        if cache[LIMIT] < np.inf:
+            low, high = self.guard.screen(x, cache[CENTER], cache[LIMIT], self.kept)
+            self.guard.review(x, y, cache[CENTER], cache[LIMIT])
             x = self.kept
         trusted = self.guard.outcome(
-            y, p, (stats.low, stats.high), max(high - note[MEDIAN], note[MEDIAN] - low)
+            y, p, (stats.low, stats.high), max(high - cache[MEDIAN], cache[MEDIAN] - low)
         )
         span = RowStats(own, low, high, splat(0.0))
         size = span.size()
         slope = 0.0 if np.isnan(trusted) else slope_at(loss, own, trusted, size)
         self.scalars[0].extra_loss += loss.value(p, y) - loss.value(own, y)
-        if trusted != y or note[LIMIT] < np.inf:
+        if trusted != y or cache[LIMIT] < np.inf:
             # The member's bound covers what it was fed. Take that back, and charge the round in full.
             true = loss.slope(own, y)
             charge = max(true * (own - stats.low), true * (own - stats.high))
             self.scalars[0].excess += abs(slope) * (high - low) + charge
         coming = self.scan_row(upcoming)
         if np.isnan(trusted):
-            return OK, WILD_OUTCOME, coming
+            return OK, OUTLYING_OUTCOME, coming
 
         count = float(len(x))
-        if np.isnan(stats.prediction) or note[LIMIT] < np.inf:
+        if np.isnan(stats.prediction) or cache[LIMIT] < np.inf:
             count = mark_awake(x, self.awake)
         stand_in(x, own, self.scratch)
         status = self.poly.update(self.scratch, slope, slope * own, span, self.scratch, self.sums)[0]
-        remember_median(x, note[LOWER], note[UPPER], self.recent)
-        members, tie = note[:MEMBERS], TIE * size
+        remember_median(x, cache[LOWER], cache[UPPER], self.recent)
+        members, tie = cache[:MEMBERS], TIE * size
         self.form.learn(x, count, trusted, loss, tie)
         if not self.probabilities:
             self.penalty.learn(members, p, trusted, loss, tie)
-        for soft, own in ((self.long, note[LONG]), (self.short, note[SHORT])):
+        for soft, own in ((self.long, cache[LONG]), (self.short, cache[SHORT])):
             status = max(status, soft.learn(x, count, own, slope_at(loss, own, trusted, size), tie))
         status = max(
             status, self.top.learn(members, float(MEMBERS), p, slope_at(loss, p, trusted, size), tie)
         )
-        return status, WILD_OUTCOME if trusted != y else 0, coming
+        return status, OUTLYING_OUTCOME if trusted != y else 0, coming
 
     def finalize(self, weights: Array) -> None:
         if not len(weights):
@@ -189,7 +191,7 @@ class AutoStruct(NamedTuple):
 class Auto(Method):
     """The method. ``loss`` is the kind of loss. Outcomes need guarding only where its slope grows with the error."""
 
-    note_width = _NOTE_WIDTH
+    cache_width = _CACHE_WIDTH
 
     def __init__(self, d: int, *, guard: bool, loss: int | None) -> None:
         self.domain, self.guard, self.loss = Simplex(d), guard and loss != LOG, loss

@@ -26,25 +26,25 @@ class AverageStruct(NamedTuple):
     def scan_row(self, x: Array) -> RowStats:
         return scan_row(x, self.recent, 1.0)
 
-    def predict(self, x: Array, stats: RowStats, note: Array, weights: Array) -> tuple[float, int]:
+    def predict(self, x: Array, stats: RowStats, cache: Array, weights: Array) -> tuple[float, int]:
         count = mark_awake(x, self.awake)
         if count == 0.0:
             return np.nan, 0
         if not self.median:
             vectors.scale(1.0 / count, self.awake, weights)
             return awake_dot(self.awake, x)[0] / count, 0
-        note[0], note[1] = middles(x, int(count), self.awake)
+        cache[0], cache[1] = middles(x, int(count), self.awake)
         if len(weights):
             vectors.fill(weights, 0.0)
-            add_median_weights(x, note[0], note[1], 0.0, 1.0, weights)
-        return 0.5 * note[0] + 0.5 * note[1], 0
+            add_median_weights(x, cache[0], cache[1], 0.0, 1.0, weights)
+        return 0.5 * cache[0] + 0.5 * cache[1], 0
 
     def learn(
-        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
+        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, cache: Array, upcoming: Array
     ) -> tuple[int, int, RowStats]:
         book_regret(self.sums, x, p, slope_at(loss, p, y, stats.size()))
         if self.median:
-            remember_median(x, note[0], note[1], self.recent)
+            remember_median(x, cache[0], cache[1], self.recent)
         return OK, 0, self.scan_row(upcoming)
 
     def finalize(self, weights: Array) -> None:
@@ -55,7 +55,7 @@ class AverageStruct(NamedTuple):
 class Average(Method):
     """The mean or the median of each row."""
 
-    note_width = 2
+    cache_width = 2
 
     def __init__(self, d: int, *, median: bool) -> None:
         self.domain, self.median = Simplex(d), median

@@ -28,7 +28,8 @@ class Marks(Record):
 # For arrays that hold many streams' marks.
 SLEPT, LATE, JOINED = map(Marks.offset, ("slept", "late", "joined"))
 # What the guard set aside in a row, as bits.
-WILD_FORECAST, WILD_OUTCOME = 1, 2
+OUTLYING_FORECAST, OUTLYING_OUTCOME = 1, 2
+WILD_FORECAST, WILD_OUTCOME = OUTLYING_FORECAST, OUTLYING_OUTCOME
 
 Fields = dict[str, Array]
 """The named parts of many series' memories, with the series along the leading axes."""
@@ -37,17 +38,17 @@ Fields = dict[str, Array]
 class MethodStruct(Protocol):
     """A method and one series' state, as compiled code sees them. NaN in ``x`` is a forecaster asleep.
 
-    ``note`` is the method's own record of a row, kept from its prediction until its outcome is in.
+    ``cache`` is the prediction cache: what the method keeps about a row until its outcome is in.
     """
 
     def scan_row(self, x: Array) -> RowStats:
         """The row's ``RowStats``, whose prediction is NaN if anyone is asleep."""
 
-    def predict(self, x: Array, stats: RowStats, note: Array, weights: Array) -> tuple[float, int]:
+    def predict(self, x: Array, stats: RowStats, cache: Array, weights: Array) -> tuple[float, int]:
         """The prediction, NaN if no one is awake, and the guard's bits. ``weights`` is filled unless empty."""
 
     def learn(
-        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
+        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, cache: Array, upcoming: Array
     ) -> tuple[int, int, RowStats]:
         """Learn from a row that was predicted as ``p``. Return a status, the guard's bits and the next stats."""
 
@@ -105,7 +106,7 @@ class Method(ABC):
     """The fixed side of a method. Each series has a ``StateBuffer`` of its own, whose names go into saved files."""
 
     domain: Simplex
-    note_width = 0
+    cache_width = 0
 
     def common_arrays(self) -> Shapes:
         """The arrays that every method's memory has."""

@@ -60,26 +60,26 @@ def cap(shares: Array, awake: Array, upper: Array) -> None:
 
 @jit_struct
 class DelayBound(NamedTuple):
-    """The sums behind FTRL's bound under delay. A row's note holds its rate, then Σg when it was issued."""
+    """The sums behind FTRL's bound under delay. A row's cache holds its rate, then Σg when it was issued."""
 
     geometry: GeometryStruct
     scalars: Ref[MirrorScalars]
     totals: Ref[DelayScalars]
 
-    def issue(self, gradient_sum: Array, note: Array) -> None:
-        note[0] = self.scalars[0].rate
-        vectors.copy(gradient_sum, note[1:])
+    def issue(self, gradient_sum: Array, cache: Array) -> None:
+        cache[0] = self.scalars[0].rate
+        vectors.copy(gradient_sum, cache[1:])
 
-    def missing(self, gradient_sum: Array, note: Array, scratch: Array) -> float:
-        vectors.add_scaled(gradient_sum, -1.0, note[1:], scratch)
+    def missing(self, gradient_sum: Array, cache: Array, scratch: Array) -> float:
+        vectors.add_scaled(gradient_sum, -1.0, cache[1:], scratch)
         return self.geometry.dual_norm(scratch)
 
-    def arrive(self, size: float, missing: float, note: Array) -> None:
+    def arrive(self, size: float, missing: float, cache: Array) -> None:
         totals = self.totals[0]
         # Rounds at an infinite rate played the anchor, as they would have at the first finite one.
         if totals.first_rate == np.inf:
-            totals.first_rate = note[0] if note[0] < np.inf else self.scalars[0].rate
-        rate = min(note[0], totals.first_rate)
+            totals.first_rate = cache[0] if cache[0] < np.inf else self.scalars[0].rate
+        rate = min(cache[0], totals.first_rate)
         if size > 0.0:
             totals.cost += rate * size * (0.5 * size + missing) if rate <= totals.last_rate else np.inf
             totals.last_rate = rate
@@ -100,11 +100,11 @@ class LearningStruct(NamedTuple):
     def scan_row(self, x: Array) -> RowStats:
         return self.rule.scan_row(x)
 
-    def predict(self, x: Array, stats: RowStats, note: Array, weights: Array) -> tuple[float, int]:
+    def predict(self, x: Array, stats: RowStats, cache: Array, weights: Array) -> tuple[float, int]:
         if self.lazy or len(weights):
             self.finalize(weights)
         if self.lazy:
-            self.delays.issue(self.sums.gradients, note)
+            self.delays.issue(self.sums.gradients, cache)
         if not np.isnan(stats.prediction):
             return stats.prediction, 0
         if mark_awake(x, self.awake) == 0.0:
@@ -116,12 +116,12 @@ class LearningStruct(NamedTuple):
         return awake_dot(self.scratch, x)[0], 0
 
     def learn(
-        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, note: Array, upcoming: Array
+        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, cache: Array, upcoming: Array
     ) -> tuple[int, int, RowStats]:
         missing = 0.0
         if self.lazy:
             self.rule.finalize(self.sums)
-            missing = self.delays.missing(self.sums.gradients, note, self.scratch)
+            missing = self.delays.missing(self.sums.gradients, cache, self.scratch)
         slope = slope_at(loss, p, y, stats.size())
         linear_loss = slope * p
         if self.centered or np.isnan(stats.prediction):
@@ -137,7 +137,7 @@ class LearningStruct(NamedTuple):
         self.sums.totals[0].linear_loss += linear_loss
         status, stats = self.rule.update(x, slope, linear_loss, stats, upcoming, self.sums)
         if self.lazy:
-            self.delays.arrive(abs(slope) * self.delays.geometry.dual_norm(x), missing, note)
+            self.delays.arrive(abs(slope) * self.delays.geometry.dual_norm(x), missing, cache)
         return status, 0, stats
 
     def finalize(self, weights: Array) -> None:
@@ -157,7 +157,7 @@ class Learning(Method):
         self.rule, self.domain, self.centered, self.start = rule, rule.domain, centered, start
         used = start is not None and bool(start["ledger"][ROUNDS])
         self.lazy = rule if isinstance(rule, MirrorRule) and rule.lazy and not used else None
-        self.note_width = 1 + self.domain.d if self.lazy else 0
+        self.cache_width = 1 + self.domain.d if self.lazy else 0
 
     def new_state(self) -> StateBuffer:
         state = self.rule.new_state({**self.common_arrays(), "delays": (3,)})
