@@ -218,7 +218,7 @@ def test_a_state_of_format_1_goes_on(method):
 
 
 def windows_fixture_table():
-    """Two series, two horizons. The saved states had the cutoffs up to 24, and 3 too much in the outcomes of time 23."""
+    """The saved states had the cutoffs up to 24, with outcomes that were 3 too high at time 23."""
     keys = [
         (label, cutoff, cutoff + h) for label in ("north", "south") for cutoff in range(30) for h in (1, 2)
     ]
