@@ -78,7 +78,8 @@ def test_no_interval_uses_an_outcome_that_was_unknown(rng, method):
     table = backtest(rng).filter(pl.col("cutoff") >= pl.col("unique_id") % 3)
     changed = table.with_columns(y=pl.when(ds=9, unique_id=2).then(pl.col("y") * 3).otherwise("y"))
     before, after, early = bounds(table, method=method), bounds(changed, method=method), table["cutoff"] < 9
-    np.testing.assert_array_equal(before[early], after[early])
+    # Under pooled, later outcomes can change the last bit of a prediction itself.
+    np.testing.assert_allclose(before[early], after[early], rtol=1e-14 * (method == "pooled"))
     others = ~early & (table["unique_id"] != 2)
     assert not np.allclose(before[others], after[others])
 

@@ -155,7 +155,7 @@ class Summary:
             return ["No row has both a prediction and an outcome, so there is nothing to score."]
         sentences = [self._sentence(comparison) for comparison in self.comparisons]
         if self.series > 1 and sentences:
-            sentences[0] = f"In the typical series, {sentences[0][0].lower()}{sentences[0][1:]}"
+            sentences = [f"In the typical series, {text[0].lower()}{text[1:]}" for text in sentences]
             count = f"{self.ahead:,} of {counted(self.series, 'series')}"
             sentences.append(f"Combining beat the {self.comparisons[0].baseline} in {count}.")
         if self.comparisons and not self.comparisons[0].has_interval:
