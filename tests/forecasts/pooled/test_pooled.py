@@ -66,6 +66,11 @@ def test_a_series_unlike_the_panel_gets_weights_of_its_own(rng):
     assert weights["s001"][1]["m0"] > 10 * weights["s001"][1]["m4"]
 
 
+def test_before_any_outcome_the_prediction_is_the_median(rng):
+    table = backtest(rng, windows=1, gaps=0.1)
+    assert_close(pooled(table).predictions, np.nanmedian(table.select(FORECASTS), axis=1))
+
+
 def test_a_new_series_starts_from_the_panels_weights(rng):
     table = backtest(rng).filter((SERIES != "s000") | (CUTOFF == 10))
     assert (pooled(table).weights["m0"][:4] > 0.5).all()
@@ -213,6 +218,11 @@ def test_a_lasting_shift_gets_past_the_guard(rng):
     flagged = pooled(table.with_columns(y=pl.col("y") + 500 * (TIME > 20))).flagged
     assert flagged[20]
     assert not flagged[24:].any()
+
+
+def test_rare_sales_are_not_taken_for_wild_outcomes():
+    sales = 1.0 * (np.arange(400) % 40 == 39)
+    assert not pooled(np.tile([0.02, 0.03, 0.04], (400, 1)), y=sales).flagged.any()
 
 
 def test_a_lone_forecaster_who_has_foreseen_spikes_is_heeded(rng):

@@ -70,11 +70,6 @@ class PanelRows(NamedTuple):
         stays[self.held] = False
         return np.flatnonzero(stays)
 
-    def held_only(self, rows: Indices, notes: Array) -> "PanelRows":
-        """Just these rows, as held rows with these notes."""
-        columns = (self.cutoff[rows], self.known[rows], self.band[rows], self.y[rows], self.X[:, rows])
-        return PanelRows(np.searchsorted(rows, self.starts), *columns, np.arange(len(rows)), notes)
-
 
 class BadRowError(InputError):
     """A forecast or a loss is not finite. Only the caller knows where the row came from."""

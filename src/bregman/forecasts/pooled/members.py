@@ -102,7 +102,6 @@ class Workspace(NamedTuple):
     latest: Array
     tableau: Array
     scratch: Array
-    even: Array
     least_mass: Array
 
 
@@ -212,8 +211,7 @@ def play(
             _choose_weights(sums, series, priors, slot, work)
         for i in range(d if wanted[at] >= 0 else 0):
             store(pools[wanted[at], i], 0, load(work.pool[i], 0))
-        # Until the panel has had an outcome, every member plays the mean.
-        pool, band = work.pool if trained else work.even, -1
+        band = -1
         for row in range(step["first"], step["end"]):
             note = rows.notes[row]
             if rows.band[row] != band:
@@ -223,8 +221,9 @@ def play(
                     store(work.pool[i], 0, with_lane(load(work.pool[i], 0), HORIZON, weight))
             deviations(rows.X[row], note[CENTER], note[FENCE], work.z, work.present)
             totals, masses = splat(0.0), splat(0.0)
-            for i in range(d):
-                weights = load(pool[i], 0)
+            # Until the panel has had an outcome, every member plays the median.
+            for i in range(d if trained else 0):
+                weights = load(work.pool[i], 0)
                 totals, masses = totals + work.z[i] * weights, masses + work.present[i] * weights
             store(note, MEMBERS, totals / maximum(masses, load(work.least_mass, 0)))
             if debias:
@@ -270,7 +269,6 @@ def workspace(d: int, members: int) -> Workspace:
         latest=padded_zeros(d + EXTRA, d),
         tableau=padded_zeros(d + EXTRA, d),
         scratch=np.empty(d + 2),
-        even=np.ones((d, WIDTH)),
         least_mass=LEAST_MASS,
     )
     work.pool[:, MEAN] = 1.0

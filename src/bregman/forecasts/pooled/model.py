@@ -18,7 +18,7 @@ from bregman.forecasts.pooled.block import BadRowError, PanelRows, bands_of
 from bregman.forecasts.pooled.engine import Call, Results
 from bregman.forecasts.pooled.layout import CENTER, Indices
 from bregman.forecasts.pooled.state import PooledState, Settings
-from bregman.forecasts.pooled.timeline import check_order
+from bregman.forecasts.pooled.timeline import LARGE_CALL, check_order
 from bregman.forecasts.pooled.weights import middles_of, with_median
 from bregman.forecasts.schedule import Schedule
 
@@ -74,7 +74,13 @@ class PooledModel(Model):
 
 def rows_of(schedule: Schedule, note_width: int) -> PanelRows:
     """A schedule's rows as the passes take them."""
-    rows, X, held = schedule.rows, schedule.X, schedule.held
+    rows, held = schedule.rows, schedule.held
+    if len(schedule.pending) or len(rows) * len(schedule.names) <= LARGE_CALL:
+        X = schedule.X
+    else:
+        # A copy that the schedule does not keep is freed before the results are written.
+        source = None if schedule.as_given else rows.source
+        X = schedule.panel.forecasts(len(schedule.options.loss_parts()), schedule.names, source)
     notes = schedule.issued("notes").swapaxes(0, 1) if len(held) else np.empty((len(X), 0, note_width))
     bands = bands_of(rows.horizon) if schedule.by_cutoff else np.zeros(len(rows), np.uint8)
     return PanelRows(schedule.starts, schedule.made_at, schedule.known_at, bands, rows.y, X, held, notes)
@@ -82,7 +88,7 @@ def rows_of(schedule: Schedule, note_width: int) -> PanelRows:
 
 def row_error(schedule: Schedule, row: int) -> Exception:
     """The error for a row whose forecast or loss is not finite."""
-    for X in schedule.X if schedule.as_given else ():
+    for X in schedule.X if schedule.panel.matrix is not None else ():
         schedule.panel.refuse_infinite(X, schedule.names)
     return status.failure(status.BAD_LOSS, f"Learning from {schedule.place(row)}")
 
@@ -99,6 +105,8 @@ class PassOutputs(Outputs):
 
     def weights(self, rows: Indices | None = None) -> Array:
         rows = np.arange(len(self.used)) if rows is None else rows
+        if not len(rows):
+            return self.results.weights[:, :0]
         new = self.schedule.rows.held[rows] < 0
         direct, notes = self._kept(rows[new])
         middles = middles_of(self.schedule.X[:, rows[new]], notes[..., CENTER])
@@ -146,7 +154,21 @@ class PooledOutputs(PassOutputs):
     def next_weights(self) -> Array:
         schedule, state = self.schedule, self.results.state
         waiting = np.flatnonzero(~self.used & ~np.isnan(schedule.rows.y))
-        rows = rows_of(schedule, self.model.note_width).held_only(waiting, self.notes(waiting))
+        X = (
+            schedule.X[:, waiting]
+            if len(waiting)
+            else np.empty((len(self.predictions), 0, len(schedule.names)))
+        )
+        rows = PanelRows(
+            np.searchsorted(waiting, schedule.starts),
+            schedule.made_at[waiting],
+            schedule.known_at[waiting],
+            bands_of(schedule.rows.horizon[waiting]),
+            schedule.rows.y[waiting],
+            X,
+            np.arange(len(waiting)),
+            self.notes(waiting),
+        )
         rows = with_coming_rows(schedule, rows)
         call = Call(self.model.settings, state, rows, ahead=False)
         return coming_weights(schedule, state, call.run(rows.staying(call.used)).weights)

@@ -35,7 +35,7 @@ from bregman.forecasts.pooled.moments import (
 from bregman.losses import LossPart
 
 # Fading sums of the rows, their losses and the median's misses; a fading peak of misses and disagreement; the count,
-# value and time of outcomes; how often in a row they were wild; the latest cutoff that has had an outcome; and
+# value and time of outcomes; whether the last was wild; the latest cutoff that has had an outcome; and
 # whether any outcome was other than 0.
 TRACK = np.dtype(
     [
@@ -44,7 +44,7 @@ TRACK = np.dtype(
     ]
 )
 
-_PEAK_FADING, _PROOF_FADING, _MEDIAN_FADING = 0.98, 0.995, 0.9
+_PEAK_FADING, _PROOF_FADING, _MEDIAN_FADING = 0.998, 0.995, 0.9
 # The fence is the widest of these multiples of the row's upper quartile, the series' mean miss and a proven reach.
 _QUARTILES, _MISSES, _PROOFS = 5.0, 4.0, 2.0
 _WARM_UP, _ESCALATION = 10, 4.0
@@ -78,8 +78,8 @@ def _ranked(x: Array, d: int, first: float, second: float) -> tuple[float, float
 
 @jitable
 def _usual(track: np.void, peak: float, level: float) -> float:
-    """The largest miss that would be no surprise. A young series has shown little, and is allowed far more."""
-    return peak if track["seen"] >= _WARM_UP else 10.0 * max(peak, level)
+    """The largest miss that would be no surprise. A young or dormant series has shown little, and is allowed more."""
+    return peak if track["seen"] * track["active"] >= _WARM_UP else 10.0 * max(peak, level)
 
 
 @jitable
@@ -123,14 +123,18 @@ def _own_fence(x: Array, center: float, count: float, usual: float, proofs: Arra
 
 @jitable
 def _is_wild(x: Array, y: float, center: float, spread: float, track: np.void) -> bool:
-    """Whether an outcome is far from every forecast. A lasting shift gets through within a few outcomes."""
-    limit = WILD * _usual(track, max(track["peak"], spread), abs(center)) * max(track["wild"], 1.0)
+    """Whether an outcome is far from every forecast. If so the limit widens, to let a lasting shift through."""
+    peak = max(track["peak"], spread)
+    limit = WILD * _usual(track, peak, abs(center))
     if not 0.0 < limit < abs(y - center):
         return False
     nearest = splat(-INF)
     for i in range(0, len(x), WIDTH):
         nearest = maximum(-abs(load_or(x, i, NAN) - y), nearest)
-    return bool(limit < -max_of(nearest))
+    if -max_of(nearest) <= limit:
+        return False
+    track["peak"] = _ESCALATION * (peak if peak > 0.0 else abs(center))
+    return True
 
 
 @jitable
@@ -168,7 +172,7 @@ def screen(
             # Several cutoffs forecast the same outcome, which is judged once.
             if rows.known[row] != track["time"]:
                 wild = guards[1] and _is_wild(x, y, center, high - low, track)
-                track["wild"] = _ESCALATION * max(track["wild"], 1.0) if wild else 0.0
+                track["wild"] = 1.0 if wild else 0.0
                 track["time"], track["seen"] = rows.known[row], track["seen"] + 1.0
             if track["wild"] > 0.0:
                 rows.flags[row] |= WILD_OUTCOME

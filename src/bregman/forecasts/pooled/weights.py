@@ -15,14 +15,11 @@ def direct_weights(X: Array, notes: Array, pool: Array, shares: Array, trained: 
     ``pool`` has the learners' weights by row, forecaster and member, and ``shares`` the members' own by row.
     """
     distance, fence = np.abs(X - notes[:, CENTER, None]), notes[:, FENCE, None]
-    counted = (distance <= WILD * fence).astype(float)
-    pool[~trained] = 1.0
+    counted = ((distance <= WILD * fence) & trained[:, None]).astype(float)
     # A member with a bias is the mean of the learners, moved.
     learners = shares[:, :LEARNERS] + shares[:, MEDIAN + 1 :].sum(axis=1, keepdims=True) / LEARNERS
     learners /= np.maximum(np.einsum("rf,rfm->rm", counted, pool), LEAST_MASS[:LEARNERS])
-    even = (shares[:, MEAN] + np.where(trained, 0.0, shares[:, MEDIAN])) / np.maximum(
-        counted.sum(axis=1), 1.0
-    )
+    even = shares[:, MEAN] / np.maximum(counted.sum(axis=1), 1.0)
     weights = counted * (np.einsum("rm,rfm->rf", learners, pool) + even[:, None])
     return np.asarray(weights * np.divide(fence, distance, out=np.ones_like(X), where=distance > fence))
 
