@@ -27,6 +27,7 @@ from bregman.compiled.lanes import (
 from bregman.forecasts.pooled.layout import (
     CENTER,
     CURVATURE,
+    FAST,
     FENCE,
     HEDGE,
     HORIZON,
@@ -38,6 +39,7 @@ from bregman.forecasts.pooled.layout import (
     PULL,
     RECENT_BIAS,
     SCALING,
+    SLOW,
     Increments,
     Priors,
     RowArrays,
@@ -159,7 +161,7 @@ def play(
     work: Workspace,
 ) -> None:
     """Fill in the notes. A step's own weights go to ``pools`` at the place in ``wanted``, unless that is -1."""
-    d, debias, arrival = len(work.pool), sums.bias.shape[1] > 0, 0
+    d, debias, arrival, solved = len(work.pool), sums.bias.shape[1] > 0, 0, -1
     for at in range(len(walk.steps)):
         step = walk.steps[at]
         series, slot = step["series"], step["slot"]
@@ -208,6 +210,10 @@ def play(
             continue
         trained = priors.ridges[slot, 0] > 0.0
         if trained:
+            # A guess left by another series would let its later outcomes reach this one's last digits.
+            for i in range(d if series != solved else 0):
+                work.own[SLOW, i] = work.own[FAST, i] = priors.weights[slot, HORIZON, i]
+            solved = series
             _choose_weights(sums, series, priors, slot, work)
         for i in range(d if wanted[at] >= 0 else 0):
             store(pools[wanted[at], i], 0, load(work.pool[i], 0))

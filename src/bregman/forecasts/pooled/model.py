@@ -58,6 +58,10 @@ class PooledModel(Model):
         everyone = np.array_equal(indices, np.arange(self.state["series.tracks"].shape[1]))
         return self._with(self.state if everyone else pooled_state.keep_series(self.state, indices))
 
+    def rewound(self, moment: float) -> "PooledModel":
+        """A copy whose clock is not past ``moment``. No later outcome may have been learnt from."""
+        return self._with(self.state | {"clock": np.minimum(self.state["clock"], moment)})
+
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {_PREFIX + name: array for name, array in self.state.items()}
 

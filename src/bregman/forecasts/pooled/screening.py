@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bregman.checks import Array
 from bregman.compiled import jitable, large_kernel
 from bregman.compiled.lanes import WIDTH, load, load_or, max_of, maximum, minimum, splat, store, sum_of, where
-from bregman.forecasts.methods.base import WILD_FORECAST, WILD_OUTCOME
+from bregman.forecasts.methods.base import OUTLYING_FORECAST, OUTLYING_OUTCOME
 from bregman.forecasts.pooled.layout import (
     CENTER,
     CURVATURE,
@@ -175,7 +175,7 @@ def screen(
                 track["wild"] = 1.0 if wild else 0.0
                 track["time"], track["seen"] = rows.known[row], track["seen"] + 1.0
             if track["wild"] > 0.0:
-                rows.flags[row] |= WILD_OUTCOME
+                rows.flags[row] |= OUTLYING_OUTCOME
                 continue
             miss, parabola = abs(y - center), fit_parabola(loss, center, y, low, high)
             track["last"] = y
@@ -212,5 +212,5 @@ def screen(
             if furthest > fence:
                 fence = max(fence, _own_fence(x, center, count, usual, proofs, z))
             rows.notes[row, CENTER], rows.notes[row, FENCE] = center, fence
-            rows.flags[row] = WILD_FORECAST if furthest > WILD * fence > 0.0 else 0
+            rows.flags[row] = OUTLYING_FORECAST if furthest > WILD * fence > 0.0 else 0
     return -1
