@@ -218,6 +218,40 @@ def test_the_others_take_a_forgotten_forecasters_weight(method, keep, panel, tmp
     assert result.predictions[1:] == pytest.approx(mix.to_numpy())
 
 
+@pytest.mark.parametrize("options", SETTINGS[1:], ids=str)
+def test_a_replay_after_forgetting_a_series_changes_nothing(options, rng):
+    files = daily_files("at once", rng)
+    combiner, _ = fed(files[:-1], keep=4, **options)
+    combiner.forget(series=["p"])
+    twin = pickle.loads(pickle.dumps(combiner))
+    twin.rewind(99)
+    assert_frame_equal(twin.run(files[-1]).table, combiner.run(files[-1]).table, rel_tol=1e-10)
+
+
+@pytest.mark.parametrize("options", SETTINGS, ids=str)
+@pytest.mark.parametrize("kind", ["at once", "windows"])
+def test_a_pending_row_far_ahead_is_rewound_without_keep(kind, options, rng):
+    files = daily_files(kind, rng, 9)
+    combiner, _ = fed(files[:7], **options)
+    with pytest.warns(bg.DataWarning, match="jumps"):
+        combiner.run(files[7].tail(1).with_columns(pl.col("^time|cutoff$") + 5000, y=None))
+    combiner.rewind(6)
+    for table, right in zip(files[7:], fed(files, **options)[1][7:], strict=True):
+        assert_frame_equal(combiner.run(table).table, right.table, rel_tol=1e-10)
+
+
+@pytest.mark.parametrize("options", [{"delay": 2}, {"lag": 2}], ids=str)
+def test_a_rewind_leaves_no_outcome_known_too_soon(options, panel):
+    table = panel(12).with_columns(pl.when(TIME < 6).then(Y))
+    combiner, _ = fed([table], **options)
+    with pytest.raises(IncompatibleError, match="back to 7 at the earliest"):
+        combiner.rewind(6)
+    combiner.rewind(7)
+    assert (
+        combiner.run(table).predictions[8:].tolist() == bg.combine(table, **options).predictions[8:].tolist()
+    )
+
+
 def test_what_cannot_be_forgotten_is_named_and_nothing_changes(panel):
     combiner, _ = fed([panel(series=2)])
     weights = combiner.next_weights

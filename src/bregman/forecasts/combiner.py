@@ -206,7 +206,7 @@ class Combiner:
         """
         history, state, options = self._history, self._started(), self._options
         if labels := editing.labels_of(series):
-            history, state = editing.without_series(state, history, labels)
+            history, state = editing.without_series(state, history, options, labels)
         if names := [str(name) for name in as_list(() if forecasters is None else forecasters)]:
             history, state = editing.without_forecasters(state, history, options, names)
             options = replace(options, forecasters=options.forecasters and tuple(state.names))

@@ -110,6 +110,10 @@ class Model(ABC):
     def keep_series(self, indices: Indices) -> "Model":
         """A copy with only these series, numbered anew in this order."""
 
+    def rewound(self, moment: float) -> "Model":
+        """This model as if no row had been predicted after ``moment``. It has learnt from no later outcome."""
+        return self
+
     @abstractmethod
     def arrays(self) -> dict[str, NDArray[Any]]:
         """What has been learnt, under the names that a saved file gives it."""

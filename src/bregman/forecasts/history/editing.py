@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bregman.errors import IncompatibleError, InputError
 from bregman.forecasts.clock import show_time
@@ -12,7 +13,7 @@ from bregman.forecasts.history.replay import replayed
 from bregman.forecasts.intervals import keep_series
 from bregman.forecasts.options import Options, as_list
 from bregman.forecasts.panel import join_label
-from bregman.forecasts.rows import Indices, Rows
+from bregman.forecasts.rows import Indices, Rows, group_starts, repeats
 from bregman.forecasts.state import State, label_text
 from bregman.tables.columns import listing
 
@@ -36,11 +37,10 @@ def _until(rows: Rows, time: float, by_cutoff: bool) -> Rows:
 
 def _cut_after(state: State, options: Options, time: float) -> State:
     """What was learnt cannot be undone here. But a series that has just jumped may take earlier rows again."""
-    series = state.series
-    late = series.learnt & (series.last > time)
-    jumped = (series.before_jump <= time) & (options.method != "pooled")
-    if (late & ~jumped).any():
-        earliest = np.where(options.method != "pooled", np.fmin(series.last, series.before_jump), series.last)
+    series, earliest = state.series, _learnt_until(state, options)
+    if options.method != "pooled":
+        earliest = np.fmin(earliest, series.before_jump)
+    if (late := series.learnt & (earliest > time)).any():
         limit = show_time(earliest[late].max(), state.clock, state.zone)
         cure = (
             "are no longer kept"
@@ -51,13 +51,24 @@ def _cut_after(state: State, options: Options, time: float) -> State:
             f"The state can go back to {limit} at the earliest, since the outcomes up to then {cure}. "
             "To start a series anew, forget it."
         )
-    beyond = series.newest > time
+    beyond, jumped = series.newest > time, series.learnt & (series.last > time)
     series = series.but(
-        last=np.where(late, series.before_jump, 0).astype(series.last.dtype) + series.last * ~late,
+        last=np.where(jumped, np.nan_to_num(series.before_jump).astype(series.last.dtype), series.last),
         newest=np.where(beyond, np.fmin(series.before_jump, time), series.newest),
         before_jump=np.where(beyond, np.nan, series.before_jump),
     )
-    return replace(state, series=series, pending=_until(state.pending, time, state.by_cutoff))
+    model = state.model.rewound(time if state.by_cutoff else np.nextafter(time - state.lag, -np.inf))
+    return replace(state, model=model, series=series, pending=_until(state.pending, time, state.by_cutoff))
+
+
+def _learnt_until(state: State, options: Options) -> NDArray[Any]:
+    """For each series, the time after which a row may use all that the series has learnt."""
+    last = state.series.last
+    until = last + (0 if state.by_cutoff else state.lag)
+    later = state.pending.take(state.pending.time > last[state.pending.series], "series", "time")
+    delaying = later.take(np.arange(len(later)) - group_starts(repeats(later.series)) < options.delay)
+    np.maximum.at(until, delaying.series, delaying.time)
+    return np.asarray(until)
 
 
 def labels_of(series: Any) -> list[str]:
@@ -66,8 +77,10 @@ def labels_of(series: Any) -> list[str]:
     return [join_label(label) if isinstance(label, tuple | list) else label_text(label) for label in given]
 
 
-def without_series(state: State, history: History | None, gone: list[str]) -> tuple[History | None, State]:
-    """Without these series. What others have learnt from them stays."""
+def without_series(
+    state: State, history: History | None, options: Options, gone: list[str]
+) -> tuple[History | None, State]:
+    """Without these series. What others have learnt from their closed rows stays."""
     if not state.by_series:
         raise InputError(
             "This state has no series column, so it has no series to forget. Rewind it, or start anew."
@@ -76,7 +89,9 @@ def without_series(state: State, history: History | None, gone: list[str]) -> tu
     if history is not None:
         kept = _renumbered(history.rows, _staying(state, gone), len(state.labels))
         history = replace(history, checkpoint=_drop_series(history.checkpoint, gone), rows=kept)
-    return history, _drop_series(state, gone)
+    fewer = _drop_series(state, gone)
+    # The next replay would lack their open rows, so the state must lack them from now on.
+    return replayed(history, fewer, options) if history and options.shared else (history, fewer)
 
 
 def _staying(state: State, gone: list[str]) -> Indices:
