@@ -157,7 +157,10 @@ class Learning(Method):
         self.rule, self.domain, self.centered, self.start = rule, rule.domain, centered, start
         used = start is not None and bool(start["ledger"][ROUNDS])
         self.lazy = rule if isinstance(rule, MirrorRule) and rule.lazy and not used else None
-        self.cache_width = 1 + self.domain.d if self.lazy else 0
+
+    @property
+    def cache_width(self) -> int:  # type: ignore[override]
+        return 1 + self.domain.d if self.lazy else 0
 
     def new_state(self) -> StateBuffer:
         state = self.rule.new_state({**self.common_arrays(), "delays": (3,)})
