@@ -225,6 +225,10 @@ def test_rare_sales_are_not_taken_for_wild_outcomes():
     assert not pooled(np.tile([0.02, 0.03, 0.04], (400, 1)), y=sales).flagged.any()
 
 
+def test_the_first_rows_of_three_honest_forecasters_are_not_flagged(rng):
+    assert not pooled(backtest(rng, series=300, windows=1, d=3)).flagged.any()
+
+
 def test_a_lone_forecaster_who_has_foreseen_spikes_is_heeded(rng):
     table, spike = backtest(rng, windows=100, horizons=1, step=1), TIME % 30 == 0
     table = table.with_columns(pl.col("y", "m0") * (1 + 5 * spike))

@@ -212,5 +212,7 @@ def screen(
             if furthest > fence:
                 fence = max(fence, _own_fence(x, center, count, usual, proofs, z))
             rows.notes[row, CENTER], rows.notes[row, FENCE] = center, fence
-            rows.flags[row] = OUTLYING_FORECAST if furthest > WILD * fence > 0.0 else 0
+            # Before a series has missed, two forecasts that happen to agree do not show that a third is a slip.
+            far = WILD * (fence if least > 0.0 else max(fence, abs(center)))
+            rows.flags[row] = OUTLYING_FORECAST if furthest > far > 0.0 else 0
     return -1
