@@ -57,6 +57,8 @@ def test_times_that_show_no_leak_are_not_warned_of(panel):
         end=time + pl.duration(hours=1),
         day=time.dt.date(),
         month=time.dt.strftime("%Y-%m"),
+        week=time.dt.truncate("1d") - pl.duration(days=time.dt.day() % 2),
+        opened=pl.date(2001, 1, 1),
         time_utc=time - pl.duration(hours=2),
     )
     assert bg.combine(table).forecasters == ["a", "b", "c"]

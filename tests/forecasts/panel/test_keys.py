@@ -1,3 +1,4 @@
+import copy
 import datetime
 import zoneinfo
 
@@ -161,3 +162,14 @@ def test_a_column_called_horizon_that_gives_none_is_not_used_as_one(panel):
 def test_a_lag_must_suit_the_times(dated, lag, message, panel, shops):
     with pytest.raises(bg.BregmanError, match=message):
         bg.combine(shops if dated else panel(), lag=lag)
+
+
+def test_a_state_warns_of_a_repeated_hour_that_comes_alone(panel):
+    hours = ["01:00", "02:00", "02:00", "03:00"]
+    table = panel(4).with_columns(time=pl.Series([f"2024-10-27 {hour}" for hour in hours]))
+    combiner = bg.Combiner(timezone="Europe/Berlin")
+    combiner.run(table[:1])
+    with pytest.warns(bg.DataWarning, match="row 0: 2024-10-27 02:00 comes twice in Europe/Berlin"):
+        copy.deepcopy(combiner).run(table[2:])
+    copy.deepcopy(combiner).run(table[1:2].with_columns(pl.col("time") + "+02:00"))
+    assert np.array_equal(combiner.run(table[1:]).predictions, bg.combine(table.drop("time")).predictions[1:])

@@ -92,7 +92,7 @@ ONE = "date,y,a\n2024-01-01,10,9\n2024-01-02,11,10\n"
         ("date,a\n2024-01-03,soon\n", [], "two.csv, line 2, column 'a': 'soon' is not a number"),
         ("date,b\n2024-01-01,inf\n", [], "two.csv, line 2, column 'b': the value is inf"),
         ("date,b\n2024-01-32,1\n", [], "two.csv, line 2, column 'date'"),
-        ("date,b\n7,1\n", [], "those of two.csv are numbers"),
+        ("date,b\n7,1\n", [], "but two.csv has numbers"),
         (
             "date,cutoff,b\n2024-01-02,2024-01-01,1\n",
             [],

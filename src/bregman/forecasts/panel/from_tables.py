@@ -16,7 +16,7 @@ from bregman.forecasts.panel.base import Known, Panel
 from bregman.forecasts.panel.forecasters import Forecasters, find_forecasters, read_columns
 from bregman.forecasts.panel.keyed import read_keyed, shown_format
 from bregman.forecasts.panel.long import alike_models, pivot, with_medians_as_points
-from bregman.forecasts.panel.notes import holds, unused_earlier_times
+from bregman.forecasts.panel.notes import holds, lone_repeated_hour, unused_earlier_times
 from bregman.forecasts.panel.roles import OPTION_OF, Roles, candidates, ignored_columns, parts, require_target
 from bregman.forecasts.panel.several import Keyed, join, stack
 from bregman.forecasts.panel.sources import Library, as_frame, frames_of, located
@@ -62,6 +62,8 @@ def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
     keys = horizons.with_implied_cutoffs(wide.keys, wide.roles.horizon, options, resumed=bool(known.names))
     if keys.cutoff is None and not options.delay and options.lag is None:
         warnings += unused_earlier_times(wide, ignored, options)
+    if known.names:
+        warnings += lone_repeated_hour(wide, options)
     return Panel(
         y=values,
         names=found.names,

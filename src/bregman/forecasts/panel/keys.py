@@ -13,7 +13,7 @@ from bregman.forecasts.options import Options
 from bregman.forecasts.panel.cells import Groups, group_rows
 from bregman.forecasts.panel.labels import ESCAPES, SEPARATOR, respellings
 from bregman.forecasts.panel.roles import Roles, parts
-from bregman.forecasts.panel.sources import Located
+from bregman.forecasts.panel.sources import Located, within_sentence
 from bregman.tables import numbers
 from bregman.tables.columns import Place, by_any_name, inert, listing, name_of
 from bregman.tables.time_parts import join_times
@@ -125,7 +125,7 @@ def refuse_other_clock(source: str, keys: Keys, other_source: str, other: Keys) 
             else "Make them alike."
         )
         raise InputError(
-            f"The times of {source} are {keys.clock}, but those of {other_source} are {other.clock}. {cure}"
+            f"{source} has {keys.clock} for times, but {within_sentence(other_source)} has {other.clock}. {cure}"
         )
 
 

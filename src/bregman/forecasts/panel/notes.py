@@ -11,10 +11,12 @@ from bregman.forecasts.options import Options
 from bregman.forecasts.panel.base import Known, Panel
 from bregman.forecasts.panel.labels import lookalikes
 from bregman.forecasts.panel.names import meaning, output_name
-from bregman.forecasts.panel.roles import USUAL_NAMES, ignored_columns
+from bregman.forecasts.panel.roles import USUAL_NAMES, ignored_columns, parts
 from bregman.forecasts.panel.several import Keyed
 from bregman.tables.columns import fold, inert, listing
+from bregman.tables.time_parts import join_times
 from bregman.tables.times import dates_or_none, looks_dated, ticks
+from bregman.tables.zones import check_timezone
 
 _PERCENTILE = re.compile(r"(.+?)[-_ .][qp](\d\d)", re.IGNORECASE)
 _OTHER_ZONE = re.compile(r"\b(utc|gmt|local)\b")
@@ -63,6 +65,10 @@ def unused_earlier_times(wide: Keyed, spare: Sequence[str], options: Options) ->
         )
         if any((starts == own.astype("datetime64[us]")).any(axis=0).all() for starts in periods):
             continue
+        # Nor does the start of its week, or a date such as a shop's opening, which long precedes its rows.
+        series = 1 if wide.keys.series is None else len(np.unique(wide.keys.series[rows]))
+        if (own == time).any() or (len(np.unique(own)) <= series and time.min() - own.max() > np.ptp(time)):
+            continue
         moments = np.unique(time)
         between = np.searchsorted(moments, time) - np.searchsorted(moments, own, side="right")
         if (own < time).mean() > 0.5 and between.max() > 0:
@@ -72,6 +78,25 @@ def unused_earlier_times(wide: Keyed, spare: Sequence[str], options: Options) ->
                 "it with cutoff (--cutoff). If not, leave it out with ignore (--ignore)."
             ]
     return []
+
+
+def lone_repeated_hour(wide: Keyed, options: Options) -> list[str]:
+    """A warning if a table starts in the hour that comes twice, and does not show which of the two it means."""
+    time = wide.keys.time
+    if time is None or options.timezone is None:
+        return []
+    row = int(time.argmin())
+    pair = pl.Series([time[row], time[row] + _DAY // 24]).cast(pl.Datetime("us", "UTC"))
+    local = pair.dt.convert_time_zone(check_timezone(options.timezone)).dt.replace_time_zone(None)
+    if local[0] != local[1] or (time == time[row] + _DAY // 24).any():
+        return []
+    cells = [wide.part.table[name][row : row + 1] for name in parts(wide.roles.time)]
+    if ticks(join_times(cells, date_format=options.date_format))[0] == "zoned dates":
+        return []
+    return [
+        f"{wide.part.place(row)}: {local[0]:%Y-%m-%d %H:%M} comes twice in {options.timezone}, and was taken for "
+        "the first time. If it is the second, send both rows in one table, or write the times with their offsets."
+    ]
 
 
 def _copies(panel: Panel, table: pl.DataFrame) -> list[str]:

@@ -16,7 +16,7 @@ from bregman.forecasts.panel.indexes import with_index_roles
 from bregman.forecasts.panel.keys import read_keys, refuse_other_clock, series_labels
 from bregman.forecasts.panel.roles import USUAL_NAMES, Key, Roles, as_key, candidates, ignored_columns, parts
 from bregman.forecasts.panel.several import Keyed
-from bregman.forecasts.panel.sources import Located, through
+from bregman.forecasts.panel.sources import Located, through, within_sentence
 from bregman.tables.columns import Place, find_column, inert, listing, require_column
 from bregman.tables.text import counted
 
@@ -145,8 +145,9 @@ def merged(own: Array, outcomes: Outcomes, place: Place) -> Array:
     clash = ~(np.isnan(own) | np.isnan(given) | np.isclose(own, given, rtol=1e-9, atol=0))
     if clash.any():
         row = int(clash.argmax())
+        other = within_sentence(outcomes.place(outcomes.source_rows[row]))
         raise InputError(
-            f"{place(row)} and {outcomes.place(outcomes.source_rows[row])} give two values of {outcomes.name!r} "
+            f"{place(row)} and {other} give two values of {outcomes.name!r} "
             f"for the same keys: {own[row]} and {given[row]}. Correct one."
         )
     return np.where(np.isnan(given), own, given)

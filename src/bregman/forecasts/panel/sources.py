@@ -54,6 +54,11 @@ def located(frame: Frame, label: str | None = None) -> Located:
     return Located(frame.polars, source, place, frame.index_names)
 
 
+def within_sentence(place: str) -> str:
+    """A table's name or a place in it, where it does not start a sentence."""
+    return f"t{place[1:]}" if place.startswith("The table") else place
+
+
 def through(place: Place, rows: NDArray[np.int64]) -> Place:
     """The places of a table whose row i is ``rows[i]`` of the one that ``place`` describes."""
     return partial(_through, place, rows)
