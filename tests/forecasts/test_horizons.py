@@ -101,3 +101,13 @@ def test_a_lag_moves_the_cutoffs_and_allows_nowcasts(rng):
     assert np.isnan(result.predictions[~open_]).all()
     assert result.skipped == 9
     assert result.notes[0].startswith("9 rows set aside, since the outcome was already known")
+
+
+def test_rounding_and_a_change_of_the_clocks_do_not_shorten_a_lag_in_silence(panel):
+    table = panel()
+    expected = bg.combine(table, delay=2).predictions
+    assert np.array_equal(bg.combine(table.with_columns(pl.col("time") / 10), lag=0.2).predictions, expected)
+    autumn = table.with_columns(time=np.datetime64("2024-10-10") + np.arange(len(table)))
+    with pytest.warns(bg.DataWarning, match="a lag of 60h"):
+        bg.combine(autumn, lag="2d", timezone="Europe/Berlin")
+    assert np.array_equal(bg.combine(autumn, lag="60h", timezone="Europe/Berlin").predictions, expected)

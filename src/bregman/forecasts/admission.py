@@ -33,7 +33,7 @@ def state_for(panel: Panel, state: State | None, options: Options) -> State:
             by_level=panel.by_level,
             numbered=panel.labels is not None and panel.labels.dtype.is_integer(),
             unused=list(panel.ignored),
-            lag=panel.lag or 0,
+            lag=_lag_of(panel),
             zone=panel.zone,
         )
     if panel.clock != state.clock:
@@ -52,6 +52,12 @@ def state_for(panel: Panel, state: State | None, options: Options) -> State:
     known = set(state.names)
     joined = [name for name in panel.names if name not in known]
     return state.with_forecasters(joined) if joined else state
+
+
+def _lag_of(panel: Panel) -> float:
+    """Among times such as 0.1, 0.2, ..., rounding must not let an outcome be used a step early."""
+    rounded = panel.cutoff is None and panel.time is not None and panel.time.dtype.kind == "f"
+    return panel.lag * (1 + 1e-9) if panel.lag and rounded else panel.lag or 0
 
 
 def _check_values(panel: Panel, options: Options) -> None:

@@ -71,6 +71,8 @@ def _skipped(schedule: Schedule) -> list[str]:
             last = show_time(schedule.series.last[series], panel.clock, panel.zone)
             whose = "The state" if label is None else f"The series {str(label)!r}"
             why = f"{whose} has learnt from the outcome of {last}, and takes only later rows."
+        if keep := schedule.options.keep:
+            why += f" Only its last {counted(keep, 'time')} with an outcome can be corrected."
         notes.append(f"{_count(schedule, past, 'skipped as already past, and left empty')} {why}")
     return notes
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bregman.forecasts import pending
+from bregman.forecasts.clock import DAY
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
 from bregman.forecasts.rows import Flags, Rows, constant, gather, group_starts, repeats, sort_order
@@ -49,7 +50,7 @@ def line_up(
     if (known or panel.lag or implied) and (passed := _passed(rows, series, state)).any():
         rows, as_given = rows.take(~passed), False
 
-    horizons, warnings = state.horizons, []
+    horizons, warnings = state.horizons, _clock_change(rows, state)
     if state.by_cutoff:
         horizon, horizons, unsure = horizons.assign(rows, series.horizons, panel.horizon, state.clock)
         rows = rows.but(horizon=horizon)
@@ -135,3 +136,17 @@ def _passed(rows: Rows, series: Rows, state: State) -> Flags:
     else:
         passed = learnt & (rows.time - state.lag <= last)
     return np.asarray(passed & (rows.held < 0))
+
+
+def _clock_change(rows: Rows, state: State) -> list[str]:
+    """A warning if a lag of whole days meets daily times on both sides of a change of the clocks."""
+    if state.clock != "zoned dates" or not state.lag or state.lag % DAY:
+        return []
+    hours = np.unique((np.append(rows.time, rows.cutoff) if state.by_cutoff else rows.time) % DAY)
+    if len(hours) != 2 or hours[1] - hours[0] not in (DAY // 24, 23 * DAY // 24):
+        return []
+    safe = state.lag * 24 // DAY + (-12 if state.by_cutoff else 12)
+    return [
+        "A day of lag is 24 hours, and the clocks change among these daily times, so some outcomes count as "
+        f"known a day off. Use dates without a zone, or a lag of {safe}h."
+    ]

@@ -29,7 +29,6 @@ class Marks(Record):
 SLEPT, LATE, JOINED = map(Marks.offset, ("slept", "late", "joined"))
 # What the guard set aside in a row, as bits.
 OUTLYING_FORECAST, OUTLYING_OUTCOME = 1, 2
-WILD_FORECAST, WILD_OUTCOME = OUTLYING_FORECAST, OUTLYING_OUTCOME
 
 Fields = dict[str, Array]
 """The named parts of many series' memories, with the series along the leading axes."""
