@@ -173,3 +173,12 @@ def test_a_state_warns_of_a_repeated_hour_that_comes_alone(panel):
         copy.deepcopy(combiner).run(table[2:])
     copy.deepcopy(combiner).run(table[1:2].with_columns(pl.col("time") + "+02:00"))
     assert np.array_equal(combiner.run(table[1:]).predictions, bg.combine(table.drop("time")).predictions[1:])
+
+
+def test_a_lag_is_not_counted_in_the_digits_of_dates(shops):
+    digits = shops.with_columns(pl.col("time").dt.strftime("%Y%m%d").cast(int))
+    for lag in 2, "2d":
+        with pytest.raises(bg.BregmanError, match="--date-format %Y%m%d"):
+            bg.combine(digits, lag=lag)
+    result = bg.combine(digits, lag="2d", date_format="%Y%m%d")
+    assert np.array_equal(result.predictions, bg.combine(shops, lag="2d").predictions)

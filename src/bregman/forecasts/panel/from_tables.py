@@ -74,7 +74,7 @@ def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
         time=keys.time,
         cutoff=keys.cutoff,
         horizon=keys.horizon,
-        lag=horizons.lag_in_ticks(options, keys.clock),
+        lag=horizons.lag_in_ticks(options, keys),
         clock=keys.clock,
         zone=options.timezone or _zone(frames[0], each[0]),
         place=wide.part.place,

@@ -19,13 +19,18 @@ from bregman.tables.durations import as_duration
 _MICROSECOND, _DAY = timedelta(microseconds=1), 86_400_000_000
 
 
-def lag_in_ticks(options: Options, clock: str) -> float | None:
+def lag_in_ticks(options: Options, keys: Keys) -> float | None:
     """``options.lag`` in the unit that the times are counted in."""
     if options.lag is None:
         return None
-    lag = as_duration(options.lag, "lag")
+    lag, clock = as_duration(options.lag, "lag"), keys.clock
     if clock == "rows":
         raise InputError("lag needs a time column. Name it with time (--time), or count rows with delay.")
+    if lag and clock == "numbers" and keys.time is not None and (spelling := _digits_of_dates(keys.time)):
+        raise InputError(
+            f"The times look like dates, such as {keys.time[0]:.0f}, and a lag cannot be counted in their digits. "
+            f"Read them as dates with date_format (--date-format {spelling}), and give the lag a unit, as in '2d'."
+        )
     if isinstance(lag, timedelta):
         if clock == "numbers":
             raise InputError(f"The times are numbers, so lag must be a number too, not {options.lag!r}.")
@@ -33,6 +38,14 @@ def lag_in_ticks(options: Options, clock: str) -> float | None:
     if lag and clock != "numbers":
         raise InputError(f"The times are dates, so lag needs a unit, as in '{lag:g}d' or '{lag:g}h'.")
     return lag
+
+
+def _digits_of_dates(time: NDArray[Any]) -> str | None:
+    """The format of numbers such as 20240131 or 202401, if that is what all of them are."""
+    for spelling, months in ("%Y%m%d", time // 100), ("%Y%m", time):
+        if ((months >= 190001) & (months <= 210012) & (months % 100 >= 1) & (months % 100 <= 12)).all():
+            return spelling
+    return None
 
 
 @by_any_name
