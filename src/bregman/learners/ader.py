@@ -149,6 +149,7 @@ class Ader(Learner):
 
     Examples
     --------
+    >>> from bregman import Box
     >>> target = np.sin(np.arange(500) / 50)
     >>> run = Ader(Box(-1, 1), rounds=500).run(np.ones((500, 1)), target)
     >>> run.regret_against(target[:, None]) <= run.bound_against(target[:, None])

@@ -153,6 +153,7 @@ class FTRL(FullLossLearner):
 
     Examples
     --------
+    >>> from bregman import Simplex
     >>> learner = FTRL(Simplex(2), rate=1.0)
     >>> learner.update([0.0, np.log(3)])
     >>> learner.next_weights

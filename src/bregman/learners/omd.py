@@ -222,6 +222,7 @@ class OMD(Learner):
 
     Examples
     --------
+    >>> from bregman import Box
     >>> learner = OMD(Box(-1, 1), rate=1.0)
     >>> learner.run([[2.0], [-1.0]]).next_weights
     array([0.])
