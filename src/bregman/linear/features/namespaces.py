@@ -15,11 +15,12 @@ from bregman.linear.features.hashing import seed_of
 from bregman.linear.features.numerals import whole_number
 from bregman.linear.features.schema import MAX_NAMESPACES
 from bregman.linear.features.tokens import Tokens, signed
-from bregman.linear.rows import Records, record_type
+from bregman.linear.rows import Records, natural, record_type
 
 # The name of one that is new is text[start:end].
 _NAMESPACE = record_type(np.int64, "seed start end seen")
 _EXTENT = record_type(np.int64, "listed width")
+_STRIDE = 6
 _COLON = ord(":")
 
 
@@ -32,14 +33,18 @@ class NamespaceTable(NamedTuple):
 
     def note(self, tokens: Tokens, used: int) -> None:
         """Take in the first ``used`` entries."""
-        extent, last, k = self.extent[0], -1, 0
-        for e in range(used):
-            entry = tokens.entries[e]
+        extent, last, k, e = self.extent[0], -1, 0, 0
+        while e < used:
+            entry = tokens.entries[natural(e)]
             seed = signed(entry.seed)
+            # The entries that follow one bar lie together, and one of them tells of a named namespace.
+            while seed and e + _STRIDE < used and tokens.entries[natural(e + _STRIDE)].group == entry.group:
+                e += _STRIDE
+            e += 1
             if seed == 0:
                 start, end = signed(entry.start), signed(entry.end)
                 if byte(tokens.text, start) == _COLON or whole_number(tokens.text, start, end) != -1:
-                    extent.width = max(extent.width, int(tokens.slots[e]) + 1)
+                    extent.width = max(extent.width, int(tokens.slots[e - 1]) + 1)
                     continue
             if seed == last:
                 continue

@@ -136,13 +136,19 @@ def name_rows(tokens: Tokens, low: int, high: int, joiner: int, names: NameStore
 @jitable
 def _fetch_names(tokens: Tokens, t: int, names: NameStore) -> int:
     """Start loading the records that row ``t`` has a say in. Return 1 if there are any."""
-    voting, due = t % VOTING_PERIOD == 0, 0
-    for e in range(natural(tokens.starts[t]), natural(tokens.starts[t + 1])):
+    entries, voting = range(natural(tokens.starts[t]), natural(tokens.starts[t + 1])), t % VOTING_PERIOD == 0
+    # Most rows have no say, which a loop without branches finds out soonest.
+    due = voting
+    for e in entries:
+        slot = natural(tokens.slots[natural(e)])
+        due |= names.is_free(slot & tokens.mask) & (slot <= tokens.mask)
+    if not due:
+        return 0
+    for e in entries:
         slot = natural(tokens.slots[natural(e)])
         if slot <= tokens.mask and (voting or names.is_free(slot)):
             names.fetch(slot)
-            due = 1
-    return due
+    return 1
 
 
 @jitable
