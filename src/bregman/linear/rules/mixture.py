@@ -62,7 +62,7 @@ class MixtureTotals(NamedTuple):
 
 def name_totals(saved: Array) -> MixtureTotals:
     """Views of the totals as they are saved."""
-    return MixtureTotals(saved[: len(SUMS)].view(SUMS), saved[WIDTH:])
+    return MixtureTotals(saved[: SUMS.itemsize // saved.itemsize].view(SUMS), saved[WIDTH:])
 
 
 class RowScratch(NamedTuple):

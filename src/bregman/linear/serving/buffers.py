@@ -117,7 +117,7 @@ class RowBuffers:
     def __init__(self, scorer: Scorer, room: int) -> None:
         self._settings, entries = scorer.settings, room * scorer.settings.ngrams
         self.room, self.tokens = room, make_tokens([bytes(room)], 1, entries, scorer.settings.mask)
-        self.text = memoryview(self.tokens.text)
+        self.text = self.tokens.text.data
         self.numbers, self._bounds = np.empty(room), np.empty(room + 1, np.int64)
         self.headers, self._example = np.empty(1, HEADER), np.zeros(1, _EXAMPLE)
         places = spare_places(entries)
@@ -126,7 +126,8 @@ class RowBuffers:
         rows = SparseRows(*self.writer[:3]).frozen()
         self._loop = scorer.arguments(rows, readonly(targets), readonly(weights), scores, entries)
         # These are quicker to reach than an array's items.
-        self._target, self._weight, self._score = map(memoryview, (targets, weights, scores))
+        views: list[Any] = [array.data for array in (targets, weights, scores)]
+        self._target, self._weight, self._score = views
         self._run = partial(bind(scorer.loop.run, *self._loop), *self._loop)
         self._step: Any = None
         self._name: Any = None
@@ -147,7 +148,7 @@ class RowBuffers:
         """Score the line that was written, and learn from it unless its weight is zero."""
         self._target[0], self._weight[0], self._score[0] = target, weight, offset
         self._run()
-        return self._score[0]
+        return float(self._score[0])
 
     def note_names(self, names: FeatureNames) -> None:
         """Let the line's features name their slots."""

@@ -41,7 +41,7 @@ class DictLayout:
         self._text_roles = plan.columns["role"][texts].tolist()
         self._names = plan.text.decode(errors="surrogatepass") + SEPARATOR * bool(texts)
         self._pack = struct.Struct(f"{len(numbers)}d").pack_into
-        self._into = memoryview(buffers.numbers)
+        self._into = buffers.numbers.data
         self.columns = len(numbers) + len(texts)
         self._keys, self._room = len(keys), buffers.room - len(keys)
         self._step = buffers.step(plan.columns, len(numbers), len(texts), sign)
