@@ -23,7 +23,7 @@ LEAST_PROBABILITY = 1e-15
 _ROUNDING = 1e-9
 
 
-class LossPart(Protocol):
+class LossStruct(Protocol):
     """A loss as compiled code sees it."""
 
     def value(self, p: float, y: float) -> float:
@@ -111,7 +111,7 @@ class Loss:
 
     value: Callable[[float, float], float]
     slope: Callable[[float, float], float]
-    _part: LossPart = field(init=False, repr=False, compare=False)
+    _part: LossStruct = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         value, slope = compile_scalar(self.value, "value", 2), compile_scalar(self.slope, "slope", 2)
@@ -132,7 +132,7 @@ class Loss:
         return Loss, (self.value, self.slope)
 
 
-def resolve(loss: str | Loss, quantile: float | None = None) -> LossPart:
+def resolve(loss: str | Loss, quantile: float | None = None) -> LossStruct:
     """The compiled form of a loss as callers name it. The pinball loss is at level 0.5 unless told."""
     if quantile is not None and loss != "pinball":
         raise InputError(f"A quantile goes with loss='pinball', not with {loss!r}.")
@@ -142,12 +142,12 @@ def resolve(loss: str | Loss, quantile: float | None = None) -> LossPart:
     return NamedLoss(NAMES.index(checks.choice(loss, "loss", NAMES)), level)
 
 
-def kind_of(loss: LossPart) -> int | None:
+def kind_of(loss: LossStruct) -> int | None:
     """Which built-in loss this is, or None for a user's own."""
     return loss.kind if isinstance(loss, NamedLoss) else None
 
 
-def check_outcomes(loss: LossPart, y: Array) -> None:
+def check_outcomes(loss: LossStruct, y: Array) -> None:
     """Refuse outcomes for which the loss means nothing."""
     kind = kind_of(loss)
     if kind == PERCENTAGE and not y.all():
@@ -161,7 +161,7 @@ def check_outcomes(loss: LossPart, y: Array) -> None:
         raise InputError(f"The log loss needs outcomes of 0 or 1, but one is {y[other][0]:g}.")
 
 
-def evaluate(loss: LossPart, p: Array, y: Array) -> tuple[Array, Array]:
+def evaluate(loss: LossStruct, p: Array, y: Array) -> tuple[Array, Array]:
     """The values and slopes of a loss at many predictions."""
     values, slopes = np.empty(len(p)), np.empty(len(p))
     p, y = checks.floats(p, "p"), checks.shaped(y, "y", len(p))
@@ -170,7 +170,7 @@ def evaluate(loss: LossPart, p: Array, y: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _evaluate(loss: LossPart, p: Array, y: Array, values: Array, slopes: Array) -> None:
+def _evaluate(loss: LossStruct, p: Array, y: Array, values: Array, slopes: Array) -> None:
     for t in range(len(p)):
         values[t] = loss.value(p[t], y[t])
         slopes[t] = loss.slope(p[t], y[t])

@@ -14,7 +14,7 @@ from bregman.forecasts.rows import Flags, Indices
 from bregman.learners.row_stats import RowStats
 from bregman.learners.rule import Totals
 from bregman.learners.state import Ref, as_record
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 
 NO_ROWS = np.empty(0, np.int64)
 
@@ -83,7 +83,7 @@ def workspace(method: Method) -> tuple[MethodStruct, Workspace]:
 def play(
     method: MethodStruct,
     work: Workspace,
-    loss: LossPart,
+    loss: LossStruct,
     X: Array,
     y: Array,
     turns: Turns,

@@ -13,7 +13,7 @@ from bregman import checks, frozen, losses
 from bregman.domains import Simplex
 from bregman.errors import IncompatibleError, InputError
 from bregman.learners import Learner
-from bregman.losses import Loss, LossPart
+from bregman.losses import Loss, LossStruct
 from bregman.rates import Rate, checked_rate
 from bregman.tables.columns import fold
 from bregman.tables.durations import as_duration
@@ -106,7 +106,7 @@ class Options:
             )
         return replace(self, **found) if found else self
 
-    def loss_parts(self) -> list[LossPart]:
+    def loss_parts(self) -> list[LossStruct]:
         """The loss of each output."""
         return [losses.resolve(self.loss, level) for level in self.quantiles or [None]]
 

@@ -11,7 +11,7 @@ from bregman.checks import Array
 from bregman.domains import Simplex
 from bregman.errors import NumericalError
 from bregman.forecasts.rows import Indices
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 
 _BLOCK = 1 << 18
 
@@ -23,7 +23,7 @@ class Scoring:
     """
 
     def __init__(
-        self, X: Array, y: Array, predictions: Array, starts: Indices, loss: LossPart, domain: Simplex
+        self, X: Array, y: Array, predictions: Array, starts: Indices, loss: LossStruct, domain: Simplex
     ) -> None:
         self.scored = ~np.isnan(y + predictions)
         whole = self.scored.all()

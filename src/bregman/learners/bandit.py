@@ -30,7 +30,7 @@ from bregman.learners.result import Run
 from bregman.learners.row_stats import RowStats
 from bregman.learners.rule import Linearized, rule_struct
 from bregman.learners.state import Ref, StateBuffer, as_record
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 from bregman.rates import InverseSqrt
 
 _BLOCK = 1024
@@ -65,7 +65,7 @@ class BanditStruct(NamedTuple):
     weights: Array
 
     def linearize(
-        self, loss: LossPart, l2: float, x: Array, y: float, stats: RowStats, scratch: Array
+        self, loss: LossStruct, l2: float, x: Array, y: float, stats: RowStats, scratch: Array
     ) -> Linearized:
         arm = draw_arm(self.weights, y)
         vectors.fill(scratch, 0.0)

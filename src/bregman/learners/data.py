@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from bregman import checks, losses
 from bregman.checks import Array
 from bregman.errors import InputError
-from bregman.losses import Loss, LossPart, NamedLoss
+from bregman.losses import Loss, LossStruct, NamedLoss
 
 
 class RunData(NamedTuple):
@@ -17,7 +17,7 @@ class RunData(NamedTuple):
 
     X: Array
     y: Array
-    loss: LossPart
+    loss: LossStruct
     l2: float
     own: Loss | None = None
     hints: Array | None = None

@@ -34,7 +34,7 @@ from bregman.learners.mirror_rule import MirrorRule, MirrorScalars, close_round,
 from bregman.learners.row_stats import RowStats, scan_row, start_scan
 from bregman.learners.rule import Sums, restrict, rule_struct
 from bregman.learners.state import Ref, Shapes, StateBuffer, aligned, as_record
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 from bregman.rates import ADAHEDGE, AdaHedge, Schedule
 
 # Below this sum of weights, they are worked out again from the least cumulative loss.
@@ -159,7 +159,7 @@ class FusedEGStruct(NamedTuple):
 @kernel
 def _long_run(
     rule: FusedEGStruct,
-    loss: LossPart,
+    loss: LossStruct,
     X: Array,
     y: Array,
     buffers: LoopBuffers,

@@ -10,7 +10,7 @@ from bregman.compiled.lanes import splat, stir, store
 from bregman.compiled.status import BAD_LOSS, OK, OVERFLOW
 from bregman.learners.row_stats import scan_row
 from bregman.learners.rule import RuleStruct, Sums
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 
 
 class LoopBuffers(NamedTuple):
@@ -25,7 +25,7 @@ class LoopBuffers(NamedTuple):
 @kernel
 def play(
     rule: RuleStruct,
-    loss: LossPart,
+    loss: LossStruct,
     l2: float,
     X: Array,
     y: Array,

@@ -17,7 +17,7 @@ from bregman.domains import Domain
 from bregman.learners.data import RunData
 from bregman.learners.row_stats import RowStats, scan_row
 from bregman.learners.state import Record, Ref, Shapes, StateBuffer, aligned, as_record
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 
 
 class RuleStruct(Protocol):
@@ -46,7 +46,7 @@ class RuleStruct(Protocol):
     # These are for rules with more to offer.
 
     def linearize(
-        self, loss: LossPart, l2: float, x: Array, y: float, stats: RowStats, scratch: Array
+        self, loss: LossStruct, l2: float, x: Array, y: float, stats: RowStats, scratch: Array
     ) -> "Linearized":
         """The linear loss to learn from. By default it is the tangent at the point played."""
 
@@ -197,7 +197,7 @@ def _finalize(self: RuleStruct, sums: Sums) -> None:
 
 
 def _linearize(
-    self: RuleStruct, loss: LossPart, l2: float, x: Array, y: float, stats: RowStats, scratch: Array
+    self: RuleStruct, loss: LossStruct, l2: float, x: Array, y: float, stats: RowStats, scratch: Array
 ) -> Linearized:
     w, p = self.weights, stats.prediction
     value, slope = loss.value(p, y), loss.slope(p, y)

@@ -16,7 +16,7 @@ from bregman.losses import (
     PERCENTAGE,
     PINBALL,
     SQUARED,
-    LossPart,
+    LossStruct,
     NamedLoss,
 )
 from bregman.solve import polyhedra, steps
@@ -32,7 +32,7 @@ _AIM, _ACCEPTABLE = 1e-12, 1e-7
 
 
 def best_fixed(
-    X: Array, y: Array, loss: LossPart, l2: float, domain: Domain, *, start: Array | None = None
+    X: Array, y: Array, loss: LossStruct, l2: float, domain: Domain, *, start: Array | None = None
 ) -> Best:
     """Minimize Σ [loss(⟨w, x⟩, y) + (l2/2)‖w‖²] over the rows, for ``w`` in ``domain``, from any ``start`` in it.
 
@@ -134,7 +134,7 @@ def _grows_for_ever(rows: TotalLoss, domain: Domain) -> bool:
     return bool(((rows.X.min(axis=0) >= 0) & rows.X.any(axis=0) & (domain.upper == np.inf)).any())
 
 
-def best_mixes(X: Array, y: Array, starts: ArrayLike, loss: LossPart, domain: Simplex) -> Array:
+def best_mixes(X: Array, y: Array, starts: ArrayLike, loss: LossStruct, domain: Simplex) -> Array:
     """The least total loss of each block of rows ``starts[s]:starts[s + 1]``, which is 0 if it has none.
 
     Short blocks run in one compiled loop, without the GIL. Any that it cannot prove go to ``best_fixed``.

@@ -18,7 +18,7 @@ from bregman.losses import (
     PERCENTAGE,
     PINBALL,
     SQUARED,
-    LossPart,
+    LossStruct,
 )
 from bregman.solve.gaps import local_gap, proven_gap
 
@@ -60,7 +60,7 @@ class TotalLoss(NamedTuple):
 
     X: Array
     y: Array
-    loss: LossPart
+    loss: LossStruct
     ridge: float = 0.0
 
     @property

@@ -16,7 +16,7 @@ from bregman.forecasts.evaluation.totals import (
     MEAN,
     MEAN_PRESENT,
     OWN,
-    Totals,
+    ErrorTotals,
     add_up,
 )
 from bregman.forecasts.schedule import Schedule
@@ -85,13 +85,13 @@ def by_forecaster(evaluation: Evaluation) -> Columns:
     """The scores of the combined forecast, the mean, the median and each forecaster, on the rows that it gave."""
     run, totals, output = evaluation.run, evaluation.totals, central_output(evaluation)
 
-    def under(loss: str, quantile: float | None = None) -> Totals:
+    def under(loss: str, quantile: float | None = None) -> ErrorTotals:
         return add_up(run.schedule, run.predictions, evaluation.y, [(output, losses.resolve(loss, quantile))])
 
-    def counts(totals: Totals) -> Array:
+    def counts(totals: ErrorTotals) -> Array:
         return np.append([totals.scored.sum()] * 3, totals.by_forecaster[:, FORECASTS].sum(axis=0))
 
-    def means(totals: Totals) -> Array:
+    def means(totals: ErrorTotals) -> Array:
         sums: Array = np.append(totals.by_row.sum(axis=1), totals.by_forecaster[:, OWN].sum(axis=0))
         return sums / counts(totals)
 

@@ -13,7 +13,7 @@ from bregman.forecasts.evaluation.totals import (
     MEAN,
     MEAN_MISSING,
     OWN,
-    Totals,
+    ErrorTotals,
     add_up,
 )
 from bregman.forecasts.rows import Indices
@@ -57,7 +57,7 @@ class Evaluation:
         self.power = 0.5 if run.schedule.options.loss == "squared" else 1.0
 
     @cached_property
-    def totals(self) -> Totals:
+    def totals(self) -> ErrorTotals:
         """Under the run's own loss."""
         self.run.outputs.check_input()
         losses = list(enumerate(self.schedule.options.loss_parts()))

@@ -12,7 +12,7 @@ from bregman.compiled.threads import in_threads
 from bregman.forecasts.methods.median import middles
 from bregman.forecasts.rows import Indices
 from bregman.forecasts.schedule import PIECE, Schedule
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 
 BASELINES = ("mean", "median")
 COMBINED, MEAN, MEDIAN = range(3)
@@ -20,7 +20,7 @@ COMBINED, MEAN, MEDIAN = range(3)
 OWN, MEAN_PRESENT, MEAN_MISSING, FORECASTS = range(4)
 
 
-class Totals(NamedTuple):
+class ErrorTotals(NamedTuple):
     """Losses where there is an outcome and a prediction, added up over the outputs.
 
     Attributes
@@ -39,7 +39,7 @@ class Totals(NamedTuple):
 
 
 @jitable
-def _loss_of(loss: LossPart, p: float, y: float) -> float:
+def _loss_of(loss: LossStruct, p: float, y: float) -> float:
     """A loss that is undefined, such as 0·ln 0 in a user's own, counts as infinite."""
     value = loss.value(p, y)
     return np.inf if np.isnan(value) else value
@@ -47,7 +47,7 @@ def _loss_of(loss: LossPart, p: float, y: float) -> float:
 
 @kernel
 def _add_up(
-    loss: LossPart, X: Array, p: Array, y: Array, starts: Indices, totals: Totals, scratch: Array
+    loss: LossStruct, X: Array, p: Array, y: Array, starts: Indices, totals: ErrorTotals, scratch: Array
 ) -> None:
     for series in range(len(starts) - 1):
         sums = totals.by_forecaster[series]
@@ -75,12 +75,12 @@ def _add_up(
 
 
 def add_up(
-    schedule: Schedule, predictions: Array, y: Array, losses: Sequence[tuple[int, LossPart]]
-) -> Totals:
+    schedule: Schedule, predictions: Array, y: Array, losses: Sequence[tuple[int, LossStruct]]
+) -> ErrorTotals:
     """The totals of these outputs, each under its loss. ``predictions`` are by output and row."""
     count, d, starts = len(y), len(schedule.names), schedule.starts
     counts = np.zeros((2, count), np.int32)
-    totals = Totals(np.zeros((3, count)), counts[0], counts[1], np.zeros((len(starts) - 1, 4, d)))
+    totals = ErrorTotals(np.zeros((3, count)), counts[0], counts[1], np.zeros((len(starts) - 1, 4, d)))
 
     def work(series: tuple[int, int]) -> None:
         own, edges = totals._replace(by_forecaster=totals.by_forecaster[slice(*series)]), starts[series[0] :]

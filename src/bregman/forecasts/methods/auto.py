@@ -41,7 +41,7 @@ from bregman.learners.mlpoly import TIE, MLPolyRule, MLPolyScalars, MLPolyStruct
 from bregman.learners.row_stats import RowStats, scan_row
 from bregman.learners.rule import Sums, restrict, sums_of
 from bregman.learners.state import Record, Ref, StateBuffer, aligned, as_record, saved_as
-from bregman.losses import LOG, SQUARED, LossPart
+from bregman.losses import LOG, SQUARED, LossStruct
 
 # A row's cache starts with the members' predictions, which are loaded as one vector, so its parts go by position.
 # The first POOL members keep weights, a row each of "pool".
@@ -137,7 +137,7 @@ class AutoStruct(NamedTuple):
         return float(shares[MEDIAN])
 
     def learn(
-        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, cache: Array, upcoming: Array
+        self, x: Array, stats: RowStats, p: float, y: float, loss: LossStruct, cache: Array, upcoming: Array
     ) -> tuple[int, int, RowStats]:
         self.fit(x)
         book_regret(self.sums, x, p, slope_at(loss, p, y, stats.size()))

@@ -13,7 +13,7 @@ from bregman.forecasts.methods.median import add_median_weights, middles, rememb
 from bregman.learners.row_stats import RowStats, scan_row
 from bregman.learners.rule import Sums, restrict, sums_of
 from bregman.learners.state import StateBuffer
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 
 
 @jit_struct
@@ -40,7 +40,7 @@ class AverageStruct(NamedTuple):
         return 0.5 * cache[0] + 0.5 * cache[1], 0
 
     def learn(
-        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, cache: Array, upcoming: Array
+        self, x: Array, stats: RowStats, p: float, y: float, loss: LossStruct, cache: Array, upcoming: Array
     ) -> tuple[int, int, RowStats]:
         book_regret(self.sums, x, p, slope_at(loss, p, y, stats.size()))
         if self.median:

@@ -14,7 +14,7 @@ from bregman.learners.mlpoly import TIE
 from bregman.learners.row_stats import RowStats
 from bregman.learners.rule import LINEAR_LOSS, ROUNDS, Sums
 from bregman.learners.state import Record, Shapes, StateBuffer
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 
 
 class Marks(Record):
@@ -47,7 +47,7 @@ class MethodStruct(Protocol):
         """The prediction, NaN if no one is awake, and the guard's bits. ``weights`` is filled unless empty."""
 
     def learn(
-        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, cache: Array, upcoming: Array
+        self, x: Array, stats: RowStats, p: float, y: float, loss: LossStruct, cache: Array, upcoming: Array
     ) -> tuple[int, int, RowStats]:
         """Learn from a row that was predicted as ``p``. Return a status, the guard's bits and the next stats."""
 
@@ -56,7 +56,7 @@ class MethodStruct(Protocol):
 
 
 @jitable
-def slope_at(loss: LossPart, p: float, y: float, size: float) -> float:
+def slope_at(loss: LossStruct, p: float, y: float, size: float) -> float:
     """The loss's slope, with a prediction that is within rounding of the outcome taken as a tie."""
     return loss.slope(y if abs(p - y) <= TIE * size else p, y)
 

@@ -35,7 +35,7 @@ from bregman.learners.mlpoly import TIE, MLPolyRule
 from bregman.learners.row_stats import RowStats, scan_row
 from bregman.learners.rule import ROUNDS, Rule, RuleStruct, Sums, rounded_up, sums_of
 from bregman.learners.state import Record, Ref, StateBuffer, aligned, as_record
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 
 
 class DelayScalars(Record):
@@ -116,7 +116,7 @@ class LearningStruct(NamedTuple):
         return awake_dot(self.scratch, x)[0], 0
 
     def learn(
-        self, x: Array, stats: RowStats, p: float, y: float, loss: LossPart, cache: Array, upcoming: Array
+        self, x: Array, stats: RowStats, p: float, y: float, loss: LossStruct, cache: Array, upcoming: Array
     ) -> tuple[int, int, RowStats]:
         missing = 0.0
         if self.lazy:

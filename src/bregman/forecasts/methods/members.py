@@ -23,7 +23,7 @@ from bregman.compiled.lanes import (
 from bregman.compiled.status import OK, OVERFLOW
 from bregman.learners.mlpoly import TIE
 from bregman.learners.state import Record, Ref
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 
 # Weights stay within 2 to this power of 1, the weight of a newcomer, so they need no normalizing.
 _STEEPEST = 300.0
@@ -81,7 +81,7 @@ class DiscountedHedge(NamedTuple):
 
 
 @jitable
-def _losses(x: Array, y: float, loss: LossPart, squared: bool, tie: float, out: Array) -> float:
+def _losses(x: Array, y: float, loss: LossStruct, squared: bool, tie: float, out: Array) -> float:
     """Write each forecast's loss, and return their sum. One within ``tie`` of the outcome counts as a hit.
 
     The usual loss, ``squared``, is worth doing eight at a time.
@@ -113,7 +113,7 @@ class LossPenalty(NamedTuple):
     unnormalized: Array
     scratch: Array
 
-    def learn(self, x: Array, p: float, y: float, loss: LossPart, tie: float) -> None:
+    def learn(self, x: Array, p: float, y: float, loss: LossStruct, tie: float) -> None:
         total = _losses(x, y, loss, self.squared, tie, self.scratch)
         if 0.0 < total < np.inf:
             # The floor keeps rounding errors from deciding between members that all but hit.
@@ -136,7 +136,7 @@ class InverseLossWeights(NamedTuple):
     unnormalized: Array
     surplus: Array
 
-    def learn(self, x: Array, count: float, y: float, loss: LossPart, tie: float) -> None:
+    def learn(self, x: Array, count: float, y: float, loss: LossStruct, tie: float) -> None:
         same_length(x, (self.unnormalized, self.surplus))
         unnormalized, total = self.unnormalized, _losses(x, y, loss, self.squared, tie, self.unnormalized)
         span = self.span[0] = self.forgetting * self.span[0] + 1.0

@@ -23,7 +23,7 @@ from bregman.forecasts.pooled.layout import (
 )
 from bregman.forecasts.pooled.moments import EXTRA
 from bregman.forecasts.pooled.state import PooledState, Settings, band_count
-from bregman.forecasts.pooled.timeline import Timeline
+from bregman.forecasts.pooled.timeline import PanelClock
 from bregman.forecasts.pooled.weights import direct_weights
 from bregman.forecasts.rows import Flags, sort_order
 
@@ -143,7 +143,7 @@ class Block:
         """The distinct later times of the outcomes that are learnt from."""
         return np.unique(self.rows.known[self.used & (self.rows.known > time)])
 
-    def line_up(self, timeline: Timeline, wanted: Indices) -> None:
+    def line_up(self, timeline: PanelClock, wanted: Indices) -> None:
         """Put the outcomes in the order of their arrival, and give them and the windows their slots.
 
         ``wanted`` lists the new rows, of any block, whose weights are asked for.
@@ -238,7 +238,7 @@ class Block:
         """The predictions and flags, and the direct weights and the notes of the wanted rows."""
         return self.predictions, self.flags, self.weights, self.notes[:, self.wanted]
 
-    def _loss(self, output: int) -> losses.LossPart:
+    def _loss(self, output: int) -> losses.LossStruct:
         """No parabola follows the log loss near 0 and 1. The Brier score rewards the same probabilities."""
         loss = self.settings.losses[output]
         return losses.resolve("squared") if losses.kind_of(loss) == losses.LOG else loss

@@ -16,7 +16,7 @@ from bregman.forecasts.pooled.block import Block, PanelRows
 from bregman.forecasts.pooled.engine import Results, Shared
 from bregman.forecasts.pooled.layout import Increments, Priors
 from bregman.forecasts.pooled.state import PooledState, Settings, band_count, grown
-from bregman.forecasts.pooled.timeline import LARGE_CALL, Timeline, check_order, lay_out, limit_of
+from bregman.forecasts.pooled.timeline import LARGE_CALL, PanelClock, check_order, lay_out, limit_of
 
 # The floats that the panel's increments may take. The driver holds them all at once.
 MOST_FLOATS = 1 << 25
@@ -68,7 +68,7 @@ class Passes:
     """What a machine needs to take its series through the passes. The last two are by output, once known."""
 
     settings: Settings
-    timeline: Timeline
+    timeline: PanelClock
     bands: int
     ahead: bool
     priors: tuple[Priors, ...] = ()

@@ -15,7 +15,7 @@ from bregman.forecasts.pooled.block import Block, PanelRows
 from bregman.forecasts.pooled.layout import Increments, Indices, Priors
 from bregman.forecasts.pooled.moments import ROWS
 from bregman.forecasts.pooled.state import PooledState, Settings, grown
-from bregman.forecasts.pooled.timeline import LARGE_CALL, Timeline, lay_out, limit_of
+from bregman.forecasts.pooled.timeline import LARGE_CALL, PanelClock, lay_out, limit_of
 from bregman.forecasts.rows import Flags
 
 # The forecasts that are worth a thread, and the most floats that the increments of one span of slots may take.
@@ -25,7 +25,7 @@ _WORTH_A_THREAD, _SPAN_FLOATS = 100_000, 4_000_000
 class Shared:
     """The panel's side of a call. It updates ``state`` in place, and must be given the spans of slots in order."""
 
-    def __init__(self, settings: Settings, state: PooledState, timeline: Timeline) -> None:
+    def __init__(self, settings: Settings, state: PooledState, timeline: PanelClock) -> None:
         self.state, self.timeline = state, timeline
         self._regularizers = settings.regularizers(state["panel.moments"].shape[-1])
         self._due: dict[int, Increments] = {}

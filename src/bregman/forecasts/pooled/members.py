@@ -60,7 +60,7 @@ from bregman.forecasts.pooled.moments import (
     scaling_of,
 )
 from bregman.forecasts.pooled.solver import minimize
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 
 # For SLOW, FAST and HEDGE: what a round leaves of the past, and how many mean rows of the panel join a series' own.
 FADING, _PANEL_ROWS = (1.0, 0.7, 0.97), (15.0, 5.0, 10.0)
@@ -92,7 +92,7 @@ class SeriesSums(NamedTuple):
     bias: Array
 
 
-class Workspace(NamedTuple):
+class MemberWorkspace(NamedTuple):
     """``pool`` has a column of weights for each member, and ``own`` a row for each that a series works out."""
 
     z: Array
@@ -130,7 +130,7 @@ def _panel_rows(member: int, rows: float) -> float:
 
 
 @jitable
-def _choose_weights(sums: SeriesSums, series: int, priors: Priors, slot: int, work: Workspace) -> None:
+def _choose_weights(sums: SeriesSums, series: int, priors: Priors, slot: int, work: MemberWorkspace) -> None:
     d, rows = len(work.pool), sums.tallies[series]["rows"]
     hedge, panel, share = work.own[HEDGE], priors.moments[slot, HEDGE], _panel_rows(HEDGE, rows)
     rate = _SHARPNESS / (rows + share)
@@ -150,7 +150,7 @@ def _choose_weights(sums: SeriesSums, series: int, priors: Priors, slot: int, wo
 
 @large_kernel
 def play(
-    loss: LossPart,
+    loss: LossStruct,
     rows: RowArrays,
     walk: Walk,
     sums: SeriesSums,
@@ -158,7 +158,7 @@ def play(
     increments: Increments,
     wanted: NDArray[np.int64],
     pools: Array,
-    work: Workspace,
+    work: MemberWorkspace,
 ) -> None:
     """Fill in the notes. A step's own weights go to ``pools`` at the place in ``wanted``, unless that is -1."""
     d, debias, arrival, solved = len(work.pool), sums.bias.shape[1] > 0, 0, -1
@@ -263,9 +263,9 @@ def mix(rows: RowArrays, walk: Walk, shares: Array, predictions: Array) -> None:
             predictions[row] = min(max(p, -max_of(lows)), max_of(highs)) if within and p == p else p
 
 
-def workspace(d: int, members: int) -> Workspace:
+def workspace(d: int, members: int) -> MemberWorkspace:
     """The scratch space of one thread."""
-    work = Workspace(
+    work = MemberWorkspace(
         z=padded_zeros(d),
         present=padded_zeros(d),
         member_z=padded_zeros(members),

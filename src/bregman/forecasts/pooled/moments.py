@@ -22,7 +22,7 @@ from bregman.compiled.lanes import (
     sum_of,
     where,
 )
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 
 # The vector b; in how many rows each forecaster was present; and, in every column, how many rows there were.
 LINEAR, PRESENT, ROWS = -3, -2, -1
@@ -68,7 +68,7 @@ def deviations(x: Array, center: float, fence: float, z: Array, present: Array) 
 
 
 @jitable
-def fit_parabola(loss: LossPart, center: float, y: float, low: float, high: float) -> Parabola:
+def fit_parabola(loss: LossStruct, center: float, y: float, low: float, high: float) -> Parabola:
     """The parabola through the loss at the ends and the middle of an interval. For the squared loss it is exact."""
     middle, unit = 0.5 * (low + high), 0.5 * (high - low)
     left, right = loss.value(center + low, y), loss.value(center + high, y)

@@ -32,7 +32,7 @@ from bregman.forecasts.pooled.moments import (
     fit_parabola,
     scaling_of,
 )
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 
 # Fading sums of the rows, their losses and the median's misses; a fading peak of misses and disagreement; the count,
 # value and time of outcomes; whether the last was wild; the latest cutoff that has had an outcome; and
@@ -148,7 +148,7 @@ def _credit(x: Array, y: float, center: float, proofs: Array) -> None:
 
 @large_kernel
 def screen(
-    loss: LossPart,
+    loss: LossStruct,
     guards: tuple[bool, bool],
     rows: RowArrays,
     walk: Walk,

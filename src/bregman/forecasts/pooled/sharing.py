@@ -14,7 +14,7 @@ from bregman.forecasts.pooled.solver import minimize
 _PANEL_SHARE = 0.25
 
 
-class Regularizer(NamedTuple):
+class PanelRegularizer(NamedTuple):
     """How fast each of the panel's memories fades in a round, and the ridge that pulls weights to ``anchor``.
 
     The rows of one round share their shocks, so the ridge grows with their number. Bands fade as the last memory.
@@ -36,7 +36,7 @@ class PanelSums(NamedTuple):
 
 @large_kernel
 def _advance(
-    regularizer: Regularizer,
+    regularizer: PanelRegularizer,
     sums: PanelSums,
     increments: Increments,
     first_solved: int,
@@ -72,7 +72,9 @@ def _advance(
                 minimize(tableau, ridge, scratch, priors.weights[slot, group])
 
 
-def advance(regularizer: Regularizer, sums: PanelSums, increments: Increments, *, solve_all: bool) -> Priors:
+def advance(
+    regularizer: PanelRegularizer, sums: PanelSums, increments: Increments, *, solve_all: bool
+) -> Priors:
     """Take in the increments, slot by slot. The memories' own weights are worked out only with ``solve_all``."""
     slots, memories = len(increments.rounds), len(sums.rounds)
     groups, height, d = sums.moments.shape

@@ -14,8 +14,8 @@ from bregman.forecasts.pooled.layout import BANDS, HORIZON_BIAS, LEARNERS, MEDIA
 from bregman.forecasts.pooled.members import FADING, TALLY
 from bregman.forecasts.pooled.moments import EXTRA, ROWS
 from bregman.forecasts.pooled.screening import TRACK
-from bregman.forecasts.pooled.sharing import Regularizer
-from bregman.losses import LossPart
+from bregman.forecasts.pooled.sharing import PanelRegularizer
+from bregman.losses import LossStruct
 
 # Past the first number a series keeps no d x d matrix of its own. Past the second the panel's are too costly.
 FEW_FORECASTERS, MOST_FORECASTERS = 32, 500
@@ -29,7 +29,7 @@ _MOMENTS = ("series.moments", "panel.moments", "queue.moments")
 class Settings(NamedTuple):
     """The loss of each output, and the options ``guard`` and ``debias``."""
 
-    losses: list[LossPart]
+    losses: list[LossStruct]
     guard: bool
     debias: bool
 
@@ -41,11 +41,11 @@ class Settings(NamedTuple):
     def note_width(self) -> int:
         return MEMBERS + self.members
 
-    def regularizers(self, d: int) -> tuple[Regularizer, Regularizer]:
+    def regularizers(self, d: int) -> tuple[PanelRegularizer, PanelRegularizer]:
         """For the forecasters, and for the members. Of those, the plain averages must earn their share."""
         anchor = np.zeros(self.members)
         anchor[:LEARNERS] = 1 / LEARNERS
-        return Regularizer(np.array(FADING), 3.0, 0.1, np.zeros(d)), Regularizer(
+        return PanelRegularizer(np.array(FADING), 3.0, 0.1, np.zeros(d)), PanelRegularizer(
             np.array([0.99]), 2.0, 0.2, anchor
         )
 

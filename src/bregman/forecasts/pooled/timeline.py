@@ -12,7 +12,7 @@ from bregman.forecasts.pooled.state import PooledState
 LARGE_CALL = 2_000_000
 
 
-class Timeline(NamedTuple):
+class PanelClock(NamedTuple):
     """The slots of one call, each of which takes the outcomes that became known since the one before.
 
     Attributes
@@ -38,11 +38,11 @@ def limit_of(state: PooledState, cutoffs: Array) -> float:
     return float(cutoffs.max(initial=state["clock"][0]))
 
 
-def lay_out(state: PooledState, cutoffs: Array, later: Array) -> Timeline:
+def lay_out(state: PooledState, cutoffs: Array, later: Array) -> PanelClock:
     """The timeline for some distinct, sorted cutoffs, and for outcomes at ``later`` times."""
     waiting = np.union1d(later, state["queue.times"])
     times = np.append(cutoffs, waiting[waiting > cutoffs.max(initial=-np.inf)])
-    return Timeline(times, len(cutoffs), limit_of(state, cutoffs))
+    return PanelClock(times, len(cutoffs), limit_of(state, cutoffs))
 
 
 def check_order(state: PooledState, cutoffs: Array, earliest_outcome: float, first_row: str) -> None:

@@ -10,7 +10,7 @@ from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.learners.data import LossFunction
 from bregman.learners.full_losses.least_squares import absorb
-from bregman.losses import LINEAR, SQUARED, Loss, LossPart, NamedLoss
+from bregman.losses import LINEAR, SQUARED, Loss, LossStruct, NamedLoss
 
 
 class ObservedLoss(NamedTuple):
@@ -30,7 +30,7 @@ class LossTable(NamedTuple):
     y: Array
 
     @property
-    def struct(self) -> LossPart:
+    def struct(self) -> LossStruct:
         return losses.resolve(self.loss) if isinstance(self.loss, Loss) else self.loss
 
 

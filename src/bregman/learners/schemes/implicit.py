@@ -25,7 +25,7 @@ from bregman.learners.mirror_rule import DescentRule
 from bregman.learners.row_stats import RowStats
 from bregman.learners.rule import LINEAR_LOSS, Linearized, Rule, rule_struct
 from bregman.learners.state import Shapes, StateBuffer, aligned
-from bregman.losses import LossPart
+from bregman.losses import LossStruct
 
 
 @rule_struct
@@ -43,7 +43,7 @@ class ImplicitStruct(NamedTuple):
         return int(self.omd.step(g, linear_loss))
 
     def linearize(
-        self, loss: LossPart, l2: float, x: Array, y: float, stats: RowStats, scratch: Array
+        self, loss: LossStruct, l2: float, x: Array, y: float, stats: RowStats, scratch: Array
     ) -> Linearized:
         w, trial, p = self.weights, self.trial, stats.prediction
         value = loss.value(p, y) + 0.5 * l2 * vectors.dot(w, w)
@@ -78,7 +78,7 @@ class SlopeEquation(NamedTuple):
     """The slope at the point that a slope leads to, less that slope, both as shares of the steepest."""
 
     rule: ImplicitStruct
-    loss: LossPart
+    loss: LossStruct
     l2: float
     x: Array
     y: float
