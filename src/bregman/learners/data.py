@@ -59,9 +59,9 @@ class RunData(NamedTuple):
     def total(self, w: Array) -> float:
         """The sum of the losses of one decision, or of a path with a decision for each round."""
         if w.ndim == 1:
-            predictions, squares = self.X @ w, len(self.X) * (w @ w)
+            predictions, squares = self.X @ w, len(self.X) * float(w @ w)
         else:
-            predictions, squares = np.einsum("ij,ij->i", self.X, w), np.vdot(w, w)
+            predictions, squares = np.einsum("ij,ij->i", self.X, w), float(np.vdot(w, w))
         return float(losses.evaluate(self.loss, predictions, self.y)[0].sum() + self.l2 / 2 * squares)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -239,7 +239,7 @@ class OMD(Learner):
         scheme: str = "explicit",
     ) -> None:
         rate, start = checked_arguments(domain, rate, start)
-        arguments = {
+        arguments: dict[str, object] = {
             "domain": domain,
             "geometry": geometry,
             "rate": rate,
@@ -251,10 +251,8 @@ class OMD(Learner):
         elif stabilized:
             raise IncompatibleError(f"Only the explicit scheme has a stabilized form, not scheme={scheme!r}.")
         else:
-            rule, arguments["scheme"] = (
-                _choose_scheme(scheme, *setting(domain, geometry, start), rate),
-                scheme,
-            )
+            rule = _choose_scheme(scheme, *setting(domain, geometry, start), rate)
+            arguments["scheme"] = scheme
         super().__init__(rule, **arguments)
 
     def _observe(self, function: LossFunction, value: float, gradient: Any) -> None:

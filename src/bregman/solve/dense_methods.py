@@ -83,7 +83,7 @@ def level_bundle(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
         if not 0 < shares.sum() < np.inf:
             return
         shares = shares / shares.sum()
-        error = rounding(np.count_nonzero(shares)) * (shares @ np.abs(slopes))
+        error = rounding(int(np.count_nonzero(shares))) * (shares @ np.abs(slopes))
         objective.offer(Cut(best.point, best.value + float(shares @ heights), shares @ slopes, error))
         if objective.estimate > 1.5 * depth:
             trial = np.clip(best.point + face @ step, domain.lower, domain.upper)

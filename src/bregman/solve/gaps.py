@@ -113,7 +113,7 @@ def _on_ball(domain: Ball, g: Array, w: Array, error: Array | float) -> float:
     slack = price / 2 * (radius * radius * (1 + 2 * noise) - w @ w)
     error = error + noise * (np.abs(g) + price * np.abs(w))
     down, up = w - np.maximum(domain.lower, -radius), np.minimum(domain.upper, radius) - w
-    return min(gap, slack + _within(g + price * w, error, down, up, price))
+    return min(float(gap), float(slack + _within(g + price * w, error, down, up, price)))
 
 
 def _on_polyhedron(domain: Polyhedron, g: Array, w: Array, error: Array | float) -> float:

@@ -118,7 +118,7 @@ def least_squares(
         unique=unique,
     )
     if result.success and not unique:
-        result.message = f"{message} {results.NOT_UNIQUE}"
+        result["message"] = f"{message} {results.NOT_UNIQUE}"
     return result
 
 

@@ -80,7 +80,7 @@ def one_value_each(column: pl.Series, groups: Groups, place: Place, cure: str) -
 def finite_numbers(column: pl.Series, place: Place) -> pl.Series:
     """``column`` as floats with null for a missing one, or an error that names the cell that is no such."""
     values: pl.Series = numbers.as_numbers(column, place).cast(pl.Float64)
-    if np.isfinite(values.sum()):
+    if np.isfinite(float(values.sum())):
         return values
     if (row := numbers.first(values.is_infinite())) is not None:
         raise InputError(

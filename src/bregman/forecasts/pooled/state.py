@@ -55,10 +55,10 @@ def new_state(settings: Settings, d: int) -> PooledState:
     _check_count(d)
     memories, moments, top = len(FADING), (d + EXTRA, d), (settings.members + EXTRA, settings.members)
     shapes = {
-        "series.tracks": (0, len(TRACK)),
+        "series.tracks": (0, len(TRACK.names or ())),
         **dict.fromkeys(_VECTORS, (0, d)),
         "series.moments": (0, 2 if d <= FEW_FORECASTERS else 0, *moments),
-        "series.tallies": (0, len(TALLY)),
+        "series.tallies": (0, len(TALLY.names or ())),
         "series.bias": (0, 1 + BANDS if settings.debias else 0, 2),
         "panel.moments": (memories + 1, *moments),
         "panel.rounds": (memories,),

@@ -28,7 +28,7 @@ class PanelClock(NamedTuple):
     cutoffs: int
     limit: float
 
-    def slots(self, known: Array) -> np.ndarray:
+    def slots(self, known: np.ndarray) -> np.ndarray:
         """The slot of each outcome."""
         return np.searchsorted(self.times, known)
 

@@ -153,5 +153,6 @@ class ImplicitRule(Rule):
             value - checks.number(function.at(following)[0], "the loss") + g @ (following - state["weights"])
         )
         update(g)
-        state["ledger"][LINEAR_LOSS] += max(height, 0.0)
-        state["stability"] += max(height, 0.0)
+        excess = max(float(height), 0.0)
+        state["ledger"][LINEAR_LOSS] += excess
+        state["stability"] += excess
