@@ -20,7 +20,7 @@ test: $(VENV)/.dev
 # The adapters, which need PyTorch and Java 17, the manual's code blocks, and whatever else takes long.
 test-slow: $(VENV)/.all
 	$(PYTEST) -m "slow and not interpreted"
-	NUMBA_DISABLE_JIT=1 $(PYTEST) -m "slow and interpreted" || [ $$? = 5 ]
+	NUMBA_DISABLE_JIT=1 $(PYTEST) -m "slow and interpreted"
 
 # The engine on the oldest Numba that pyproject.toml allows.
 test-oldest: $(OLDEST)/.oldest

@@ -132,6 +132,7 @@ def test_bad_input_exits_2_with_one_message(run, text, options, message):
     assert not Path("s.bregman").exists()
 
 
+@pytest.mark.slow
 def test_two_runs_on_one_state_lose_no_update(tmp_path):
     for name in "north", "south":
         CO2.with_columns(series=pl.lit(name)).write_csv(tmp_path / f"{name}.csv")
@@ -152,6 +153,7 @@ print(bg.Entropy().link([1.0]))
 """
 
 
+@pytest.mark.slow
 def test_the_cache_is_used_and_may_be_damaged_or_unwritable(tmp_path):
     def compiles(cache):
         done = subprocess.run(

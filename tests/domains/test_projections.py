@@ -111,6 +111,7 @@ def test_projection_and_mirror_map(geometry, domain, rng):
 
 
 @pytest.mark.parametrize(("first", "second"), [("burg", "affine"), ("p-norm", "limited"), ("full", "l2")])
+@pytest.mark.slow
 def test_one_compiled_map_of_each_mechanism(first, second, rng):
     test_projection_and_mirror_map(GEOMETRIES[first], DOMAINS[second], rng)
 
@@ -137,6 +138,7 @@ def test_what_bounds_and_gaps_rest_on(geometry, domain, rng):
 
 @pytest.mark.interpreted
 @every_cell
+@pytest.mark.slow
 def test_learners_take_the_right_steps_and_stay_within_their_bounds(geometry, domain, rng):
     region, gradients = domain.within(geometry), rng.normal(size=(4, D))
     rate, start = (1.0 if region.bounded else 0.1), None if region.bounded else INNER
@@ -179,6 +181,7 @@ def test_default_rates_hold_against_an_adversary(name):
 
 @pytest.mark.interpreted
 @every_cell
+@pytest.mark.slow
 def test_minimize(geometry, domain, rng):
     target, region = rng.normal(size=D), domain.within(geometry)
     best = bg.least_squares(np.eye(D), target, region).x

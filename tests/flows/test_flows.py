@@ -10,6 +10,8 @@ import bregman as bg
 from bregman import flows
 from bregman.errors import IncompatibleError, InputError, NumericalError
 
+pytestmark = pytest.mark.slow
+
 FORMS = ["mirror", "natural", "dual", "dual-natural", "reparameterized"]
 TARGET, START = np.array([0.1, 0.2, 0.9]), np.array([0.5, 0.3, 0.2])
 ENTROPY, SIMPLEX = bg.Entropy(), bg.Simplex(3)

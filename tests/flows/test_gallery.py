@@ -9,6 +9,8 @@ import pytest
 
 import bregman as bg
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).resolve().parents[2]
 GALLERY = ROOT / "examples" / "gallery"
 

@@ -198,8 +198,8 @@ def test_the_page_and_the_plot_keep_names_as_text(options, backtest, tmp_path):
     page = (tmp_path / "page.html").read_text()
     assert "&lt;b&gt;$x^$" in page
     assert "<b>$x" not in page
-    assert "Best fixed mix" in page
-    assert "Only the first horizon is drawn" in page
+    assert "Was combining worth it?" in page
+    assert "Error by horizon" in page
     assert len(result.plot().axes) >= 3
 
 

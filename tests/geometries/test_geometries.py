@@ -27,6 +27,7 @@ def close(expected):
 
 
 @pytest.mark.parametrize("geometry", BUILT_IN, ids=repr)
+@pytest.mark.slow
 def test_built_in_geometries_obey_the_laws(geometry):
     bg.check_geometry(geometry)
     assert pickle.loads(pickle.dumps(geometry)) == geometry
@@ -87,6 +88,7 @@ def test_conjugates():
 
 
 @pytest.mark.parametrize("size", [1, 1e3, 1e9])
+@pytest.mark.slow
 def test_many_constraints_far_from_the_start_lead_to_the_linear_program(size, rng):
     A = np.vstack([np.ones(30), rng.normal(size=(11, 30))])
     domain = bg.Affine(A, A @ rng.dirichlet(np.ones(30))).within(bg.Entropy())

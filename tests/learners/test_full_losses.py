@@ -65,6 +65,7 @@ def test_lazy_and_greedy_part_once_the_projection_acts(rng):
 @interpreted
 @pytest.mark.parametrize("rule", [bg.FTRL, bg.OMD])
 @pytest.mark.parametrize("domain", [bg.Reals(3), bg.L2Ball(3, 0.5)], ids=repr)
+@pytest.mark.slow
 def test_the_logarithmic_bound_covers_the_regret_of_a_learner_that_continues(rule, domain, rng):
     X, y = regression(rng, 2000)
     whole, learner = rule(domain, rate=CURVED).run(X, np.sign(y), **SVM), rule(domain, rate=CURVED)

@@ -63,6 +63,7 @@ def test_projections_are_feasible_and_obey_the_pythagorean_inequality(domain, ge
 
 @pytest.mark.interpreted
 @pytest.mark.parametrize(("domain", "geometry"), PAIRS, ids=repr)
+@pytest.mark.slow
 def test_regret_never_passes_its_bound(domain, geometry, rng):
     comparators = points(domain, geometry, rng, 5)
     for learner in learners(domain, geometry):

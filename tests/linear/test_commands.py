@@ -18,6 +18,8 @@ from bregman.io.read import write_table
 from bregman.linear import outputs
 from bregman.linear.readers import columnar
 
+pytestmark = pytest.mark.slow
+
 
 def write(name, content):
     with open(name, "wb") as file:

@@ -148,6 +148,7 @@ def test_what_a_column_holds(cells, role):
     assert delimited.role_of(cells) == role
 
 
+@pytest.mark.slow
 def test_damaged_files_give_an_error_or_a_result_and_stay_in_bounds(tmp_path):
     script, cases = Path(__file__).with_name("fuzzing.py"), 450
     command = [sys.executable, script, tmp_path, str(cases)]

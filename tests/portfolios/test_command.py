@@ -55,6 +55,7 @@ def test_json_output_and_summary_equal_the_library(run):
 
 @pytest.mark.parametrize("method", ["eg", "ons", "ogd", "uniform"])
 @pytest.mark.parametrize("relatives", [False, True])
+@pytest.mark.slow
 def test_day_by_day_equals_the_backtest(method, relatives, run):
     table, options = market(), ["--method", method, "--fee", "0.01", *["--relatives"] * relatives]
     if relatives:

@@ -17,6 +17,8 @@ from bregman.solve.mixes.log import log_mixes
 from bregman.solve.mixes.piecewise_linear import piecewise_linear_mixes
 from bregman.solve.mixes.squared import square_mixes
 
+pytestmark = pytest.mark.slow
+
 D = 6
 ROWS = np.array([[1.0, 2, 0, -1, 0, 3], [0, 1, -1, 1, 2, 0]])
 LEVELS = ROWS.mean(axis=1)

@@ -10,6 +10,8 @@ from bregman.solve.hindsight import best_fixed
 from bregman.solve.mirror_methods import MirrorStepper, accelerated, averaged
 from bregman.solve.objective import Objective
 
+pytestmark = pytest.mark.slow
+
 D = 6
 SIMPLEX = bg.Simplex(D)
 DOMAINS = [
