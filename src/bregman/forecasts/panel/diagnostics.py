@@ -11,6 +11,7 @@ from bregman.checks import Array
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.base import Known, Panel
 from bregman.forecasts.panel.names import meaning
+from bregman.forecasts.rows import ranges, repeats
 from bregman.tables.columns import listing
 from bregman.tables.text import number
 
@@ -43,8 +44,14 @@ def _sample(panel: Panel) -> NDArray[np.int64]:
     if panel.series is None:
         return np.linspace(0, len(panel) - 1, most).astype(np.int64)
     some = panel.series[np.linspace(0, len(panel) - 1, min(_SERIES, most // 8)).astype(np.int64)]
-    if panel.series.dtype.kind == "u" and panel.series.max() < len(panel):
-        rows = np.flatnonzero(np.isin(np.arange(int(panel.series.max()) + 1), some)[panel.series])
+    first = ~repeats(panel.series)
+    if 4 * np.count_nonzero(first) < len(panel):
+        # Where a series' rows lie together, it is enough to look at the first of them.
+        starts = np.flatnonzero(first)
+        chosen = np.isin(panel.series[starts], some)
+        rows = ranges(starts[chosen], np.diff(starts, append=len(panel))[chosen])
+    elif panel.series.min() >= 0 and (last := int(panel.series.max())) < len(panel):
+        rows = np.flatnonzero(np.isin(np.arange(last + 1), some)[panel.series])
     else:
         rows = np.flatnonzero(np.isin(panel.series, some))
     return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(np.int64)]
