@@ -1,5 +1,5 @@
 site_name: bregman
-site_description: Online convex optimization, compiled: combine forecasts, learn from streams, and solve with a proven gap
+site_description: "Online convex optimization, compiled: combine forecasts, learn from streams, and solve with a proven gap"
 theme:
   name: readthedocs
 markdown_extensions:
