@@ -8,6 +8,7 @@ from bregman.cli import options, streams, terminal
 from bregman.tables.text import counted
 
 
+@streams.with_reading_options
 def command(
     files: streams.Files,
     model: streams.Model,
@@ -18,16 +19,8 @@ def command(
         ),
     ] = None,
     weight: streams.Weight = None,
-    skip_bad: streams.SkipBad = False,
     json: options.Json = False,
-    format: streams.Format = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    header_line: options.HeaderLine = None,
-    missing: options.Missing = None,
-    columns: options.Columns = None,
+    **reading: Any,
 ) -> None:
     """Report a linear model's loss, AUC and calibration on labelled files."""
     from bregman.linear import streaming
@@ -39,8 +32,7 @@ def command(
     facts = facts_of(learner)
     labels = ReservedColumn(target or facts.get("target") or "y", "--target")
     weights = ReservedColumn(weight, "--weight") if weight else None
-    reading = format, delimiter, decimal, encoding, sheet, header_line, skip_bad, missing, columns
-    request = ReadOptions(labels, weights, *reading, evaluates=True)
+    request = ReadOptions(labels, weights, evaluates=True, **reading)
     progress = streaming.begin(learner, files)
     with streams.progress_bar(progress, lambda: counted(progress.rows, "row")) as show:
         figures = streaming.evaluate(learner, files, request, progress, show)

@@ -1,14 +1,15 @@
 """``bregman predict``: apply a linear model to files."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from bregman.cli import options, paths, streams, terminal
+from bregman.cli import paths, streams, terminal
 from bregman.tables.text import counted
 
 
+@streams.with_reading_options
 def command(
     files: streams.Files,
     model: streams.Model,
@@ -18,15 +19,7 @@ def command(
             "--output", metavar="OUT", help="A .csv, .tsv, .csv.gz or .parquet file; else they are printed."
         ),
     ] = None,
-    skip_bad: streams.SkipBad = False,
-    format: streams.Format = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    header_line: options.HeaderLine = None,
-    missing: options.Missing = None,
-    columns: options.Columns = None,
+    **reading: Any,
 ) -> None:
     """Predict each row of some files, in their order. Lines on a pipe are answered as they come."""
     output = None if str(output) == "-" else output
@@ -38,9 +31,7 @@ def command(
     if output is not None:
         check_table_name(output)
     learner = streams.load_model(model)
-    request = ReadOptions(
-        None, None, format, delimiter, decimal, encoding, sheet, header_line, skip_bad, missing, columns
-    )
+    request = ReadOptions(**reading)
     progress = streaming.begin(learner, files)
     with streams.progress_bar(progress, lambda: counted(progress.rows, "row")) as show:
         outputs.write(streaming.predict(learner, files, request, progress, show), output)

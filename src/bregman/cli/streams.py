@@ -1,6 +1,7 @@
-"""What the commands for linear models share: their files, their model and their progress bar."""
+"""What the commands for linear models share: their files, how to read them, their model and their progress bar."""
 
 import contextlib
+import inspect
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bregman.cli import terminal
+from bregman.cli import options, terminal
 
 if TYPE_CHECKING:
     from bregman.linear.model import LinearModel
@@ -21,15 +22,37 @@ Files = Annotated[
         help="CSV, TSV, Parquet, LIBSVM or Vowpal Wabbit files, plain or gzipped; - is standard input.",
     ),
 ]
-Format = Annotated[
-    str | None,
-    typer.Option("--format", metavar="NAME", help="csv, libsvm or vw, if name and content do not tell."),
-]
 Model = Annotated[Path, typer.Option("--model", metavar="FILE", help="A model saved by train.")]
 Weight = Annotated[
     str | None, typer.Option("--weight", metavar="COLUMN", help="A table's column of sample weights.")
 ]
-SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Pass over malformed lines and count them.")]
+
+_READING = {
+    "skip_bad": Annotated[bool, typer.Option("--skip-bad", help="Pass over malformed lines and count them.")],
+    "format": Annotated[
+        str | None,
+        typer.Option("--format", metavar="NAME", help="csv, libsvm or vw, if name and content do not tell."),
+    ],
+    "delimiter": options.Delimiter,
+    "decimal": options.Decimal,
+    "encoding": options.Encoding,
+    "sheet": options.Sheet,
+    "header_line": options.HeaderLine,
+    "missing": options.Missing,
+    "columns": options.Columns,
+}
+
+
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Declare a command's last parameter, ``**reading``, as the options that `ReadOptions` takes."""
+    *own, _ = inspect.signature(command).parameters.values()
+    kind = inspect.Parameter.KEYWORD_ONLY
+    shared = [
+        inspect.Parameter(name, kind, default=False if name == "skip_bad" else None, annotation=option)
+        for name, option in _READING.items()
+    ]
+    command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    return command
 
 
 def load_model(path: Path, option: str = "--model") -> "LinearModel":

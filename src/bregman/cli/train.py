@@ -30,6 +30,7 @@ def _fixed(flag: str, metavar: str | None, text: str) -> Any:
     )
 
 
+@streams.with_reading_options
 def command(
     files: streams.Files,
     model: Annotated[
@@ -54,7 +55,6 @@ def command(
             help="Hold out this share of the rows. Stop when their loss rises, and keep the best pass.",
         ),
     ] = None,
-    skip_bad: streams.SkipBad = False,
     json: options.Json = False,
     loss: Annotated[
         str | None, _fixed("--loss", "NAME", "logistic (the default), hinge, squared or pinball.")
@@ -95,14 +95,7 @@ def command(
     intercept: Annotated[
         bool | None, _fixed("--intercept/--no-intercept", None, "On unless turned off.")
     ] = None,
-    format: streams.Format = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    header_line: options.HeaderLine = None,
-    missing: options.Missing = None,
-    columns: options.Columns = None,
+    **reading: Any,
 ) -> None:
     """Learn a linear model from files of any size."""
     paths.check_outputs(files, {"--model": model})
@@ -132,9 +125,7 @@ def command(
     # The model is saved inside the block, where Ctrl-C cannot break into that.
     with open_state(model, STATE_KIND, given, "--model", save=False) as learner:
         reserved = streaming.reserved_columns(learner, target, weight)
-        request = ReadOptions(
-            *reserved, format, delimiter, decimal, encoding, sheet, header_line, skip_bad, missing, columns
-        )
+        request = ReadOptions(*reserved, **reading)
         progress = streaming.begin(learner, files, passes, holdout)
         with _stopping_gently(progress):
             with streams.progress_bar(progress, lambda: _describe(progress, passes)) as show:
