@@ -221,3 +221,8 @@ def test_a_first_relative_of_zero_is_not_foreseen():
     assert list(bg.portfolio(relatives, relatives=True, method="uniform").wealth) == [1, 0.5, 0.25, 0.5]
     account = bg.Portfolio(relatives=True, method="uniform")
     assert [account.run(row[None]).wealth[-1] for row in relatives] == [0.5, 0.25, 0.5]
+
+
+def test_a_bandit_is_refused_by_name():
+    with pytest.raises(bg.BregmanError, match="A Bandit"):
+        bg.Portfolio(method=bg.Bandit(2))

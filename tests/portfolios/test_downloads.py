@@ -1,6 +1,7 @@
 """Which columns are traded: those of a price download, or those that the user names."""
 
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -69,6 +70,43 @@ def test_a_download_is_traded_at_its_closes(shape, command):
 )
 def test_a_download_of_one_asset(frame, name, command):
     assert command(frame) == ([name], 3)
+
+
+@pytest.mark.parametrize(
+    "tickers", [(7203, 6758), ("茅台", "平安"), ("Apple", "Gold"), ("LOW", "BRK-B")], ids=str
+)
+@pytest.mark.parametrize("form", [None, "{0}_{1}", "{1} {0}", "{1}/{0}"])
+def test_any_tickers_and_further_fields_leave_the_closes(tickers, form):
+    frame = pd.concat(FIELDS | {"Dividends": CLOSES * 0 + 1, "Stock Splits": CLOSES * 0}, axis=1)
+    frame = frame.rename(columns=dict(zip(CLOSES, tickers, strict=True)), level=1)
+    if form:
+        frame.columns = [form.format(*pair) for pair in frame]
+    result = bg.portfolio(frame, method="uniform")
+    assert (result.assets, list(result.wealth)) == (list(map(str, tickers)), [1, 1.5, 3])
+
+
+def test_numbered_fields_are_no_tickers_and_the_note_names_what_is_left_out():
+    frame = ONE.set_axis([f"{i}. {name.lower()}" for i, name in enumerate(ONE, 1)], axis=1).assign(Gold=2.0)
+    result = bg.portfolio(frame)
+    assert (result.assets, result.wealth[-1]) == (["4. close"], 3)
+    assert "'Gold'" in result.notes[0]
+
+
+def test_fields_under_unknown_names_are_told_by_their_moves(rng):
+    ticks = 50 * rng.lognormal(0, 0.004, 40 * 25).cumprod().reshape(40, 25)
+    bars = {"o": ticks[:, 0], "h": ticks.max(axis=1), "l": ticks.min(axis=1), "c": ticks[:, -1]}
+    with pytest.warns(bg.DataWarning, match="'o', 'h', 'l', 'c' move like one asset's"):
+        bg.portfolio(bars | {"v": rng.uniform(1e5, 1e6, 40)}, method="uniform")
+    with pytest.warns(bg.DataWarning, match="volume is no price.*'total_volume'"):
+        bg.portfolio({"price": [1, 2], "total_volume": [900, 700]}, method="uniform")
+    with warnings.catch_warnings(action="error"):
+        bg.portfolio(bars, assets=list(bars), method="uniform")
+        bg.portfolio(100 * rng.lognormal(0, 0.02, (40, 200)).cumprod(axis=0), method="uniform")
+
+
+def test_an_adjusted_close_that_stops_before_the_close_warns():
+    with pytest.warns(bg.DataWarning, match="'Adj Close' is empty in 1 of the rows.*row 2"):
+        bg.portfolio(ONE.assign(**{"Adj Close": [9, 9, np.nan]}))
 
 
 def test_a_download_goes_on_day_by_day():

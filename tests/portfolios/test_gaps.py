@@ -77,3 +77,10 @@ def test_a_state_of_format_2_keeps_its_assets_and_holds_gaps(tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["wealth"] == pytest.approx(1.2 * 1.5)
     assert main(["portfolio", str(tmp_path / "p.csv"), "--state", state, "--asset", "other"]) == 2
     assert "--asset 'other' contradicts" in capsys.readouterr().err
+
+
+def test_a_price_of_zero_is_called_a_loss_and_warns_if_prices_resume():
+    result = bg.portfolio({"A": [10, 0, 0], "B": [10, 10, 10]}, method="uniform")
+    assert (result.wealth[-1], result.notes) == (0.5, ["Lost in full at a price of 0: 'A'."])
+    with pytest.warns(bg.DataWarning, match="row 1: the price of 'A' is 0"):
+        bg.portfolio({"A": [10, 0, 10], "B": [10, 10, 10]}, method="uniform")

@@ -10,7 +10,7 @@ import numpy as np
 from bregman import checks
 from bregman.errors import IncompatibleError, InputError, NumericalError
 from bregman.learners import Learner
-from bregman.portfolios import market, methods, wealth
+from bregman.portfolios import diagnostics, market, methods, wealth
 from bregman.portfolios.market import Quotes
 from bregman.portfolios.result import PortfolioResult
 from bregman.portfolios.settings import PortfolioSettings
@@ -186,6 +186,8 @@ class Portfolio:
         notes = list(quotes.notes)
         quotes.check(settings.relatives, advice)
         before = self._state or PortfolioState.opening(quotes)
+        if not (self._state or settings.assets or settings.relatives):
+            diagnostics.warn_of_fields(quotes.values, before.assets)
         values, skipped = before.aligned(quotes, notes), before.seen(quotes)
         if not settings.relatives:
             before = before.scale_checked(quotes, values, skipped)
@@ -203,6 +205,8 @@ class Portfolio:
             first, days = 1, market.from_prices(values[1:], values[0], values[0] > 0, settings.hold_gaps)
         else:
             days = market.from_prices(values[first:], before.last, before.listed, settings.hold_gaps)
+        if not settings.relatives:
+            diagnostics.warn_of_zeros(days, before.assets, lambda day: quotes.place(first + day))
         fresh = learner.rounds == 0
         played = methods.play(learner, days, lambda day: quotes.place(first + day))
         trades = wealth.trade(played.weights, days, played.growth, before.holdings, settings.fee)
@@ -228,7 +232,7 @@ class Portfolio:
             drawdown=depths,
             bound=None if bound is None else bound + after.regret_allowance,
             skipped=skipped,
-            notes=notes + _gap_notes(days, before.assets, settings.hold_gaps, values),
+            notes=notes + diagnostics.gap_notes(days, before.assets, settings.hold_gaps, values),
             _source=RunRecord(settings, quotes, days, played, learner.domain, before, after, linearized),
         )
 
@@ -301,16 +305,3 @@ def _array_quotes(prices: Any, settings: PortfolioSettings) -> Quotes:
             f"prices needs a row for each day and a column for each asset, but its shape is {values.shape}."
         )
     return Quotes(values)
-
-
-def _gap_notes(days: market.Days, assets: list[str], hold_gaps: bool, values: checks.Array) -> list[str]:
-    if hold_gaps:
-        stale = days.listed & np.isnan(values[-1]) & market.has_values(values[-1:])
-        note = "Still held at an earlier price, for want of one in the last row: {}."
-    elif days.tradable.all() and days.listed.all():
-        return []
-    else:
-        held = np.vstack([days.tradable, days.listed[None]])
-        stale = (held[:-1] & ~held[1:]).any(axis=0)
-        note = "Sold at the last price when prices stopped: {}. To hold through a gap, give hold_gaps (--hold-gaps)."
-    return [note.format(listing([assets[i] for i in np.flatnonzero(stale)]))] if stale.any() else []

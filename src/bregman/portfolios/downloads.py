@@ -3,7 +3,11 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-# The fields that can serve as the price, the best first, in lower case and without anything but letters.
+import numpy as np
+
+from bregman.checks import Array
+
+# The fields that can serve as the price, the best first, in lower case and without spaces or punctuation.
 _CLOSES = (
     "adjclose",
     "adjustedclose",
@@ -19,9 +23,12 @@ _RANGE = ("open", "high", "low")
 _FIELDS = {*_CLOSES, *_RANGE, "volume", "vol"}
 _FIELD = r"(?i:adj(?:usted)?[ ._]*close|adjusted|close|open|high|low|volume)"
 # pandas' two levels of names as text, then AAA.Close and Close_AAA.
-_LEVELS = re.compile(r"\('(.*)', '(.*)'\)")
-_JOINED = [re.compile(rf"(.+?)[ ._:-]+({_FIELD})"), re.compile(rf"({_FIELD})[ ._:-]+(.+)")]
+_LEVELS = re.compile(r"""\(['"]?(.*?)['"]?, ['"]?(.*?)['"]?\)""")
+_JOINT = re.compile("[ ._:/-]+")
+_JOINED = [re.compile(rf"(.+?){_JOINT.pattern}({_FIELD})"), re.compile(rf"({_FIELD}){_JOINT.pattern}(.+)")]
 _HINT = re.compile("(?i)close|adjusted|high")
+# The fewest and the most rows from which to tell a day's range.
+_FEWEST, _MOST = 20, 60
 
 TICKER_NAMES = ("ticker", "symbol", "name", "code")
 
@@ -47,15 +54,25 @@ def closes(
         if field in _FIELDS:
             fields.setdefault(ticker, {})[field] = name
     chosen = {ticker: close for ticker, columns in fields.items() if (close := _close(columns))}
-    others = [name for name, (ticker, _) in parts.items() if ticker in chosen and name != chosen[ticker]]
-    if "" in chosen and len(fields[""].keys() & _RANGE) < 2:
-        # With just a close and a volume, the further columns may well be assets.
-        others = [name for name in others if parts[name][0] or parts[name][1] in _FIELDS]
+    # With just a close and a volume, the further columns may well be assets.
+    whole = "" in chosen and len(fields[""].keys() & _RANGE) >= 2
+    others = [
+        name
+        for name, (ticker, field) in parts.items()
+        if (ticker in chosen and name != chosen[ticker] and (ticker or whole or field in _FIELDS))
+        or (field not in _CLOSES and any(end and end in chosen for end in _ends(name, levels.get(name))))
+    ]
     if set(known) & set(chosen.values()) and set(known) & {
         name for name in others if parts[name][1] in _FIELDS
     }:
         return {}, []
     return chosen, others
+
+
+def plain_closes(names: Collection[str], levels: Mapping[str, tuple[str, str]]) -> dict[str, str]:
+    """Each ticker's column of unadjusted closes, if it is among ``names``."""
+    parts = {name: _parts(name, levels.get(name)) for name in names}
+    return {ticker: name for name, (ticker, field) in parts.items() if field == "close"}
 
 
 def _close(columns: Mapping[str, str]) -> str | None:
@@ -64,8 +81,16 @@ def _close(columns: Mapping[str, str]) -> str | None:
     return next((columns[field] for field in usable if field in columns), None) if len(columns) > 1 else None
 
 
+def _ends(name: str, pair: tuple[str, ...] | None) -> Sequence[str]:
+    """The parts of a name that could be a ticker beside an unknown field, as in Dividends_AAA."""
+    if match := _LEVELS.fullmatch(name):
+        return match.groups()
+    return pair or [end for at in _JOINT.finditer(name) for end in (name[: at.start()], name[at.end() :])]
+
+
 def _plain(field: str) -> str:
-    return re.sub("[^a-z]", "", field.lower())
+    """Some vendors number their fields, as in "4. close". Any other digits may be a ticker."""
+    return re.sub(r"^\d\. |[\W_]", "", field.lower())
 
 
 def _parts(name: str, pair: tuple[str, ...] | None) -> tuple[str, str]:
@@ -76,6 +101,31 @@ def _parts(name: str, pair: tuple[str, ...] | None) -> tuple[str, str]:
         return "", _plain(name)
     # OPEN and LOW are tickers too, but a field is rarely in capitals where the other part is not.
     first, second = sorted(
-        pair, key=lambda part: (_plain(part) in _FIELDS or part.istitle(), not part.isupper())
+        pair,
+        key=lambda part: (
+            _plain(part) in _FIELDS or part.istitle(),
+            not part.isupper(),
+            _plain(part) in _FIELDS,
+        ),
     )
     return first, _plain(second)
+
+
+def day_range(prices: Array) -> list[int]:
+    """Four columns that move as one asset's open, high, low and close do, whatever their names. Usually none.
+
+    Two of them keep changing places, between two others that are only a few days' moves apart.
+    """
+    recent = prices[-_MOST:]
+    if len(recent) < _FEWEST or recent.shape[1] < 4:
+        return []
+    order = np.argsort(np.nansum(recent, axis=0))
+    ranked = recent[:, order]
+    low, first, second, high = ranked[:, :-3], ranked[:, 1:-2], ranked[:, 2:-1], ranked[:, 3:]
+    outside = (np.minimum(first, second) < low) | (np.maximum(first, second) > high)
+    for at in np.flatnonzero(~outside.any(axis=0)):
+        lead, width = first[:, at] - second[:, at], high[:, at] - low[:, at]
+        swaps = np.count_nonzero(lead[1:] * lead[:-1] < 0)
+        if swaps > len(recent) / 4 and np.nansum(width) < 5 * np.nansum(np.abs(np.diff(first[:, at]))):
+            return sorted(order[at : at + 4].tolist())
+    return []

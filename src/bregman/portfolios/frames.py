@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from bregman.errors import InputError
-from bregman.portfolios import downloads, roles
+from bregman.portfolios import diagnostics, downloads, roles
 from bregman.portfolios.counters import counts_time
 from bregman.portfolios.market import Quotes
 from bregman.tables import numbers
@@ -101,7 +101,8 @@ def _from_columns(columns: list[pl.Series], frame: Frame, given: PriceColumns, f
     """Find the time and the assets among inert ``columns``."""
     place, option = frame.place, "--time" if file else "time="
     by_name = {name_of(column): column for column in columns}
-    closes, others = downloads.closes(list(by_name), file.levels if file else {}, given.known)
+    levels = file.levels if file else {}
+    closes, others = downloads.closes(list(by_name), levels, given.known)
     fields = set(others)
     if given.assets and all(find_column(by_name, name) for name in given.assets):
         # The user has named columns, not tickers.
@@ -116,7 +117,13 @@ def _from_columns(columns: list[pl.Series], frame: Frame, given: PriceColumns, f
     else:
         time = by_name[require_column(by_name, given.time, option, frame.source)]
 
-    notes = [_download_note(closes)] if closes else []
+    left_out = [
+        name for name, c in by_name.items() if name in fields and c is not time and c.dtype.is_numeric()
+    ]
+    notes = [_download_note(closes, left_out)] if closes else []
+    for ticker, name in downloads.plain_closes(left_out, levels).items():
+        if ticker in closes:
+            diagnostics.warn_of_unadjusted(by_name[closes[ticker]], by_name[name], place)
     renamed = {name: ticker or name for ticker, name in closes.items()}
     spare = {*fields, *frame.index_names}
     offered = [
@@ -152,8 +159,9 @@ def _is_field(column: pl.Series, fields: Collection[str]) -> bool:
     return name_of(column) in fields and column.dtype.is_numeric() and not roles.may_be_time(column.name)
 
 
-def _download_note(closes: dict[str, str]) -> str:
-    return f"This is a price download: traded at {listing(list(closes.values()))}, and left out its other fields."
+def _download_note(closes: dict[str, str], others: list[str]) -> str:
+    traded = f"This is a price download: traded at {listing(list(closes.values()))}"
+    return f"{traded}, and left out {listing(others) or 'its other fields'}."
 
 
 def _named(columns: list[pl.Series], given: PriceColumns, place: Place, source: str) -> list[pl.Series]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from bregman import checks, frozen
 from bregman.domains import Simplex
 from bregman.errors import IncompatibleError, InputError
-from bregman.learners import Learner
+from bregman.learners import Bandit, Learner
 from bregman.portfolios import methods
 from bregman.rates import Rate, checked_rate
 from bregman.tables.columns import fold
@@ -50,6 +50,8 @@ class PortfolioSettings(NamedTuple):
         if isinstance(method, Learner):
             if not isinstance(method.domain, Simplex):
                 raise IncompatibleError(f"A portfolio needs a learner on a Simplex, not on {method.domain}.")
+            if isinstance(method, Bandit):
+                raise IncompatibleError("A Bandit picks one arm and cannot hold a mix. Use OMD or FTRL.")
             if rate is not None or limits != (0, 1):
                 raise IncompatibleError("A learner has its own rate and limits. Set them where it is built.")
             return cls(repr(method), None, fee, bool(relatives), *limits)
