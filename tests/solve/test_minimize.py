@@ -279,3 +279,10 @@ def test_a_restart_from_the_answer_succeeds(rng):
 
         first = bg.minimize(loss, bg.Orthant(3), jac=True)
         assert bg.minimize(loss, bg.Orthant(3), jac=True, start=first.x).success
+
+
+@pytest.mark.parametrize("domain", [SIMPLEX, bg.Box(-np.ones(D), 1), bg.Reals(D)], ids=str)
+def test_a_start_at_a_maximum_is_no_proof(domain):
+    assert not bg.minimize(lambda w: (-w @ w, -2 * w), domain, jac=True, max_iterations=20).success
+    assert not bg.minimize(lambda w: (w[0], 0 * w), domain, jac=True, max_iterations=20).success
+    assert bg.minimize(lambda w: (w @ w, 2 * w), domain, jac=True, max_iterations=20).success

@@ -18,6 +18,9 @@ class StoppingRule:
     def is_met(self, count: int) -> bool:
         """Whether to stop after ``count`` steps. Each fall of the estimate by 1e8 is a chance to stop at rounding."""
         objective, tol = self.objective, self.tol
+        if not count and objective.gap <= objective.allowed(tol):
+            # A maximum has a level tangent too, and only points beside it can show that it is no minimum.
+            objective.rise()
         if objective.gap <= objective.allowed(tol) < np.inf:
             return True
         if objective.estimate < self.estimate / 2 or self.value - objective.best.value > self.estimate:
