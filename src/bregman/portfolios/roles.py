@@ -148,7 +148,7 @@ def assets(
             texts.append(column)
         else:
             found.append(prices)
-            if new and may_be_time(name) and column.dtype.is_integer():
+            if new and ((may_be_time(name) and column.dtype.is_integer()) or "volume" in fold(name)):
                 notes.append(
                     f"{name!r} is traded as an asset. If it is not one, name the assets with --asset."
                 )
