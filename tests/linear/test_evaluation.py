@@ -110,3 +110,12 @@ def test_a_holdout_that_cannot_work_is_refused(run, shop, words, message):
     shop.write_csv("a.csv")
     file, share = words.split()
     assert message in run("train", file, "--holdout", share, "--model", "m", status=2)
+
+
+@pytest.mark.parametrize("loss", ["logistic", "hinge"])
+def test_the_auc_of_several_classes_is_that_of_the_predictions(shop, loss):
+    model = bg.LinearModel(loss=loss)
+    model.learn(shop, "pay")
+    columns = zip(model.classes, model.predict(shop).T, strict=True)
+    expected = np.mean([metrics.roc_auc_score(shop["pay"] == label, column) for label, column in columns])
+    assert model.evaluate(shop, "pay")["auc"] == pytest.approx(expected, rel=1e-9)
