@@ -363,6 +363,8 @@ def test_one_partition_is_the_local_model_with_weights_and_passes(spark, rng):
         bs.predict(rows, model)
     with pytest.raises(bg.BregmanError, match="cannot be mixed"):
         bs.train(rows)
+    # The model's own column of weights is no feature, even where it is not named again.
+    assert bs.train(rows.drop("array"), model, rounds=1).rows == 600
     with pytest.raises(bg.BregmanError, match="learnt with 'y' as target"):
         bs.train(rows, model, features="v", target="w")
 

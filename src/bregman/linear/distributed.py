@@ -6,6 +6,7 @@ from typing import Any
 from bregman.errors import InputError
 from bregman.linear import targets
 from bregman.linear.features.reserved import ReservedColumn
+from bregman.linear.inputs import own_columns
 from bregman.linear.model import LinearModel
 
 
@@ -19,8 +20,14 @@ def take_columns(model: LinearModel, names: Sequence[str], target: str, weight: 
         role: names[ReservedColumn.checked(name, role, own, state).position(names, "data")]
         for role, (name, own) in given.items()
     }
-    state.target, state.weight = roles["target"], roles.get("weight")
+    state.target, state.weight = roles["target"], roles.get("weight", state.weight)
     return roles
+
+
+def possible_features(model: LinearModel, names: Sequence[str]) -> list[str]:
+    """``names`` without the model's own target and weight."""
+    own = own_columns(model._state, names)
+    return [name for position, name in enumerate(names) if position not in own]
 
 
 def classifies(model: LinearModel) -> bool:

@@ -88,7 +88,8 @@ def train(
     model = LinearModel() if model is None else copy.deepcopy(_checked(model))
     columns = column_types(data, "data")
     roles = distributed.take_columns(model, list(columns), target, weight)
-    inputs = _features_to_learn({k: v for k, v in columns.items() if k not in roles.values()}, features)
+    left = distributed.possible_features(model, list(columns))
+    inputs = _features_to_learn({name: columns[name] for name in left}, features)
     context = _context(data)
     rows = data.select(
         *inputs.selected(),
