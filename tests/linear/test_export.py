@@ -49,6 +49,16 @@ def test_the_manuals_scorer_equals_predict(run, scores, shop, options, target):
     assert export["classes"] == list(model.classes)
 
 
+def test_the_manuals_scorer_reads_letters_and_spaces_as_the_model_does(scores, tmp_path):
+    rows = [{"t": text, "c": text} for text in ("VIỆT Ở", "ΟΔΟΣ", "İyi", "ＡＢ", "ẞ Ⱥ Ἀ", "shop\xa0")]
+    model = bg.LinearModel(text="t")
+    model.learn(rows * 3, [0, 1] * 9)
+    model.export(tmp_path / "m.json")
+    export = json.loads((tmp_path / "m.json").read_text())
+    assert_allclose([expit(*scores(export, row)) for row in rows], model.predict(rows), rtol=1e-9)
+    assert {"t=việt", "t=ở", "t=ἀ"} <= set(export["names"].values())
+
+
 def test_an_arrays_export_has_its_coefficients_by_name(sample, tmp_path):
     model = bg.LinearModel()
     model.learn(*sample)

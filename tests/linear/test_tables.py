@@ -87,6 +87,15 @@ def test_words_for_no_value(run, train, shop, save):
     words = ["--missing", "nd", "--missing=-999", "--missing", "donnée non disponible"]
     assert train("data", *words)["unlabelled"] == 120
     assert_array_equal(predicted(run, "data", *words), model.predict(table))
+    # The model remembers the spellings, for files, frames and dicts alike.
+    assert_array_equal(predicted(run, "data"), model.predict(table))
+    saved = bg.load("m")
+    assert_array_equal(saved.predict(spelt), model.predict(table))
+    assert [saved.predict_one(row) for row in spelt.to_dicts()] == pytest.approx(
+        model.predict(table), rel=1e-12
+    )
+    assert train("data")["unlabelled"] == 120
+    assert "-999" in json.loads(run("export", "m"))["missing"]
 
 
 def test_a_word_among_numbers_suggests_missing_and_not_skipping_most_rows(run):

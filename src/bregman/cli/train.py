@@ -132,6 +132,7 @@ def command(
                 streaming.train(learner, files, request, progress, show, passes=passes, holdout=holdout)
             _check_learnt(progress, files)
             learner.save(model)
+    progress.metrics.order.warn_if_sorted()
     facts = facts_of(learner)
     for column in reserved if "target" in facts else ():
         if column and column.former:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bregman.errors import FileError, NumericalError
 from bregman.io.atomic import PathLike, replacing
-from bregman.linear.features.words import WORD
+from bregman.linear.features.words import WORD, lower_cases
 from bregman.linear.rules import mixture
 from bregman.linear.state import UNSEEN_SCORE, ModelState
 from bregman.tables.cells import MISSING
@@ -50,7 +50,8 @@ def exported(state: ModelState) -> dict[str, Any]:
         "text": schema.texts,
         "ngrams": settings.ngrams,
         "word": WORD,
-        "missing": sorted(MISSING),
+        "lower": lower_cases() if schema.texts else {},
+        "missing": sorted(MISSING.union(schema.missing)),
         "namespaces": schema.namespaces,
         "ignore": settings.ignore,
         "interactions": True if settings.interactions is True else pairs,

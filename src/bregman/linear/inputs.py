@@ -1,14 +1,15 @@
 """What a caller passes as X, checked against the model and ready to become rows."""
 
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bregman.errors import IncompatibleError, InputError
+from bregman.errors import DataWarning, IncompatibleError, InputError
 from bregman.linear.features.arrays import MatrixRows
 from bregman.linear.features.reserved import ReservedColumn, reserve
-from bregman.linear.features.schema import SKIP
+from bregman.linear.features.schema import SKIP, FeatureSchema
 from bregman.linear.state import ModelState
 from bregman.tables.columns import find_column
 
@@ -34,10 +35,19 @@ def prepare(
         if settings.needs_names and not isinstance(X, np.ndarray):
             X = np.array(X, object)
         if not (settings.needs_names and X.ndim == 2):
-            return MatrixRows(X, settings, schema, learning=learning), {}
-    from bregman.linear.features.frames import FrameRows, columns_of
+            matrix = MatrixRows(X, settings, schema, learning=learning)
+            if matrix.width < schema.width and not state.counts_from_zero and matrix.uses_first_column():
+                warnings.warn(
+                    f"The model's features are numbered from 1 to {schema.width - 1}, but X has {matrix.width} "
+                    "columns and uses column 0, so each may be off by one. "
+                    "If X comes from load_svmlight_file, give that zero_based=True.",
+                    DataWarning,
+                    stacklevel=3,
+                )
+            return matrix, {}
+    from bregman.linear.features.frames import FrameRows, blanked, columns_of
 
-    columns = columns_of(X)
+    columns = blanked(columns_of(X), schema.missing)
     names = [column.name for column in columns]
     reserved = reserve(names, wanted, source)
     values = {role: columns[position].to_numpy() for position, role in reserved.items()}
@@ -47,6 +57,22 @@ def prepare(
     if frame.faults:
         raise InputError(f"{source}, {frame.faults[min(frame.faults)]}")
     return frame, values
+
+
+def warn_if_among_features(y: Any, X: Any, schema: FeatureSchema) -> None:
+    """Warn of ``learn(table, table["click"])``, which learns to copy that column."""
+    name = getattr(y, "name", None)
+    if not isinstance(name, str) or name not in schema.roles:
+        return
+    from bregman.linear.features.frames import columns_of
+
+    if any(column.name == name and column.to_list() == list(y) for column in columns_of(X)):
+        warnings.warn(
+            f"y is the column {name!r} of X, which is then a feature too and gives the answer away. "
+            f"Start a new model, and pass y={name!r}.",
+            DataWarning,
+            stacklevel=3,
+        )
 
 
 def own_columns(state: ModelState, names: Sequence[str]) -> dict[int, int]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from bregman import losses
 from bregman.checks import Array
+from bregman.linear.order import TargetOrder
 from bregman.linear.settings import ModelSettings
 from bregman.linear.state import log_probabilities
 
@@ -19,6 +20,7 @@ class ProgressiveMetrics:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._total = self._weight = 0.0
+        self.order = TargetOrder(settings.classifies)
         # For each scorer, the weight in each bin of the other classes' rows, and of its own class's.
         self._counts: list[Array] = []
 
@@ -26,6 +28,7 @@ class ProgressiveMetrics:
         """Count some rows."""
         if not weights.all():
             scores, targets, weights = (array[weights > 0] for array in (scores, targets, weights))
+        self.order.add(targets)
         self._total += float((weights * row_losses(self._settings, scores, targets)).sum())
         self._weight += float(weights.sum())
         if not self._settings.classifies:

@@ -15,8 +15,9 @@ from bregman.io.atomic import PathLike
 from bregman.linear import evaluation, export, summary, targets
 from bregman.linear.features.reserved import ReservedColumn
 from bregman.linear.features.schema import LABEL, WEIGHT
-from bregman.linear.inputs import prepare
+from bregman.linear.inputs import prepare, warn_if_among_features
 from bregman.linear.labels import Label
+from bregman.linear.order import TargetOrder
 from bregman.linear.serving.server import RowServer
 from bregman.linear.settings import ModelSettings
 from bregman.linear.state import KIND, ModelState, restore
@@ -141,6 +142,10 @@ class LinearModel:
         data, named = prepare(state, X, {LABEL: target, WEIGHT: weight}, learning=True)
         weights = targets.weights(named.get(WEIGHT, sample_weight), data.size)
         labels, goals = targets.encoded(named.get(LABEL, y), data.size, state.settings, state.labels)
+        warn_if_among_features(y, X, data.schema)
+        order = TargetOrder(state.settings.classifies)
+        order.add(goals[weights > 0])
+        order.warn_if_sorted()
         state.admit(labels)
         if data.size:
             state.schema = data.schema

@@ -57,6 +57,11 @@ class ModelState:
         self.target: str | None = None
         self.weight: str | None = None
 
+    @property
+    def counts_from_zero(self) -> bool:
+        """Whether the model has learnt from an index 0, as it never does from most LIBSVM files."""
+        return self.schema.dense or any(scorer.table[0].any() for scorer in self.scorers)
+
     def admit(self, labels: Labels) -> None:
         """Make room for new classes."""
         scorers = self.scorers
@@ -158,7 +163,9 @@ class ModelState:
     def saved(self) -> Saved:
         """The state as it is kept on disk, with only the slots that are in use."""
         settings, schema = dataclasses.asdict(self.settings), dataclasses.asdict(self.schema)
-        version = 2 if self.settings.text or self.schema.namespaces else 1
+        version = 2 if self.settings.text or self.schema.namespaces or self.schema.missing else 1
+        if not self.schema.missing:
+            del schema["missing"]
         if version == 1:
             del settings["text"], settings["ngrams"], schema["texts"], schema["namespaces"]
         header = {

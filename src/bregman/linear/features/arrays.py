@@ -59,7 +59,7 @@ class MatrixRows:
             self._take_sparse(X)
         else:
             self._take_dense(X)
-        self.schema = schema.unnamed("X", self._width, dense=self._indices is None)
+        self.schema = schema.unnamed("X", self.width, dense=self._indices is None)
         schema.check_indices("X", learning=learning)
         if (at := first_beyond(self._values, settings.largest_value)) is not None:
             row = int(np.searchsorted(self._starts, at, side="right")) - 1
@@ -71,8 +71,8 @@ class MatrixRows:
         # Real types are converted a chunk at a time.
         array = X if type(X) is np.ndarray and X.dtype.kind in "biuf" else checks.floats(X, "X")
         _check_shape(array.shape)
-        self.size, self._width = array.shape
-        self._starts = np.arange(self.size + 1) * self._width
+        self.size, self.width = array.shape
+        self._starts = np.arange(self.size + 1) * self.width
         self._values = np.ascontiguousarray(array).reshape(-1)
 
     def _take_sparse(self, X: Any) -> None:
@@ -80,7 +80,7 @@ class MatrixRows:
         if X.dtype.kind not in "biuf":
             raise InputError(f"X must hold real numbers, but its type is {X.dtype}.")
         matrix = X.tocsr()
-        self.size, self._width = matrix.shape
+        self.size, self.width = matrix.shape
         self._starts = starts = matrix.indptr.astype(np.int64)
         fits = len(starts) == self.size + 1 and starts[-1] <= min(len(matrix.data), len(matrix.indices))
         if not (fits and starts[0] == 0 and (np.diff(starts) >= 0).all()):
@@ -88,8 +88,13 @@ class MatrixRows:
         self._values = matrix.data[: starts[-1]]
         self._indices = indices = np.ascontiguousarray(matrix.indices[: starts[-1]])
         # A negative index is a huge one when read without its sign.
-        if len(indices) and int(indices.view(f"u{indices.itemsize}").max()) >= self._width:
+        if len(indices) and int(indices.view(f"u{indices.itemsize}").max()) >= self.width:
             raise InputError("X is not a valid sparse matrix: an index is out of range. Build it again.")
+
+    def uses_first_column(self) -> bool:
+        """Whether any row has a value in column 0."""
+        firsts = self._starts[:-1] if self._indices is None else self._indices == 0
+        return self.width > 0 and bool((np.abs(self._values[firsts]) > 0).any())
 
     def chunks(self, names: FeatureNames | None) -> Iterator[SparseRows]:
         """The rows, in order. ``names`` gets the indices that share slots."""
@@ -99,11 +104,11 @@ class MatrixRows:
             last = max(int(np.searchsorted(self._starts, limit, side="right")) - 1, first + 1)
             low, high = self._starts[first], self._starts[last]
             if self._indices is None and len(columns) < high - low:
-                columns = np.tile(np.arange(self._width, dtype=np.int32), last - first)
+                columns = np.tile(np.arange(self.width, dtype=np.int32), last - first)
             indices = columns[: high - low] if self._indices is None else self._indices[low:high]
             starts = self._starts[first : last + 1] - low
             values = np.ascontiguousarray(self._values[low:high], dtype=np.float64)
-            if self._width > self._settings.mask + 1:
+            if self.width > self._settings.mask + 1:
                 yield from self._hashed(starts, indices.astype(np.int64), values, names)
             else:
                 rows = SparseRows(starts, indices.astype(np.int32, copy=False), values).frozen()

@@ -1,8 +1,9 @@
 """Data frames as rows: a number column is one feature, and any other has one for each value or word."""
 
 import datetime
+import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import narwhals as nw
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from bregman.compiled import kernel
-from bregman.errors import InputError
+from bregman.errors import DataWarning, InputError
 from bregman.linear.features.cells import tokenize
 from bregman.linear.features.names import FeatureNames
 from bregman.linear.features.pairing import MAX_ROW_FEATURES, Piece, rows_of
@@ -27,6 +28,7 @@ _CHUNK_CELLS = 1 << 19
 _CHUNK_BYTES = 1 << 28
 # Each byte or two of text may be a word, which takes far more room as a token.
 _CHUNK_WORD_BYTES = 1 << 22
+_SAMPLE_CELLS = 1000
 _LISTS = (list, tuple, np.ndarray)
 
 
@@ -42,6 +44,11 @@ def columns_of(X: Any) -> list[pl.Series]:
         return columns
     frame = nw.from_native(eager(X))
     return list((frame.collect() if isinstance(frame, nw.LazyFrame) else frame).to_polars().get_columns())
+
+
+def blanked(columns: list[pl.Series], missing: Collection[str]) -> list[pl.Series]:
+    """The columns with null for each of the user's own spellings of "no value"."""
+    return [numbers.blank(column, missing) for column in columns] if missing else columns
 
 
 def frame_of_row(row: Mapping[Any, Any]) -> pl.DataFrame:
@@ -106,10 +113,28 @@ def role_by_type(column: pl.Series) -> int:
         return UNDECIDED
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return NUMBER
-    return (
-        UNDECIDED
-        if numbers.is_text(column) and numbers.is_missing(column.cast(pl.String)).all()
-        else CATEGORY
+    if numbers.is_text(column) and numbers.is_missing(column.cast(pl.String)).all():
+        return UNDECIDED
+    if column.dtype == pl.String and _holds_unread_numbers(column.drop_nulls().head(_SAMPLE_CELLS)):
+        warnings.warn(
+            f"Column {name_of(column)!r} holds numbers as text, so each value is taken as a category. "
+            "Convert it to numbers and start a new model, or name it as a category if that is meant.",
+            DataWarning,
+            stacklevel=2,
+        )
+    return CATEGORY
+
+
+def _holds_unread_numbers(texts: pl.Series) -> bool:
+    """Whether all are numbers, with fractions or with a mark such as "?" that kept a reader from converting them.
+
+    Whole numbers alone are more likely identifiers, which were made text on purpose.
+    """
+    values, missing = texts.str.strip_chars().cast(pl.Float64, strict=False), numbers.is_missing(texts)
+    if missing.all() or (values.is_null() & ~missing).any():
+        return False
+    return bool(
+        (values.fill_nan(None) % 1 != 0).any() or texts.filter(missing).str.contains(r"^\s*[?.–—-]").any()
     )
 
 

@@ -55,6 +55,8 @@ class FeatureSchema:
         Whether all input so far has been dense arrays, which must all be that wide.
     namespaces : tuple of str
         Those of any Vowpal Wabbit text.
+    missing : tuple of str
+        The user's own spellings of "no value" in tables, in lower case.
     """
 
     named: bool | None = None
@@ -65,6 +67,7 @@ class FeatureSchema:
     dense: bool = False
     texts: tuple[str, ...] = ()
     namespaces: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
 
     @cached_property
     def roles(self) -> dict[str, int]:

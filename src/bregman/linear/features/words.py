@@ -22,15 +22,24 @@ def _lower_case(code: int) -> int:
     return ord(lower) if len(lower.encode()) == len(chr(code).encode()) else code
 
 
-# For each character of up to two bytes, which takes in Latin, Greek and Cyrillic: its lower case, or a space.
-_LOWER = np.array([_lower_case(code) for code in range(0x800)], np.int64)
+# For each character below U+2000, which takes in Latin, Greek and Cyrillic: its lower case, or a space.
+_LOWER = np.arange(0x2000, dtype=np.int16)
+for _block in (range(0x800), range(0x1E00, 0x2000)):
+    _LOWER[_block] = [_lower_case(code) for code in _block]
+
+
+def lower_cases() -> dict[str, str]:
+    """The letters that change, and what they become. Programming languages differ on a few, such as Σ and İ."""
+    return {chr(code): chr(lower) for code, lower in enumerate(_LOWER.tolist()) if lower not in (code, SPACE)}
 
 
 @jitable
-def _is_punctuation(text: Bytes, at: int) -> bool:
-    """Whether the character here lies in U+2000 to U+206F, or in U+3000 to U+303F."""
+def _long_character(text: Bytes, at: int) -> int:
+    """`_LOWER` for a character of three or four bytes, or -1 if it stays as it is."""
     code = (byte(text, at) & 0x1F) << 12 | (byte(text, at + 1) & 0x3F) << 6 | byte(text, at + 2) & 0x3F
-    return 0x2000 <= code < 0x2070 or 0x3000 <= code < 0x3040
+    if 0x1E00 <= code < 0x2000:
+        return int(_LOWER[code])
+    return SPACE if 0x2000 <= code < 0x2070 or 0x3000 <= code < 0x3040 else -1
 
 
 @jitable
@@ -44,11 +53,14 @@ def _keep_words(text: Bytes, start: int, end: int) -> int:
         elif lead < 0xE0:
             code, size = int(_LOWER[(lead & 0x1F) << 6 | byte(text, at + 1) & 0x3F]), 2
         else:
-            code, size = SPACE if _is_punctuation(text, at) else -1, 3 + (lead >= 0xF0)
+            code, size = _long_character(text, at), 3 + (lead >= 0xF0)
         if code < 0:
             for i in range(size):
                 text[kept + i] = byte(text, at + i)
             kept += size
+        elif code >= 0x800:
+            text[kept], text[kept + 1], text[kept + 2] = 0xE1, 0x80 | code >> 6 & 0x3F, 0x80 | code & 0x3F
+            kept += 3
         elif code >= 0x80:
             text[kept], text[kept + 1] = 0xC0 | code >> 6, 0x80 | code & 0x3F
             kept += 2

@@ -16,14 +16,14 @@ import polars as pl
 from bregman.errors import FileError, InputError
 from bregman.io.read import Table, read_table
 from bregman.io.source import Source
-from bregman.linear.features.frames import FrameRows, as_text, role_by_type, truths_as_digits
+from bregman.linear.features.frames import FrameRows, as_text, blanked, role_by_type, truths_as_digits
 from bregman.linear.features.pairing import rows_of
 from bregman.linear.features.schema import LABEL, FeatureSchema, select
 from bregman.linear.readers.blocks import ParsedBlock, ReadOptions
 from bregman.linear.readers.delimited import role_of
 from bregman.linear.readers.footers import is_lone_total, note_skipped
 from bregman.linear.settings import ModelSettings
-from bregman.tables import cells, numbers
+from bregman.tables import numbers
 from bregman.tables.columns import Place, by_any_name, inert
 
 _BATCH_CELLS = 1 << 20
@@ -43,7 +43,7 @@ def read(
             file = stack.enter_context(Path(folder, "copy").open("w+b"))
             file.writelines(source.raw_blocks())
             file.seek(0)
-        typed, missing = source.format == "parquet", cells.missing_words(request.missing)
+        typed = source.format == "parquet"
         if typed and request.columns:
             raise InputError(f"{source.name} is Parquet, which names its own columns. Leave out --columns.")
         frames = (
@@ -51,9 +51,7 @@ def read(
         )
         for frame, place in frames:
             reserved = request.reserve(frame.columns, source.name)
-            columns = [
-                numbers.blank(column, missing) if missing else column for column in frame.get_columns()
-            ]
+            columns = blanked(frame.get_columns(), schema.missing)
             data = FrameRows(
                 columns,
                 settings,

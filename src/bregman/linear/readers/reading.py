@@ -5,7 +5,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import PurePath
 
@@ -64,13 +64,12 @@ class ExampleReader:
     def __init__(self, state: ModelState, request: ReadOptions) -> None:
         if request.format is not None:
             checks.choice(request.format, "format", FORMATS)
-        self._request, self._settings = request, state.settings
-        self._schema, self._labels = (
-            state.schema,
-            state.labels.closed() if request.evaluates else state.labels,
-        )
+        missing = tuple(sorted(cells.missing_words(request.missing).union(state.schema.missing)))
+        self._request, self._settings = replace(request, missing=missing), state.settings
+        self._schema, self._from_zero = replace(state.schema, missing=missing), state.counts_from_zero
+        self._labels = state.labels.closed() if request.evaluates else state.labels
         self._names = state.names if request.learns else None
-        self._missing = cells.MISSING | cells.missing_words(request.missing)
+        self._missing = cells.MISSING.union(missing)
         self._position = self._faults = self._passes = 0
         self._no_labels: Counter[str] = Counter()
 
@@ -112,12 +111,13 @@ class ExampleReader:
         form = self._request.format or self._format_of(source)
         if form == "csv":
             return Delimited(source, self._request, self._settings, self._schema)
+        self._schema.unnamed(source.name)
         for flag in ("weight", "columns", "missing"):
             if getattr(self._request, flag):
                 raise InputError(
                     f"{source.name} has no columns, so --{flag} cannot apply to it. Leave it out."
                 )
-        return sparse.read(source, form, self._settings, self._schema, self._names)
+        return sparse.read(source, form, self._settings, self._schema, self._names, self._from_zero)
 
     def _format_of(self, source: Source) -> str:
         name = PurePath(source.name.lower())

@@ -2,12 +2,13 @@
 
 import logging
 import re
+import warnings
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from bregman.errors import IncompatibleError
+from bregman.errors import DataWarning, IncompatibleError
 from bregman.io.source import Source
 from bregman.linear.features import pairing
 from bregman.linear.features.hashing import encode, seed_of
@@ -59,6 +60,17 @@ def check_options(settings: ModelSettings, source: str, form: str) -> None:
         )
 
 
+def warn_if_shifted(source: str, text: bytes, width: int, known: int) -> None:
+    """Check text with indices below ``width``, for a model whose ``known`` ones start at 0."""
+    if known and width == known + 1 and not re.search(rb"(?<!\S)0:", text):
+        warnings.warn(
+            f"The model's features are numbered from 0 to {known - 1}, but {source} has an index {known} and no "
+            "index 0, so each may be off by one. Write the indices from 0.",
+            DataWarning,
+            stacklevel=2,
+        )
+
+
 def ignored_seeds(settings: ModelSettings) -> Indices:
     """The seeds of the namespaces to leave out."""
     return np.array([seed_of(name) for name in settings.ignore], np.int64)
@@ -97,9 +109,17 @@ class _BlockParser:
 
 
 def read(
-    source: Source, form: str, settings: ModelSettings, schema: FeatureSchema, names: FeatureNames | None
+    source: Source,
+    form: str,
+    settings: ModelSettings,
+    schema: FeatureSchema,
+    names: FeatureNames | None,
+    from_zero: bool,
 ) -> Iterator[ParsedBlock]:
-    """The blocks of a file whose ``form`` is "libsvm" or "vw". ``names`` is None unless they are to be learnt."""
+    """The blocks of a file whose ``form`` is "libsvm" or "vw". ``names`` is None unless they are to be learnt.
+
+    ``from_zero`` says that the model's indices start at 0.
+    """
     check_options(settings, source.name, form)
     # As with columns, only the first input must have what is to be ignored.
     unmet, learning = set(settings.ignore if schema.named is None else ()), names is not None
@@ -115,6 +135,9 @@ def read(
         if not checked and (found or width):
             before.require_overlap(source.name, found, indices=width > 0, learning=learning)
             checked = True
+        if from_zero and form == "libsvm" and width > before.width:
+            warn_if_shifted(source.name, text, width, before.width)
+            from_zero = False
         schema = schema.unnamed(source.name, max(width, int(form == "libsvm")), namespaces=found)
         unmet = {name for name in unmet if not re.search(rb"\|%s[\s:|]" % re.escape(encode(name)), text)}
         lines, headers = len(headers), headers[:count]

@@ -13,7 +13,7 @@ from bregman.compiled.text import find
 from bregman.linear.features.cells import tokenize
 from bregman.linear.features.names import FeatureNames, NameStore
 from bregman.linear.features.pairing import COLUMN, NAMESPACE, name_features, name_rows
-from bregman.linear.features.tokens import SPELLINGS, Spellings, Tokens, make_tokens
+from bregman.linear.features.tokens import Spellings, Tokens, make_tokens
 from bregman.linear.readers.blocks import HEADER
 from bregman.linear.rows import Indices, Records, RowWriter, SparseRows, record_type, spare_places
 from bregman.linear.rules import ftrl_proximal, mixture
@@ -73,6 +73,8 @@ class DictCells(NamedTuple):
         self.bounds[cells] = size
         fits = cells == self.texts
         for j in range(self.numbers):
+            if self.spellings.is_code(self.values[j]):
+                self.values[j] = np.nan
             fits &= not abs(self.values[j]) > self.largest
         if not fits:
             return False
@@ -132,10 +134,10 @@ class RowBuffers:
         self._step: Any = None
         self._name: Any = None
 
-    def step(self, plan: Records, numbers: int, texts: int, sign: float) -> Step:
+    def step(self, plan: Records, numbers: int, texts: int, sign: float, spellings: Spellings) -> Step:
         """The compiled work on the dicts that follow this plan. See `DictCells`."""
         settings = self._settings
-        scratch = self.numbers, self._bounds, SPELLINGS, self.tokens, self.writer, self._example
+        scratch = self.numbers, self._bounds, spellings, self.tokens, self.writer, self._example
         cells = DictCells(
             plan, numbers, texts, settings.largest_value, sign, settings.loss == "logistic", *scratch
         )

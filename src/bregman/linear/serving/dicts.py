@@ -13,6 +13,7 @@ import numpy as np
 
 from bregman.linear.features.names import NameStore
 from bregman.linear.features.schema import CATEGORY, NUMBER, UNDECIDED, WORDS, ColumnPlan
+from bregman.linear.features.tokens import Spellings
 from bregman.linear.serving.buffers import SEPARATOR, RowBuffers
 
 Row = Mapping[Any, Any]
@@ -29,7 +30,9 @@ class DictLayout:
     ``columns`` counts the keys that are features.
     """
 
-    def __init__(self, keys: Sequence[Any], plan: ColumnPlan, buffers: RowBuffers, sign: float) -> None:
+    def __init__(
+        self, keys: Sequence[Any], plan: ColumnPlan, buffers: RowBuffers, sign: float, spellings: Spellings
+    ) -> None:
         def getter(positions: list[int]) -> Callable[[Row], Sequence[Any]]:
             chosen = [keys[position] for position in positions]
             return itemgetter(*chosen) if len(chosen) > 1 else lambda row: [row[key] for key in chosen]
@@ -44,7 +47,7 @@ class DictLayout:
         self._into = buffers.numbers.data
         self.columns = len(numbers) + len(texts)
         self._keys, self._room = len(keys), buffers.room - len(keys)
-        self._step = buffers.step(plan.columns, len(numbers), len(texts), sign)
+        self._step = buffers.step(plan.columns, len(numbers), len(texts), sign, spellings)
 
     def step(self, row: Row, target: float, weight: float, naming: bool, names: NameStore) -> float:
         """Run a row. The result is NaN, and nothing has changed, if it is too long for the buffers or too unusual."""

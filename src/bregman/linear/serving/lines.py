@@ -53,7 +53,10 @@ class LineParser:
         *_, fault, _, _, label, weight, offset = buffers.headers.item(0)
         if fault:
             raise InputError(f"In the line, {sparse.explain(text, buffers.headers[0], largest)}")
-        return self._schema_after(learning), label, weight, offset
+        schema = self._schema_after(learning)
+        if self._schema.dense:
+            sparse.warn_if_shifted(_SOURCE, text, schema.width, self._schema.width)
+        return schema, label, weight, offset
 
     def _schema_after(self, learning: bool) -> FeatureSchema:
         schema, tokens, known = self._schema, self._buffers.tokens, len(self._schema.namespaces)

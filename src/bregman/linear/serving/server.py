@@ -12,6 +12,7 @@ from bregman.linear import targets
 from bregman.linear.features.hashing import encode
 from bregman.linear.features.pairing import Pairing, to_rows
 from bregman.linear.features.schema import UNDECIDED, FeatureSchema
+from bregman.linear.features.tokens import SPELLINGS, spellings_with
 from bregman.linear.inputs import own_columns, prepare
 from bregman.linear.labels import Labels
 from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, SparseRows
@@ -19,6 +20,7 @@ from bregman.linear.serving.buffers import RowBuffers, prediction_of
 from bregman.linear.serving.dicts import DictLayout, Row
 from bregman.linear.serving.lines import LineParser
 from bregman.linear.state import ModelState
+from bregman.tables.cells import evident_decimal
 
 _FIRST_ROOM = 1 << 11
 _ROOM_PERIOD = 1 << 10
@@ -105,6 +107,8 @@ class _RowWorkspace:
         self._lines: LineParser | None = None
         self._codes: dict[Any, float] = {}
         self._sign = state.labels.sign if self.classifies else 1.0
+        own = self.schema.missing
+        self._spellings = spellings_with(own, evident_decimal(own) or ".") if own else SPELLINGS
 
     def predict(self, row: Row | str) -> Any:
         """Score a row."""
@@ -179,8 +183,8 @@ class _RowWorkspace:
         schema, plan = self.schema.table(state.settings, _SOURCE, names, judge, reserved)
         if len(layouts) >= _MOST_LAYOUTS:
             layouts.clear()
-        same = schema == self.schema
-        layouts[keys] = DictLayout(keys, plan, self._buffers, self._sign * self.direct) if same else None
+        same, sign = schema == self.schema, self._sign * self.direct
+        layouts[keys] = DictLayout(keys, plan, self._buffers, sign, self._spellings) if same else None
         return layouts[keys]
 
     def _grow(self, needed: int) -> None:
