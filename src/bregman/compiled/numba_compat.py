@@ -115,6 +115,28 @@ def primitive(function: Any, typer: Callable[..., Any], lower: Callable[..., Any
         lower_builtin(function, *kind)(lower)
 
 
+def machine_code(kernel: Any, kinds: tuple[Any, ...]) -> tuple[int, Any]:
+    """Where a kernel's code for arguments of these types starts, and the type of its result."""
+    kernel.compile(kinds)
+    result = kernel.overloads[kinds]
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name), result.signature.return_type
+
+
+def call_code(context: Any, builder: Any, code: Any, signature: Any, values: list[Any]) -> Any:
+    """Emit a call of `machine_code`."""
+    convention, shape = context.call_conv, (signature.return_type, signature.args)
+    function = builder.inttoptr(code, convention.get_function_type(*shape).as_pointer())
+    status, result = convention.call_function(builder, function, *shape, values)
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return result
+
+
+def size_of(kernel: Any, kind: Any) -> int:
+    """The bytes in which a kernel holds a value of this type."""
+    return int(kernel.targetctx.get_abi_sizeof(kernel.targetctx.get_value_type(kind)))
+
+
 class _StoreAsCache(NullCache):  # type: ignore[misc]
     """A `Store` as Numba's dispatcher expects it. If Numba changes how code is saved, that only costs a compile."""
 

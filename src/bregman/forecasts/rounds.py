@@ -15,7 +15,7 @@ import numpy as np
 
 from bregman import losses
 from bregman.checks import readonly
-from bregman.compiled import bind
+from bregman.compiled.partial import with_arguments
 from bregman.compiled.status import OK
 from bregman.forecasts import loop
 from bregman.forecasts.options import Options
@@ -55,7 +55,7 @@ class Rounds:
             loop.RowOutputs(cells[-1:], np.zeros(1, np.uint8), np.zeros(1, bool), none, none),
             loop.FinalStates(memory, trial, trial, np.empty((1, d))),
         )
-        self.loop = partial(bind(loop.play, *arguments), *arguments)
+        self.loop = with_arguments(loop.play, arguments)
 
     def play(self, row: Any, y: Any, learn: bool) -> float | None:
         """The prediction, or None if this row needs the stages. The state moves on only with ``learn``."""
