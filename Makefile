@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 BENCH := $(VENV)-bench
 OLDEST := $(VENV)-oldest
 TORCH ?= torch==2.13.0
-PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
+PYTEST := $(BIN)/pytest -q -n 2 --dist worksteal
 NO_ADAPTERS := --ignore tests/spark --ignore tests/torch --ignore tests/test_river.py
 
 .PHONY: demo test test-slow test-oldest test-all lint docs bench

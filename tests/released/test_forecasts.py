@@ -121,7 +121,6 @@ def test_pickled_result_of_compiled_code(released, method):
     check(released, "result", released.pickled("result", lambda: bg.combine(panel(), method=method)))
 
 
-@pytest.mark.interpreted
 @pytest.mark.parametrize("name", OPTIONS)
 def test_combine(released, name):
     check(released, "series", bg.combine(series(), **OPTIONS[name]))
@@ -129,7 +128,6 @@ def test_combine(released, name):
     check(released, "delay", bg.combine(series(), delay=2, **OPTIONS[name]))
 
 
-@pytest.mark.interpreted
 @pytest.mark.parametrize("name", OPTIONS)
 def test_pending_rows(released, name):
     check_continuing(released, *with_pending_rows(series()), **OPTIONS[name])
@@ -150,33 +148,28 @@ def test_own_loss(released):
     check_continuing(released, *with_pending_rows(series()), loss=loss, save=False)
 
 
-@pytest.mark.interpreted
 @pytest.mark.parametrize("method", METHODS)
 def test_cutoffs(released, method):
     first, second = backtest().filter(pl.col("cutoff") < 8), backtest().filter(pl.col("cutoff") >= 8)
     check_continuing(released, first, second, method=method)
 
 
-@pytest.mark.interpreted
 def test_forecasts_after_a_backtest(released):
     future = series(3).slice(18, 3).drop("y").rename({"time": "ds"}).with_columns(unique_id=3)
     check_continuing(released, backtest(), future)
 
 
-@pytest.mark.interpreted
 @pytest.mark.parametrize("method", ["auto", "mlpoly", "eg", "median"])
 def test_quantiles(released, method):
     check_continuing(released, *with_pending_rows(bands()), method=method, quantiles=[0.1, 0.5, 0.9])
 
 
-@pytest.mark.interpreted
 @pytest.mark.parametrize("method", ["auto", "boa", "adahedge"])
 def test_delay(released, method):
     early = pl.col("time") < date(2024, 3, 4)
     check_continuing(released, panel().filter(early), panel().filter(~early), method=method, delay=2)
 
 
-@pytest.mark.interpreted
 @pytest.mark.parametrize("method", METHODS)
 def test_forecasters_and_series_come_and_go(released, method):
     early = pl.col("time") < date(2024, 3, 4)
@@ -184,14 +177,12 @@ def test_forecasters_and_series_come_and_go(released, method):
     check_continuing(released, first, panel().filter(~early).drop("a"), method=method)
 
 
-@pytest.mark.interpreted
 @pytest.mark.parametrize("loss", ["logistic", "hinge", "log_wealth"])
 def test_other_losses(released, loss):
     X = np.exp(noise(6, N, 3) / 4) if loss == "log_wealth" else noise(6, N, 3)
     check(released, "arrays", bg.combine(X, np.sign(noise(7, N)), loss=loss))
 
 
-@pytest.mark.interpreted
 @pytest.mark.parametrize("kind", ["list", "dict", "timed"])
 def test_one_row_at_a_time(released, kind):
     columns = ["time", "a", "b", "c"] if kind == "timed" else ["a", "b", "c"]
@@ -209,7 +200,6 @@ def test_one_row_at_a_time(released, kind):
         released.gave("end", [issued, combiner.next_weights])
 
 
-@pytest.mark.interpreted
 @pytest.mark.parametrize("read_first", [False, True], ids=["unread", "read"])
 @pytest.mark.parametrize("name", [*METHODS, "arrays", "cutoffs", "quantiles", "learner", "continued"])
 def test_pickled_result(released, name, read_first):

@@ -5,7 +5,7 @@ test lacks, and only with the released source first on the path:
 
     PYTHONPATH=checkout-of-b208593/src python tests/released/write.py tests/released/test_AREA.py
 
-Arguments go to pytest. Tests marked ``interpreted`` were recorded with NUMBA_DISABLE_JIT=1.
+Arguments go to pytest. Most pins were recorded with NUMBA_DISABLE_JIT=1, and hold for compiled code too.
 """
 
 import subprocess
