@@ -110,18 +110,15 @@ class RowWriter(NamedTuple):
                 end = self.put(first, end, slots[natural(e)], values[natural(e)])
         return end
 
-    def put_rows(self, starts: Indices, slots: Slots, values: Array, low: int, high: int) -> None:
-        """Go on with the rows from ``low`` to ``high``, using only as much of ``places`` as they need."""
+    def put_only_row(self, slots: Slots, values: Array, length: int) -> None:
+        """Write the first row anew, using only as much of ``places`` as it needs."""
         size = 64
-        for t in range(low, high):
-            length = starts[t + 1] - starts[t]
-            while size < max(min(32 * length, _FEW_PLACES), 2 * length):
-                size *= 2
+        while size < max(min(32 * length, _FEW_PLACES), 2 * length):
+            size *= 2
         part = RowWriter(self.starts, self.slots, self.values, self.places[:size])
         for place in range(size):
             part.places[place] = -1
-        for t in range(low, high):
-            self.starts[t + 1] = part.put_row(self.starts[t], slots, values, starts[t], starts[t + 1])
+        self.starts[1] = part.put_row(0, slots, values, 0, length)
 
     def _written(self, count: int) -> SparseRows:
         end = self.starts[count]
@@ -135,7 +132,7 @@ def writer(rows: int, entries: int, longest: int) -> RowWriter:
 
 
 def spare_places(entries: int) -> Slots:
-    """A table of places for `RowWriter.put_rows`, which clears what it uses."""
+    """A table of places for `RowWriter.put_only_row`, which clears what it uses."""
     return np.empty(max(2 << entries.bit_length(), _FEW_PLACES), np.int32)
 
 

@@ -12,9 +12,10 @@ from bregman.linear.features.hashing import byte_masks, last_key
 from bregman.linear.features.numerals import feature_key, non_digits
 from bregman.linear.features.tokens import SPACE, Tokens, signed
 from bregman.linear.readers.bitmasks import between, lowest_bit
-from bregman.linear.rows import Record
+from bregman.linear.rows import Record, natural
 
-_BATCH, _FEWEST = 32, 4
+# A batch is hashed in whole groups, each of which fills a vector.
+_BATCH, _GROUP, _FEWEST = 64, 16, 4
 _COLON, _BAR = b":|"
 
 # Each name's length and its first eight bytes as two words; then its key, and whether that is sure to be right.
@@ -31,14 +32,13 @@ def read_plain_names(
     text, more = tokens.text, True
     while more:
         count, more = _find_batch(text, at, batch)
-        if count >= _FEWEST:
-            _hash_batch(batch, group[0])
+        if count < _FEWEST or not _hash_batch(batch, count, group[0]):
+            _hash_others(tokens, at, batch, count, group[0])
         for i in range(count):
-            end, key = at + signed(batch.length[i]), signed(batch.key[i])
-            if count < _FEWEST or not batch.sure[i]:
-                key = feature_key(text, at, end, group[0], tokens.mask)
-            tokens.add(e, key, group, at, end, value)
-            at, e = end + 1, e + 1
+            end = at + signed(batch.length[i])
+            tokens.add(e + i, signed(batch.key[i]), group, at, end, value)
+            at = end + 1
+        e += count
     return at, e
 
 
@@ -65,12 +65,28 @@ def _find_batch(text: Bytes, at: int, batch: Record) -> tuple[int, bool]:
 
 
 @jitable
-def _hash_batch(batch: Record, seed: int) -> None:
-    """The key is sure for a name of up to eight bytes that is not all digits."""
+def _hash_batch(batch: Record, count: int, seed: int) -> bool:
+    """The key is sure for a name of up to eight bytes that is not all digits. Return whether all are."""
+    # With every input in an array of 32-bit words, the compiler puts twice as many names in a vector.
+    doubts, lanes = 0, (natural(count) + _GROUP - 1) // _GROUP * _GROUP
     for i in range(_BATCH):
+        batch.key[i] = seed
+    for i in range(lanes):
         length, first, second = signed(batch.length[i]), signed(batch.first[i]), signed(batch.second[i])
-        batch.key[i] = last_key(seed & 0xFFFFFFFF, first, second, length, length)
+        batch.key[i] = last_key(signed(batch.key[i]), first, second, length, length)
         batch.sure[i] = (length <= 8) & ((_letters(first) | _letters(second)) & 0x80808080 != 0)
+    for i in range(count):
+        doubts |= batch.sure[i] == 0
+    return not doubts
+
+
+@jitable
+def _hash_others(tokens: Tokens, at: int, batch: Record, count: int, seed: int) -> None:
+    for i in range(count):
+        end = at + signed(batch.length[i])
+        if count < _FEWEST or not batch.sure[i]:
+            batch.key[i] = feature_key(tokens.text, at, end, seed, tokens.mask)
+        at = end + 1
 
 
 @jitable

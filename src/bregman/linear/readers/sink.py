@@ -1,7 +1,7 @@
 """Where the sparse parsers hand their tokens, a few rows at a time.
 
-A block's tokens are too many for the processor's cache. So unless they must be paired, each few rows are named and
-turned into sparse rows at once, and their tokens are written over by the next few.
+A block's tokens are too many for the processor's cache. So unless they must be paired, each few rows are named at
+once, only their slots and values are kept, and their tokens are written over by the next few.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from bregman.linear.features.namespaces import NamespaceTable
 from bregman.linear.features.pairing import NAMESPACE, name_rows
 from bregman.linear.features.tokens import Tokens
 from bregman.linear.readers.plain_names import NAME_BATCH
-from bregman.linear.rows import Records, RowWriter
+from bregman.linear.rows import Records, natural
 
 _PART_ENTRIES = 1 << 9
 
@@ -28,7 +28,7 @@ class RowSink(NamedTuple):
 
     namespaces: NamespaceTable
     writes: bool
-    out: RowWriter
+    out: Tokens
     naming: bool
     names: NameStore
     batch: Records
@@ -42,14 +42,18 @@ class RowSink(NamedTuple):
         if self.naming:
             name_rows(tokens, first, t, NAMESPACE, self.names)
         if self.writes:
-            self.out.put_rows(tokens.starts, tokens.slots, tokens.values, first, t)
+            base = natural(self.out.starts[first])
+            for row in range(first + 1, t + 1):
+                self.out.starts[row] = base + tokens.starts[row]
+            for e in range(used):
+                self.out.slots[base + e], self.out.values[base + e] = tokens.slots[e], tokens.values[e]
         if not last:
             tokens.starts[t] = 0
         return t
 
 
 def make_sink(
-    namespaces: NamespaceTable, out: RowWriter, names: FeatureNames | None, *, writes: bool = True
+    namespaces: NamespaceTable, out: Tokens, names: FeatureNames | None, *, writes: bool
 ) -> RowSink:
     """A sink that names its rows' features if it ``writes`` them and has ``names``."""
     naming = writes and names is not None

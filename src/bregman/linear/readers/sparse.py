@@ -19,7 +19,7 @@ from bregman.linear.features.tokens import TokenPool, Tokens, make_tokens
 from bregman.linear.readers import sparse_parsers as parsers
 from bregman.linear.readers.blocks import BLOCK_BYTES, Chunks, ParsedBlock, make_headers, places, whole_lines
 from bregman.linear.readers.sink import make_sink
-from bregman.linear.rows import Indices, Record, Records, RowWriter, spare_places, too_large
+from bregman.linear.rows import Indices, Record, Records, too_large
 from bregman.linear.settings import ModelSettings
 from bregman.tables.text import shorten
 
@@ -86,7 +86,7 @@ class _BlockParser:
         self._form, self._settings, self._names = form, settings, names
         self._pairing = pairing.pairing_of(settings, pairing.NAMESPACE, settings.pairs)
         self._ignored, self._pool = ignored_seeds(settings), TokenPool()
-        self._scratch, self._places = make_tokens([], 0, 0, settings.mask), spare_places(0)
+        self._scratch = make_tokens([], 0, 0, settings.mask)
 
     def parse(self, text: bytes, headers: Records) -> tuple[int, Tokens, Chunks]:
         """Fill ``headers``. Return the number of rows, tokens over their text, and what gives their features."""
@@ -96,15 +96,13 @@ class _BlockParser:
         tokens = lent
         if writes:
             tokens = self._scratch = make_tokens([text], len(headers), room, settings.mask, self._scratch)
-            self._places = self._places if len(self._places) > 4 * room else spare_places(2 * room)
-        out = RowWriter(lent.starts, lent.slots, lent.values, self._places)
-        sink = make_sink(self.tracker.table, out, self._names, writes=writes)
+        sink = make_sink(self.tracker.table, lent, self._names, writes=writes)
         if self._form == "vw":
             count = parsers.parse_wabbit(tokens, settings.largest_value, self._ignored, headers, sink)
         else:
             count = parsers.parse_libsvm(tokens, settings.largest_value, headers, sink)
         if writes:
-            return count, tokens, lambda _: iter([out._written(count)] if count else [])
+            return count, tokens, lambda _: pairing.to_rows(lent, count, self._pairing, None)
         return count, tokens, partial(pairing.to_rows, tokens, count, self._pairing)
 
 

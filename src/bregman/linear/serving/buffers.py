@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bregman.checks import Array, readonly
-from bregman.compiled import bind, jit_struct, jitable, kernel
+from bregman.compiled import jit_struct, jitable, kernel
+from bregman.compiled.partial import with_arguments
 from bregman.compiled.text import find
 from bregman.linear.features.cells import tokenize
 from bregman.linear.features.names import FeatureNames, NameStore
-from bregman.linear.features.pairing import COLUMN, NAMESPACE, name_features, name_rows
+from bregman.linear.features.pairing import COLUMN, NAMESPACE, name_rows
 from bregman.linear.features.tokens import Spellings, Tokens, make_tokens
 from bregman.linear.readers.blocks import HEADER
 from bregman.linear.rows import Indices, Records, RowWriter, SparseRows, record_type, spare_places
@@ -25,8 +26,11 @@ _SEPARATOR = ord(SEPARATOR)
 # The learning loop sees each field as an array of one row.
 _EXAMPLE = record_type(np.float64, "target weight score")
 
-# Takes a dict's text, its target and weight, and the names if it is to be learnt from. Gives the prediction or NaN.
-Step = Callable[[bytes, float, float, bool, NameStore], float]
+# Takes a tuple of a dict's `DictPlan` and text, its target and weight, whether its features name their slots, and the
+# names. Gives the prediction or NaN.
+Step = Callable[[tuple[Any, ...]], float]
+# A plan's columns, and how many of them are numbers and texts.
+DictPlan = tuple[Records, int, int]
 
 
 @jitable
@@ -37,16 +41,23 @@ def prediction_of(score: float, logistic: bool) -> float:
     return 1.0 / (1.0 + math.exp(-score)) if score > -700.0 else math.exp(score)
 
 
+@jitable
+def _write_row(tokens: Tokens, out: RowWriter, joiner: int, naming: bool, names: NameStore) -> None:
+    out.put_only_row(tokens.slots, tokens.values, tokens.starts[1])
+    if naming:
+        name_rows(tokens, 0, 1, joiner, names)
+
+
+_write_line = kernel(_write_row)
+
+
 @jit_struct
 class DictCells(NamedTuple):
-    """A plan for so many ``numbers`` and ``texts``, with the buffers that they go to.
+    """The buffers that a dict's cells go to.
 
     The score is multiplied by ``sign``. That is zero if the row's tokens are all that is wanted.
     """
 
-    plan: Records
-    numbers: int
-    texts: int
     largest: float
     sign: float
     logistic: bool
@@ -57,12 +68,14 @@ class DictCells(NamedTuple):
     out: RowWriter
     example: Records
 
-    def write(self, text: bytes, target: float, weight: float, naming: bool, names: NameStore) -> bool:
+    def write(
+        self, plan: DictPlan, text: bytes, target: float, weight: float, naming: bool, names: NameStore
+    ) -> bool:
         """Make a row of ``text``, which is the plan's names and then each text cell.
 
         Return False if a number is too large, or if a cell holds the separator.
         """
-        tokens, cells, size = self.tokens, 0, len(text)
+        (columns, numbers, texts), tokens, cells, size = plan, self.tokens, 0, len(text)
         for at in range(size):
             tokens.text[at] = text[at]
         tokens.text[size] = _SEPARATOR
@@ -71,17 +84,15 @@ class DictCells(NamedTuple):
             self.bounds[cells] = at
             at, cells = find(tokens.text, at + 1, 0, _SEPARATOR, _SEPARATOR), cells + 1
         self.bounds[cells] = size
-        fits = cells == self.texts
-        for j in range(self.numbers):
+        fits = cells == texts
+        for j in range(numbers):
             if self.spellings.is_code(self.values[j]):
                 self.values[j] = np.nan
             fits &= not abs(self.values[j]) > self.largest
         if not fits:
             return False
-        tokenize(self.plan, self.values, self.bounds, self.spellings, tokens)
-        self.out.put_rows(tokens.starts, tokens.slots, tokens.values, 0, 1)
-        if naming:
-            name_rows(tokens, 0, 1, COLUMN, names)
+        tokenize(columns, self.values, self.bounds, self.spellings, tokens)
+        _write_row(tokens, self.out, COLUMN, naming, names)
         example = self.example[0]
         example.target, example.weight, example.score = target, weight, 0.0
         return True
@@ -93,9 +104,16 @@ class DictCells(NamedTuple):
 
 @kernel
 def _step_mixture(
-    cells: DictCells, loop: Any, text: bytes, target: float, weight: float, naming: bool, names: NameStore
+    cells: DictCells,
+    loop: Any,
+    plan: DictPlan,
+    text: bytes,
+    target: float,
+    weight: float,
+    naming: bool,
+    names: NameStore,
 ) -> float:
-    if not cells.write(text, target, weight, naming, names):
+    if not cells.write(plan, text, target, weight, naming, names):
         return np.nan
     if cells.sign:
         mixture.run(*loop)
@@ -104,9 +122,16 @@ def _step_mixture(
 
 @kernel
 def _step_at_rate(
-    cells: DictCells, loop: Any, text: bytes, target: float, weight: float, naming: bool, names: NameStore
+    cells: DictCells,
+    loop: Any,
+    plan: DictPlan,
+    text: bytes,
+    target: float,
+    weight: float,
+    naming: bool,
+    names: NameStore,
 ) -> float:
-    if not cells.write(text, target, weight, naming, names):
+    if not cells.write(plan, text, target, weight, naming, names):
         return np.nan
     if cells.sign:
         ftrl_proximal.run(*loop)
@@ -123,37 +148,44 @@ class RowBuffers:
         self.numbers, self._bounds = np.empty(room), np.empty(room + 1, np.int64)
         self.headers, self._example = np.empty(1, HEADER), np.zeros(1, _EXAMPLE)
         places = spare_places(entries)
-        self.writer = RowWriter(np.zeros(2, np.int64), np.zeros(entries, np.int32), np.zeros(entries), places)
+        self._writer = RowWriter(
+            np.zeros(2, np.int64), np.zeros(entries, np.int32), np.zeros(entries), places
+        )
         targets, weights, scores = np.split(self._example.view(np.float64), 3)
-        rows = SparseRows(*self.writer[:3]).frozen()
+        rows = SparseRows(*self._writer[:3]).frozen()
         self._loop = scorer.arguments(rows, readonly(targets), readonly(weights), scores, entries)
         # These are quicker to reach than an array's items.
         views: list[Any] = [array.data for array in (targets, weights, scores)]
         self._target, self._weight, self._score = views
-        self._run = partial(bind(scorer.loop.run, *self._loop), *self._loop)
-        self._step: Any = None
-        self._name: Any = None
+        self._run = scorer.loop.run
+        self._step: Step | None = None
+        self._step_for: tuple[float, Spellings | None] = 0.0, None
 
-    def step(self, plan: Records, numbers: int, texts: int, sign: float, spellings: Spellings) -> Step:
-        """The compiled work on the dicts that follow this plan. See `DictCells`."""
-        settings = self._settings
-        scratch = self.numbers, self._bounds, spellings, self.tokens, self.writer, self._example
-        cells = DictCells(
-            plan, numbers, texts, settings.largest_value, sign, settings.loss == "logistic", *scratch
-        )
-        if self._step is None:
+    def step(self, plan: DictPlan, sign: float, spellings: Spellings) -> Step:
+        """The compiled work on dicts, for any plan. See `DictCells`."""
+        if self._step is None or self._step_for[0] != sign or self._step_for[1] is not spellings:
+            settings = self._settings
+            scratch = self.numbers, self._bounds, spellings, self.tokens, self._writer, self._example
+            cells = DictCells(settings.largest_value, sign, settings.loss == "logistic", *scratch)
             step = _step_mixture if settings.rate is None else _step_at_rate
-            self._step = bind(step, cells, self._loop, b"", 0.0, 0.0, False, FeatureNames(0).store)
-        return partial(self._step, cells, self._loop)
+            examples = plan, b"", 0.0, 0.0, False, FeatureNames(0).store
+            self._step, self._step_for = (
+                with_arguments(step, (cells, self._loop), *examples),
+                (sign, spellings),
+            )
+        return self._step
 
-    def run(self, target: float, weight: float, offset: float) -> float:
-        """Score the line that was written, and learn from it unless its weight is zero."""
+    def run(self, target: float, weight: float, offset: float, naming: bool, names: NameStore) -> float:
+        """Score the line whose tokens were written, and learn from it unless its weight is zero."""
+        write, run = self._line_kernels
+        write((naming, names))
         self._target[0], self._weight[0], self._score[0] = target, weight, offset
-        self._run()
+        run()
         return float(self._score[0])
 
-    def note_names(self, names: FeatureNames) -> None:
-        """Let the line's features name their slots."""
-        names.make_room()
-        self._name = self._name or bind(name_features, self.tokens, 0, 1, NAMESPACE, names.store)
-        self._name(self.tokens, 0, 1, NAMESPACE, names.store)
+    @cached_property
+    def _line_kernels(self) -> tuple[Callable[..., None], Callable[..., None]]:
+        write = with_arguments(
+            _write_line, (self.tokens, self._writer, NAMESPACE), False, FeatureNames(0).store
+        )
+        return write, with_arguments(self._run, self._loop)

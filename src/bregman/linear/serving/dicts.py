@@ -47,7 +47,8 @@ class DictLayout:
         self._into = buffers.numbers.data
         self.columns = len(numbers) + len(texts)
         self._keys, self._room = len(keys), buffers.room - len(keys)
-        self._step = buffers.step(plan.columns, len(numbers), len(texts), sign, spellings)
+        self._plan = plan.columns, len(numbers), len(texts)
+        self._step = buffers.step(self._plan, sign, spellings)
 
     def step(self, row: Row, target: float, weight: float, naming: bool, names: NameStore) -> float:
         """Run a row. The result is NaN, and nothing has changed, if it is too long for the buffers or too unusual."""
@@ -62,7 +63,7 @@ class DictLayout:
         if len(text) > self._room:
             self.needed = len(text) + self._keys
         elif not (self._undecided and any(row[key] is not None for key in self._undecided)):
-            return self._step(text, target, weight, naming, names)
+            return self._step((self._plan, text, target, weight, naming, names))
         return math.nan
 
     def _convert(self, row: Row) -> bytes:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from bregman.compiled import bind, kernel
+from bregman.compiled import kernel
+from bregman.compiled.partial import with_arguments
 from bregman.errors import InputError
 from bregman.linear.features.namespaces import NamespaceTable, NamespaceTracker
 from bregman.linear.features.pairing import NAMESPACE, pairing_of
@@ -25,7 +26,7 @@ class LineParser:
         self.pairing = pairing_of(settings, NAMESPACE, settings.pairs)
         self._settings, self._schema, self._buffers = settings, schema, buffers
         self._tracker = NamespaceTracker(schema.namespaces)
-        self._sink = make_sink(self._tracker.table, buffers.writer, None)
+        self._sink = make_sink(self._tracker.table, buffers.tokens, None, writes=False)
         ignored = sparse.ignored_seeds(settings)
         self._arguments = buffers.tokens, settings.largest_value, ignored, buffers.headers, self._sink
         self._parse_wabbit: Any = None
@@ -41,13 +42,13 @@ class LineParser:
             raise InputError("The text has several lines. Give one at a time.")
         buffers.text[: len(text)] = text
         if b"|" in text and (b"#" not in text or sparse.guess_format(text) != "libsvm"):
-            self._parse_wabbit = self._parse_wabbit or bind(parse_wabbit, *self._arguments)
-            count = self._parse_wabbit(*self._arguments)
+            self._parse_wabbit = self._parse_wabbit or with_arguments(parse_wabbit, self._arguments)
+            count = self._parse_wabbit()
         else:
             sparse.check_options(self._settings, _SOURCE, "libsvm")
             arguments = buffers.tokens, largest, buffers.headers, self._sink
-            self._parse_libsvm = self._parse_libsvm or bind(parse_libsvm, *arguments)
-            count = self._parse_libsvm(*arguments)
+            self._parse_libsvm = self._parse_libsvm or with_arguments(parse_libsvm, arguments)
+            count = self._parse_libsvm()
         if not count:
             raise InputError("The line is empty. Write a row with no features as |.")
         *_, fault, _, _, label, weight, offset = buffers.headers.item(0)

@@ -214,10 +214,13 @@ class _RowWorkspace:
         """Score the line in the buffers, and learn from it if it has a target."""
         if not self.direct:
             return self._run_tokens(pairing, target, weight, offset)
-        if target is not None:
-            self._buffers.note_names(self._state.names)
+        names, learning = self._state.names, target is not None
+        if learning:
+            names.make_room()
             self._state.rows += weight != 0.0
-        score = self._buffers.run(self._loop_target(target), weight, self._sign * offset)
+        score = self._buffers.run(
+            self._loop_target(target), weight, self._sign * offset, learning, names.store
+        )
         return prediction_of(self._sign * score, self._logistic)
 
     def _run_tokens(self, pairing: Pairing, target: float | None, weight: float, offset: float) -> Any:
