@@ -41,6 +41,8 @@ def state_for(panel: Panel, state: State | None, options: Options) -> State:
             f"The state orders its rows by {state.clock}, but this table by {panel.clock}. "
             "Give it a time column like the earlier tables', or start a new state."
         )
+    if state.clock == "numbers" and panel.frame is not None:
+        _check_order(panel, state)
     for role, had, has in (
         ("series", state.by_series, panel.series),
         ("cutoff", state.by_cutoff, panel.cutoff),
@@ -52,6 +54,22 @@ def state_for(panel: Panel, state: State | None, options: Options) -> State:
     known = set(state.names)
     joined = [name for name in panel.names if name not in known]
     return state.with_forecasters(joined) if joined else state
+
+
+def _check_order(panel: Panel, state: State) -> None:
+    """A state that counts dates such as 01.2024 as numbers goes on for as long as they sort rightly."""
+    import polars as pl
+
+    from bregman.tables.numeric_dates import sort_wrongly
+
+    assert panel.time is not None
+    times = np.concatenate([state.series.last[state.series.learnt], state.pending.time, panel.time])
+    if sort_wrongly(pl.Series(times)):
+        raise IncompatibleError(
+            f"The state counts the dates in {panel.roles.time!r} as plain numbers, and as numbers they are out of "
+            "order. Start a new state from the whole history, and say how the dates are written with date_format "
+            "(--date-format), as in %m.%Y or %d%m%Y."
+        )
 
 
 def _lag_of(panel: Panel) -> float:

@@ -114,6 +114,11 @@ class Horizons:
         return [leads for _, leads in sorted(found)[:_PATTERNS]]
 
 
+def are_lengths(labels: Any, clock: str) -> bool:
+    """Whether horizons are lengths of time in microseconds. No forecast is a million steps ahead."""
+    return clock != "numbers" and bool(np.abs(labels).max() >= 1_000_000)
+
+
 def _on_business_days(ticks: NDArray[Any]) -> bool:
     # Day 0 was a Thursday. The first rows settle it for most tables.
     return all(not ((part % DAY).any() or ((part // DAY + 3) % 7 > 4).any()) for part in (ticks[:999], ticks))

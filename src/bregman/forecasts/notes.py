@@ -7,12 +7,12 @@ import numpy as np
 from bregman.forecasts.clock import show_time
 from bregman.forecasts.methods.base import OUTLYING_FORECAST, OUTLYING_OUTCOME
 from bregman.forecasts.methods.guard import FACTOR
-from bregman.forecasts.panel import Known
-from bregman.forecasts.rows import Flags
+from bregman.forecasts.panel import Known, Panel
+from bregman.forecasts.rows import Flags, Rows
 from bregman.forecasts.run import Run
 from bregman.forecasts.schedule import Schedule
 from bregman.tables.columns import listing
-from bregman.tables.text import counted
+from bregman.tables.text import counted, quoted
 
 
 def notes_on(run: Run) -> list[str]:
@@ -29,6 +29,8 @@ def notes_on(run: Run) -> list[str]:
     }
     notes = _skipped(schedule) + [_count(schedule, rows, case) for case, rows in cases.items() if rows.any()]
     notes += run.remarks + (run.intervals.remarks if run.intervals else [])
+    if not schedule.options.keep:
+        notes += closed_outcomes(panel, schedule.labels, schedule.series, schedule.pending, None)
     if changed := _changed_forecasts(schedule):
         notes.append(
             f"{counted(changed, 'row')} came again with other forecasts. Those first sent still count."
@@ -69,12 +71,35 @@ def _skipped(schedule: Schedule) -> list[str]:
         why = "The state holds no forecast for it."
         if schedule.series.learnt[series]:
             last = show_time(schedule.series.last[series], panel.clock, panel.zone)
-            whose = "The state" if label is None else f"The series {str(label)!r}"
+            whose = "The state" if label is None else f"The series {quoted(str(label))}"
             why = f"{whose} has learnt from the outcome of {last}, and takes only later rows."
         if keep := schedule.options.keep:
             why += f" Only its last {counted(keep, 'time')} with an outcome can be corrected."
         notes.append(f"{_count(schedule, past, 'skipped as already past, and left empty')} {why}")
     return notes
+
+
+def closed_outcomes(
+    panel: Panel, labels: list[Any], series: Rows, open_rows: Rows, keep: int | None
+) -> list[str]:
+    """If a table of outcomes has some that it is too late for. The state cannot tell whether they were revised."""
+    if (outcomes := panel.outcomes) is None or not series.learnt.any():
+        return []
+    closed = outcomes.up_to([labels[k] for k in np.flatnonzero(series.learnt)], series.last[series.learnt])
+    if len(open_rows):
+        taken = outcomes.find([labels[k] for k in open_rows.series.tolist()], open_rows.time)
+        closed[taken[taken >= 0]] = False
+    if not closed.any():
+        return []
+    why = (
+        f"Only a series' last {counted(keep, 'time')} with an outcome can be corrected."
+        if keep
+        else "Only a state that was started with keep (--keep) can be corrected."
+    )
+    latest = show_time(outcomes.table["time"].to_numpy()[closed].max(), panel.clock, panel.zone)
+    return [
+        f"Passed over {counted(closed.sum(), 'old outcome')}, up to {latest}, whether revised or not. {why}"
+    ]
 
 
 def _untrained(run: Run) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bregman.forecasts import pending
-from bregman.forecasts.clock import DAY
+from bregman.forecasts.clock import DAY, show_time
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
 from bregman.forecasts.rows import Flags, Rows, constant, gather, group_starts, repeats, sort_order
@@ -51,6 +51,8 @@ def line_up(
         rows, as_given = rows.take(~passed), False
 
     horizons, warnings = state.horizons, _clock_change(rows, state)
+    if panel.outcomes is not None and len(waiting):
+        warnings += _stray_outcomes(panel, rows, series, labels)
     if state.by_cutoff:
         horizon, horizons, unsure = horizons.assign(rows, series.horizons, panel.horizon, state.clock)
         rows = rows.but(horizon=horizon)
@@ -136,6 +138,26 @@ def _passed(rows: Rows, series: Rows, state: State) -> Flags:
     else:
         passed = learnt & (rows.time - state.lag <= last)
     return np.asarray(passed & (rows.held < 0))
+
+
+def _stray_outcomes(panel: Panel, rows: Rows, series: Rows, labels: list[Any]) -> list[str]:
+    """A warning if a table's new outcomes all fall between the rows that wait, so that nothing is ever learnt."""
+    assert panel.outcomes is not None
+    waits, heads = rows.time[rows.source < 0], np.flatnonzero(~repeats(rows.series))
+    if not len(waits) or not np.isnan(rows.y).all():
+        return []
+    owners = rows.series[heads]
+    first, last = np.minimum.reduceat(rows.time, heads), np.maximum.reduceat(rows.time, heads)
+    first = np.where(series.learnt[owners], np.maximum(first, series.last[owners]), first)
+    names = [labels[k] for k in owners.tolist()]
+    if not (stray := panel.outcomes.up_to(names, last) & ~panel.outcomes.up_to(names, first)).any():
+        return []
+    times = panel.outcomes.table["time"].to_numpy()[stray].max(), waits.min()
+    given, wanted = (show_time(time, panel.clock, panel.zone) for time in times)
+    return [
+        f"No row gets an outcome from the table of outcomes. It has one for {given}, while a row waits for that "
+        f"of {wanted}. Check that both tables date a period by the same day, and in the same time zone."
+    ]
 
 
 def _clock_change(rows: Rows, state: State) -> list[str]:

@@ -23,6 +23,7 @@ from bregman.errors import IncompatibleError, InputError
 from bregman.forecasts.combiner import Combiner
 from bregman.forecasts.pooled.model import PooledModel
 from bregman.state.archive import Saved
+from bregman.tables.columns import listing
 
 VERSION = 2
 
@@ -140,13 +141,15 @@ def _unpacked(types: dict[str, np.dtype[np.void]], labels: Sequence[str], shards
     """The arrays of a saved combiner."""
     if len(set(labels)) < len(labels):
         raise InputError(
-            f"The state holds the series {Counter(labels).most_common(1)[0][0]!r} more than once. "
+            f"The state holds the series {listing([Counter(labels).most_common(1)[0][0]])} more than once. "
             "Each run's state replaces the one before: pass only the latest."
         )
     start = _CRC_BYTES + types["series"].itemsize
     for label, shard in zip(labels, shards, strict=True):
         if not shard or len(shard) < start or shard[:_CRC_BYTES] != _crc(shard[_CRC_BYTES:]):
-            raise InputError(f"The state of the series {label!r} is damaged. Restore it, or drop its row.")
+            raise InputError(
+                f"The state of the series {listing([label])} is damaged. Restore it, or drop its row."
+            )
 
     series = np.frombuffer(b"".join(shard[_CRC_BYTES:start] for shard in shards), types["series"])
     horizons, numbers = series["horizons"], np.arange(len(series))

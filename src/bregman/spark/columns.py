@@ -119,7 +119,8 @@ class Columns:
         if self.pooled and PANEL in labels:
             raise InputError(f"The name {PANEL!r} is kept for the state's own use. Give that series another.")
         table = _Located(
-            frame, lambda row: f"Series {labels[int(row)]!r} at {' '.join(map(str, times.row(int(row))))}"
+            frame,
+            lambda row: f"Series {listing([labels[int(row)]])} at {' '.join(map(str, times.row(int(row))))}",
         )
         for name in self.texts:
             values = numbers.numbers_or_none(column(name), table.place)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 from bregman.errors import InputError
-from bregman.tables.text import shorten
+from bregman.tables.text import quoted, shorten
 
 if TYPE_CHECKING:
     import polars as pl
@@ -100,4 +100,4 @@ def is_index(name: str) -> bool:
 def listing(names: Sequence[str]) -> str:
     """The first few of ``names``, quoted, for a message."""
     more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
-    return ", ".join(repr(shorten(name)) for name in names[:_LISTED]) + more
+    return ", ".join(quoted(shorten(name)) for name in names[:_LISTED]) + more

@@ -36,17 +36,17 @@ _HALF_CENTURY_DAYS = 50 * 365
 
 
 class Unreadable(Exception):
-    """A spelling that is not a day, or could be two."""
+    """A spelling that is not a day, or could be one under each of several ``formats``."""
 
-    def __init__(self, spelling: str, reason: str) -> None:
-        self.spelling, self.reason = spelling, reason
+    def __init__(self, spelling: str, reason: str, formats: Iterable[str] = ()) -> None:
+        self.spelling, self.reason, self.formats = spelling, reason, list(formats)
 
 
 def ambiguous(spelling: str, days: Iterable[date | None], formats: Iterable[str]) -> Unreadable:
     """The fault of a spelling that is each of ``days`` under one of ``formats``."""
     meanings = " or ".join(f"{day:%d %B %Y}".lstrip("0") for day in days)
     options = " or ".join(f"--date-format {date_format}" for date_format in formats)
-    return Unreadable(spelling, f"is ambiguous: it could be {meanings}. Settle it with {options}.")
+    return Unreadable(spelling, f"is ambiguous: it could be {meanings}. Settle it with {options}.", formats)
 
 
 def check_format(date_format: str) -> None:

@@ -41,7 +41,7 @@ def _padded(text: pl.Series) -> pl.Series:
 
 def format_of(column: pl.Series) -> str | None:
     """The format of a column of numbers, or their text, that are such dates. Raises `Unreadable` if in doubt."""
-    if column.is_empty() or not _CANDIDATE.fullmatch(str(column[0]).removesuffix(".0")):
+    if not _may_be_dates(column):
         return None
     distinct = column.drop_nulls().unique(maintain_order=True)
     if len(distinct) > _MOST_DATES:
@@ -57,6 +57,34 @@ def format_of(column: pl.Series) -> str | None:
     if all(re.fullmatch(r"\d\d\.\d\d", spelling) for spelling in spellings):
         _refuse_yearless(spellings)
     return _year_and_month(spellings, rounded=column.dtype.is_float())
+
+
+def _may_be_dates(column: pl.Series) -> bool:
+    return not column.is_empty() and bool(_CANDIDATE.fullmatch(str(column[0]).removesuffix(".0")))
+
+
+def are_dates(column: pl.Series) -> bool:
+    """Whether `format_of` takes a column for dates, be their format plain or in doubt."""
+    try:
+        return format_of(column) is not None
+    except Unreadable as doubt:
+        return bool(doubt.formats)
+
+
+def sort_wrongly(values: pl.Series) -> bool:
+    """Whether these numbers are dates, and have another order as numbers however the dates are read."""
+    if not _may_be_dates(values):
+        return False
+    column = values = values.unique().sort()
+    # With a year at their end, two values are enough, once they have their leading zeros back.
+    if values.dtype.is_integer() and (values % 10_000).is_between(1900, 2100).all():
+        column = spelt(spelt(values, "%m%Y"), "%d%m%Y")
+    try:
+        formats = [found] if (found := format_of(column)) else []
+    except Unreadable as doubt:
+        formats = doubt.formats
+    readings = ([by_format(str(text), form) or date.min for text in spelt(values, form)] for form in formats)
+    return bool(formats) and all(days != sorted(days) for days in readings)
 
 
 def _compact(spellings: Sequence[str]) -> str | None:
@@ -108,7 +136,9 @@ def _year_and_month(spellings: Sequence[str], *, rounded: bool) -> str | None:
         if rounded and 1 in parts:
             doubt = next(spelling for spelling in spellings if spelling.endswith(".1"))
             raise Unreadable(
-                doubt, "is January or October. Keep the column as text, as --date-format %Y.%m does."
+                doubt,
+                "is January or October. Keep the column as text, as --date-format %Y.%m does.",
+                ["%Y.%m"],
             )
         return "%Y.%m"
     if {9, 11, 12, 13} <= parts:

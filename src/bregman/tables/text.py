@@ -12,6 +12,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def quoted(text: str) -> str:
+    """``text`` in quotes, as its owner would type it. Unlike ``repr``, this leaves a backslash single."""
+    return repr(text).replace("\\\\", "\\")
+
+
 def shorten(text: str, width: int = 60) -> str:
     """Cut out the middle of a long text: names that share a start often differ at the end."""
     if len(text) <= width:

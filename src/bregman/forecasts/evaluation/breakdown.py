@@ -19,9 +19,8 @@ from bregman.forecasts.evaluation.totals import (
     ErrorTotals,
     add_up,
 )
+from bregman.forecasts.horizons import are_lengths
 from bregman.forecasts.schedule import Schedule
-
-_SECOND = 1_000_000
 
 Columns = dict[str, NDArray[Any]]
 
@@ -66,8 +65,7 @@ def by_horizon(evaluation: Evaluation) -> Columns:
 def horizon_keys(schedule: Schedule) -> NDArray[Any]:
     """What the user calls each horizon. Lengths of time, which a schedule has in microseconds, are given as such."""
     labels = np.array(schedule.horizon_labels)
-    timed = schedule.panel.clock != "numbers" and np.abs(labels).max() >= _SECOND
-    return labels.astype("timedelta64[us]") if timed else labels
+    return labels.astype("timedelta64[us]") if are_lengths(labels, schedule.panel.clock) else labels
 
 
 def losses_by_horizon(evaluation: Evaluation) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.forecasts.history.record import NO_RUN, History, keys_of
+from bregman.forecasts.notes import closed_outcomes
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
 from bregman.forecasts.planning import in_order, line_up
@@ -22,16 +23,24 @@ from bregman.tables.text import counted
 def corrected(
     history: History | None, state: State, panel: Panel, options: Options
 ) -> tuple[History, State, list[str]]:
-    """The history and the state once the panel's revised outcomes have been replayed, and a note on those."""
+    """The history and the state once the panel's revised outcomes have been replayed, and notes on those."""
     if history is None:
         return History.new(state, options), state, []
     history, count = _with_revisions(history.with_forecasters(len(state.names)), panel, state)
+    closed = closed_outcomes(
+        panel, state.given_labels(), state.series, _open_rows(history, state), options.keep
+    )
     if not count:
-        return history, state, []
+        return history, state, closed
     note = (
         f"Replayed with {counted(count, 'revised outcome')}. Predictions that were issued stay as they were."
     )
-    return *replayed(history, state, options), [note]
+    return *replayed(history, state, options), [note, *closed]
+
+
+def _open_rows(history: History, state: State) -> Rows:
+    kept = history.rows.take(history.rows.told_in != NO_RUN, "series", "time")
+    return kept.join(state.pending.take(slice(None), "series", "time"))
 
 
 def advanced(history: History, state: State, run: Run) -> tuple[History, State]:

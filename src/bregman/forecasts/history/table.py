@@ -8,6 +8,7 @@ import polars as pl
 from bregman.forecasts.clock import as_column
 from bregman.forecasts.history.record import History
 from bregman.forecasts.history.replay import panel_of
+from bregman.forecasts.horizons import are_lengths
 from bregman.forecasts.options import Options, as_list
 from bregman.forecasts.panel import Panel, output_name, split_label
 from bregman.forecasts.panel.roles import Roles
@@ -21,6 +22,9 @@ def history_table(history: History, state: State, options: Options) -> pl.DataFr
     """Each kept row's keys, its latest outcome, its forecasts, and what was issued for it."""
     kept = _issued(history)
     columns = _inputs(kept, state, options)
+    if options.horizon and not options.cutoff:
+        # These cutoffs were worked out from the horizons, and are no times that the user would know.
+        del columns["cutoff"]
     for level, values in zip(options.quantiles or [None], uncrossed(kept.predictions.T), strict=True):
         columns[output_name("combined", level)] = _numbers(values)
     for k, level in enumerate(options.level or ()):
@@ -36,7 +40,7 @@ def history_panel(history: History, state: State, options: Options, since: float
     return replace(
         panel_of(kept, state, options),
         frame=Frame(pl.DataFrame(_inputs(kept, state, options))),
-        roles=Roles(options.target, _time_name(options), options.series, _cutoff_name(state, options)),
+        roles=Roles(options.target, _time_name(state, options), options.series, _cutoff_name(state, options)),
         series=kept.series if state.by_series else None,
         labels=_labels(state).gather(kept.series) if state.by_series else None,
     )
@@ -54,9 +58,11 @@ def _inputs(kept: Rows, state: State, options: Options) -> dict[str, pl.Series]:
             columns[name] = pl.Series([own[k] for own in parts], dtype=pl.String).gather(kept.series)
     elif options.series:
         columns[options.series] = _labels(state).gather(kept.series)
-    columns[_time_name(options)] = as_column(kept.time, state.clock, state.zone)
+    columns[_time_name(state, options)] = as_column(kept.time, state.clock, state.zone)
     if cutoff := _cutoff_name(state, options):
         columns[cutoff] = as_column(kept.cutoff + state.lag, state.clock, state.zone)
+    if options.horizon:
+        columns[options.horizon] = _horizons(kept, state)
     columns[options.target] = _numbers(kept.y)
     for position, name in enumerate(state.names):
         for output, level in enumerate(options.quantiles or [None]):
@@ -64,14 +70,24 @@ def _inputs(kept: Rows, state: State, options: Options) -> dict[str, pl.Series]:
     return columns
 
 
+def _horizons(kept: Rows, state: State) -> pl.Series:
+    labels = np.array(state.horizons.labels(int(kept.horizon.max(initial=0)) + 1))
+    return as_column(
+        labels[kept.horizon], "durations" if are_lengths(labels, state.clock) else "numbers", None
+    )
+
+
 def _labels(state: State) -> pl.Series:
     labels = state.given_labels()
     return pl.Series(labels if all(isinstance(label, int) for label in labels) else list(state.labels))
 
 
-def _time_name(options: Options) -> str:
-    """A date and an hour become one column, under the first one's name."""
-    return str(as_list(options.time)[0])
+def _time_name(state: State, options: Options) -> str:
+    """A date and an hour become one column, which must not pass for either of them."""
+    if isinstance(options.time, str):
+        return options.time
+    taken = "time" in (*as_list(options.series), options.cutoff, options.target, *state.names)
+    return "/".join(as_list(options.time)) if taken else "time"
 
 
 def _cutoff_name(state: State, options: Options) -> str | None:

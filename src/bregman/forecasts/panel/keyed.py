@@ -83,7 +83,7 @@ def _formats(tables: Sequence[Located], roles: Sequence[Roles]) -> dict[tuple[st
 def shown_format(each: Sequence[Keyed]) -> str | None:
     """The order of day and month, if the times show it. A later table may have too few dates to."""
     columns = [table.part.table[name] for table in each for name in parts(table.roles.time)[:1]]
-    if not columns or not all(map(numbers.is_text, columns)):
+    if not columns or each[0].keys.clock == "numbers" or not all(map(numbers.is_text, columns)):
         return None
     shown: str | None = evident_format(pl.concat([column.cast(pl.String) for column in columns]))
     return shown

@@ -14,7 +14,7 @@ from bregman.forecasts.panel.cells import Groups, group_rows
 from bregman.forecasts.panel.labels import ESCAPES, SEPARATOR, respellings
 from bregman.forecasts.panel.roles import Roles, parts
 from bregman.forecasts.panel.sources import Located, within_sentence
-from bregman.tables import numbers
+from bregman.tables import numbers, numeric_dates
 from bregman.tables.columns import Place, by_any_name, inert, listing, name_of
 from bregman.tables.time_parts import join_times
 from bregman.tables.times import ticks
@@ -67,7 +67,7 @@ def read_keys(
 ) -> Keys:
     """All but the horizons. ``usual_format`` is the order of day and month that like tables have shown.
 
-    ``earlier`` is the clock of a state, which may count lengths of time as plain numbers.
+    ``earlier`` is the clock of a state, which may count lengths of time, or dates such as 01.2024, as numbers.
     """
     table, keys = part.table, Keys()
     if roles.series:
@@ -81,6 +81,10 @@ def read_keys(
         return keys
 
     def read(columns: Sequence[str]) -> tuple[str, NDArray[Any]]:
+        first = inert(table[columns[0]])
+        counted = earlier == "numbers" and len(columns) == 1 and not options.date_format
+        if counted and not first.null_count() and numeric_dates.are_dates(first):
+            return ticks(numbers.as_numbers(first, part.place))
         # Among the rows that agree in all other keys, a repeated local hour is the later one.
         others = [*roles.keys, *parts(roles.model), *parts(roles.quantile)]
         return ticks(

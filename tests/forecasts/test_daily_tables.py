@@ -1,0 +1,88 @@
+"""What a state makes of later tables: dates that it counts as numbers, tables of outcomes, and its own keys."""
+
+from datetime import date, datetime, timedelta
+
+import polars as pl
+import pytest
+
+import bregman as bg
+from bregman.errors import IncompatibleError, InputError
+
+
+def rows(time, start=0):
+    k = pl.int_range(start, start + len(time), eager=True)
+    return pl.DataFrame({"time": time, "y": 10.0 + k, "a": 9 + 1.3 * k, "b": 12.0 + k})
+
+
+def counting_as_numbers(spellings):
+    """A combiner that has had these dates as version 0.1 read them. Its first time is a plain 0."""
+    combiner = bg.Combiner()
+    combiner.run(rows([0], -1))
+    for k, spelling in enumerate(spellings):
+        combiner.run(rows([spelling], k))
+    return combiner
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["01.2024", "02.2024", "03.2024", "04.2024"],
+        ["012024", "022024", "032024", "042024"],
+        ["01022024", "01032024", "01042024", "01052024"],
+        ["2024.08", "2024.09", "2024.10", "2024.11"],
+    ],
+)
+def test_dates_that_a_state_counts_as_numbers_go_on_while_they_are_in_order(times):
+    combiner, expected = counting_as_numbers(times[:2]), bg.combine(rows(range(5), -1)).predictions
+    assert combiner.run(rows(times[2:], 2)).predictions == pytest.approx(expected[3:])
+
+
+@pytest.mark.parametrize(
+    "times", [["12.2023", "01.2024"], ["122023", "012024"], ["31012024", "01022024"], ["2024.9", "2024.11"]]
+)
+def test_dates_that_a_state_counts_as_numbers_are_refused_once_out_of_order(times):
+    combiner = counting_as_numbers(times[:1])
+    with pytest.raises(IncompatibleError, match="Start a new state from the whole history"):
+        combiner.run(rows(times[1:]))
+
+
+@pytest.mark.parametrize(("keep", "count"), [(2, 4), (None, 6)])
+def test_outcomes_that_come_too_late_for_a_correction_are_counted(keep, count):
+    table, combiner = rows(range(7)).with_columns(series=pl.lit("p")), bg.Combiner(keep=keep)
+    for k in range(6):
+        assert not combiner.run(table[k].drop("y"), table[k].select("series", "time", "y")).notes
+    (note,) = combiner.run(table[6].drop("y"), table.select("series", "time", y=pl.col("y") + 1)).notes[-1:]
+    assert note.startswith(f"Passed over {count} old outcomes, up to {count - 1}, whether revised or not.")
+
+
+def test_outcomes_that_miss_the_rows_of_earlier_days_give_a_warning():
+    table, combiner = rows([date(2024, month, 1) for month in (1, 2)]), bg.Combiner()
+    combiner.run(table[0].with_columns(y=pl.lit(None, pl.Float64)))
+    with pytest.warns(
+        bg.DataWarning, match="has one for 2024-01-31, while a row waits for that of 2024-01-01"
+    ):
+        combiner.run(table[1].drop("y"), table[0].select(pl.col("time").dt.month_end(), "y"))
+
+
+def test_the_history_has_a_time_of_two_columns_under_a_name_of_its_own():
+    combiner = bg.Combiner(time=["day", "hour"], keep=5)
+    combiner.run(rows([1, 2]).rename({"time": "hour"}).with_columns(day=date(2024, 1, 1)))
+    assert combiner.history()["time"].to_list() == [datetime(2024, 1, 1, hour) for hour in (1, 2)]
+
+
+@pytest.mark.parametrize("step", [1, timedelta(days=1)])
+def test_the_history_has_the_horizons_that_were_given_and_no_cutoffs_that_were_not(step):
+    days = rows([date(2024, 1, day) for day in (1, 2, 3)])
+    table, combiner = pl.concat(days.with_columns(horizon=h * step) for h in (1, 2)), bg.Combiner(keep=5)
+    expected, history = combiner.run(table).table, combiner.history()
+    assert set(history.columns) == set(expected.columns)
+    assert sorted(history.select(expected.columns).rows()) == sorted(expected.rows())
+
+
+def test_messages_spell_a_series_as_it_must_be_typed():
+    table, combiner = rows([1]).with_columns(series=pl.lit("north\\tea")), bg.Combiner()
+    combiner.run(table)
+    assert "The series 'north\\tea' has" in combiner.run(table).notes[0]
+    with pytest.raises(InputError) as refusal:
+        combiner.forget(series=["south"])
+    assert str(refusal.value).endswith("it has 'north\\tea'.")
