@@ -1,8 +1,12 @@
 """A last day that is sent again with other values."""
 
+import warnings
+
 import pytest
 
 import bregman as bg
+
+pytestmark = pytest.mark.filterwarnings("ignore:The move of")
 
 
 def days(a, start=1, b=100):
@@ -46,3 +50,18 @@ def test_a_corrected_relative_is_noted():
     result = fund.run(days([1, 1, 2], b=1))
     assert result.notes == ["The values of 2 have changed for 'A'. The wealth already booked stands."]
     assert list(result.wealth) == [2, 3]
+
+
+@pytest.mark.parametrize("options", [{}, {"hold_gaps": True}, {"relatives": True}])
+def test_a_late_price_warns_if_the_asset_was_held_and_has_moved(options):
+    def resend(sent, again):
+        fund = bg.Portfolio(method="uniform", **options)
+        fund.run(days(sent, b=1))
+        fund.run(days(again, b=1))
+
+    with pytest.warns(bg.DataWarning, match="move of 'A' on 2 is lost"):
+        resend([1, None], [1, 1.5])
+    with warnings.catch_warnings(action="error"):
+        resend([1, None], [1, 1])
+        resend([None, None], [None, 1.5])
+        resend([1, 2], [1, 1.5])

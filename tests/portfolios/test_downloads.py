@@ -100,6 +100,8 @@ def test_fields_under_unknown_names_are_told_by_their_moves(rng):
     with pytest.warns(bg.DataWarning, match="volume is no price.*'total_volume'"):
         bg.portfolio({"price": [1, 2], "total_volume": [900, 700]}, method="uniform")
     with warnings.catch_warnings(action="error"):
+        twins = {"a": bars["o"], "b": bars["c"], "dear": 3 * bars["c"], "unlisted": np.full(40, np.nan)}
+        bg.portfolio(twins, method="uniform")
         bg.portfolio(bars, assets=list(bars), method="uniform")
         bg.portfolio(100 * rng.lognormal(0, 0.02, (40, 200)).cumprod(axis=0), method="uniform")
 

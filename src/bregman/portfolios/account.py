@@ -169,25 +169,23 @@ class Portfolio:
         """
         settings = self._settings.reading(time, date_format)
         if not is_table(prices):
-            return self._advance(_array_quotes(prices, settings), settings, _ADVICE)
+            return self._advance(_array_quotes(prices, settings), settings, from_file=False)
         from bregman.portfolios.frames import PriceColumns, to_quotes
 
         known, usual = (self._state.assets, self._state.usual_format) if self._state else ([], None)
         quotes = to_quotes(
             prices, PriceColumns(settings.time, settings.date_format, settings.assets, known, usual)
         )
-        return self._advance(quotes, settings, _FILE_ADVICE if isinstance(prices, Table) else _ADVICE)
+        return self._advance(quotes, settings, from_file=isinstance(prices, Table))
 
     @np.errstate(all="ignore")
-    def _advance(
-        self, quotes: Quotes, settings: PortfolioSettings, advice: tuple[str, str]
-    ) -> PortfolioResult[Any]:
-        """``run`` on a table that was read by ``settings``. ``advice`` is as for ``Quotes.check``."""
-        notes = list(quotes.notes)
+    def _advance(self, quotes: Quotes, settings: PortfolioSettings, from_file: bool) -> PortfolioResult[Any]:
+        """``run`` on a table that was read by ``settings``."""
+        notes, advice = list(quotes.notes), _FILE_ADVICE if from_file else _ADVICE
         quotes.check(settings.relatives, advice)
         before = self._state or PortfolioState.opening(quotes)
         if not (self._state or settings.assets or settings.relatives):
-            diagnostics.warn_of_fields(quotes.values, before.assets)
+            diagnostics.warn_of_fields(quotes.values, before.assets, notes_shown=from_file)
         values, skipped = before.aligned(quotes, notes), before.seen(quotes)
         if not settings.relatives:
             before = before.scale_checked(quotes, values, skipped)

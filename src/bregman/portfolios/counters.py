@@ -3,10 +3,18 @@
 import numpy as np
 import polars as pl
 
+from bregman.checks import Array
 from bregman.tables import numbers
 
 # A spreadsheet's serial dates from 1954 to 2064, and the first second of 2000 as Unix counts it.
 _SERIAL, _UNIX = (20_000, 60_000), 946_684_800
+# Years, serial dates, months such as 202401, days such as 20240131, and Unix times.
+_CALENDARS = (1800, 2100), _SERIAL, (1900_01, 2100_12), (1900_01_01, np.inf)
+
+
+def fits_calendar(values: Array) -> bool:
+    """Whether ``values`` all have the size of one kind of date, as row numbers seldom do."""
+    return any(low <= values.min() and values.max() <= high for low, high in _CALENDARS)
 
 
 def counts_time(column: pl.Series) -> bool:

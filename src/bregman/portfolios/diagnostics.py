@@ -1,5 +1,8 @@
 """Notes on what a run assumed, and warnings that its prices are probably not what they were taken for."""
 
+import inspect
+import itertools
+import traceback
 import warnings
 from typing import TYPE_CHECKING
 
@@ -16,20 +19,23 @@ if TYPE_CHECKING:
 _NAME_THEM = "Name the columns to trade with assets (--asset)."
 
 
-def warn_of_fields(values: Array, assets: list[str]) -> None:
-    """Warn if some of the assets seem to be the fields of a download that was not recognized."""
+def warn_of_fields(values: Array, assets: list[str], notes_shown: bool) -> None:
+    """Warn if some of the assets seem to be the fields of a download that was not recognized.
+
+    A volume has a note too, which is enough where notes are shown.
+    """
     if bar := downloads.day_range(values):
         names = listing([assets[i] for i in bar])
-        _warn(f"{names} move like one asset's open, high, low and close, but each is traded. {_NAME_THEM}")
-    elif volumes := [name for name in assets if "volume" in fold(name)]:
-        _warn(f"A volume is no price, but the assets include {listing(volumes)}. {_NAME_THEM}")
+        warn(f"{names} move like one asset's open, high, low and close, but each is traded. {_NAME_THEM}")
+    elif not notes_shown and (volumes := [name for name in assets if "volume" in fold(name)]):
+        warn(f"A volume is no price, but the assets include {listing(volumes)}. {_NAME_THEM}")
 
 
 def warn_of_unadjusted(adjusted: "pl.Series", close: "pl.Series", place: Place) -> None:
     """Warn of rows that have a close but no adjusted one, as when downloads of two kinds were stacked."""
     empty = adjusted.fill_nan(None).is_null() if adjusted.dtype.is_float() else adjusted.is_null()
     if len(rows := np.flatnonzero(empty.to_numpy() & (close.to_numpy() > 0))):
-        _warn(
+        warn(
             f"{name_of(adjusted)!r} is empty in {len(rows):,} of the rows that have a {name_of(close)!r}, first at "
             f"{place(int(rows[0]))}. They count as days without a price. Fill them in, or remove that column."
         )
@@ -39,14 +45,27 @@ def warn_of_zeros(days: market.Days, assets: list[str], place: Place) -> None:
     """Warn if an asset has a price again after a total loss, so that the 0 probably stood for an unknown price."""
     if not days.relatives.all() and (recovered := (days.relatives == 0) & (days.last > 0)).any():
         day, asset = np.argwhere(recovered)[0]
-        _warn(
+        warn(
             f"{place(day)}: the price of {assets[asset]!r} is 0, which is booked as a total loss, but it has a "
             "price again later. If a 0 stands for an unknown price, leave it empty."
         )
 
 
-def _warn(sentence: str) -> None:
-    warnings.warn(sentence, DataWarning, stacklevel=6)
+def warn_of_late_prices(assets: list[str], day: str | None) -> None:
+    """Warn that ``assets`` were held through a ``day`` that was booked before their prices came."""
+    warn(
+        f"The move of {listing(assets)} on {day} is lost: that day was booked without a price, and is not "
+        "booked again. Send a day only once it has all its prices, and start a new state from the history."
+    )
+
+
+def warn(sentence: str) -> None:
+    """Give a `DataWarning` at the caller's own line."""
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+    inside = itertools.takewhile(lambda name: name.startswith("bregman."), modules)
+    warnings.warn(sentence, DataWarning, stacklevel=len(list(inside)) + 1)
 
 
 def gap_notes(days: market.Days, assets: list[str], hold_gaps: bool, values: Array) -> list[str]:

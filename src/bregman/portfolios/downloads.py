@@ -125,7 +125,7 @@ def day_range(prices: Array) -> list[int]:
     outside = (np.minimum(first, second) < low) | (np.maximum(first, second) > high)
     for at in np.flatnonzero(~outside.any(axis=0)):
         lead, width = first[:, at] - second[:, at], high[:, at] - low[:, at]
-        swaps = np.count_nonzero(lead[1:] * lead[:-1] < 0)
+        swaps = np.count_nonzero((lead[1:] * lead[:-1] < 0) & ~np.isnan(width[1:]))
         if swaps > len(recent) / 4 and np.nansum(width) < 5 * np.nansum(np.abs(np.diff(first[:, at]))):
             return sorted(order[at : at + 4].tolist())
     return []

@@ -11,6 +11,7 @@ import polars as pl
 from bregman.errors import InputError
 from bregman.portfolios import diagnostics, downloads, roles
 from bregman.portfolios.counters import counts_time
+from bregman.portfolios.labels import warn_of_order, warn_of_series
 from bregman.portfolios.market import Quotes
 from bregman.tables import numbers
 from bregman.tables.columns import Place, find_column, inert, is_index, listing, name_of, require_column
@@ -38,13 +39,16 @@ class PriceColumns:
 
 def to_quotes(prices: Any, given: PriceColumns) -> Quotes:
     """Read a file's table, a mapping of columns, or a frame of any library."""
-    if not (given.time or given.date_format or given.assets) and (quotes := _from_plain_pandas(prices)):
-        return quotes
-    frame = Frame(prices, whole_index=True)
-    columns = sorted(map(inert, frame.polars), key=lambda column: name_of(column) not in frame.index_names)
-    if isinstance(prices, Table):
-        return _from_columns(columns, frame, given, prices)
-    return _in_kind(_from_columns(columns, frame, given, None), frame)
+    columns = []
+    if given.time or given.date_format or given.assets or not (quotes := _from_plain_pandas(prices)):
+        frame = Frame(prices, whole_index=True)
+        columns = sorted(map(inert, frame.polars), key=lambda c: name_of(c) not in frame.index_names)
+        file = prices if isinstance(prices, Table) else None
+        quotes = _in_kind(_from_columns(columns, frame, given, file), frame)
+    warn_of_series(prices, quotes.times is not None)
+    if quotes.times is None:
+        warn_of_order(prices, columns)
+    return quotes
 
 
 def _from_plain_pandas(prices: Any) -> Quotes | None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from bregman.checks import Array
 from bregman.domains import Domain
 from bregman.errors import InputError
+from bregman.portfolios.diagnostics import warn_of_late_prices
 from bregman.portfolios.market import Days, Flags, Quotes, has_values
 from bregman.portfolios.methods import Played
 from bregman.portfolios.settings import PortfolioSettings
@@ -151,6 +152,9 @@ class PortfolioState:
             if not relatives and (changed & given).any():
                 note += " The next move is measured from the new prices."
             notes.append(note + " An empty cell keeps the earlier value." * bool((changed & ~given).any()))
+        moved = old[-1] != (1 if relatives else self.last)
+        if len(late := np.flatnonzero(given & np.isnan(self.row) & (self.holdings != 0) & moved)):
+            warn_of_late_prices([self.assets[i] for i in late], self.last_time)
         return replace(
             self,
             last=self.last if relatives else np.where(given, old[-1], self.last),
