@@ -19,7 +19,7 @@ from bregman.learners.result import RegretCertificate, Run
 from bregman.learners.rule import ROUNDS, Rule, sums_of
 from bregman.learners.state import StateBuffer, aligned
 from bregman.losses import Loss
-from bregman.solve.labels import warn_if_reordered
+from bregman.solve.labels import warn_if_reordered, warn_of_dates
 from bregman.state.opening import StateKind
 
 if TYPE_CHECKING:
@@ -176,6 +176,7 @@ class Learner:
             The predictions and losses, the regret and its bound.
         """
         data = RunData.checked(X, y, loss, l2, quantile, self.domain.d)
+        warn_of_dates(X)
         warn_if_reordered(X, y=y, hints=hints)
         if hints is not None:
             guesses = self._checked_hints(hints, "hints", *data.X.shape)

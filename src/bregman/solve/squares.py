@@ -13,7 +13,7 @@ from bregman.domains.base import checked_domain
 from bregman.domains.polyhedra import Polyhedron
 from bregman.errors import InputError
 from bregman.solve import results, steps
-from bregman.solve.labels import warn_if_reordered
+from bregman.solve.labels import warn_if_reordered, warn_of_dates
 from bregman.solve.newton import Newton
 from bregman.solve.rows import NEARBY, TotalLoss
 from bregman.solve.starts import first_square, square_hessian
@@ -84,6 +84,7 @@ def least_squares(
     table = checks.shaped(X, "X", None, checked_domain(domain).d)
     outcomes, tol = checks.vector(y, "y", len(table)), checks.positive(tol, "tol")
     deadline = results.deadline(time_limit)
+    warn_of_dates(X)
     warn_if_reordered(X, y=y, sample_weight=sample_weight)
     if not len(table):
         raise InputError("X has no rows, so there is nothing to fit.")
