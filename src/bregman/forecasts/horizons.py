@@ -5,6 +5,7 @@ A window with fewer rows than the series' others may lack one before its end, wh
 Two things show such a gap: a time that the series has in another window, and the lead times of full windows.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -72,7 +73,8 @@ class Horizons:
     def _ranks(self, rows: Rows, counts: Indices, new: Flags) -> tuple[Indices, "Horizons", int | None]:
         heads = np.flatnonzero(~repeats(rows.series, rows.cutoff))
         sizes, owner = np.diff(heads, append=len(rows)), rows.series[heads]
-        rank = np.arange(len(rows)) - np.repeat(heads, sizes)
+        rank = np.arange(len(rows))
+        rank -= np.repeat(heads, sizes)
         longest = counts.copy()
         np.maximum.at(longest, owner, sizes)
         # A new series with a single window has only the other series to go by.
@@ -109,8 +111,7 @@ class Horizons:
         found: list[tuple[int, list[float]]] = []
         for size in np.unique(sizes):
             leads = self._leads(rows, heads[sizes == size, None] + np.arange(size))
-            distinct, times = np.unique(leads, axis=0, return_counts=True)
-            found += zip((-times).tolist(), distinct.tolist(), strict=True)
+            found += [(-times, list(each)) for each, times in Counter(map(tuple, leads.tolist())).items()]
         return [leads for _, leads in sorted(found)[:_PATTERNS]]
 
 

@@ -56,7 +56,8 @@ def line_up(
     if state.by_cutoff:
         horizon, horizons, unsure = horizons.assign(rows, series.horizons, panel.horizon, state.clock)
         rows = rows.but(horizon=horizon)
-        np.maximum.at(series.horizons, rows.series, horizon + 1)
+        heads = np.flatnonzero(~repeats(rows.series))
+        np.maximum.at(series.horizons, rows.series[heads], np.maximum.reduceat(horizon, heads) + 1)
         if unsure is not None:
             warnings.append(
                 f"The window of {panel.place(max(int(rows.source[unsure]), 0))} seems to lack a row, and nothing shows "
@@ -92,8 +93,7 @@ def in_order(panel: Panel, rows_seen: int) -> tuple[Rows, list[Any], bool]:
         rising = (panel.cutoff[1:] > panel.cutoff[:-1]) | (rising & repeats(panel.cutoff)[1:])
     ordered = bool((rising | ~same_series[1:]).all())
     if ordered and panel.series is not None:
-        heads = panel.series[~same_series]
-        ordered = len(np.unique(heads)) == len(heads)
+        ordered = not repeats(np.sort(panel.series[~same_series])).any()
     source, y = np.arange(count) if ordered else sort_order(*keys), panel.y
     if not ordered:
         keys, y = [gather(key, source) for key in keys], gather(y, source)

@@ -142,7 +142,8 @@ class Schedule:
         """``X[output, rows]``. A large new table is read piece by piece, and its infinities are not looked for."""
         if "X" in vars(self) or len(self.pending) or len(self.rows) * len(self.names) <= PIECE:
             return self.X[output, rows]
-        return self.panel.read(output, self.names, rows if self.as_given else self.rows.source[rows])
+        source = rows if self.as_given else self.rows.source[rows]
+        return np.ascontiguousarray(self.panel.read(output, self.names, source))
 
     @cached_property
     def model_bounds(self) -> Array | None:

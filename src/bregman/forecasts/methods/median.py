@@ -17,14 +17,20 @@ def middles(x: Array, count: int, scratch: Array) -> tuple[float, float]:
     """The lower and upper median of the ``count`` values that are not NaN."""
     if len(x) > _FEW:
         return _select(x, count, scratch)
-    lowers, uppers = splat(-np.inf), splat(-np.inf)
-    for i in range(0, len(x), WIDTH):
+    return ranked(x, len(x), float((count - 1) // 2), float(count // 2))
+
+
+@jitable
+def ranked(x: Array, d: int, first: float, second: float) -> tuple[float, float]:
+    """The values at two ranks, from 0, among those of the first ``d`` that are not NaN."""
+    firsts, seconds = splat(-np.inf), splat(-np.inf)
+    for i in range(0, d, WIDTH):
         values, ranks = load_or(x, i, np.nan), splat(0.0)
-        for j in range(len(x)):
+        for j in range(d):
             ranks += where(values > x[j], 1.0, 0.0)
-        lowers = maximum(where(ranks <= float((count - 1) // 2), values, np.nan), lowers)
-        uppers = maximum(where(ranks <= float(count // 2), values, np.nan), uppers)
-    return max_of(lowers), max_of(uppers)
+        firsts = maximum(where(ranks <= first, values, np.nan), firsts)
+        seconds = maximum(where(ranks <= second, values, np.nan), seconds)
+    return max_of(firsts), max_of(seconds)
 
 
 @jitable

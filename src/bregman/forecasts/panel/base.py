@@ -57,7 +57,7 @@ class Panel:
     y : ndarray
         The outcomes, NaN where there is none.
     names, read
-        ``read(output, names, rows)`` gives those forecasters' values as a matrix, NaN where there is none.
+        ``read(output, names, rows)`` gives those forecasters' values as a matrix in any layout, NaN for none.
     series, labels
         Each row's series as a whole number, and under its own name.
     time, cutoff, horizon, lag

@@ -230,8 +230,9 @@ def read_columns(
 ) -> Array:
     """The `Panel.read` of a table."""
     index = rows if isinstance(rows, slice) else pl.Series(rows).cast(pl.get_index_type())
-    block = np.empty((rows.stop - rows.start if isinstance(rows, slice) else len(rows), len(names)))
-    for position, name in enumerate(names):
+    # Turning the block once, when it is copied, is quicker than writing each column across its rows.
+    block = np.empty((len(names), rows.stop - rows.start if isinstance(rows, slice) else len(rows)))
+    for values, name in zip(block, names, strict=True):
         column = outputs[output].get(name)
-        block[:, position] = np.nan if column is None else column[index].to_numpy()
-    return block
+        values[:] = np.nan if column is None else column[index].to_numpy()
+    return block.T

@@ -185,7 +185,7 @@ def codes_of(labels: pl.Series) -> NDArray[Any]:
     text, runs = labels.cast(pl.String), None
     # Comparing neighbours is several times quicker than hashing, and most tables come series by series.
     if len(text) > _SAMPLE and 4 * text[:_SAMPLE].rle_id()[-1] < _SAMPLE:
-        heads = np.flatnonzero(np.append(True, (text[1:] != text[:-1]).to_numpy()))
-        text, runs = text.gather(heads), np.diff(heads, append=len(text))
+        lengths, text = text.rle().struct.unnest()
+        runs = lengths.to_numpy()
     codes = text.cast(pl.Enum(text.unique().sort())).to_physical().to_numpy()
     return codes if runs is None else np.repeat(codes, runs)

@@ -12,6 +12,7 @@ from bregman.checks import Array
 from bregman.compiled import jitable, large_kernel
 from bregman.compiled.lanes import WIDTH, load, load_or, max_of, maximum, minimum, splat, store, sum_of, where
 from bregman.forecasts.methods.base import OUTLYING_FORECAST, OUTLYING_OUTCOME
+from bregman.forecasts.methods.median import ranked
 from bregman.forecasts.pooled.layout import (
     CENTER,
     CURVATURE,
@@ -64,19 +65,6 @@ class Screens(NamedTuple):
 
 
 @jitable
-def _ranked(x: Array, d: int, first: float, second: float) -> tuple[float, float]:
-    """The values at two ranks, from 0, among those of the first ``d`` that are not NaN."""
-    firsts, seconds = splat(-INF), splat(-INF)
-    for i in range(0, d, WIDTH):
-        values, ranks = load_or(x, i, NAN), splat(0.0)
-        for j in range(d):
-            ranks += where(values > x[j], 1.0, 0.0)
-        firsts = maximum(where(ranks <= first, values, NAN), firsts)
-        seconds = maximum(where(ranks <= second, values, NAN), seconds)
-    return max_of(firsts), max_of(seconds)
-
-
-@jitable
 def _usual(track: np.void, peak: float, level: float) -> float:
     """The largest miss that would be no surprise. A young or dormant series has shown little, and is allowed more."""
     return peak if track["seen"] * track["active"] >= _WARM_UP else 10.0 * max(peak, level)
@@ -92,7 +80,7 @@ def _find_center(x: Array, guard: bool, track: np.void, middles: Array) -> tuple
     count = sum_of(counts)
     if count == 0.0:
         return NAN, 0.0, 0.0, INF
-    lower, upper = _ranked(x, len(x), 0.5 * (count - 1.0), 0.5 * count)
+    lower, upper = ranked(x, len(x), 0.5 * (count - 1.0), 0.5 * count)
     center = 0.5 * lower + 0.5 * upper
     usual = _usual(track, track["peak"], max(abs(track["last"]), min(abs(lower), abs(upper))))
     usual = usual if guard and usual > 0.0 else INF
@@ -116,7 +104,7 @@ def _own_fence(x: Array, center: float, count: float, usual: float, proofs: Arra
         distance = abs(load_or(x, i, NAN) - center)
         store(distances, i, distance)
         proven = maximum(minimum(_PROOFS * load(proofs, i), distance), proven)
-    typical, quartile = _ranked(distances, len(x), 0.5 * (count - 1.0), 0.75 * (count - 1.0))
+    typical, quartile = ranked(distances, len(x), 0.5 * (count - 1.0), 0.75 * (count - 1.0))
     # A quarter of the forecasters may be wild together, as when they repeat a wild outcome.
     return max(_QUARTILES * (quartile if quartile <= WILD * max(usual, typical) else typical), max_of(proven))
 
