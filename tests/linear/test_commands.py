@@ -317,6 +317,19 @@ def test_a_declared_or_known_class_is_never_a_missing_label(train, shop, save, c
 
 
 @pytest.mark.parametrize("save", [pl.DataFrame.write_csv, parquet, workbook])
+@pytest.mark.parametrize("classes", [[0, 1], [-1, 1], ["U", "V"]])
+def test_a_class_is_kept_where_its_spelling_is_given_to_missing(train, shop, save, classes):
+    code, model = classes[0], bg.LinearModel(classes=classes)
+    table = shop.select("price", y=pl.Series(classes).gather(shop["y"]))
+    cells = pl.Series(classes).gather(shop["store"] % 2)
+    model.learn(table.with_columns(kind=cells.replace(code, None)), "y")
+    write("data", save(table := table.with_columns(kind=cells)))
+    assert train("data", f"--missing={code}", "--classes={},{}".format(*classes))["rows"] == 600
+    expected = model.evaluate(table.with_columns(kind=cells.replace(code, None)), "y")
+    assert bg.load("m").evaluate(table, "y") == expected
+
+
+@pytest.mark.parametrize("save", [pl.DataFrame.write_csv, parquet, workbook])
 def test_a_note_counts_the_spellings_taken_for_no_label(notes, save):
     write("data", save(pl.DataFrame({"a": range(9), "y": ["mild", "none", "bad", "none"] * 2 + [None]})))
     said = notes("train", "data", "--model", "m", "--passes", 2)

@@ -11,6 +11,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import bregman as bg
 from bregman.linear.order import TargetOrder
+from bregman.sklearn import OnlineClassifier, OnlineRegressor
 
 pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
 
@@ -78,10 +79,33 @@ def test_a_file_that_was_shifted_up_from_a_matrix(notes, sample, dense):
 
 def test_a_target_that_is_also_a_feature(shop):
     for table in (shop, shop.to_pandas()):
-        with pytest.warns(bg.DataWarning, match="pass y='y'"):
-            bg.LinearModel().learn(table, table["y"])
-        bg.LinearModel(ignore="y").learn(table, table["y"])
+        for y in (table["y"], table[["y"]]):
+            with pytest.warns(bg.DataWarning, match="pass y='y'"):
+                bg.LinearModel().learn(table, y)
+            bg.LinearModel(ignore="y").learn(table, y)
         bg.LinearModel().learn(table, table["store"] > 4)
+    columns = shop.to_dict(as_series=False)
+    with pytest.warns(bg.DataWarning, match="pass y='y'"):
+        bg.LinearModel().learn(columns, columns["y"])
+
+
+def test_a_column_name_given_to_learn_one():
+    with pytest.warns(bg.DataWarning, match="takes the label itself"):
+        bg.LinearModel().learn_one({"site": "news", "click": 1}, "click")
+    bg.LinearModel(classes=["ham", "spam"]).learn_one({"spam": 2, "offer": 1}, "spam")
+
+
+@pytest.mark.parametrize("name", ["y", "sample_weight"])
+def test_a_series_with_the_index_in_another_order(shop, name):
+    table = shop.to_pandas().sample(frac=1, random_state=0)
+    X, given = table[["price"]], {"y": table["y"], "sample_weight": table["store"]}
+    model = bg.LinearModel()
+    classifier, regressor = OnlineClassifier(passes=1), OnlineRegressor(passes=1)
+    fits = classifier.fit, classifier.partial_fit, regressor.fit, regressor.partial_fit
+    for call in (model.learn, model.evaluate, *fits):
+        call(X, **given)
+        with pytest.warns(bg.DataWarning, match=f"{name} has the index of X in another order"):
+            call(X, **given | {name: given[name].sort_index()})
 
 
 @pytest.mark.parametrize("cells", [["12.5", "3", ""], ["130", "?", "95"]])

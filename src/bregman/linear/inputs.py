@@ -1,7 +1,7 @@
 """What a caller passes as X, checked against the model and ready to become rows."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,9 +47,10 @@ def prepare(
             return matrix, {}
     from bregman.linear.features.frames import FrameRows, blanked, columns_of
 
-    columns = blanked(columns_of(X), schema.missing)
+    columns = columns_of(X)
     names = [column.name for column in columns]
     reserved = reserve(names, wanted, source)
+    columns = blanked(columns, schema.missing, reserved, state.labels)
     values = {role: columns[position].to_numpy() for position, role in reserved.items()}
     if learning:
         reserved = own_columns(state, names) | reserved
@@ -61,18 +62,30 @@ def prepare(
 
 def warn_if_among_features(y: Any, X: Any, schema: FeatureSchema) -> None:
     """Warn of ``learn(table, table["click"])``, which learns to copy that column."""
-    name = getattr(y, "name", None)
+    name = y.columns[0] if hasattr(type(y), "columns") else getattr(y, "name", None)
+    if isinstance(X, Mapping):
+        name = next((key for key, column in X.items() if column is y), name)
     if not isinstance(name, str) or name not in schema.roles:
         return
     from bregman.linear.features.frames import columns_of
 
-    if any(column.name == name and column.to_list() == list(y) for column in columns_of(X)):
+    values = np.ravel(y).tolist()
+    if any(column.name == name and column.to_list() == values for column in columns_of(X)):
         warnings.warn(
             f"y is the column {name!r} of X, which is then a feature too and gives the answer away. "
             f"Start a new model, and pass y={name!r}.",
             DataWarning,
             stacklevel=3,
         )
+
+
+def warn_if_misaligned(X: Any, y: Any, sample_weight: Any) -> None:
+    """Warn of pandas targets or weights that have the index of X in another order."""
+    if hasattr(X, "iloc"):
+        # Not sooner, since the solvers are slow to import.
+        from bregman.solve.labels import warn_if_reordered
+
+        warn_if_reordered(X, y=y, sample_weight=sample_weight)
 
 
 def own_columns(state: ModelState, names: Sequence[str]) -> dict[int, int]:

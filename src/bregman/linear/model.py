@@ -15,7 +15,7 @@ from bregman.io.atomic import PathLike
 from bregman.linear import evaluation, export, summary, targets
 from bregman.linear.features.reserved import ReservedColumn
 from bregman.linear.features.schema import LABEL, WEIGHT
-from bregman.linear.inputs import prepare, warn_if_among_features
+from bregman.linear.inputs import prepare, warn_if_among_features, warn_if_misaligned
 from bregman.linear.labels import Label
 from bregman.linear.order import TargetOrder
 from bregman.linear.serving.server import RowServer
@@ -143,6 +143,7 @@ class LinearModel:
         weights = targets.weights(named.get(WEIGHT, sample_weight), data.size)
         labels, goals = targets.encoded(named.get(LABEL, y), data.size, state.settings, state.labels)
         warn_if_among_features(y, X, data.schema)
+        warn_if_misaligned(X, y, sample_weight)
         order = TargetOrder(state.settings.classifies)
         order.add(goals[weights > 0])
         order.warn_if_sorted()
@@ -186,7 +187,7 @@ class LinearModel:
         row : dict or str
             A row of a table by column name, or a line of Vowpal Wabbit or LIBSVM text.
         y : label or float, optional
-            The row's label or outcome. Left out, it is the one that the line starts with.
+            The label or outcome itself, never a column's name. Left out, it is the one that the line starts with.
         sample_weight : float
             Multiplies the row's loss, as any importance weight on the line does.
 
@@ -239,6 +240,7 @@ class LinearModel:
         data, named = prepare(state, X, wanted, learning=False)
         weights = targets.weights(named.get(WEIGHT, sample_weight), data.size)
         _, goals = targets.encoded(named.get(LABEL, y), data.size, state.settings, state.labels.closed())
+        warn_if_misaligned(X, y, sample_weight)
         return evaluation.evaluate(state, state.score_all(data.chunks(None)), goals, weights)
 
     def coefficients(self) -> tuple[Array, Array]:

@@ -13,6 +13,7 @@ from bregman.checks import Array
 from bregman.domains import Simplex
 from bregman.sklearn.fitting import all_or_nothing, fit_weights
 from bregman.solve import least_squares
+from bregman.solve.labels import warn_if_reordered
 
 
 class ConvexRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -55,6 +56,7 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self
             The fitted estimator.
         """
+        warn_if_reordered(X, y=y, sample_weight=sample_weight)
         with all_or_nothing(self):
             X, y = validate_data(self, X, y, y_numeric=True)
             if sample_weight is not None:

@@ -15,8 +15,9 @@ from bregman.errors import DataWarning, InputError
 from bregman.linear.features.cells import tokenize
 from bregman.linear.features.names import FeatureNames
 from bregman.linear.features.pairing import MAX_ROW_FEATURES, Piece, rows_of
-from bregman.linear.features.schema import CATEGORY, NUMBER, UNDECIDED, WORDS, FeatureSchema
+from bregman.linear.features.schema import CATEGORY, LABEL, NUMBER, UNDECIDED, WORDS, FeatureSchema
 from bregman.linear.features.tokens import SPELLINGS, make_tokens
+from bregman.linear.labels import Labels, key_of
 from bregman.linear.rows import NOT_A_NUMBER, SparseRows, too_large
 from bregman.linear.settings import ModelSettings
 from bregman.tables import numbers
@@ -46,9 +47,16 @@ def columns_of(X: Any) -> list[pl.Series]:
     return list((frame.collect() if isinstance(frame, nw.LazyFrame) else frame).to_polars().get_columns())
 
 
-def blanked(columns: list[pl.Series], missing: Collection[str]) -> list[pl.Series]:
-    """The columns with null for each of the user's own spellings of "no value"."""
-    return [numbers.blank(column, missing) for column in columns] if missing else columns
+def blanked(
+    columns: list[pl.Series], missing: Collection[str], reserved: dict[int, int], labels: Labels
+) -> list[pl.Series]:
+    """The columns with null for each of the user's own spellings of "no value". A known class stays a label."""
+    if not missing:
+        return columns
+    # The spellings are in lower case, but a class that is a single letter keeps its case.
+    others = [word for word in missing if labels.codes.keys().isdisjoint(map(key_of, (word, word.upper())))]
+    words = (others if reserved.get(at) == LABEL else missing for at in range(len(columns)))
+    return [numbers.blank(column, own) if own else column for column, own in zip(columns, words, strict=True)]
 
 
 def frame_of_row(row: Mapping[Any, Any]) -> pl.DataFrame:

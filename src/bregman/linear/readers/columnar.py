@@ -19,6 +19,7 @@ from bregman.io.source import Source
 from bregman.linear.features.frames import FrameRows, as_text, blanked, role_by_type, truths_as_digits
 from bregman.linear.features.pairing import rows_of
 from bregman.linear.features.schema import LABEL, FeatureSchema, select
+from bregman.linear.labels import Labels
 from bregman.linear.readers.blocks import ParsedBlock, ReadOptions
 from bregman.linear.readers.delimited import role_of
 from bregman.linear.readers.footers import is_lone_total, note_skipped
@@ -32,7 +33,7 @@ log = logging.getLogger("bregman.linear")
 
 
 def read(
-    source: Source, request: ReadOptions, settings: ModelSettings, schema: FeatureSchema
+    source: Source, request: ReadOptions, settings: ModelSettings, schema: FeatureSchema, labels: Labels
 ) -> Iterator[ParsedBlock]:
     """The blocks of a Parquet file or a workbook."""
     with contextlib.ExitStack() as stack:
@@ -51,7 +52,7 @@ def read(
         )
         for frame, place in frames:
             reserved = request.reserve(frame.columns, source.name)
-            columns = blanked(frame.get_columns(), schema.missing)
+            columns = blanked(frame.get_columns(), schema.missing, reserved, labels)
             data = FrameRows(
                 columns,
                 settings,

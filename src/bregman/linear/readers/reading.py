@@ -107,7 +107,7 @@ class ExampleReader:
         if source.format != "text":
             from bregman.linear.readers import columnar
 
-            return columnar.read(source, self._request, self._settings, self._schema)
+            return columnar.read(source, self._request, self._settings, self._schema, self._labels)
         form = self._request.format or self._format_of(source)
         if form == "csv":
             return Delimited(source, self._request, self._settings, self._schema)

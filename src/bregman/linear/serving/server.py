@@ -2,12 +2,13 @@
 
 import dataclasses
 import math
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from bregman.errors import InputError
+from bregman.errors import DataWarning, InputError
 from bregman.linear import targets
 from bregman.linear.features.hashing import encode
 from bregman.linear.features.pairing import Pairing, to_rows
@@ -126,6 +127,13 @@ class _RowWorkspace:
         if not isinstance(row, str):
             self._layout(row, True)
             labels, target = self.target(y)
+            if labels is not self.labels and isinstance(y, str) and y in row:
+                warnings.warn(
+                    f"y is {y!r}, a key of the row, but learn_one takes the label itself, so that is now a class. "
+                    f"If the label is under that key, start a new model and pass y=row.pop({y!r}).",
+                    DataWarning,
+                    stacklevel=4,
+                )
             prediction = self._run_dict(row, target, weight) if labels is self.labels else None
             return self._learn_as_table(row, labels, target, weight) if prediction is None else prediction
         pairing, schema, label, importance, offset = self._write_line(row, learning=True)
