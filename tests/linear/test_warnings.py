@@ -22,6 +22,7 @@ pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
         ("logistic", "y", "changes only 1 time in 600 rows"),
         ("hinge", "pay", "changes only 3 times in 600 rows"),
         ("squared", "price", "never falls"),
+        ("squared", "store", "never falls"),
     ],
 )
 def test_rows_sorted_by_their_target(notes, shop, loss, target, sign):
@@ -39,16 +40,19 @@ def test_rows_sorted_by_their_target(notes, shop, loss, target, sign):
 @pytest.mark.parametrize("share", [0, 0.002, 0.05, 0.5])
 def test_rows_in_a_random_order_do_not_seem_sorted(rng, share):
     for size in [0, 1, 10, 45, 300, 10_000] * 20:
-        order = TargetOrder(classifies=True)
-        order.add(1.0 * (rng.random(size) < share))
-        order.warn_if_sorted()
+        for classifies in (False, True):
+            order = TargetOrder(classifies)
+            order.add(1.0 * (rng.random(size) < share))
+            order.warn_if_sorted()
     order.add(np.repeat([1.0, 0.0], 10**5))
     with pytest.warns(bg.DataWarning, match="shuffle"):
         order.warn_if_sorted()
 
 
-def test_a_matrix_that_was_shifted_down_from_a_file(train, sample):
+@pytest.mark.parametrize("empty", [0, 2])
+def test_a_matrix_that_was_shifted_down_from_a_file(train, sample, empty):
     X, y = sample
+    X[:, :empty] = 0
     dump_svmlight_file(X, y, "a.svm", zero_based=False)
     train("a.svm")
     model, direct = bg.load("m"), bg.LinearModel()
@@ -57,7 +61,7 @@ def test_a_matrix_that_was_shifted_down_from_a_file(train, sample):
         model.predict(load_svmlight_file("a.svm", zero_based=True)[0]), direct.predict(X), rtol=1e-9
     )
     for shifted in (X, load_svmlight_file("a.svm")[0]):
-        with pytest.warns(bg.DataWarning, match="from 1 to 11, but X has 11 columns"):
+        with pytest.warns(bg.DataWarning, match=f"from {empty + 1} to 11, but X has 11 columns"):
             model.predict(shifted)
 
 

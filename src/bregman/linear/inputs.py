@@ -16,6 +16,8 @@ from bregman.tables.columns import find_column
 if TYPE_CHECKING:
     from bregman.linear.features.frames import FrameRows
 
+_LEADING_SLOTS = 1 << 10
+
 
 def prepare(
     state: ModelState, X: Any, wanted: dict[int, ReservedColumn | None], *, learning: bool, source: str = "X"
@@ -36,14 +38,7 @@ def prepare(
             X = np.array(X, object)
         if not (settings.needs_names and X.ndim == 2):
             matrix = MatrixRows(X, settings, schema, learning=learning)
-            if matrix.width < schema.width and not state.counts_from_zero and matrix.uses_first_column():
-                warnings.warn(
-                    f"The model's features are numbered from 1 to {schema.width - 1}, but X has {matrix.width} "
-                    "columns and uses column 0, so each may be off by one. "
-                    "If X comes from load_svmlight_file, give that zero_based=True.",
-                    DataWarning,
-                    stacklevel=3,
-                )
+            _warn_if_shifted(matrix, state)
             return matrix, {}
     from bregman.linear.features.frames import FrameRows, blanked, columns_of
 
@@ -58,6 +53,23 @@ def prepare(
     if frame.faults:
         raise InputError(f"{source}, {frame.faults[min(frame.faults)]}")
     return frame, values
+
+
+def _warn_if_shifted(matrix: MatrixRows, state: ModelState) -> None:
+    width, first = state.schema.width, 1
+    if matrix.width >= width or state.counts_from_zero:
+        return
+    if matrix.width == width - 1 and not matrix.uses_column(0):
+        # The first features may never have a value, like the corner of an image.
+        first = int(state.scorers[0].table[: min(width, _LEADING_SLOTS)].any(axis=1).argmax())
+    if first and matrix.uses_column(first - 1):
+        warnings.warn(
+            f"The model's features are numbered from {first} to {width - 1}, but X has {matrix.width} "
+            f"columns and uses column {first - 1}, so each may be off by one. "
+            "If X comes from load_svmlight_file, give that zero_based=True.",
+            DataWarning,
+            stacklevel=4,
+        )
 
 
 def warn_if_among_features(y: Any, X: Any, schema: FeatureSchema) -> None:

@@ -25,25 +25,31 @@ class TargetOrder:
 
     def add(self, targets: Array) -> None:
         """Count the next rows."""
-        joined = np.concatenate([self._last, targets])
+        joined, before = np.concatenate([self._last, targets]), self._rises + self._falls
         self._rises += int(np.count_nonzero(joined[1:] > joined[:-1]))
         self._falls += int(np.count_nonzero(joined[1:] < joined[:-1]))
         self._last = joined[-1:]
-        if self._classifies:
-            counts = np.bincount(targets.astype(np.intp), minlength=len(self._counts))
-            counts[: len(self._counts)] += self._counts
-            self._counts = counts
+        if not self._classifies:
+            if self._rises + self._falls >= _FEWEST_CHANGES:
+                return
+            # Sorted outcomes with few values, such as ratings, have a run for each, which counts as a class.
+            runs = np.cumsum(np.diff(joined, prepend=joined[:1]) != 0)
+            targets = before + runs[len(joined) - len(targets) :]
+        counts = np.bincount(targets.astype(np.intp), minlength=len(self._counts))
+        counts[: len(self._counts)] += self._counts
+        self._counts = counts
 
     def warn_if_sorted(self) -> None:
         """Warn if the label changes far less often than chance would have it, or the outcome moves only one way."""
         changes, rows = self._rises + self._falls, int(self._counts.sum())
+        by_chance = rows - float(np.square(self._counts, dtype=float).sum()) / max(rows, 1)
+        seldom = by_chance >= max(_FEWEST_CHANGES, _FACTOR * changes)
         if self._classifies:
-            by_chance = rows - float(np.square(self._counts, dtype=float).sum()) / max(rows, 1)
-            if by_chance < max(_FEWEST_CHANGES, _FACTOR * changes):
+            if not seldom:
                 return
             sign = f"label, which changes only {counted(changes, 'time')} in {rows:,} rows"
         else:
-            if changes < _FEWEST_CHANGES or min(self._rises, self._falls):
+            if min(self._rises, self._falls) or not (seldom or changes >= _FEWEST_CHANGES):
                 return
             sign = f"target, which never {'falls' if self._rises else 'rises'}"
         warnings.warn(

@@ -91,10 +91,10 @@ class MatrixRows:
         if len(indices) and int(indices.view(f"u{indices.itemsize}").max()) >= self.width:
             raise InputError("X is not a valid sparse matrix: an index is out of range. Build it again.")
 
-    def uses_first_column(self) -> bool:
-        """Whether any row has a value in column 0."""
-        firsts = self._starts[:-1] if self._indices is None else self._indices == 0
-        return self.width > 0 and bool((np.abs(self._values[firsts]) > 0).any())
+    def uses_column(self, column: int) -> bool:
+        """Whether any row has a value in this column."""
+        cells = self._starts[:-1] + column if self._indices is None else self._indices == column
+        return column < self.width and bool((np.abs(self._values[cells]) > 0).any())
 
     def chunks(self, names: FeatureNames | None) -> Iterator[SparseRows]:
         """The rows, in order. ``names`` gets the indices that share slots."""
