@@ -24,7 +24,16 @@ DOCUMENTED = {
 }
 PINNED = (ROOT / "tests/interface.txt").read_text(encoding="utf-8").splitlines()
 # Users are handed these, and never build them.
-HANDED = ("Combination", "PortfolioResult", "Learner", "Run", "Geometry", "Domain", "BregmanError")
+HANDED = (
+    "Combination",
+    "PortfolioResult",
+    "Learner",
+    "Run",
+    "Geometry",
+    "Domain",
+    "BregmanError",
+    "DataWarning",
+)
 ADAPTERS = ("sklearn", "river", "torch", "spark")
 HEAVY = ("bregman.river.", "bregman.torch.", "bregman.spark.")
 

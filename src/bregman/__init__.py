@@ -9,7 +9,7 @@ import lazy_loader
 
 from bregman import legacy
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "domains": [

@@ -20,6 +20,7 @@ def _column(name: str, text: str, panel: str = _COLUMNS) -> Any:
     return _option(name, "COLUMN", text, panel)
 
 
+@options.with_reading_options()
 def command(
     files: Annotated[
         list[Path],
@@ -96,27 +97,23 @@ def command(
     report: Annotated[Path | None, _option("--report", "PAGE.html", "Write a page with charts.")] = None,
     json: options.Json = False,
     date_format: options.DateFormat = None,
-    decimal: options.Decimal = None,
-    delimiter: options.Delimiter = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    header_line: options.HeaderLine = None,
-    missing: options.Missing = None,
-    columns: options.Columns = None,
+    **reading: Any,
 ) -> None:
     """Combine competing forecasts, and show how the result did."""
     sources = [*files, outcomes] if outcomes else files
     check_outputs(sources, {"--output": output, "--weights": weights, "--state": state, "--report": report})
+    from concurrent.futures import ThreadPoolExecutor
+
     from bregman.cli.forecast_files import read_forecasts
-    from bregman.forecasts import STATE_KIND, combine
+    from bregman.forecasts import STATE_KIND, combine, reporting
     from bregman.forecasts.overview import keyed_weights
     from bregman.io import read
     from bregman.state.opening import open_state
 
     if keep is not None and state is None:
         raise InputError("--keep says how much a state keeps. Name that with --state.")
-    for table in filter(None, (output, weights)):
-        read.check_table_name(table)
+    for path in filter(None, (output, weights)):
+        read.check_table_name(path)
     repeated = {"forecasters": forecasters, "ignore": ignore, "time": time, "series": series, "level": level}
     given: dict[str, Any] = {
         **{name: values or None for name, values in repeated.items()},
@@ -129,13 +126,6 @@ def command(
             "guard": False if no_guard else None,
         },
     }
-    reading: dict[str, Any] = {
-        "delimiter": delimiter,
-        "decimal": decimal,
-        "encoding": encoding,
-        "sheet": sheet,
-    }
-    reading |= {"header_line": header_line, "missing": missing, "columns": columns}
     # The state is saved last, so that a run which cannot write its output can simply be repeated.
     with open_state(state, STATE_KIND, given | {"keep": keep}, save=not dry_run) as combiner:
         inputs = read_forecasts(files, outcomes, combiner.options, **reading)
@@ -147,9 +137,13 @@ def command(
                 raise InputError(
                     f"--state needs a time column, to know which rows of {files[0]} are new. Name it with --time."
                 )
-        figures = summary.figures(result) if json else None
-        if output:
-            read.write_table(result.table, output)
+        figures = reporting.figures(result) if json else None
+        table = result.table if output else None
+        # Writing leaves a core idle much of the time.
+        with ThreadPoolExecutor(1) as pool:
+            findings = None if json else pool.submit(reporting.summarize, result)
+            if output:
+                read.write_table(table, output)
         if weights:
             read.write_table(keyed_weights(result), weights)
         if report:
@@ -157,10 +151,10 @@ def command(
         for sentence in [*inputs.notes, *result.notes]:
             terminal.note(sentence)
         with terminal.dispensable(bool(output and state)):
-            if figures:
-                terminal.print_json(figures)
+            if findings:
+                summary.show(result, inputs.source, findings.result())
             else:
-                summary.show(result, inputs.source)
+                terminal.print_json(figures)
 
 
 def _quantiles(words: list[str] | None) -> list[float] | str | None:

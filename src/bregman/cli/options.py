@@ -1,6 +1,8 @@
-"""Options that several commands share. Use each as a parameter's type: ``decimal: Decimal = None``."""
+"""Options that several commands share. Use each as a parameter's type: ``json: Json = False``."""
 
-from typing import Annotated
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -64,3 +66,28 @@ Columns = Annotated[
         rich_help_panel=_READING,
     ),
 ]
+
+
+Command = Callable[..., None]
+
+
+def with_reading_options(**extra: Any) -> Callable[[Command], Command]:
+    """Declare a command's last parameter, ``**reading``, as ``extra`` options and those for reading a table."""
+    table = {"delimiter": Delimiter, "decimal": Decimal, "encoding": Encoding, "sheet": Sheet}
+    table |= {"header_line": HeaderLine, "missing": Missing, "columns": Columns}
+    shared = [
+        Parameter(
+            name,
+            Parameter.KEYWORD_ONLY,
+            default=False if get_args(option)[0] is bool else None,
+            annotation=option,
+        )
+        for name, option in (extra | table).items()
+    ]
+
+    def decorate(command: Command) -> Command:
+        *own, _ = signature(command).parameters.values()
+        command.__signature__ = Signature([*own, *shared])  # type: ignore[attr-defined]
+        return command
+
+    return decorate

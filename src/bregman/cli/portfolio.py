@@ -20,6 +20,7 @@ def _option(flag: str, metavar: str, help: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=help, show_default=False)
 
 
+@options.with_reading_options()
 def command(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="Closing prices: a row a day, a column an asset.")
@@ -46,13 +47,7 @@ def command(
     report: Annotated[Path | None, _option("--report", "PAGE.html", "Write a page with charts.")] = None,
     json: options.Json = False,
     date_format: options.DateFormat = None,
-    decimal: options.Decimal = None,
-    delimiter: options.Delimiter = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    header_line: options.HeaderLine = None,
-    missing: options.Missing = None,
-    columns: options.Columns = None,
+    **reading: Any,
 ) -> None:
     """Rebalance a portfolio each day, and compare it with hindsight."""
     check_outputs([file], {"--output": output, "--report": report, "--state": state})
@@ -67,13 +62,6 @@ def command(
     given: dict[str, Any] = {"method": method, "rate": rate, "fee": fee, "relatives": relatives or None}
     given |= {"min_weight": min_weight, "max_weight": max_weight}
     given |= {"assets": assets or None, "hold_gaps": hold_gaps or None}
-    reading: dict[str, Any] = {
-        "delimiter": delimiter,
-        "decimal": decimal,
-        "encoding": encoding,
-        "sheet": sheet,
-    }
-    reading |= {"header_line": header_line, "missing": missing, "columns": columns}
 
     with open_state(state, STATE_KIND, given) as account:
         table = read_prices(file, account, time, date_format, **reading)

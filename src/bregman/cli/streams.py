@@ -1,7 +1,6 @@
 """What the commands for linear models share: their files, how to read them, their model and their progress bar."""
 
 import contextlib
-import inspect
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -27,32 +26,13 @@ Weight = Annotated[
     str | None, typer.Option("--weight", metavar="COLUMN", help="A table's column of sample weights.")
 ]
 
-_READING = {
-    "skip_bad": Annotated[bool, typer.Option("--skip-bad", help="Pass over malformed lines and count them.")],
-    "format": Annotated[
+with_reading_options = options.with_reading_options(
+    skip_bad=Annotated[bool, typer.Option("--skip-bad", help="Pass over malformed lines and count them.")],
+    format=Annotated[
         str | None,
         typer.Option("--format", metavar="NAME", help="csv, libsvm or vw, if name and content do not tell."),
     ],
-    "delimiter": options.Delimiter,
-    "decimal": options.Decimal,
-    "encoding": options.Encoding,
-    "sheet": options.Sheet,
-    "header_line": options.HeaderLine,
-    "missing": options.Missing,
-    "columns": options.Columns,
-}
-
-
-def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Declare a command's last parameter, ``**reading``, as the options that `ReadOptions` takes."""
-    *own, _ = inspect.signature(command).parameters.values()
-    kind = inspect.Parameter.KEYWORD_ONLY
-    shared = [
-        inspect.Parameter(name, kind, default=False if name == "skip_bad" else None, annotation=option)
-        for name, option in _READING.items()
-    ]
-    command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-    return command
+)
 
 
 def load_model(path: Path, option: str = "--model") -> "LinearModel":

@@ -14,19 +14,12 @@ if TYPE_CHECKING:
 _LEADERS = 5
 
 
-def figures(result: "Combination") -> dict[str, Any]:
-    """What ``--json`` prints."""
-    from bregman.forecasts import reporting
-
-    return reporting.figures(result)
-
-
-def show(result: "Combination", source: str) -> None:
-    """Print the summary."""
+def show(result: "Combination", source: str, summary: "Summary | None" = None) -> None:
+    """Print the result's summary, which may have been worked out already."""
     from bregman.forecasts import reporting
     from bregman.tables.columns import listing
 
-    summary, certificate = reporting.summarize(result), reporting.certificate(result)
+    summary, certificate = summary or reporting.summarize(result), reporting.certificate(result)
     items: list[RenderableType] = [
         terminal.text(f"{source}: {counted(summary.rows, 'row')}", "bold"),
         terminal.table((terminal.text(label, "cyan"), value) for label, value in summary.facts.items()),
