@@ -1,11 +1,13 @@
 """What a state makes of later tables: dates that it counts as numbers, tables of outcomes, and its own keys."""
 
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, timezone
 
+import pandas as pd
 import polars as pl
 import pytest
 
 import bregman as bg
+from bregman.cli import main
 from bregman.errors import IncompatibleError, InputError
 
 
@@ -86,3 +88,74 @@ def test_messages_spell_a_series_as_it_must_be_typed():
     with pytest.raises(InputError) as refusal:
         combiner.forget(series=["south"])
     assert str(refusal.value).endswith("it has 'north\\tea'.")
+
+
+HOURS = [f"2024-03-01 0{hour}:00" for hour in range(9)]
+
+
+def test_a_time_needs_its_offset_where_the_tables_were_text_with_offsets():
+    combiner = bg.Combiner(keep=7)
+    combiner.run(rows([f"{hour}+02:00" for hour in HOURS]))
+    with pytest.raises(InputError, match="has none"):
+        combiner.rewind(HOURS[4])
+    with pytest.raises(IncompatibleError, match=r"back to 2024-02-29 23:00:00\+00:00"):
+        combiner.rewind(f"{HOURS[0]}+02:00")
+    combiner.rewind(f"{HOURS[4]}+02:00")
+    assert combiner.history()["y"].max() == 14
+
+
+@pytest.mark.parametrize("zone", ["CET", "Europe/Berlin", timezone(timedelta(hours=1))])
+def test_times_are_read_and_shown_in_the_tables_own_zone(zone):
+    combiner = bg.Combiner(keep=7)
+    table = rows(HOURS).to_pandas().assign(time=pd.to_datetime(HOURS).tz_localize(zone))
+    combiner.run(table)
+    with pytest.raises(IncompatibleError, match=r"back to 2024-03-01 01:00:00\+01:00"):
+        combiner.rewind(HOURS[0])
+    combiner.rewind(HOURS[4])
+    assert combiner.history()["y"].max() == 14
+    assert combiner.history()["time"].max() == table["time"][4]
+
+
+def test_a_day_may_bring_no_outcomes(tmp_path, capsys):
+    table = rows(HOURS).with_columns(series=pl.lit("north"))
+    forecasts, outcomes = table.drop("y"), table.select("series", "time", sales="y")
+    waiting, combiner = bg.Combiner(keep=3), bg.Combiner(keep=3)
+    for k, empty in enumerate([outcomes.clear(), outcomes.clear().to_pandas(), pl.DataFrame()]):
+        result = combiner.run(forecasts[k], empty)
+        assert result.notes == ["The table of outcomes has no rows."]
+        assert result.table.columns[-2] == ("y" if k == 2 else "sales")
+        waiting.run(table[k].with_columns(y=None))
+    assert (combiner.run(forecasts[3], outcomes).table == waiting.run(forecasts[3], outcomes).table).row(0)[
+        -1
+    ]
+    forecasts.write_csv(tmp_path / "f.csv")
+    outcomes.clear().write_csv(tmp_path / "o.csv")
+    assert main(["combine", str(tmp_path / "f.csv"), "--outcomes", str(tmp_path / "o.csv")]) == 0
+    assert "o.csv has no rows." in capsys.readouterr().err
+
+
+def test_a_level_that_comes_late_is_noted():
+    def levels(day, *each):
+        return pl.DataFrame({"time": day, "y": 2.0} | {f"{m}_q{q}": 4 * q for m in "ab" for q in each})
+
+    def long(table):
+        table = table.unpivot(index=["time", "y"])
+        return table.with_columns(
+            pl.col("variable").str.split("_q").list.to_struct(fields=["model", "q"]).struct.unnest()
+        )
+
+    for shape, options in (pl.DataFrame, {"quantiles": "all"}), (long, {"quantile_column": "q"}):
+        combiner = bg.Combiner(**options)
+        combiner.run(shape(levels(1, 0.1, 0.9)))
+        assert combiner.run(shape(levels(2, 0.1, 0.9))).notes == []
+        assert "left out 0.5, 0.99." in combiner.run(shape(levels(3, 0.1, 0.5, 0.9, 0.99))).notes[0]
+    combiner = bg.Combiner(quantiles=[0.1, 0.9])
+    assert [combiner.run(levels(day, 0.1, 0.5, 0.9)).notes for day in (1, 2)] == [[], []]
+
+
+def test_weights_are_keyed_by_the_lengths_that_horizons_have():
+    table = rows(HOURS).with_columns(horizon=pl.Series(["1h", "2h", "3h"] * 3))
+    combiner = bg.Combiner()
+    result, lengths = combiner.run(table), [timedelta(hours=k) for k in (1, 2, 3)]
+    assert list(result.next_weights) == list(combiner.next_weights) == lengths
+    assert result.scores_by("horizon")["horizon"].to_list() == lengths

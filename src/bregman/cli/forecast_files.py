@@ -46,7 +46,7 @@ def read_forecasts(
     tables = [read_table(path, text=text, **layout) for path in files]
     # The names that stand in for a header are those of the forecasts.
     layout["columns"] = None
-    own = None if outcomes is None else read_table(outcomes, text=text, **layout)
+    own = None if outcomes is None else read_table(outcomes, text=text, may_be_empty=True, **layout)
     source = tables[0].source + (f" and {len(tables) - 1:,} more" if len(tables) > 1 else "")
     notes = [note for table in (*tables, own) if table is not None for note in table.notes]
     return ForecastFiles(tables if len(tables) > 1 else tables[0], own, source, notes)

@@ -1,6 +1,6 @@
 """Between times and the numbers that stand for them, which are microseconds unless the times are numbers."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
@@ -15,6 +15,14 @@ if TYPE_CHECKING:
 DAY = 86_400_000_000
 
 
+def zone_of(name: str) -> tzinfo:
+    """The zone of this name, or the fixed offset that pandas calls "UTC+05:30"."""
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError):
+        return datetime.strptime(name.removeprefix("UTC"), "%z").tzinfo or UTC
+
+
 def show_time(tick: float, clock: str, zone: str | None = None) -> str:
     """One time as the user would write it."""
     if clock == "durations":
@@ -22,8 +30,8 @@ def show_time(tick: float, clock: str, zone: str | None = None) -> str:
     if "dates" not in clock:
         return str(int(tick) if tick == int(tick) else float(tick))
     moment = datetime(1970, 1, 1) + timedelta(microseconds=int(tick))
-    if zone and "/" in zone:
-        return str(moment.replace(tzinfo=UTC).astimezone(ZoneInfo(zone)))
+    if clock == "zoned dates" and zone != "UTC":
+        return str(moment.replace(tzinfo=UTC).astimezone(zone_of(zone or "UTC")))
     return str(moment).removesuffix(" 00:00:00")
 
 
@@ -38,12 +46,13 @@ def as_column(ticks: NDArray[Any], clock: str, zone: str | None) -> "pl.Series":
         return column.cast(pl.Int64).cast(pl.Duration("us"))
     column = column.cast(pl.Int64).cast(pl.Datetime("us", "UTC" if clock == "zoned dates" else None))
     if clock == "zoned dates":
-        return column.dt.convert_time_zone(zone or "UTC")
+        # Polars knows no fixed offsets.
+        return column.dt.convert_time_zone(zone if zone and isinstance(zone_of(zone), ZoneInfo) else "UTC")
     return column if (ticks % DAY).any() else column.cast(pl.Date)
 
 
 def to_tick(value: Any, clock: str, zone: str | None, date_format: str | None) -> float:
-    """The number that stands for one time. A time that names no zone is taken to be in ``zone``."""
+    """The number that stands for one time. A time that names no zone is in ``zone``, if that is known."""
     import polars as pl
 
     from bregman.tables.durations import as_duration
@@ -56,11 +65,22 @@ def to_tick(value: Any, clock: str, zone: str | None, date_format: str | None) -
         return span // timedelta(microseconds=1) if isinstance(span, timedelta) else span
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]").item()
-    zone = (zone or "UTC") if clock == "zoned dates" else None
+    zone = zone if clock == "zoned dates" else None
+    offset = zone_of(zone).utcoffset(None) if zone else None
     column = as_times(
-        pl.Series("time", [value]), lambda _: "The argument", usual_format=date_format, timezone=zone
+        pl.Series("time", [value]),
+        lambda _: "The argument",
+        usual_format=date_format,
+        timezone=zone if offset is None else None,
     )
     found, tick = ticks(column)
+    if (found, clock) == ("dates", "zoned dates"):
+        if offset is None:
+            raise InputError(
+                f"The state's times came with offsets from UTC, and {str(value)!r} has none. Add it, as in "
+                f"'{tick.astype('datetime64[us]').item():%Y-%m-%d %H:%M}+01:00'."
+            )
+        found, tick = clock, tick - offset // timedelta(microseconds=1)
     if found != clock:
         raise InputError(f"The state's times are {clock}, and {value!r} is not one of those.")
     return tick.item()  # type: ignore[no-any-return]

@@ -2,14 +2,13 @@
 
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
 from bregman.forecasts import reporting
-from bregman.forecasts.clock import show_time
+from bregman.forecasts.clock import show_time, zone_of
 from bregman.forecasts.evaluation import Evaluation, gain
 from bregman.forecasts.evaluation.breakdown import central_output, horizon_keys, losses_by_horizon
 from bregman.forecasts.evaluation.totals import COMBINED
@@ -58,13 +57,7 @@ def describe(result: "Combination") -> ForecastReport:
 
 
 def _zone(panel: Panel) -> tzinfo | None:
-    if not panel.zone or "zoned" not in panel.clock:
-        return None
-    try:
-        return ZoneInfo(panel.zone)
-    except (KeyError, ValueError):
-        # A fixed offset, which pandas calls "UTC+05:30".
-        return datetime.strptime(panel.zone.removeprefix("UTC"), "%z").tzinfo
+    return zone_of(panel.zone) if panel.zone and "zoned" in panel.clock else None
 
 
 def _times(panel: Panel, ticks: NDArray[Any]) -> NDArray[Any]:

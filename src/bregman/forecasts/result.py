@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, cast
 import numpy as np
 
 from bregman.forecasts.evaluation import Evaluation
+from bregman.forecasts.evaluation.breakdown import horizon_keys
 from bregman.forecasts.notes import notes_on
 from bregman.forecasts.panel import output_name
 from bregman.forecasts.rows import Flags
@@ -81,13 +82,14 @@ class Combination(Generic[TableT]):
         """The weights for the coming round: an array for arrays, and otherwise a dict by forecaster.
 
         With several series or horizons that is nested, as in ``next_weights[series][horizon][name]``.
+        A horizon that is a length of time is a ``timedelta``.
         """
         schedule = self._run.schedule
         weights = self._run.outputs.next_weights.swapaxes(0, 1).reshape(-1, len(self._weight_names))
         if schedule.panel.matrix is not None:
             return weights[0].copy()
         streams = (dict(zip(self._weight_names, row, strict=True)) for row in weights.tolist())
-        horizons = schedule.horizon_labels
+        horizons = horizon_keys(schedule).tolist()
         by_series = {
             label: {horizon: next(streams) for horizon in horizons[:count]} if horizons[1:] else next(streams)
             for label, count in zip(schedule.labels, schedule.series.horizons.tolist(), strict=True)

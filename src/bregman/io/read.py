@@ -35,6 +35,7 @@ def read_table(
     missing: Iterable[str] | None = None,
     columns: str | Sequence[str] | None = None,
     first_as_text: bool = False,
+    may_be_empty: bool = False,
 ) -> Table:
     """Read a CSV, TSV, Parquet or Excel file, packed or not. The content tells which.
 
@@ -57,6 +58,8 @@ def read_table(
         names of a Parquet file, and those on ``header_line``.
     first_as_text : bool
         The first column stays text too, whatever its name.
+    may_be_empty : bool
+        Column names without any rows are no error.
 
     Returns
     -------
@@ -73,7 +76,7 @@ def read_table(
     }
     with open_source(path, encoding) as source:
         if source.format == "parquet":
-            return _with_rows(_read_parquet(source, keys, words, columns))
+            return _with_rows(_read_parquet(source, keys, words, columns), may_be_empty)
         if source.format == "workbook":
             table, layout = read_workbook(
                 _whole(source, source.raw_blocks()), source.name, sheet, keys, **options
@@ -83,15 +86,15 @@ def read_table(
             content = source.plain_text(MAX_UNPACKED_BYTES) or _whole(source, source.blocks())
             frame, lines = read_rows(content, layout, source.name, _named(layout, keys, first_as_text))
             table = Table(frame, source.name, lines, notes=[*source.notes, *layout.notes])
-    return _with_rows(tidy(table, layout, _named(layout, keys, first_as_text), decimal))
+    return _with_rows(tidy(table, layout, _named(layout, keys, first_as_text), decimal), may_be_empty)
 
 
 def _named(layout: Layout, keys: set[str], first: bool) -> set[str]:
     return {name for name in layout.names if fold(name) in keys} | set(layout.names[:first])
 
 
-def _with_rows(table: Table) -> Table:
-    if table.frame.is_empty():
+def _with_rows(table: Table, may_be_empty: bool) -> Table:
+    if table.frame.is_empty() and not may_be_empty:
         raise FileError(f"{table.source} has column names but no rows. Add the data below them.")
     return table
 

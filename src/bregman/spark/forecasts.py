@@ -116,7 +116,8 @@ def next_weights(state: DataFrame) -> DataFrame:
     Returns
     -------
     DataFrame
-        The columns "series", "horizon", "forecaster" and "weight".
+        The columns "series", "horizon", "forecaster" and "weight". A horizon that is a length of time is
+        counted in microseconds.
     """
     header = _header(state)
     if header is None:

@@ -1,5 +1,6 @@
 """The caller's table, whatever library made it: columns come out as Polars series, results go back in kind."""
 
+import sys
 from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Protocol
@@ -42,11 +43,35 @@ def eager(data: Any) -> Any:
 
 def _from_python(data: Any) -> pl.DataFrame:
     try:
-        return pl.DataFrame(data, strict=False, infer_schema_length=None)
+        frame = pl.DataFrame(_with_nulls(data), strict=False, infer_schema_length=None)
     except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
         raise InputError(
             f"The columns of a table must be of one length and each of one type: {error}"
         ) from None
+    # Among text, pandas marks a missing cell with NaN, which Polars has just spelt out.
+    for name in (column.name for column in frame if column.dtype == pl.String and "NaN" in column):
+        cells = data[name] if isinstance(data, Mapping) else [row.get(name) for row in data]
+        spelt = pl.Series([isinstance(cell, float) for cell in cells]) & (frame[name] == "NaN")
+        frame = frame.with_columns(frame[name].set(spelt, None))
+    return frame
+
+
+def _with_nulls(data: Any) -> Any:
+    """Columns or rows with None for pandas' NA and NaT, which ``to_dict`` leaves in them."""
+    if (pandas := sys.modules.get("pandas")) is None:
+        return data
+    marks = {type(pandas.NA), type(pandas.NaT)}
+
+    def cleaned(part: Any) -> Any:
+        if isinstance(part, Mapping) and not marks.isdisjoint(map(type, part.values())):
+            return dict(zip(part, cleaned(list(part.values())), strict=True))
+        if isinstance(part, list | tuple) and not marks.isdisjoint(map(type, part)):
+            return [None if type(cell) in marks else cell for cell in part]
+        return part
+
+    if isinstance(data, Mapping):
+        return {name: cleaned(column) for name, column in data.items()}
+    return [cleaned(row) for row in data]
 
 
 class Frame:

@@ -29,6 +29,7 @@ class Forecasters:
     outputs: list[dict[str, pl.Series]]
     by_level: bool
     own_quantiles: dict[float, dict[str, pl.Series]]
+    notes: list[str]
 
     @property
     def names(self) -> list[str]:
@@ -77,7 +78,19 @@ def find_forecasters(
         for output in outputs
         for name, column in output.items()
     )
-    return Forecasters(levels, outputs, by_level, _own_quantiles(columns, found, used))
+    notes = _other_levels(found, levels, known) if levels and known.by_level else []
+    return Forecasters(levels, outputs, by_level, _own_quantiles(columns, found, used), notes)
+
+
+def _other_levels(found: dict[str, Meaning], levels: Sequence[float], known: Known) -> list[str]:
+    """A note on the levels that a state cannot combine, but for those whose columns it has always passed over."""
+    seen = [*levels, *levels_in(meanings(known.unused, expect_quantiles=True).values())]
+    other = [
+        f"{level:g}" for level in levels_in(found.values()) if not np.isclose(level, seen, 0, 1e-9).any()
+    ]
+    if not other:
+        return []
+    return [f"The state keeps the quantile levels that it began with, so it left out {', '.join(other)}."]
 
 
 def offered_columns(columns: Mapping[str, pl.Series], options: Options, known: Known) -> dict[str, Meaning]:

@@ -1,5 +1,6 @@
 """A panel from tables: read each one's keys, stack them, make one row for each key, and pick the columns."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,21 +17,22 @@ from bregman.forecasts.panel.base import Known, Panel
 from bregman.forecasts.panel.forecasters import Forecasters, find_forecasters, read_columns
 from bregman.forecasts.panel.keyed import read_keyed, shown_format
 from bregman.forecasts.panel.long import alike_models, pivot, with_medians_as_points
-from bregman.forecasts.panel.notes import holds, lone_repeated_hour, unused_earlier_times
+from bregman.forecasts.panel.notes import holds, lone_repeated_hour, unread_windows, unused_earlier_times
 from bregman.forecasts.panel.roles import OPTION_OF, Roles, candidates, ignored_columns, parts, require_target
 from bregman.forecasts.panel.several import Keyed, join, stack
-from bregman.forecasts.panel.sources import Library, as_frame, frames_of, located
-from bregman.tables import numbers
+from bregman.forecasts.panel.sources import Library, Located, as_frame, located, tables_in
+from bregman.tables import labels, numbers
 from bregman.tables.columns import find_column, fold, listing, require_column
 from bregman.tables.frames import Frame, is_table
 
 
 def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
     """Read one table or a list of them, with the outcomes in a column, an array or a table of their own."""
-    frames, apart = frames_of(data), y is not None and is_table(y)
+    frames, apart = [as_frame(table) for table in tables_in(data)], y is not None and is_table(y)
     tables = [located(frame, f"Table {k + 1}" if len(frames) > 1 else None) for k, frame in enumerate(frames)]
     tables, options, set_aside = hub.as_long_tables(tables, given, resumed=bool(known.names))
     each, warnings = read_keyed(tables, options, known, has_outcomes=y is not None, outcomes_apart=apart)
+    warnings += _label_warnings(data, y, tables, each)
 
     # From here on there is one row for each series, cutoff and time.
     if each[0].roles.model:
@@ -51,10 +53,11 @@ def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
     else:
         wide, values = _outcomes_by_position(y, wide, frames[0], reshaped)
     if apart:
-        own = located(as_frame(y), "The table of outcomes")
+        own = located(as_frame(y), "The table of outcomes", may_be_empty=True)
         outcome_table = outcomes.read_outcomes(own, wide, options)
         values = outcomes.merged(values, outcome_table, wide.part.place)
         warnings += outcomes.unmatched(outcome_table, wide, own.source)
+        set_aside = [*set_aside, *[f"{own.source} has no rows."] * own.table.is_empty()]
 
     found, ignored = _forecasters(wide, models, options, known)
     if y is None and not wide.roles.target:
@@ -62,6 +65,7 @@ def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
     keys = horizons.with_implied_cutoffs(wide.keys, wide.roles.horizon, options, resumed=bool(known.names))
     if keys.cutoff is None and not options.delay and options.lag is None:
         warnings += unused_earlier_times(wide, ignored, options)
+    warnings += unread_windows(wide, found.names, options, known, timed=keys.cutoff is not None)
     if known.names:
         warnings += lone_repeated_hour(wide, options)
     return Panel(
@@ -87,8 +91,19 @@ def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
         outcomes=outcome_table,
         settled=_settled(given, known, wide.roles, found, each),
         warnings=warnings,
-        set_aside=set_aside,
+        set_aside=[*set_aside, *found.notes],
     )
+
+
+def _label_warnings(data: Any, y: Any, tables: list[Located], each: list[Keyed]) -> list[str]:
+    """What the labels of pandas say against matching rows by position, or taking them in the order given."""
+    found = labels.series_warnings(y, has_time=True)
+    for given, table, keyed in zip(tables_in(data), tables, each, strict=True):
+        timed, series = keyed.keys.time is not None, keyed.keys.series
+        columns = {**given, None: y} if isinstance(given, Mapping) and not is_table(y) else given
+        found += labels.series_warnings(columns, timed, series)
+        found += [] if timed else labels.order_warnings(given, table.table, series)
+    return list(dict.fromkeys(found))
 
 
 def _with_outcome_rows(wide: Keyed, models: dict[str, pl.Series], options: Options, *, needed: bool) -> Keyed:

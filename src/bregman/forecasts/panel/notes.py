@@ -9,17 +9,19 @@ import polars as pl
 from bregman.checks import Array
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.base import Known, Panel
+from bregman.forecasts.panel.horizons import looks_like_horizons
 from bregman.forecasts.panel.labels import lookalikes
 from bregman.forecasts.panel.names import meaning, output_name
 from bregman.forecasts.panel.roles import USUAL_NAMES, ignored_columns, parts
 from bregman.forecasts.panel.several import Keyed
-from bregman.tables.columns import fold, inert, listing
+from bregman.tables.columns import find_column, fold, inert, listing
 from bregman.tables.time_parts import join_times
 from bregman.tables.times import dates_or_none, looks_dated, ticks
 from bregman.tables.zones import check_timezone
 
 _PERCENTILE = re.compile(r"(.+?)[-_ .][qp](\d\d)", re.IGNORECASE)
 _OTHER_ZONE = re.compile(r"\b(utc|gmt|local)\b")
+_STEPS = ("step", "steps", "steps ahead", "lead", "lead time")
 _HEAD, _DAY = 2000, 86_400_000_000
 
 
@@ -78,6 +80,35 @@ def unused_earlier_times(wide: Keyed, spare: Sequence[str], options: Options) ->
                 "it with cutoff (--cutoff). If not, leave it out with ignore (--ignore)."
             ]
     return []
+
+
+def unread_windows(
+    wide: Keyed, names: Sequence[str], options: Options, known: Known, *, timed: bool
+) -> list[str]:
+    """Warnings if columns that number a backtest's windows, or the steps in them, were not taken for that.
+
+    ``timed`` says that the rows have cutoffs.
+    """
+    table, found = wide.part.table, []
+    named = {*known.names, *(options.forecasters or ())}
+    step = find_column([name for name in names if name not in named and name in table.columns], *_STEPS)
+    if step and looks_like_horizons(table[step]):
+        found.append(
+            f"The column {step!r} was taken for a forecaster. If it says how far ahead each row is, name it with "
+            "horizon (--horizon). If it is a forecast, list it in forecasters (--forecaster)."
+        )
+    if timed or options.delay or options.lag is not None or not (name := find_column(table.columns, "fold")):
+        return found
+    if name in (*parts(options.series), *parts(options.time), *names) or ignored_columns([name], options):
+        return found
+    folds = inert(table[name]).to_frame("fold").with_columns(series=wide.keys.series).drop_nulls("fold")
+    if folds.n_unique() < len(folds):
+        role = "names the series" if name in parts(wide.roles.series) else "was not used"
+        found.append(
+            f"{name!r} {role}, so rows used the outcomes of their own fold. If each fold was forecast at once, "
+            "give the table a cutoff column. If not, leave it out with ignore (--ignore)."
+        )
+    return found
 
 
 def lone_repeated_hour(wide: Keyed, options: Options) -> list[str]:

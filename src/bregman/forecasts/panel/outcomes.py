@@ -77,6 +77,8 @@ def read_outcomes(part: Located, wide: Keyed, options: Options) -> Outcomes:
             f"A table of outcomes is matched by time, and {wide.part.source} has no time column. "
             "Name it with time (--time)."
         )
+    if part.table.is_empty():
+        return _none_yet(part, wide, options)
     roles = _roles(part, wide, options)
     keys = read_keys(part, roles, options, None, wide.keys.clock).unified()
     refuse_other_clock(wide.part.source, wide.keys, part.source, keys)
@@ -91,9 +93,25 @@ def read_outcomes(part: Located, wide: Keyed, options: Options) -> Outcomes:
     table = pl.DataFrame({"time": keys.take(rows).time, "y": y.to_numpy()[known]})
     if wide.roles.series:
         table = table.with_columns(series=_plain(_labels(part, roles, wide).gather(rows)))
-    name = wide.roles.target or (options.target if roles.target in wide.part.table.columns else roles.target)
-    outcomes = Outcomes(name, table, through(part.place, rows), np.empty(0, np.int64))
+    outcomes = Outcomes(
+        _name(roles.target, wide, options), table, through(part.place, rows), np.empty(0, np.int64)
+    )
     return replace(outcomes, source_rows=outcomes.find(wide.keys.labels, wide.keys.time))
+
+
+def _none_yet(part: Located, wide: Keyed, options: Options) -> Outcomes:
+    """A day may bring no outcomes. Its table may then lack even the columns."""
+    target = _roles(part, wide, options).target if part.table.width else None
+    table = pl.DataFrame({"time": wide.keys.time, "y": np.nan}).clear()
+    if wide.roles.series:
+        table = table.with_columns(series=pl.Series(dtype=pl.String))
+    name = _name(target or options.target, wide, options)
+    return Outcomes(name, table, part.place, np.full(len(wide.part.table), -1))
+
+
+def _name(own: str, wide: Keyed, options: Options) -> str:
+    """What the result calls the outcomes, whose table calls them ``own``."""
+    return wide.roles.target or (options.target if own in wide.part.table.columns else own)
 
 
 def _roles(part: Located, wide: Keyed, options: Options) -> Roles:

@@ -32,10 +32,10 @@ class Located:
         return replace(self, table=self.table[rows], place=through(self.place, rows))
 
 
-def frames_of(data: Any) -> list[Frame]:
+def tables_in(data: Any) -> list[Any]:
     """One table, or each of a list of them."""
     several = isinstance(data, list | tuple) and not isinstance(data[0], Mapping)
-    return [as_frame(table) for table in (data if several else [data])]
+    return list(data) if several else [data]
 
 
 def as_frame(table: Any) -> Frame:
@@ -44,12 +44,12 @@ def as_frame(table: Any) -> Frame:
     return Frame(table, whole_index=levels > 1)
 
 
-def located(frame: Frame, label: str | None = None) -> Located:
+def located(frame: Frame, label: str | None = None, *, may_be_empty: bool = False) -> Located:
     """``frame`` with its places. A ``label`` tells it from other frames, if it came from no file."""
     source, place = frame.source, frame.place
     if label and source == "The table":
         source, place = label, partial(_labelled, label, place)
-    if frame.polars.is_empty():
+    if frame.polars.is_empty() and not may_be_empty:
         raise InputError(f"{source} has no rows.")
     return Located(frame.polars, source, place, frame.index_names)
 

@@ -1,0 +1,70 @@
+"""What pandas leaves in a table: row labels, the numbers of folds, and its own missing values."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bregman as bg
+from bregman.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
+
+TABLE = pd.DataFrame({"y": [1.0, 3, 2, 4], "a": [1.5, 2.5, 2.5, 3], "b": [2.0, 2, 3, 5]})
+DAYS = pd.date_range("2024-01-01", periods=4)
+
+
+def combined(*tables, **options):
+    return bg.combine(*tables, **options).predictions.tolist()
+
+
+def test_an_index_of_years_warns_if_it_goes_back_within_a_series():
+    years = TABLE.set_axis(range(2020, 2024))
+    for table in years[::-1], years[::-1].rename_axis("year"), years[::-1].reset_index():
+        with pytest.warns(bg.DataWarning, match="from 2023 to 2022"):
+            combined(table)
+    assert combined(years[::-1].rename_axis("date"))[::-1] == combined(years) == combined(TABLE)
+    both = pd.concat([years.assign(series="p"), years.assign(series="q")])
+    assert combined(both) == combined(dict(both)) == combined(TABLE) * 2
+
+
+def test_series_in_a_dict_warn_unless_they_line_up():
+    dated = TABLE.set_axis(DAYS)
+    for table in TABLE, dated:
+        with pytest.warns(bg.DataWarning, match="different indexes"):
+            combined({**table, "a": table["a"][::-1]})
+        with pytest.warns(bg.DataWarning, match="different indexes"):
+            combined(dict(table[["a", "b"]]), table["y"][::-1])
+    with pytest.warns(bg.DataWarning, match="not in order"):
+        combined(dict(dated[::-1]))
+    assert combined(dict(dated)) == combined({"time": DAYS[::-1], **dated[::-1]})[::-1] == combined(TABLE)
+
+
+def test_folds_warn_unless_something_says_when_they_were_forecast():
+    folds = TABLE.assign(fold=[0, 0, 1, 1], ds=DAYS)
+    overlapping = folds.assign(ds=DAYS[[0, 1, 1, 2]]).set_index(["fold", "ds"])
+    for table in folds, folds.set_index(["fold", "ds"]), overlapping:
+        with pytest.warns(bg.DataWarning, match="their own fold"):
+            combined(table)
+    assert combined(folds, ignore=["fold"]) == combined(folds.assign(fold=range(4))) == combined(TABLE)
+    assert combined(folds.assign(cutoff=DAYS[[0, 0, 2, 2]] - pd.Timedelta(days=1)))[:2] == pytest.approx(
+        [1.75, 2.25]
+    )
+
+
+def test_steps_that_vote_warn():
+    steps = TABLE.assign(step=[1, 2, 1, 2], ds=DAYS)
+    with pytest.warns(bg.DataWarning, match="'step' was taken for a forecaster"):
+        combined(steps)
+    assert combined(steps, horizon="step")[:2] == pytest.approx([1.75, 2.25])
+    assert "step" in bg.combine(steps.assign(step=TABLE["a"] + 0.25)).forecasters
+
+
+@pytest.mark.parametrize("orient", ["records", "list"])
+def test_the_missing_values_of_pandas_stay_missing_in_plain_tables(orient):
+    table = TABLE.assign(checked=pd.NaT, a=pd.Series([1.5, pd.NA, 2.5, 3], dtype=object)).to_dict(orient)
+    if orient == "records":
+        table[1]["a"] = pd.NA
+    expected = combined(TABLE.assign(a=[1.5, np.nan, 2.5, 3]))
+    assert combined(table, ignore=["checked"]) == expected
+    with pytest.raises(InputError, match=r"row 2.*has no name"):
+        combined(TABLE.assign(series=["p", "NaN", np.nan, "p"]).to_dict(orient))
