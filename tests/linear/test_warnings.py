@@ -112,6 +112,14 @@ def test_a_series_with_the_index_in_another_order(shop, name):
             call(X, **given | {name: given[name].sort_index()})
 
 
+def test_a_dict_of_series_in_different_orders(shop):
+    table = shop.to_pandas().sample(frac=1, random_state=0)
+    X = {"price": table["price"], "store": table["store"]}
+    bg.LinearModel().learn(X, table["y"])
+    with pytest.warns(bg.DataWarning, match="matched by position"):
+        bg.LinearModel().learn(X | {"store": table["store"][::-1]}, table["y"])
+
+
 @pytest.mark.parametrize("cells", [["12.5", "3", ""], ["130", "?", "95"]])
 def test_numbers_that_were_left_as_text(cells):
     with pytest.warns(bg.DataWarning, match="'a' holds numbers as text"):

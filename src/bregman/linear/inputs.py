@@ -41,8 +41,11 @@ def prepare(
             _warn_if_shifted(matrix, state)
             return matrix, {}
     from bregman.linear.features.frames import FrameRows, blanked, columns_of
+    from bregman.tables.labels import series_warnings
 
     columns = columns_of(X)
+    for sentence in series_warnings(X, has_time=True):
+        warnings.warn(sentence, DataWarning, stacklevel=3)
     names = [column.name for column in columns]
     reserved = reserve(names, wanted, source)
     columns = blanked(columns, schema.missing, reserved, state.labels)

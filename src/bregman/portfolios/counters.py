@@ -3,18 +3,11 @@
 import numpy as np
 import polars as pl
 
-from bregman.checks import Array
 from bregman.tables import numbers
+from bregman.tables.labels import SERIAL_DATES
 
-# A spreadsheet's serial dates from 1954 to 2064, and the first second of 2000 as Unix counts it.
-_SERIAL, _UNIX = (20_000, 60_000), 946_684_800
-# Years, serial dates, months such as 202401, days such as 20240131, and Unix times.
-_CALENDARS = (1800, 2100), _SERIAL, (1900_01, 2100_12), (1900_01_01, np.inf)
-
-
-def fits_calendar(values: Array) -> bool:
-    """Whether ``values`` all have the size of one kind of date, as row numbers seldom do."""
-    return any(low <= values.min() and values.max() <= high for low, high in _CALENDARS)
+# The first second of 2000, as Unix counts it.
+_UNIX = 946_684_800
 
 
 def counts_time(column: pl.Series) -> bool:
@@ -33,7 +26,7 @@ def counts_time(column: pl.Series) -> bool:
         return not few
     if steps.min() == 0:
         return False
-    if low >= _SERIAL[0] and high <= _SERIAL[1]:
+    if low >= SERIAL_DATES[0] and high <= SERIAL_DATES[1]:
         # Days with their weekends and holidays, or else the lengths of months, quarters or years.
         periods = (np.abs(steps - days).max() <= 4 for days in (30, 91, 365))
         return bool(steps[0] <= 3 if few else np.median(steps) <= 7 or any(periods))
