@@ -305,6 +305,9 @@ def test_an_empty_or_huge_workbook_is_refused(tmp_path, monkeypatch):
 def test_real_files_read_as_pandas_reads_them(data):
     for name in ("forecasts/flu-states-median.csv", "portfolios/djia.csv.gz", "streams/adult.csv.gz"):
         expected = pd.read_csv(data / name)
+        # Older pandas misses the last bit of some numbers, which Python's own float() does not.
+        floats = expected.select_dtypes(float).columns
+        expected[floats] = pd.read_csv(data / name, dtype=object)[floats].astype(float)
         pd.testing.assert_frame_equal(read_table(data / name).frame.to_pandas(), expected, check_exact=True)
 
 
