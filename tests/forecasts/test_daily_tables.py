@@ -5,6 +5,7 @@ from datetime import date, datetime, timedelta, timezone
 import pandas as pd
 import polars as pl
 import pytest
+from dateutil.tz import tzoffset
 
 import bregman as bg
 from bregman.cli import main
@@ -104,7 +105,10 @@ def test_a_time_needs_its_offset_where_the_tables_were_text_with_offsets():
     assert combiner.history()["y"].max() == 14
 
 
-@pytest.mark.parametrize("zone", ["CET", "Europe/Berlin", timezone(timedelta(hours=1))])
+ZONES = ["CET", "Europe/Berlin", "dateutil/Europe/Berlin", timezone(timedelta(hours=1)), tzoffset(None, 3600)]
+
+
+@pytest.mark.parametrize("zone", ZONES)
 def test_times_are_read_and_shown_in_the_tables_own_zone(zone):
     combiner = bg.Combiner(keep=7)
     table = rows(HOURS).to_pandas().assign(time=pd.to_datetime(HOURS).tz_localize(zone))
@@ -114,6 +118,21 @@ def test_times_are_read_and_shown_in_the_tables_own_zone(zone):
     combiner.rewind(HOURS[4])
     assert combiner.history()["y"].max() == 14
     assert combiner.history()["time"].max() == table["time"][4]
+
+
+@pytest.mark.parametrize("zone", ZONES)
+def test_a_long_table_comes_back_in_its_own_zone(zone):
+    wide = rows(HOURS).to_pandas().assign(time=pd.to_datetime(HOURS).tz_localize(zone))
+    result = bg.combine(wide.melt(["time", "y"]), model_column="variable", value_column="value")
+    assert [time.isoformat() for time in result.table["time"]] == [time.isoformat() for time in wide["time"]]
+    assert list(result.predictions) == list(bg.combine(wide).predictions)
+
+
+@pytest.mark.parametrize("cell", [[1], b"\xff", object()])
+def test_an_unnamed_column_may_hold_anything(cell):
+    table = rows(HOURS).drop("time")
+    wider = table.with_columns(pl.Series("", [cell] * len(table)))
+    assert list(bg.combine(wider).predictions) == list(bg.combine(table).predictions)
 
 
 def test_a_day_may_bring_no_outcomes(tmp_path, capsys):

@@ -83,8 +83,8 @@ def _in_kind(quotes: Quotes, frame: Frame) -> Quotes:
     if quotes.labels is None or (given := frame.zoned.get(name_of(quotes.labels))) is None:
         return replace(quotes, convert=partial(_to_native, frame.backend, None))
     try:
-        labels = quotes.labels.dt.convert_time_zone(given.dtype.time_zone)
-    except (pl.exceptions.PolarsError, AttributeError):
+        labels = quotes.labels.dt.convert_time_zone(frame.zones[name_of(quotes.labels)])
+    except (pl.exceptions.PolarsError, KeyError):
         # Polars knows zones by name only, and not as +05:30.
         labels = pl.Series(map(str, sorted(set(given.to_list()))))
     return replace(quotes, labels=labels, convert=partial(_to_native, frame.backend, given.to_native()))

@@ -1,7 +1,9 @@
 """The caller's table, whatever library made it: columns come out as Polars series, results go back in kind."""
 
 import sys
+import zoneinfo
 from collections.abc import Mapping
+from datetime import timezone, tzinfo
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -86,6 +88,8 @@ class Frame:
         The columns. A foreign frame's times with a zone are in UTC.
     zoned : dict
         Those columns of times, as they were.
+    zones : dict
+        The names of their zones, where those are known.
     index_names : list of str
         The columns that came from the index.
     """
@@ -95,6 +99,7 @@ class Frame:
     def __init__(self, data: Any, *, whole_index: bool = False) -> None:
         self._foreign: Any = None
         self.zoned: dict[str, Any] = {}
+        self.zones: dict[str, str] = {}
         self.index_names: list[str] = []
         if isinstance(data, str | PathLike):
             raise InputError(
@@ -127,6 +132,7 @@ class Frame:
         self.polars = pl.DataFrame([_to_polars(name, column) for name, column in columns.items()])
         zoned = (name for name, dtype in self.polars.schema.items() if getattr(dtype, "time_zone", None))
         self.zoned = {name: columns[name] for name in zoned}
+        self.zones = {name: zone for name, column in self.zoned.items() if (zone := _zone_name(column))}
 
     @property
     def source(self) -> str:
@@ -186,6 +192,21 @@ class Frame:
         return table
 
 
+def _pandas_zone(column: Any) -> tzinfo | None:
+    """The zone of a column of pandas. Narwhals does not take it for times if that zone came from dateutil."""
+    return getattr(getattr(column.to_native(), "dtype", None), "tz", None)
+
+
+def _zone_name(column: Any) -> str | None:
+    if (name := getattr(column.dtype, "time_zone", None)) or (zone := _pandas_zone(column)) is None:
+        return name
+    if (offset := zone.utcoffset(None)) is not None:
+        return str(timezone(offset))
+    # dateutil shows a zone as tzfile('/usr/share/zoneinfo/Asia/Tokyo').
+    name = str(zone).removeprefix("tzfile('").removesuffix("')").rpartition("zoneinfo/")[2]
+    return name if name in zoneinfo.available_timezones() else None
+
+
 def _to_polars(name: str, column: Any) -> pl.Series:
     """Polars' own conversion would need PyArrow."""
     import narwhals as nw
@@ -193,6 +214,8 @@ def _to_polars(name: str, column: Any) -> pl.Series:
     missing, native = column.is_null().to_numpy(), column.to_native()
     if str(getattr(native, "dtype", "")).startswith("period"):
         return pl.Series(name, native.dt.to_timestamp().to_numpy())
+    if _pandas_zone(column):
+        column = nw.from_native(native.dt.tz_convert("UTC"), series_only=True)
     if isinstance(column.dtype, nw.Datetime):
         zone = column.dtype.time_zone
         naive = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zone else column

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bregman.checks import Array
 from bregman.tables.columns import is_index
-from bregman.tables.numbers import is_reset_index
+from bregman.tables.numbers import is_reset_index, is_text
 
 # A spreadsheet's serial dates from 1954 to 2064.
 SERIAL_DATES = 20_000, 60_000
@@ -77,5 +77,7 @@ def _indexes(data: Any, columns: Iterable[pl.Series]) -> Iterator[Array]:
     if hasattr(data, "iloc") and (index := data.index.get_level_values(0)).dtype.kind in "iuf":
         yield index.to_numpy(float)
     for column in columns:
-        if is_index(column.name) or is_reset_index(column):
+        if (column.dtype.is_numeric() or is_text(column)) and (
+            is_index(column.name) or is_reset_index(column)
+        ):
             yield column.cast(pl.String).cast(pl.Float64, strict=False).to_numpy()

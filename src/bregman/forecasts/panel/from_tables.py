@@ -191,7 +191,7 @@ def _settled(
 def _zone(frame: Frame, first: Keyed) -> str | None:
     """The zone that the user's own times are in."""
     for name in parts(first.roles.time):
-        column = frame.zoned.get(name, first.part.table[name])
-        if zone := getattr(column.dtype, "time_zone", None):
+        own = getattr(first.part.table[name].dtype, "time_zone", None)
+        if zone := frame.zones.get(name) if name in frame.zoned else own:
             return str(zone)
     return None

@@ -91,8 +91,7 @@ class Library:
 
     @classmethod
     def of(cls, frame: Frame) -> "Library | None":
-        zones = {name: column.dtype.time_zone for name, column in frame.zoned.items()}
-        return None if frame.backend is None else cls(frame.backend, zones)
+        return None if frame.backend is None else cls(frame.backend, frame.zones)
 
     def convert(self, table: pl.DataFrame) -> Any:
         """``table`` as a frame of this library. Polars' own conversion would need PyArrow."""
