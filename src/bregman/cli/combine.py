@@ -138,7 +138,7 @@ def command(
                     f"--state needs a time column, to know which rows of {files[0]} are new. Name it with --time."
                 )
         figures = reporting.figures(result) if json else None
-        table = result.table if output else None
+        table: Any = result.table if output else None
         # Writing leaves a core idle much of the time.
         with ThreadPoolExecutor(1) as pool:
             findings = None if json else pool.submit(reporting.summarize, result)
