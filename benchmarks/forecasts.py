@@ -16,7 +16,8 @@ from benchmarks.harness import BREGMAN, duration, process, race, report, version
 from bregman.forecasts import planning
 
 SERIES, ROUNDS, FORECASTERS = 100_000, 100, 10
-EXAMPLE = Path(__file__).parents[1] / "examples" / "co2.csv"
+EXAMPLES = Path(__file__).parents[1] / "examples"
+STARTS = {"auto": EXAMPLES / "co2.csv", "pooled": EXAMPLES / "macro.csv"}
 LEAST = """
 import numba, numpy, polars
 
@@ -100,7 +101,6 @@ def start_up(folder):
         "PYTHONPYCACHEPREFIX": folder / "bytecode",
         "PYTHONDONTWRITEBYTECODE": "",
     }
-    ours = partial(process, [*BREGMAN, "combine", EXAMPLE], **settings)
     theirs = partial(process, [sys.executable, script], **settings)
     theirs()
     process(
@@ -111,11 +111,14 @@ def start_up(folder):
         ],
         **settings,
     )
-    start = time.perf_counter()
-    ours()
-    print(f"bregman combine, first run: {duration(time.perf_counter() - start)}")
-    times = race(ours, theirs)
-    report("bregman combine, cached", times[0], "Polars and one cached Numba function", times[1])
+    for method, path in STARTS.items():
+        command = [*BREGMAN, "combine", path, "--method", method]
+        ours = partial(process, command, **settings | {"NUMBA_CACHE_DIR": folder / method})
+        case, start = f"bregman combine {path.name} --method {method}", time.perf_counter()
+        ours()
+        print(f"{case}, first run: {duration(time.perf_counter() - start)}")
+        times = race(ours, theirs)
+        report(f"{case}, cached", times[0], "Polars and one cached Numba function", times[1])
     imports = subprocess.run(
         [sys.executable, "-X", "importtime", *BREGMAN[1:], "--help"], capture_output=True, text=True
     )
