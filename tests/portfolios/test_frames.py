@@ -76,6 +76,13 @@ def test_a_counter_beside_the_dates_is_noted():
     assert "'time' is traded" in bg.portfolio(DATED.assign(time=[1, 2, 3])).notes[0]
 
 
+@pytest.mark.parametrize("dtype", [int, float, str])
+@pytest.mark.parametrize("years", [[2024, 2024, 2024], [2023, 2024, 2024], [2024, 2023, 2022]])
+def test_years_among_the_assets_are_noted(years, dtype):
+    assert "'Jahr' is traded" in bg.portfolio(DATED.assign(Jahr=years).astype({"Jahr": dtype})).notes[0]
+    assert bg.portfolio(DATED.assign(gold=[2023.0, 2024, 2023])).notes == []
+
+
 @pytest.mark.parametrize(
     "table",
     [

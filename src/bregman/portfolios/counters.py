@@ -2,12 +2,26 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from bregman.checks import Array
 from bregman.tables import numbers
 from bregman.tables.labels import SERIAL_DATES
 
 # The first second of 2000, as Unix counts it.
 _UNIX = 946_684_800
+
+
+def may_be_years(values: Array) -> NDArray[np.bool_]:
+    """Which of these numbers could be a year."""
+    return np.asarray((values >= 1900) & (values <= 2100) & (values == np.floor(values)))
+
+
+def holds_years(values: Array) -> bool:
+    """Whether these numbers are years that stay, or move one way a year at a time."""
+    if len(values) < 3 or not may_be_years(values).all():
+        return False
+    return set(np.diff(values if values[0] < values[-1] else values[::-1]).tolist()) <= {0, 1}
 
 
 def counts_time(column: pl.Series) -> bool:
@@ -22,8 +36,8 @@ def counts_time(column: pl.Series) -> bool:
     low, high, few = values.min(), values.max(), len(values) == 2
     if steps.min() < 0 or low == high:
         return False
-    if low >= 1900 and high <= 2100 and steps.max() == 1:
-        return not few
+    if holds_years(values):
+        return True
     if steps.min() == 0:
         return False
     if low >= SERIAL_DATES[0] and high <= SERIAL_DATES[1]:

@@ -10,7 +10,7 @@ import polars as pl
 
 from bregman.errors import InputError
 from bregman.portfolios import diagnostics, downloads, roles
-from bregman.portfolios.counters import counts_time
+from bregman.portfolios.counters import counts_time, may_be_years
 from bregman.portfolios.labels import warn_of_order, warn_of_series
 from bregman.portfolios.market import Quotes
 from bregman.tables import numbers
@@ -67,6 +67,8 @@ def _from_plain_pandas(prices: Any) -> Quotes | None:
     frame = Frame(prices.iloc[:, :0], whole_index=True)
     dated = frame.polars.width <= 1 and all(dtype.is_temporal() for dtype in frame.polars.dtypes)
     if not dated or ((values[0] >= roles.EARLIEST) & (values[0] <= roles.LATEST)).any():
+        return None
+    if may_be_years(values[[0, -1]]).all(axis=0).any():
         return None
     if not frame.index_names and (counts_time(first := pl.Series(values[:, 0])) or roles.spells_dates(first)):
         return None

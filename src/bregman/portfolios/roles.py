@@ -5,7 +5,7 @@ from collections.abc import Collection
 import polars as pl
 
 from bregman.errors import InputError
-from bregman.portfolios.counters import counts_time
+from bregman.portfolios.counters import counts_time, holds_years
 from bregman.tables import numbers, numeric_dates
 from bregman.tables.columns import Place, find_column, fold, is_index, listing, name_of
 from bregman.tables.dates import Unreadable
@@ -148,7 +148,8 @@ def assets(
             texts.append(column)
         else:
             found.append(prices)
-            if new and ((may_be_time(name) and column.dtype.is_integer()) or "volume" in fold(name)):
+            timed = (may_be_time(name) and column.dtype.is_integer()) or holds_years(prices.to_numpy())
+            if new and (timed or "volume" in fold(name)):
                 notes.append(
                     f"{name!r} is traded as an asset. If it is not one, name the assets with --asset."
                 )
