@@ -98,6 +98,23 @@ def test_words_for_no_value(run, train, shop, save):
     assert "-999" in json.loads(run("export", "m"))["missing"]
 
 
+@pytest.mark.parametrize(
+    ("word", "label", "category"),
+    [("-1", "-1.0", "-1.0"), ("-1", "-1,0", "-1,00"), ("-1.0", "-1", "-1"), ("-1", "-1.000e+00", "-1.00")],
+)
+def test_a_code_for_no_value_covers_labels_and_categories_saved_as_floats(run, train, word, label, category):
+    def rows(label, category):
+        cells = (f"{[0, 1, label][i % 3]};{[4, 5, 6, category][i % 4]}\n" for i in range(60))
+        return "y;store\n" + "".join(cells)
+
+    train(write("clean.csv", rows("", "")), "--category", "store", model="clean")
+    summary = train(write("coded.csv", rows(label, category)), "--category", "store", f"--missing={word}")
+    assert (summary["classes"], summary["unlabelled"]) == ([0, 1], 20)
+    expected = bg.load("clean").predict({"store": ["4", None]})
+    assert_array_equal(bg.load("m").predict({"store": ["4", category]}), expected)
+    assert bg.load("m").predict_one({"store": category}) == pytest.approx(expected[1], rel=1e-12)
+
+
 def test_a_word_among_numbers_suggests_missing_and_not_skipping_most_rows(run):
     write("a.csv", "y,a\n" + "".join(f"{i % 2},{i if i % 3 == 0 else 'ND'}\n" for i in range(30)))
     error = run("train", "a.csv", "--model", "m", status=2)

@@ -11,7 +11,7 @@ from bregman.io.atomic import PathLike, replacing
 from bregman.linear.features.words import WORD, lower_cases
 from bregman.linear.rules import mixture
 from bregman.linear.state import UNSEEN_SCORE, ModelState
-from bregman.tables.cells import MISSING
+from bregman.tables.cells import MISSING, with_float_forms
 
 _TABLE_ENDINGS = (".csv", ".tsv", ".parquet", ".xlsx", ".gz")
 
@@ -51,7 +51,7 @@ def exported(state: ModelState) -> dict[str, Any]:
         "ngrams": settings.ngrams,
         "word": WORD,
         "lower": lower_cases() if schema.texts else {},
-        "missing": sorted(MISSING.union(schema.missing)),
+        "missing": sorted(MISSING | with_float_forms(schema.missing)),
         "namespaces": schema.namespaces,
         "ignore": settings.ignore,
         "interactions": True if settings.interactions is True else pairs,

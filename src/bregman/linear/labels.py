@@ -3,7 +3,7 @@
 import math
 import numbers
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -70,6 +70,14 @@ def key_of(label: Label) -> Key:
         return False, int(text) if text.lstrip("+-").isdigit() else float(text), ""
     # Single letters keep their case: they may be the letters themselves.
     return True, 0, text if len(text) > 1 else label
+
+
+def is_among(label: str, words: Collection[str], decimal: str | None) -> bool:
+    """Whether ``label`` is one of the lower-case ``words``, or the same number as one."""
+    own, *others = (with_point(text.lower(), decimal) for text in (label, *words))
+    if not _NUMBER.fullmatch(own):
+        return own in others
+    return any(float(own) == float(other) for other in others if _NUMBER.fullmatch(other))
 
 
 def declare(classes: object) -> tuple[Label, ...]:

@@ -32,6 +32,7 @@ HAZARD = r"^'*[=+\-@＝＋－＠\s]|\s$"
 HARMLESS = r"^-[0-9]+(?:\.[0-9]+)?$"
 
 _POINT, _COMMA = re.compile(NUMBER["."]), re.compile(NUMBER[","])
+_WHOLE = re.compile(r"(-?[0-9]+)(?:[.,]00?)?")
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totale|totaal|average|mean", re.IGNORECASE)
 _DATE = re.compile(
     r"\d{1,4}[-/.]\d{1,2}([-/.]\d{1,4}([T ,].*)?)?|\d{4}[- ]?[QWM]\d\d?"
@@ -48,6 +49,13 @@ def is_missing(cell: str) -> bool:
 def missing_words(words: Iterable[str] | None) -> frozenset[str]:
     """The user's own spellings of "no value", in the form that cells are compared in."""
     return frozenset(word.strip().lower() for word in words or ())
+
+
+def with_float_forms(words: Iterable[str]) -> frozenset[str]:
+    """These words, and each whole number among them as integers and floats are saved: -1, -1.0, -1,00."""
+    own = frozenset(words)
+    wholes = (found[1] for found in map(_WHOLE.fullmatch, own) if found)
+    return own.union(whole + tail for whole in wholes for tail in ("", ".0", ".00", ",0", ",00"))
 
 
 def is_total(cell: str) -> bool:

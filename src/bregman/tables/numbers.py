@@ -40,7 +40,12 @@ def is_missing(column: pl.Series) -> pl.Series:
 def blank(column: pl.Series, words: Collection[str]) -> pl.Series:
     """``column`` with null for each of the lower-case ``words``. A number such as -999 matches by its value."""
     if is_text(column):
-        gone = column.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(list(words))
+        gone = (
+            column.cast(pl.String)
+            .str.strip_chars()
+            .str.to_lowercase()
+            .is_in(list(cells.with_float_forms(words)))
+        )
     elif column.dtype.is_numeric():
         codes = parse(pl.Series(list(words)), cells.evident_decimal(words) or ".").drop_nulls()
         kind = column.dtype if column.dtype.is_float() else pl.Float64()

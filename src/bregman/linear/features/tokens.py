@@ -13,7 +13,7 @@ from bregman.compiled.text import PADDING, Bytes, byte
 from bregman.linear.features.canonical import SHORTEST_CLOCK, may_be_time, respell, whole_end
 from bregman.linear.features.hashing import text_key
 from bregman.linear.rows import Indices, Records, Slots, natural, record_type
-from bregman.tables.cells import MISSING
+from bregman.tables.cells import MISSING, with_float_forms
 
 # A hashed feature. Its name is text[start:end], within the column or namespace text[group:group_end].
 ENTRY = record_type(np.uint32, "key seed group group_end start end")
@@ -170,7 +170,7 @@ def spellings_with(own: Collection[str] = (), decimal: str = ".") -> Spellings:
     """The usual spellings and the user's ``own``, in which numbers have this ``decimal`` mark."""
     # Compiled code folds only the case of ASCII letters.
     forms = {form for word in own for form in (word, word.upper(), word.capitalize(), word.title())}
-    words = sorted({text.encode().lower() for text in MISSING | forms if text})
+    words = sorted({text.encode().lower() for text in MISSING | with_float_forms(forms) if text})
     # No time starts with a to f, but with them a column of hexadecimal identifiers always branches one way.
     special = [*words, b"true", b"false", *(b"%x" % digit * SHORTEST_CLOCK for digit in range(16))]
     special += [b"'" * size for size in range(2, SHORTEST_CLOCK + 1)]

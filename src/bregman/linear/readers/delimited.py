@@ -41,7 +41,8 @@ def role_of(column: Iterable[str], missing: Collection[str] = ()) -> int:
     Numbers with a few words among them count as numbers, so that the words are reported and not learnt.
     """
     values = {cell.strip() for cell in set(column) if not cells.is_missing(cells.unescape(cell).strip())}
-    values = {cell for cell in values if cell.lower() not in missing}
+    own = cells.with_float_forms(missing)
+    values = {cell for cell in values if cell.lower() not in own}
     words, most = 0, max(2, len(values) / 20)
     for cell in values:
         words += not (cells.is_number(cell) or cell.lower() in _TRUTHS or _PERCENTAGE.fullmatch(cell))

@@ -18,7 +18,7 @@ from bregman.errors import FileError, InputError
 from bregman.io.source import Source, open_source
 from bregman.linear.features.pairing import TooManyPairs
 from bregman.linear.features.schema import FeatureSchema
-from bregman.linear.labels import Labels, distinct, from_text, key_of, plain, with_point
+from bregman.linear.labels import Labels, distinct, from_text, is_among, key_of, plain, with_point
 from bregman.linear.readers import sparse
 from bregman.linear.readers.blocks import ParsedBlock, ReadOptions
 from bregman.linear.readers.delimited import Delimited
@@ -191,7 +191,7 @@ class ExampleReader:
             if (label := plain(block.label(first))) is None:
                 continue
             if isinstance(label, str) and key_of(label) not in self._labels.codes:
-                if label.lower() in self._missing:
+                if is_among(label, self._missing, block.decimal):
                     self._no_labels[label] += int(np.count_nonzero(which == index))
                     continue
                 label = from_text(with_point(label, block.decimal))
