@@ -7,8 +7,10 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
+from numba.core import event
 
 import bregman as bg
+from bregman.checks import readonly
 from bregman.compiled import cache, jitable, kernel, numba_compat, vectors
 
 SOURCE = Path(bg.__file__).parents[1]
@@ -65,6 +67,26 @@ def test_an_untried_numba_uses_its_own_compiler(monkeypatch):
 
     assert total(np.array([1.0, 3.0])) == 5
     assert type(total.overloads[total.signatures[0]].library) is numba.core.codegen.JITCodeLibrary
+
+
+@pytest.mark.xfail(numba.version_info.short > numba_compat.NEWEST_TRIED, reason="needs the lean compiler")
+def test_a_helper_compiles_once_for_all_its_callers():
+    @jitable
+    def first(x):
+        return x[0]
+
+    @jitable
+    def twice(x):
+        return 2 * first(x)
+
+    @kernel
+    def total(x, scratch):
+        return first(x) + twice(x) + first(readonly(scratch))
+
+    with event.install_recorder("numba:compile") as recorder:
+        assert total(readonly(np.array([1.0])), np.array([4.0])) == 7
+    started = [each.data["dispatcher"].py_func for _, each in recorder.buffer if each.is_start]
+    assert started.count(first) == 1
 
 
 def test_only_one_file_imports_numbas_private_parts():

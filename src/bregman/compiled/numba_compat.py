@@ -19,10 +19,18 @@ from llvmlite import binding
 from numba.core import cgutils
 from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler, CompileResult
+from numba.core.compiler import Compiler, CompileResult, Flags
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
+from numba.core.targetconfig import ConfigStack
+from numba.core.typing.templates import (
+    AbstractTemplate,
+    AttributeTemplate,
+    infer,
+    infer_getattr,
+    infer_global,
+    make_overload_template,
+)
 from numba.extending import lower_builtin, register_jitable
 
 NEWEST_TRIED = (0, 68)
@@ -57,8 +65,20 @@ def dispatcher(function: Callable[..., Any], store: Store, *, unroll: bool) -> A
 
 def inline(function: Callable[..., Any]) -> Any:
     """Let compiled code call ``function``, whose body it takes in."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _lean(_HelperCompiler)}
-    return register_jitable(**_OPTIONS, **options)(function)
+    compiler = _lean(_HelperCompiler)
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": compiler}
+    if compiler is Compiler:
+        return register_jitable(**options)(function)
+    usual = make_overload_template(function, lambda *_, **__: function, options, False, "never")
+
+    class Call(usual):  # type: ignore[misc, valid-type]
+        def _get_impl(self, *given: Any) -> Any:
+            # Numba compiles anew for each caller's flags, but a helper sets all of its own.
+            with ConfigStack().enter(Flags()):
+                return super()._get_impl(*given)
+
+    infer_global(function, numba.types.Function(infer(Call)))
+    return function
 
 
 def add_method(cls: type, name: str, method: Callable[..., Any]) -> None:

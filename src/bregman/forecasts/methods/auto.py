@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bregman.checks import Array
+from bregman.checks import Array, readonly
 from bregman.compiled import jit_struct, vectors
 from bregman.compiled.lanes import Lanes, load, same_length, splat, store, sum_of
 from bregman.compiled.status import OK
@@ -93,7 +93,8 @@ class AutoStruct(NamedTuple):
         )
         if cache[LIMIT] < np.inf:
             low, high = self.guard.screen(x, cache[CENTER], cache[LIMIT], self.kept)
-            x, count = self.kept, mark_awake(self.kept, self.awake)
+            x = readonly(self.kept)
+            count = mark_awake(x, self.awake)
             lower, upper = middles(x, int(count), self.scratch)
 
         cache[LOWER], cache[UPPER], cache[MEDIAN] = lower, upper, 0.5 * lower + 0.5 * upper
@@ -145,7 +146,7 @@ class AutoStruct(NamedTuple):
         if cache[LIMIT] < np.inf:
             low, high = self.guard.screen(x, cache[CENTER], cache[LIMIT], self.kept)
             self.guard.review(x, y, cache[CENTER], cache[LIMIT])
-            x = self.kept
+            x = readonly(self.kept)
         trusted = self.guard.outcome(
             y, p, (stats.low, stats.high), max(high - cache[MEDIAN], cache[MEDIAN] - low)
         )
@@ -166,9 +167,10 @@ class AutoStruct(NamedTuple):
         if np.isnan(stats.prediction) or cache[LIMIT] < np.inf:
             count = mark_awake(x, self.awake)
         stand_in(x, own, self.scratch)
-        status = self.poly.update(self.scratch, slope, slope * own, span, self.scratch, self.sums)[0]
+        filled = readonly(self.scratch)
+        status = self.poly.update(filled, slope, slope * own, span, filled, self.sums)[0]
         remember_median(x, cache[LOWER], cache[UPPER], self.recent)
-        members, tie = cache[:MEMBERS], TIE * size
+        members, tie = readonly(cache[:MEMBERS]), TIE * size
         self.form.learn(x, count, trusted, loss, tie)
         if not self.probabilities:
             self.penalty.learn(members, p, trusted, loss, tie)

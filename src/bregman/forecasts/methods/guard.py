@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bregman.checks import Array
+from bregman.checks import Array, readonly
 from bregman.compiled import jit_struct, vectors
 from bregman.compiled.lanes import WIDTH, load, store
 from bregman.forecasts.methods.median import middles
@@ -63,7 +63,7 @@ class Guard(NamedTuple):
         # If most forecasters have drifted apart at once, that is news and not a slip.
         for i in range(0, len(x), WIDTH):
             store(scratch, i, abs(load(x, i) - center))
-        return center, max(limit, _LIMIT * middles(scratch, count, scratch)[0])
+        return center, max(limit, _LIMIT * middles(readonly(scratch), count, scratch)[0])
 
     def screen(self, x: Array, center: float, limit: float, out: Array) -> tuple[float, float]:
         """Put outlying forecasts to sleep, and return the range of the rest."""

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from bregman import checks
 from bregman.checks import Array
-from bregman.compiled import kernel, vectors
+from bregman.compiled import large_kernel, vectors
 from bregman.compiled.status import OK
 from bregman.domains import Simplex
 from bregman.domains.maps.active_set import Limits, descend, limits
@@ -29,7 +29,7 @@ def square_mixes(X: Array, y: Array, starts: NDArray[np.int64], domain: Simplex)
     return totals
 
 
-@kernel
+@large_kernel
 def _solve(
     X: Array,
     y: Array,
