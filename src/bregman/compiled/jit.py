@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from bregman.checks import readonly
 from bregman.compiled import numba_compat
 from bregman.compiled.cache import DiskCache
 from bregman.compiled.numba_compat import primitive as primitive
@@ -79,3 +80,11 @@ def bind(function: F, *examples: Any) -> F:
     if numba.config.DISABLE_JIT:
         return function
     return cast(F, cast(Any, function).compile(tuple(map(numba.typeof, examples))))
+
+
+# In compiled code `readonly` changes only the type, so that inputs and scratch space share a helper's code.
+primitive(
+    readonly,
+    lambda array: array.copy(readonly=True)(array),
+    lambda context, builder, signature, values: values[0],
+)

@@ -9,7 +9,6 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-from bregman.checks import readonly
 from bregman.compiled import lanes
 from bregman.compiled.jit import primitive
 from bregman.compiled.lanes import WIDTH
@@ -202,10 +201,3 @@ _define(lanes.min_of, types.float64, "lanes", _reduction(_choice("<")))
 _define(lanes.any_of, types.boolean, "mask", _any)
 _define(lanes.same_length, types.none, "floats arrays", _assume_same_length)
 _define(lanes.prefetch, types.none, "array index", _prefetch)
-
-# In compiled code `readonly` changes only the type, so that inputs and scratch space share a helper's code.
-primitive(
-    readonly,
-    lambda array: array.copy(readonly=True)(array),
-    lambda context, builder, signature, values: values[0],
-)
