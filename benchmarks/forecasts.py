@@ -13,7 +13,7 @@ import polars as pl
 
 import bregman as bg
 from benchmarks.harness import BREGMAN, duration, process, race, report, versions
-from bregman.forecasts import planning
+from bregman.forecasts.schedule import planning
 
 SERIES, ROUNDS, FORECASTERS = 100_000, 100, 10
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import bregman as bg
-from bregman.forecasts import reporting
-from bregman.forecasts.evaluation import gain
+from bregman.forecasts.scoring import gain
+from bregman.forecasts.summary import findings
 
 # The median is b, or the mean of a and c where b is missing. So its errors are 1, -1, 2 and 0.
 WORKED = pl.DataFrame(
@@ -135,7 +135,7 @@ def test_one_large_series_does_not_move_the_leading_measure(rng):
     table = panel(rng)
     large = table.with_columns(pl.col("y", "a", "b", "c") * pl.when(unique_id=3).then(1e6).otherwise(1))
     (before, first), (after, second) = (
-        (reporting.summarize(r), r.gain) for r in map(bg.combine, (table, large))
+        (findings.summarize(r), r.gain) for r in map(bg.combine, (table, large))
     )
     assert after.comparisons[0][1:] == pytest.approx(before.comparisons[0][1:])
     assert second["mean"]["estimate"] != pytest.approx(first["mean"]["estimate"], abs=0.01)
@@ -144,13 +144,13 @@ def test_one_large_series_does_not_move_the_leading_measure(rng):
 
 def test_one_lucky_forecast_does_not_make_the_best_forecaster(rng):
     table = panel(rng).with_columns(a=pl.col("c") * -1, b=pl.when(ds=0).then("y"))
-    assert reporting.summarize(bg.combine(table)).best.name != "b"
+    assert findings.summarize(bg.combine(table)).best.name != "b"
 
 
 def test_too_few_windows_give_an_estimate_alone(rng):
     result = bg.combine(panel(rng, windows=3))
     assert np.isnan(list(result.gain["mean"].values())).tolist() == [False, True, True]
-    assert "too few windows" in reporting.summarize(result).verdict()[-1]
+    assert "too few windows" in findings.summarize(result).verdict()[-1]
 
 
 def test_no_gain_is_claimed_over_a_spoilt_mean(rng):
@@ -158,9 +158,9 @@ def test_no_gain_is_claimed_over_a_spoilt_mean(rng):
     with pytest.warns(bg.DataWarning):
         result = bg.combine(table.with_columns(year=2024 + pl.col("ds")))
     assert math.isnan(result.gain["mean"]["estimate"])
-    assert "%" not in " ".join(reporting.summarize(result).verdict())
+    assert "%" not in " ".join(findings.summarize(result).verdict())
     once = bg.combine(table.with_columns(c=pl.when(ds=9, unique_id=2).then(2e30).otherwise("c")))
-    assert [each.baseline for each in reporting.summarize(once).comparisons] == ["median"]
+    assert [each.baseline for each in findings.summarize(once).comparisons] == ["median"]
 
 
 def test_an_infinite_loss_leaves_the_other_scores(rng):
@@ -196,6 +196,6 @@ def test_an_undefined_loss_counts_as_infinite(rng):
 def test_a_large_summary_needs_no_solver(rng):
     X = rng.normal(size=(300, 150))
     result = bg.combine(X, X[:, 0] + rng.normal(size=300), loss="absolute")
-    assert reporting.summarize(result).best.name == result.forecasters[0]
-    assert reporting.certificate(result).regret is None
+    assert findings.summarize(result).best.name == result.forecasters[0]
+    assert findings.certificate(result).regret is None
     assert "scores" not in vars(result)

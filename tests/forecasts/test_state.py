@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from bregman.forecasts.pending import PATIENCE
 from polars.testing import assert_frame_equal
 
 import bregman as bg
-from bregman.forecasts.pending import PATIENCE
 
 TIME, Y = pl.col("time"), pl.col("y")
 

@@ -12,7 +12,7 @@ import pytest
 
 import bregman as bg
 from bregman import report
-from bregman.forecasts.describing import describe
+from bregman.forecasts.summary.page import describe
 from bregman.report import Certificate, PortfolioReport
 from bregman.report.content import Grid, Heading
 from bregman.report.timeline import Timeline, outline

@@ -52,18 +52,22 @@ def command(
     value_column: Annotated[str | None, _column("--value-column", "Each row's forecast.", _LONG)] = None,
     quantile_column: Annotated[str | None, _column("--quantile-column", "Each row's level.", _LONG)] = None,
     cutoff: Annotated[
-        str | None, _column("--cutoff", "When each forecast was made. Default: cutoff.", _TIMING)
+        str | None,
+        _column("--cutoff", "When each forecast was made, or a length such as 1d. Default: cutoff.", _TIMING),
     ] = None,
     lag: Annotated[
         str | None, _option("--lag", "SPAN", "This long after their time, as in 7d.", _TIMING)
     ] = None,
     delay: Annotated[int | None, _option("--delay", "K", "K rows late.", _TIMING)] = None,
+    step: Annotated[
+        str | None, _option("--step", "SPAN", "The length of one horizon, in a table without times.", _TIMING)
+    ] = None,
     method: Annotated[
         str | None,
         _option(
             "--method",
             "NAME",
-            "auto (the default), pooled, mlpoly, boa, adahedge, eg, ogd, fixed-share, mean or median.",
+            "auto (the default), pooled, mlpoly, boa, adahedge, eg, ogd, fixed-share, mean, median or linear-pool.",
             _LEARNING,
         ),
     ] = None,
@@ -81,8 +85,28 @@ def command(
         _option("--level", "L", "Add an interval that covers L percent. Repeat for several.", _LEARNING),
     ] = None,
     debias: Annotated[
-        bool, _option("--debias", None, "Let pooled correct a shared error.", _LEARNING)
-    ] = False,
+        bool | None,
+        _option("--debias/--no-debias", None, "Correct a shared error. Default: only with auto.", _LEARNING),
+    ] = None,
+    context: Annotated[
+        list[str] | None,
+        _column("--context", "An occasion with weights of its own. Repeat for each.", _LEARNING),
+    ] = None,
+    hierarchy: Annotated[
+        str | None,
+        _option(
+            "--hierarchy", "SEP_OR_FILE", "Make series add up, by their paths or a summing table.", _LEARNING
+        ),
+    ] = None,
+    minimum: Annotated[
+        float | None,
+        _option(
+            "--minimum", "X", "Issue nothing below this. Default: 0 while no value is negative.", _LEARNING
+        ),
+    ] = None,
+    prior: Annotated[
+        list[str] | None, _option("--prior", "NAME=W", "A weight to start from. Repeat for each.", _LEARNING)
+    ] = None,
     no_guard: Annotated[bool, _option("--no-guard", None, "Use wild values as they are.", _LEARNING)] = False,
     output: Annotated[
         Path | None,
@@ -91,8 +115,11 @@ def command(
     weights: Annotated[Path | None, _option("--weights", "OUT", "Write each row's keys and weights.")] = None,
     state: Annotated[Path | None, _option("--state", "FILE", "Go on from this file, and update it.")] = None,
     keep: Annotated[
-        int | None, _option("--keep", "N", "Keep the state's last N times open to corrections.")
+        int | None, _option("--keep", "N", "Keep the state's last N times open to corrections. 0 keeps none.")
     ] = None,
+    accept_jump: Annotated[
+        bool, _option("--accept-jump", None, "Take a time that lies far beyond a series' step.")
+    ] = False,
     dry_run: Annotated[bool, _option("--dry-run", None, "Leave the state as it is.")] = False,
     report: Annotated[Path | None, _option("--report", "PAGE.html", "Write a page with charts.")] = None,
     json: options.Json = False,
@@ -105,8 +132,9 @@ def command(
     from concurrent.futures import ThreadPoolExecutor
 
     from bregman.cli.forecast_files import read_forecasts
-    from bregman.forecasts import STATE_KIND, combine, reporting
+    from bregman.forecasts import STATE_KIND, combine
     from bregman.forecasts.overview import keyed_weights
+    from bregman.forecasts.summary import findings
     from bregman.io import read
     from bregman.state.opening import open_state
 
@@ -122,7 +150,9 @@ def command(
         **{"cutoff": cutoff, "lag": lag, "delay": delay, "method": method, "rate": rate, "loss": loss},
         **{
             "quantiles": _quantiles(quantiles),
-            "debias": debias or None,
+            "debias": debias,
+            **{"step": step, "context": context or None, "minimum": minimum, "prior": _prior(prior)},
+            "hierarchy": _hierarchy(hierarchy),
             "guard": False if no_guard else None,
         },
     }
@@ -132,16 +162,16 @@ def command(
         if state is None:
             result = combine(inputs.forecasts, inputs.outcomes, **given)
         else:
-            result = combiner.run(inputs.forecasts, inputs.outcomes)
+            result = combiner.run(inputs.forecasts, inputs.outcomes, accept_jump=accept_jump)
             if combiner.options["time"] is None:
                 raise InputError(
                     f"--state needs a time column, to know which rows of {files[0]} are new. Name it with --time."
                 )
-        figures = reporting.figures(result) if json else None
+        figures = findings.figures(result) if json else None
         table: Any = result.table if output else None
         # Writing leaves a core idle much of the time.
         with ThreadPoolExecutor(1) as pool:
-            findings = None if json else pool.submit(reporting.summarize, result)
+            found = None if json else pool.submit(findings.summarize, result)
             if output:
                 read.write_table(table, output)
         if weights:
@@ -151,10 +181,24 @@ def command(
         for sentence in [*inputs.notes, *result.notes]:
             terminal.note(sentence)
         with terminal.dispensable(bool(output and state)):
-            if findings:
-                summary.show(result, inputs.source, findings.result())
+            if found:
+                summary.show(result, inputs.source, found.result())
             else:
                 terminal.print_json(figures)
+
+
+def _prior(words: list[str] | None) -> dict[str, float] | None:
+    try:
+        return {name: float(weight) for name, weight in (word.rsplit("=", 1) for word in words or ())} or None
+    except ValueError:
+        raise typer.BadParameter("Give a name and a weight, as in ETS=3.", param_hint="'--prior'") from None
+
+
+def _hierarchy(word: str | None) -> Any:
+    """A separator as it is, and a file's name as its table."""
+    from bregman.io.read import read_table
+
+    return read_table(word, text=["unique_id"]) if word and any(map(str.isalnum, word)) else word
 
 
 def _quantiles(words: list[str] | None) -> list[float] | str | None:

@@ -16,10 +16,10 @@ _LEADERS = 5
 
 def show(result: "Combination", source: str, summary: "Summary | None" = None) -> None:
     """Print the result's summary, which may have been worked out already."""
-    from bregman.forecasts import reporting
+    from bregman.forecasts.summary import findings
     from bregman.tables.columns import listing
 
-    summary, certificate = summary or reporting.summarize(result), reporting.certificate(result)
+    summary, certificate = summary or findings.summarize(result), findings.certificate(result)
     items: list[RenderableType] = [
         terminal.text(f"{source}: {counted(summary.rows, 'row')}", "bold"),
         terminal.table((terminal.text(label, "cyan"), value) for label, value in summary.facts.items()),

@@ -1,6 +1,6 @@
 """``combine``: one backtest, with nothing remembered. ``stages`` shows how it works."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -21,7 +21,7 @@ def combine(
     time: str | Sequence[str] | None = None,
     series: str | Sequence[str] | None = None,
     cutoff: str | None = None,
-    delay: int = 0,
+    delay: int | None = None,
     method: str | Learner = "auto",
     rate: Rate | float | None = None,
     loss: str | Loss = "squared",
@@ -36,7 +36,12 @@ def combine(
     value_column: str | None = None,
     quantile_column: str | None = None,
     level: Sequence[float] | None = None,
-    debias: bool = False,
+    debias: bool | None = None,
+    step: str | float | timedelta | None = None,
+    context: str | Sequence[str] | None = None,
+    hierarchy: Any = None,
+    minimum: float | None = None,
+    prior: Mapping[str, float] | Sequence[float] | None = None,
 ) -> "Combination[TableT]":
     """Combine competing forecasts, each row with weights learnt from the outcomes that were known by then.
 
@@ -57,8 +62,8 @@ def combine(
         "timestamp", or else row order; and "series" or "unique_id".
     cutoff : str, optional
         The column that says when each forecast was made, by default "cutoff". A row may use the outcomes at or
-        before its cutoff.
-    delay : int
+        before its cutoff. A length such as "1d" says that each day's forecasts were made just before it began.
+    delay : int, optional
         The outcome of a series' row t is first used for its row t + delay + 1.
     method : str or learner
         "pooled" lets series and horizons learn from one another. With "auto", "mlpoly", "boa", "adahedge",
@@ -86,8 +91,20 @@ def combine(
         For a long table, the columns that hold each row's forecaster, forecast and quantile level.
     level : list of float, optional
         Add prediction intervals with this coverage in percent, as in ``[80, 95]``.
-    debias : bool
-        Let "pooled" correct an error that all forecasters share. Predictions may then leave their range.
+    debias : bool, optional
+        Whether to correct an error that all forecasters share, once a correction has proved itself. Predictions may
+        then leave the forecasts' range. By default "auto" does so and "pooled" does not.
+    step : str, timedelta or number, optional
+        The length of one horizon, as in "7d", for a table that has cutoffs and horizons but no times.
+    context : str or list of str, optional
+        Columns, such as a holiday or a promotion, each value of which gets weights of its own.
+    hierarchy : str or data frame, optional
+        Make the series add up: the separator in ids that are paths, or a summing table.
+    minimum : float, optional
+        No prediction or bound is below it. By default that is 0 while a series' outcomes and a row's forecasts
+        have never been negative, and ``-inf`` turns it off.
+    prior : dict or list, optional
+        The weights that "auto" and "pooled" start from, by forecaster. They need not add up to 1.
 
     Returns
     -------

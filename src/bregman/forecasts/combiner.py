@@ -50,9 +50,9 @@ class Combiner:
     ----------
     target, forecasters, time, series, cutoff, horizon, ignore, model_column, value_column, quantile_column
         Which column is what, as for `combine`.
-    date_format, timezone, delay, lag
+    date_format, timezone, delay, lag, step
         How to read times, and when outcomes become known, as for `combine`.
-    method, rate, loss, quantiles, level, guard, debias
+    method, rate, loss, quantiles, level, guard, debias, context, hierarchy, minimum, prior
         How to learn and what to issue, as for `combine`.
     keep : int, optional
         Keep each series' rows for its last ``keep`` times that have an outcome. A kept row that comes again gets
@@ -67,7 +67,7 @@ class Combiner:
         time: str | Sequence[str] | None = None,
         series: str | Sequence[str] | None = None,
         cutoff: str | None = None,
-        delay: int = 0,
+        delay: int | None = None,
         method: str | Learner = "auto",
         rate: Rate | float | None = None,
         loss: str | Loss = "squared",
@@ -82,7 +82,12 @@ class Combiner:
         value_column: str | None = None,
         quantile_column: str | None = None,
         level: Sequence[float] | None = None,
-        debias: bool = False,
+        debias: bool | None = None,
+        step: str | float | timedelta | None = None,
+        context: str | Sequence[str] | None = None,
+        hierarchy: Any = None,
+        minimum: float | None = None,
+        prior: Mapping[str, float] | Sequence[float] | None = None,
         keep: int | None = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
@@ -91,7 +96,9 @@ class Combiner:
         self._history: History | None = None
         self._rounds: rounds.Rounds | None = None
 
-    def run(self, data: "TableT | OtherInput", y: Any = None) -> "Combination[TableT]":
+    def run(
+        self, data: "TableT | OtherInput", y: Any = None, *, accept_jump: bool = False
+    ) -> "Combination[TableT]":
         """Predict the rows of a table, and learn from its outcomes.
 
         Parameters
@@ -100,6 +107,8 @@ class Combiner:
             As for `combine`. After the first call, any column but the keys may be left out.
         y : array or data frame, optional
             The outcomes, if they are not a column.
+        accept_jump : bool
+            Take a time that lies far beyond its series' step, which is otherwise refused as a slip.
 
         Returns
         -------

@@ -18,7 +18,19 @@ from bregman.rates import Rate, checked_rate
 from bregman.tables.columns import fold
 from bregman.tables.durations import as_duration
 
-METHODS = ("auto", "pooled", "mlpoly", "boa", "adahedge", "eg", "ogd", "fixed-share", "mean", "median")
+METHODS = (
+    "auto",
+    "pooled",
+    "mlpoly",
+    "boa",
+    "adahedge",
+    "eg",
+    "ogd",
+    "fixed-share",
+    "mean",
+    "median",
+    "linear-pool",
+)
 _WITH_A_RATE = ("eg", "ogd", "fixed-share")
 _COLUMNS = (
     "target",
@@ -44,7 +56,8 @@ class Options:
     time: str | tuple[str, ...] | None = None
     series: str | tuple[str, ...] | None = None
     cutoff: str | None = None
-    delay: int = 0
+    # None leaves it to the table, and 0 says outright that each outcome is known before the next row.
+    delay: int | None = None
     method: str | Learner = "auto"
     rate: Rate | float | None = None
     loss: str | Loss = "squared"
@@ -60,7 +73,13 @@ class Options:
     value_column: str | None = None
     quantile_column: str | None = None
     level: tuple[float, ...] | None = None
-    debias: bool = False
+    debias: bool | None = None
+    step: str | float | None = None
+    context: tuple[str, ...] | None = None
+    hierarchy: Any = None
+    minimum: float | None = None
+    # By forecaster, or by position for arrays.
+    prior: dict[str, float] | None = None
     keep: int | None = None
 
     @classmethod
@@ -116,11 +135,7 @@ class Options:
 
     def chosen(self) -> dict[str, Any]:
         """The options that have a value."""
-        return {
-            name: value
-            for name, value in self.values().items()
-            if value is not None and (name != "debias" or value)
-        }
+        return {name: value for name, value in self.values().items() if value is not None}
 
     def confirmed(self, given: dict[str, Any], source: str) -> "Options":
         """These options, if ``given`` agrees with them. Only how tables are read may change."""
@@ -140,7 +155,7 @@ class Options:
         kept = getattr(self, name)
         if name in _COLUMNS:
             return kept is not None and _folded(value) == _folded(kept)
-        if name == "lag":
+        if name in ("lag", "step"):
             return kept is not None and as_duration(value, name) == as_duration(kept, name)
         if name == "forecasters":
             return set(value) == set(kept or ())
@@ -193,9 +208,21 @@ def _key(value: Any, option: str) -> str | tuple[str, ...]:
     return names[0] if len(names) == 1 else names
 
 
-def _lag(value: Any) -> str | float:
+def _prior(value: Any) -> dict[str, float]:
+    pairs = value.items() if hasattr(value, "items") else enumerate(as_list(value))
+    weights = {str(name): checks.number(weight, "A prior weight") for name, weight in pairs}
+    if not weights or min(weights.values()) < 0 or not sum(weights.values()):
+        raise InputError(f"prior takes weights that are not negative and not all 0, not {weights}.")
+    return weights
+
+
+def _minimum(value: Any) -> float:
+    return -np.inf if value == -np.inf else checks.number(value, "minimum")
+
+
+def _span(value: Any, option: str) -> str | float:
     """As given if that is text or a number, which a saved file can hold."""
-    span = as_duration(value, "lag")
+    span = as_duration(value, option)
     if not isinstance(span, timedelta):
         return span
     return value if isinstance(value, str) else f"{span // timedelta(microseconds=1)}us"
@@ -246,7 +273,12 @@ _CHECKS: dict[str, Any] = {
     "series": partial(_key, option="series"),
     "ignore": lambda value: tuple(map(_name, as_list(value))) or None,
     "timezone": _timezone,
-    "lag": _lag,
+    "lag": partial(_span, option="lag"),
+    "step": partial(_span, option="step"),
+    "context": partial(_names, option="context"),
+    "hierarchy": lambda value: value,
+    "minimum": _minimum,
+    "prior": _prior,
     "level": _levels,
     "debias": bool,
     "keep": lambda value: checks.count(value, "keep"),

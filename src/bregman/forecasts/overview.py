@@ -7,9 +7,9 @@ import numpy as np
 from bregman.forecasts.clock import show_time
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
-from bregman.forecasts.planning import in_order, line_up
 from bregman.forecasts.result import Combination
 from bregman.forecasts.run import Run
+from bregman.forecasts.schedule.planning import in_order, line_up
 from bregman.forecasts.state import State
 from bregman.forecasts.streams import StreamModel
 

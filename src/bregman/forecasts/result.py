@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, Generic, cast
 
 import numpy as np
 
-from bregman.forecasts.evaluation import Evaluation
-from bregman.forecasts.evaluation.breakdown import horizon_keys
-from bregman.forecasts.notes import notes_on
 from bregman.forecasts.panel import output_name
 from bregman.forecasts.rows import Flags
 from bregman.forecasts.run import Run
-from bregman.forecasts.scores import Scoring
+from bregman.forecasts.scoring import Evaluation
+from bregman.forecasts.scoring.breakdown import horizon_keys
+from bregman.forecasts.scoring.hindsight import Scoring
+from bregman.forecasts.summary.notes import notes_on
 from bregman.forecasts.table_types import TableT
 from bregman.tables.text import counted
 
@@ -125,7 +125,7 @@ class Combination(Generic[TableT]):
             By horizon or forecaster, "series_ratio" is the geometric mean of that ratio over the series.
             By series or horizon, each level adds columns such as "coverage-80" and "interval_score-80".
         """
-        from bregman.forecasts.evaluation.frames import scores_by
+        from bregman.forecasts.scoring.frames import scores_by
 
         return scores_by(self._evaluation, by)
 
@@ -201,7 +201,7 @@ class Combination(Generic[TableT]):
             It shows in a notebook, or with ``plt.show()``.
         """
         from bregman import report
-        from bregman.forecasts.describing import describe
+        from bregman.forecasts.summary.page import describe
 
         return report.figure(describe(self))
 
@@ -214,7 +214,7 @@ class Combination(Generic[TableT]):
             The file to write, or to replace.
         """
         from bregman import report
-        from bregman.forecasts.describing import describe
+        from bregman.forecasts.summary.page import describe
 
         report.write_page(describe(self), path)
 

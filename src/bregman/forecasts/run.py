@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from bregman.checks import Array
-from bregman.forecasts import jumps, pending
 from bregman.forecasts.intervals import Intervals
 from bregman.forecasts.model import Outputs
 from bregman.forecasts.rows import Flags, Indices, Rows
-from bregman.forecasts.schedule import Schedule
+from bregman.forecasts.schedule import Schedule, jumps, pending
 
 # A forecaster is gone after this many rounds in a row without a forecast.
 GONE = 5

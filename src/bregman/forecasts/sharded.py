@@ -18,11 +18,11 @@ from bregman.forecasts.combiner import Combiner
 from bregman.forecasts.options import Options
 from bregman.forecasts.overview import empty_run
 from bregman.forecasts.panel import output_name
-from bregman.forecasts.planning import plan
 from bregman.forecasts.pooled import distributed, model
 from bregman.forecasts.pooled.block import BadRowError
 from bregman.forecasts.run import Run
 from bregman.forecasts.schedule import Schedule
+from bregman.forecasts.schedule.planning import plan
 from bregman.forecasts.state import State
 from bregman.losses import Loss
 

@@ -13,9 +13,9 @@ afterwards, so a call that raises changes nothing.
 from bregman.forecasts.intervals import calibrate
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
-from bregman.forecasts.planning import plan
 from bregman.forecasts.run import Run
 from bregman.forecasts.schedule import Schedule
+from bregman.forecasts.schedule.planning import plan
 from bregman.forecasts.state import State
 
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bregman.forecasts import pending
-from bregman.forecasts.horizons import Horizons
 from bregman.forecasts.intervals import note_width
 from bregman.forecasts.model import Model
 from bregman.forecasts.options import Options
 from bregman.forecasts.pooled.model import PooledModel
 from bregman.forecasts.rows import Indices, Rows
 from bregman.forecasts.run import Run
+from bregman.forecasts.schedule import pending
+from bregman.forecasts.schedule.horizons import Horizons
 from bregman.forecasts.streams import StreamModel
 
 Arrays = dict[str, NDArray[Any]]

@@ -198,7 +198,7 @@ def _turns(schedule: Schedule, first: int, last: int) -> loop.Turns:
     rows, starts = schedule.rows, schedule.starts[first : last + 1]
     own, starts = slice(starts[0], starts[-1]), starts - starts[0]
     if not (schedule.by_cutoff or schedule.lag):
-        return loop.Turns(starts, min(schedule.options.delay, len(rows) + 1))
+        return loop.Turns(starts, min(schedule.options.delay or 0, len(rows) + 1))
     made_at, known_at = (
         rows.cutoff[own] if schedule.by_cutoff else rows.time[own] - schedule.lag,
         rows.time[own],

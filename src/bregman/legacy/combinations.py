@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from bregman.forecasts.horizons import Horizons
 from bregman.forecasts.rows import sort_order
 from bregman.forecasts.run import Run
 from bregman.forecasts.schedule import Schedule
+from bregman.forecasts.schedule.horizons import Horizons
 from bregman.forecasts.stream_outputs import StreamOutputs
 
 

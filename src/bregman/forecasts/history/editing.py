@@ -66,7 +66,7 @@ def _learnt_until(state: State, options: Options) -> NDArray[Any]:
     last = state.series.last
     until = last + (0 if state.by_cutoff else state.lag)
     later = state.pending.take(state.pending.time > last[state.pending.series], "series", "time")
-    delaying = later.take(np.arange(len(later)) - group_starts(repeats(later.series)) < options.delay)
+    delaying = later.take(np.arange(len(later)) - group_starts(repeats(later.series)) < (options.delay or 0))
     np.maximum.at(until, delaying.series, delaying.time)
     return np.asarray(until)
 

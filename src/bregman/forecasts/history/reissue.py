@@ -9,10 +9,10 @@ from bregman.checks import Array
 from bregman.domains import Simplex
 from bregman.forecasts.history.record import History, keys_of
 from bregman.forecasts.model import Outputs
-from bregman.forecasts.planning import in_order
 from bregman.forecasts.rows import Flags, Indices, Rows, find_rows, sort_order
 from bregman.forecasts.run import Run
 from bregman.forecasts.schedule import Schedule
+from bregman.forecasts.schedule.planning import in_order
 from bregman.forecasts.state import State
 
 

@@ -8,15 +8,15 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.forecasts.history.record import NO_RUN, History, keys_of
-from bregman.forecasts.notes import closed_outcomes
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
-from bregman.forecasts.planning import in_order, line_up
 from bregman.forecasts.rows import Flags, Rows, constant, find_rows, repeats, sort_order
 from bregman.forecasts.run import Run
 from bregman.forecasts.schedule import sides_of
+from bregman.forecasts.schedule.planning import in_order, line_up
 from bregman.forecasts.stages import run_schedule
 from bregman.forecasts.state import State
+from bregman.forecasts.summary.notes import closed_outcomes
 from bregman.tables.text import counted
 
 

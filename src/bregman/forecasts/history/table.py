@@ -8,12 +8,12 @@ import polars as pl
 from bregman.forecasts.clock import as_column
 from bregman.forecasts.history.record import History
 from bregman.forecasts.history.replay import panel_of
-from bregman.forecasts.horizons import are_lengths
 from bregman.forecasts.options import Options, as_list
 from bregman.forecasts.panel import Panel, output_name, split_label
 from bregman.forecasts.panel.roles import Roles
 from bregman.forecasts.rows import Rows
 from bregman.forecasts.run import uncrossed
+from bregman.forecasts.schedule.horizons import are_lengths
 from bregman.forecasts.state import State
 from bregman.tables.frames import Frame
 

@@ -20,6 +20,7 @@ from bregman.compiled import jit_struct, vectors
 from bregman.compiled.lanes import Lanes, load, same_length, splat, store, sum_of
 from bregman.compiled.status import OK
 from bregman.domains import Simplex
+from bregman.forecasts.medians import add_median_weights, middles, remember_median
 from bregman.forecasts.methods.base import (
     LATE,
     OUTLYING_FORECAST,
@@ -35,7 +36,6 @@ from bregman.forecasts.methods.base import (
 )
 from bregman.forecasts.methods.guard import Guard, GuardScalars
 from bregman.forecasts.methods.joining import admit_to_mlpoly
-from bregman.forecasts.methods.median import add_median_weights, middles, remember_median
 from bregman.forecasts.methods.members import DiscountedHedge, HedgeScalars, InverseLossWeights, LossPenalty
 from bregman.learners.mlpoly import TIE, MLPolyRule, MLPolyScalars, MLPolyStruct, expert_bounds
 from bregman.learners.row_stats import RowStats, scan_row

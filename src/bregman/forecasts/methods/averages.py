@@ -8,8 +8,8 @@ from bregman.checks import Array
 from bregman.compiled import jit_struct, vectors
 from bregman.compiled.status import OK
 from bregman.domains import Simplex
+from bregman.forecasts.medians import add_median_weights, middles, remember_median
 from bregman.forecasts.methods.base import Method, awake_dot, book_regret, mark_awake, slope_at
-from bregman.forecasts.methods.median import add_median_weights, middles, remember_median
 from bregman.learners.row_stats import RowStats, scan_row
 from bregman.learners.rule import Sums, restrict, sums_of
 from bregman.learners.state import StateBuffer

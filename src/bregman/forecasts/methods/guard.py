@@ -11,7 +11,7 @@ import numpy as np
 from bregman.checks import Array, readonly
 from bregman.compiled import jit_struct, vectors
 from bregman.compiled.lanes import WIDTH, load, store
-from bregman.forecasts.methods.median import middles
+from bregman.forecasts.medians import middles
 from bregman.learners.mlpoly import TIE
 from bregman.learners.state import Record, Ref
 

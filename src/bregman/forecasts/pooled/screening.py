@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from bregman.checks import Array
 from bregman.compiled import jitable, large_kernel
 from bregman.compiled.lanes import WIDTH, load, load_or, max_of, maximum, minimum, splat, store, sum_of, where
+from bregman.forecasts.medians import ranked
 from bregman.forecasts.methods.base import OUTLYING_FORECAST, OUTLYING_OUTCOME
-from bregman.forecasts.methods.median import ranked
 from bregman.forecasts.pooled.layout import (
     CENTER,
     CURVATURE,

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from bregman import checks
-from bregman.forecasts.evaluation import breakdown
-from bregman.forecasts.evaluation.evaluation import Evaluation
 from bregman.forecasts.panel.sources import Library
+from bregman.forecasts.scoring import breakdown
+from bregman.forecasts.scoring.evaluation import Evaluation
 
 
 def scores_by(evaluation: Evaluation, by: str) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from bregman.checks import Array, readonly
 from bregman.compiled import jitable, kernel
 from bregman.compiled.threads import in_threads
-from bregman.forecasts.methods.median import middles
+from bregman.forecasts.medians import middles
 from bregman.forecasts.rows import Indices
 from bregman.forecasts.schedule import PIECE, Schedule
 from bregman.losses import LossStruct

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.forecasts import reporting
 from bregman.forecasts.clock import show_time, zone_of
-from bregman.forecasts.evaluation import Evaluation, gain
-from bregman.forecasts.evaluation.breakdown import central_output, horizon_keys, losses_by_horizon
-from bregman.forecasts.evaluation.totals import COMBINED
 from bregman.forecasts.panel import Panel
 from bregman.forecasts.rows import Indices
+from bregman.forecasts.scoring import Evaluation, gain
+from bregman.forecasts.scoring.breakdown import central_output, horizon_keys, losses_by_horizon
+from bregman.forecasts.scoring.totals import COMBINED
+from bregman.forecasts.summary import findings
 from bregman.report.inputs import Band, Breakdown, ForecastReport, SeriesView, Upcoming
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ _PERIODS, _PERIOD_ROWS = 24, 20
 
 def describe(result: "Combination") -> ForecastReport:
     """All that the page and the plot show."""
-    evaluation, summary = result._evaluation, reporting.summarize(result)
-    schedule, baseline = evaluation.schedule, reporting.leading_baseline(summary.comparisons)
+    evaluation, summary = result._evaluation, findings.summarize(result)
+    schedule, baseline = evaluation.schedule, findings.leading_baseline(summary.comparisons)
     rows, panel = schedule.rows, schedule.panel
     predicted = ~np.isnan(evaluation.run.predictions).all(axis=0)
     # Rows from earlier calls are shown only if this one sent none.
@@ -50,7 +50,7 @@ def describe(result: "Combination") -> ForecastReport:
         else "",
         zone=_zone(panel),
         upcoming=_upcoming(evaluation, shown),
-        certificate=reporting.certificate(result),
+        certificate=findings.certificate(result),
         facts=summary.facts,
         notes=[*panel.warnings, *result.notes],
     )

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bregman.forecasts.evaluation import Evaluation
-from bregman.forecasts.evaluation.breakdown import row_names
-from bregman.forecasts.evaluation.totals import BASELINES, FORECASTS, MEAN, MEDIAN
 from bregman.forecasts.panel.roles import Key, parts
 from bregman.forecasts.schedule import Schedule
+from bregman.forecasts.scoring import Evaluation
+from bregman.forecasts.scoring.breakdown import row_names
+from bregman.forecasts.scoring.totals import BASELINES, FORECASTS, MEAN, MEDIAN
 from bregman.report.inputs import Certificate
 from bregman.report.summary import Comparison, Coverage, Score, Summary
 from bregman.tables.columns import listing
@@ -145,7 +145,7 @@ def facts(schedule: Schedule) -> dict[str, str]:
         "Quantiles": options.quantiles and _levels(options.quantiles),
         "Method": str(options.method)
         + ("" if options.rate is None else f", rate {options.rate}")
-        + ", debiased" * options.debias,
+        + ", debiased" * bool(options.debias),
     }
     return {label: str(value) for label, value in lines.items() if value}
 

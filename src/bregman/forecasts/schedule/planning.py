@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from bregman.forecasts import pending
 from bregman.forecasts.clock import DAY, show_time
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
 from bregman.forecasts.rows import Flags, Rows, constant, gather, group_starts, repeats, sort_order
-from bregman.forecasts.schedule import Schedule
+from bregman.forecasts.schedule import Schedule, pending
 from bregman.forecasts.state import State, new_series
 
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
-from bregman.forecasts.evaluation import gain
-from bregman.forecasts.evaluation.totals import (
+from bregman.forecasts.rows import Indices
+from bregman.forecasts.run import Run
+from bregman.forecasts.scoring import gain
+from bregman.forecasts.scoring.totals import (
     BASELINES,
     COMBINED,
     MEAN,
@@ -16,8 +18,6 @@ from bregman.forecasts.evaluation.totals import (
     ErrorTotals,
     add_up,
 )
-from bregman.forecasts.rows import Indices
-from bregman.forecasts.run import Run
 
 
 class Windows(NamedTuple):
@@ -71,7 +71,7 @@ class Evaluation:
         if schedule.panel.time is None:
             # Without times, the k-th rows of all series are taken to share their shocks.
             made_at = np.arange(len(made_at), dtype=float) - schedule.starts[schedule.rows.series]
-            known_at = made_at + 1 + schedule.options.delay
+            known_at = made_at + 1 + (schedule.options.delay or 0)
         heads = gain.window_heads(schedule.rows.series, made_at)
         if not len(heads):
             return Windows(heads, heads, heads, np.empty((3, 0)))

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.forecasts.horizons import Horizons
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
 from bregman.forecasts.rows import Indices, Rows, in_blocks, sort_order
+from bregman.forecasts.schedule.horizons import Horizons
 
 # The forecasts in one thread's piece of work: enough to pay for setting it up, and few enough to stay in cache.
 PIECE = 400_000

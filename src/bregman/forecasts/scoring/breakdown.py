@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 
 from bregman import losses
 from bregman.checks import Array
-from bregman.forecasts.evaluation import gain
-from bregman.forecasts.evaluation.evaluation import Evaluation
-from bregman.forecasts.evaluation.totals import (
+from bregman.forecasts.schedule import Schedule
+from bregman.forecasts.schedule.horizons import are_lengths
+from bregman.forecasts.scoring import gain
+from bregman.forecasts.scoring.evaluation import Evaluation
+from bregman.forecasts.scoring.totals import (
     BASELINES,
     COMBINED,
     FORECASTS,
@@ -19,8 +21,6 @@ from bregman.forecasts.evaluation.totals import (
     ErrorTotals,
     add_up,
 )
-from bregman.forecasts.horizons import are_lengths
-from bregman.forecasts.schedule import Schedule
 
 Columns = dict[str, NDArray[Any]]
 
