@@ -18,6 +18,8 @@ Place = Callable[[int], str]
 P = ParamSpec("P")
 R = TypeVar("R")
 
+TIME_NAMES = ("time", "ds", "date", "datetime", "timestamp")
+
 _INDEX = re.compile(r"|unnamed: ?0(\.\d+)?|__index_level_\d+__|__unnamed__0|\.\.\.1|_c0")
 _LISTED = 12
 _INERT = "\0"

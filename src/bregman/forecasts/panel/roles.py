@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.names import meaning
-from bregman.tables.columns import find_column, fold, is_index, listing, require_column
+from bregman.tables.columns import TIME_NAMES, find_column, fold, is_index, listing, require_column
 
 # One column, several that make one key together, or none.
 Key = str | tuple[str, ...] | None
 
 USUAL_NAMES = {
-    "time": ("time", "ds", "date", "datetime", "timestamp"),
+    "time": TIME_NAMES,
     "series": ("series", "unique_id"),
     "cutoff": ("cutoff",),
     "horizon": ("horizon",),
