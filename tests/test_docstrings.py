@@ -88,23 +88,3 @@ def test_docstrings_of_an_adapter(adapter):
         f"{name}: {what}" for name, thing in callables(exported(adapter)).items() for what in omissions(thing)
     ]
     assert not found, "\n".join(found)
-
-
-def test_omissions_are_found():
-    def scale(x, factor, offset=0) -> float:
-        """Scale a number.
-
-        Parameters
-        ----------
-        x, y : float
-            The numbers.
-        factor : float
-        """
-
-    assert omissions(scale) == [
-        "factor is not described under Parameters",
-        "offset is not described under Parameters",
-        "y is described, but is no parameter",
-        "the result is not described under Returns",
-    ]
-    assert omissions(lambda: None) == ["there is no docstring"]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
-from bregman import legacy
+from bregman.migrations import old_names
 
 __version__ = "0.2.0"
 
@@ -57,7 +57,7 @@ _HOMES = {
     "rates": ["AdaGrad", "AdaHedge", "InverseSqrt", "StronglyConvex"],
     "solve": ["least_squares", "minimize"],
 }
-legacy.install()
+old_names.install()
 
 # The names stand twice because lazy_loader cannot read a stub file from a zip, which is how Spark ships packages.
 if TYPE_CHECKING:

@@ -1,13 +1,11 @@
 """Immutable settings objects that print, compare, pickle and save by their constructor's arguments."""
 
 import inspect
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
 from bregman.errors import InputError
-
-NO_CODE = "A saved file holds no code, so it cannot hold your own functions. Use pickle."
 
 
 def spell(owner: type, arguments: dict[str, Any]) -> str:
@@ -85,11 +83,11 @@ def _build(cls: type, arguments: dict[str, Any]) -> Any:
 
 
 def to_plain(value: Any) -> Any:
-    """An argument as JSON values."""
-    if isinstance(value, Frozen):
-        return {"class": type(value).__name__} | {k: to_plain(v) for k, v in value._arguments.items()}
-    if callable(value):
-        raise InputError(NO_CODE)
+    """An argument as JSON values. The user's own functions and classes stay as they are."""
+    if isinstance(value, Frozen) and Frozen._classes.get(type(value).__name__) is type(value):
+        plain = {"class": type(value).__name__} | {k: to_plain(v) for k, v in value._arguments.items()}
+        narrowing = vars(value).get("_geometry")
+        return plain | {"within": to_plain(narrowing)} if narrowing else plain
     return value.tolist() if isinstance(value, np.ndarray) else value
 
 
@@ -97,4 +95,12 @@ def from_plain(value: Any) -> Any:
     """The inverse of ``to_plain``."""
     if not isinstance(value, dict):
         return value
-    return Frozen._classes[value["class"]](**{k: from_plain(v) for k, v in value.items() if k != "class"})
+    arguments = {name: from_plain(item) for name, item in value.items()}
+    cls, narrowing = Frozen._classes[arguments.pop("class")], arguments.pop("within", None)
+    built: Any = cls(**arguments)
+    return built.within(narrowing) if narrowing else built
+
+
+def refuse_code(value: object) -> NoReturn:
+    """The ``default`` of ``json.dumps``, for what ``to_plain`` left as it was."""
+    raise InputError("A saved file holds no code, so it cannot hold your own loss or functions. Use pickle.")

@@ -128,10 +128,3 @@ def test_a_saved_model_still_knows_its_spellings_of_no_value():
     table = {"site": ["shop", "ND", None], "price": [5, -999, None]}
     assert_allclose(model.predict(table), [0.9518928244, 0.6995877348, 0.6995877348])
     assert model.__getstate__().header["schema"]["missing"] == ("-999", "nd")
-
-
-def test_a_model_that_needs_nothing_new_keeps_the_first_format():
-    model = bg.LinearModel()
-    model.learn({"a": ["u", "v"]}, [0, 1])
-    assert model.__getstate__().version == 1
-    assert bg.LinearModel(text="a").__getstate__().version == 2

@@ -116,11 +116,6 @@ def test_compiled(released, method):
     check_continuing(released, *with_pending_rows(series()), method=method)
 
 
-@pytest.mark.parametrize("method", ["auto", "mlpoly"])
-def test_pickled_result_of_compiled_code(released, method):
-    check(released, "result", released.pickled("result", lambda: bg.combine(panel(), method=method)))
-
-
 @pytest.mark.parametrize("name", OPTIONS)
 def test_combine(released, name):
     check(released, "series", bg.combine(series(), **OPTIONS[name]))
@@ -198,41 +193,6 @@ def test_one_row_at_a_time(released, kind):
     for _, combiner in released.each_way("combiner", make):
         issued = [[combiner.predict(rows[t]), combiner.update(rows[t], y[t])] for t in range(6, 10)]
         released.gave("end", [issued, combiner.next_weights])
-
-
-@pytest.mark.parametrize("read_first", [False, True], ids=["unread", "read"])
-@pytest.mark.parametrize("name", [*METHODS, "arrays", "cutoffs", "quantiles", "learner", "continued"])
-def test_pickled_result(released, name, read_first):
-    def make():
-        if name == "continued":
-            combiner, (first, second) = bg.Combiner(), with_pending_rows(series())
-            combiner.run(first)
-            result = combiner.run(second)
-        elif name == "arrays":
-            result = bg.combine(series().select("a", "b", "c").to_numpy(), series()["y"].to_numpy())
-        else:
-            table, options = {
-                "cutoffs": (backtest(), {}),
-                "quantiles": (bands(), {"quantiles": [0.1, 0.9]}),
-                "learner": (series(), {"method": LEARNERS["limited"]()}),
-            }.get(name, (panel().head(16), {"method": name}))
-            result = bg.combine(table, **options)
-        if read_first:
-            read(result, "table weights next_weights scores regret bound notes flagged")
-        return result
-
-    for _, result in released.each_way("result", make, save=False):
-        check(released, "result", result)
-        assert all(isinstance(note, str) for note in result.notes)
-
-
-@pytest.mark.interpreted
-@pytest.mark.parametrize("kind", ["pandas", "arrow"])
-def test_pickled_result_of_another_frame(released, kind):
-    table = series(n=8).to_pandas().set_index("time") if kind == "pandas" else series(n=8).to_arrow()
-    for _, result in released.each_way("result", lambda: bg.combine(table, method="mlpoly"), save=False):
-        assert type(result.table) is type(result.weights) is type(table)
-        released.gave("frames", [pl.DataFrame(result.table), pl.DataFrame(result.weights), result.bound])
 
 
 def test_command(released, tmp_path, capsys):

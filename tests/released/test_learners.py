@@ -113,10 +113,6 @@ def check_learner(released, build, options, tolerance=EXACT, *, save=True):
             check_run(released, stage, learner.run(X[5:], y[5:], history=True, **options), tolerance)
             released.gave(f"{stage}-learner", read(learner, "rounds next_weights regret bound"), tolerance)
             released.gave(f"{stage}-repr", repr(learner.domain))
-    run = released.pickled("run", lambda: build().run(X[5:], y[5:], history=True, **options))
-    check_run(released, "fresh", run, tolerance)
-    run = released.pickled("later-run", lambda: half_way().run(X[5:], y[5:], history=True, **options))
-    check_run(released, "half-way", run, tolerance)
 
 
 @pytest.mark.parametrize("name", ["ftrl-hedge", "omd-eg", "mlpoly"])
@@ -249,12 +245,3 @@ def test_domain_of_a_learner_keeps_its_geometry(released):
 @pytest.mark.parametrize("name", RATES)
 def test_rate(released, name):
     assert released.pickled("rate", RATES[name]) == RATES[name]()
-
-
-def test_error(released):
-    def make():
-        with pytest.raises(bg.BregmanError) as caught:
-            bg.Simplex(0)
-        return caught.value
-
-    assert isinstance(released.pickled("error", make), bg.BregmanError)

@@ -54,8 +54,6 @@ def check_continuing(released, prices, **options):
         check(released, "first", fund.run(first))
     for _, fund in released.each_way("half-way", half_way):
         check(released, "second", fund.run(second))
-    check(released, "first", released.pickled("result", lambda: bg.portfolio(first, **options)))
-    check(released, "second", released.pickled("later-result", lambda: half_way().run(second)))
 
 
 def test_compiled(released):
@@ -68,24 +66,6 @@ def test_method(released, name):
     check(released, "array", bg.portfolio(PRICES, **OPTIONS[name]))
     check(released, "relatives", bg.portfolio(PRICES[1:] / PRICES[:-1], relatives=True, **OPTIONS[name]))
     check_continuing(released, GAPPED, **OPTIONS[name])
-
-
-@pytest.mark.interpreted
-def test_pickled_result_that_was_read(released):
-    def make():
-        result = bg.portfolio(PRICES, fee=0.001)
-        read(result, "table baselines regret best_mix")
-        return result
-
-    check(released, "result", released.pickled("result", make))
-
-
-@pytest.mark.interpreted
-def test_pickled_result_of_a_pandas_frame(released):
-    prices = table(PRICES).to_pandas().set_index("date")
-    for _, result in released.each_way("result", lambda: bg.portfolio(prices), save=False):
-        assert type(result.table) is type(prices)
-        check(released, "result", result)
 
 
 def test_command(released, tmp_path, capsys):

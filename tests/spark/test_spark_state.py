@@ -93,7 +93,7 @@ def test_a_damaged_doubled_or_newer_state_is_refused(saved):
     with pytest.raises(bg.BregmanError, match="'p' more than once"):
         shards.join(header, labels * 2, pieces * 2)
     with pytest.raises(bg.BregmanError, match="newer bregman"):
-        shards.join(header.replace('"version": 1', '"version": 3'), labels, pieces)
+        shards.join(header.replace('"version": 1', '"version": 99'), labels, pieces)
     for bad in header[:-1], "[]", "{}":
         with pytest.raises(bg.BregmanError, match="header is damaged"):
             shards.join(bad, labels, pieces)

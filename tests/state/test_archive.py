@@ -103,7 +103,7 @@ def test_no_changed_byte_changes_what_is_read(path):
 @pytest.mark.parametrize(
     ("member", "old", "new", "words"),
     [
-        ("bregman.json", b'"version": 1', b'"version": 9', "newer bregman, in format version 9"),
+        ("bregman.json", b'"version": 3', b'"version": 9', "newer bregman, in format version 9"),
         ("bregman.json", b'"count": 0', b'"count": 1', "damaged"),
         ("x.npy", b"\0" * 8, b"\1" * 8, "damaged"),
         ("x.npy", b"(3,), }" + b" " * 14, b"(300000000000000,), }", "damaged"),

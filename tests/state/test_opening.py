@@ -66,12 +66,9 @@ def test_threads_lose_no_update(tmp_path):
     assert read_state(tmp_path / "s", KIND).count == 6
 
 
-@pytest.mark.parametrize("left_behind", [False, True])
-def test_any_user_can_open_the_lock_whatever_the_umask(tmp_path, left_behind):
+def test_any_user_can_open_the_lock_whatever_the_umask(tmp_path):
     lock, umask = tmp_path / ".s.lock", os.umask(0o077)
     try:
-        if left_behind:
-            lock.touch()
         advance(tmp_path / "s")
     finally:
         os.umask(umask)

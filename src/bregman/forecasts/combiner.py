@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bregman import checks, frozen
+from bregman import checks, frozen, migrations
 from bregman.errors import DataWarning, IncompatibleError, InputError
 from bregman.forecasts import overview, rounds
 from bregman.forecasts.admission import state_for
@@ -21,7 +21,7 @@ from bregman.forecasts.options import Options, as_list
 from bregman.forecasts.panel import Known, Panel, miscoverage, to_panel
 from bregman.forecasts.result import Combination
 from bregman.forecasts.stages import run_stages
-from bregman.forecasts.state import State, from_first_pickle, prefixed, under
+from bregman.forecasts.state import State, prefixed, under
 from bregman.forecasts.table_types import OtherInput, TableT
 from bregman.learners import Learner
 from bregman.losses import Loss
@@ -34,8 +34,6 @@ if TYPE_CHECKING:
 
     from bregman.io.atomic import PathLike
     from bregman.state.archive import Saved
-
-FORMAT_VERSION = 2
 
 
 class Combiner:
@@ -299,7 +297,7 @@ class Combiner:
         if self._history:
             content["history"], kept = self._history.to_saved()
             arrays |= kept
-        return Saved("combiner", content, arrays, FORMAT_VERSION)
+        return Saved("combiner", content, arrays)
 
     @classmethod
     def _restore(cls, saved: "Saved") -> "Combiner":
@@ -324,13 +322,11 @@ class Combiner:
             options = replace(options, forecasters=tuple(names))
         self._options = options.confirmed(given, source)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_rounds": None}
+    def __getstate__(self) -> "Saved":
+        return self._saved()
 
-    def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update({"_history": None} | attributes, _rounds=None)
-        if self._state and "memories" in vars(self._state):
-            self._state = from_first_pickle(vars(self._state), self._options)
+    def __setstate__(self, state: object) -> None:
+        vars(self).update(vars(self._restore(migrations.unpickled("combiner", self, state))))
 
     def __repr__(self) -> str:
         return frozen.spell(type(self), self._options.values())

@@ -168,8 +168,6 @@ class Options:
 
     def to_plain(self) -> dict[str, Any]:
         """As JSON values. A learner's state is not among them."""
-        if isinstance(self.loss, Loss):
-            raise InputError("A saved file holds no code, so it cannot hold your own loss. Use pickle.")
         method = self.method._recipe() if isinstance(self.method, Learner) else self.method
         return self.chosen() | {"method": method, "rate": frozen.to_plain(self.rate)}
 

@@ -47,11 +47,6 @@ class Combination(Generic[TableT]):
         self.rows = len(schedule.panel)
         self.skipped = 0 if schedule.as_given else self.rows - int((schedule.rows.source >= 0).sum())
 
-    def __setstate__(self, attributes: dict[str, Any]) -> None:
-        if "_job" in attributes:  # Pickled by version 0.1.
-            attributes = vars(Combination(attributes["_job"].as_run(attributes["_joined"])))
-        vars(self).update(attributes)
-
     @cached_property
     def table(self) -> TableT:
         """The input, in its own type, with a column "combined", or "combined_q0.9" and so on.

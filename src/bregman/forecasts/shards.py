@@ -19,13 +19,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bregman import frozen, migrations
 from bregman.errors import IncompatibleError, InputError
 from bregman.forecasts.combiner import Combiner
 from bregman.forecasts.pooled.model import PooledModel
-from bregman.state.archive import Saved
+from bregman.state.archive import VERSION, Saved, too_new
 from bregman.tables.columns import listing
-
-VERSION = 2
 
 _GROUPS = ("series", "memory", "pending")
 _CRC_BYTES = 4
@@ -50,7 +49,8 @@ def header_of(combiner: Combiner, horizons: Sequence[int] = ()) -> str:
             | {"labels": [], "rows_seen": 0, "horizons": {"values": list(horizons)}},
             "learner": {name: a.tolist() for name, a in saved.arrays.items() if name.startswith("learner.")},
             "fields": fields,
-        }
+        },
+        default=frozen.refuse_code,
     )
 
 
@@ -87,17 +87,15 @@ def join(
     try:
         common = json.loads(header)
         if common["version"] > VERSION:
-            raise IncompatibleError(
-                f"The state was made by a newer bregman, in format version {common['version']}; "
-                f"this one reads up to version {VERSION}. Upgrade bregman."
-            )
+            raise IncompatibleError(too_new("The state", common["version"]))
         arrays = _unpacked(_record_types(common), labels, shards)
         arrays |= {name: np.array(values) for name, values in common["learner"].items()}
         state = common["state"] | {"labels": list(labels)}
         if common["options"]["method"] == "pooled":
             fresh = PooledModel(Combiner(**common["options"])._options, len(state["names"]))
             arrays = fresh.arrays() | arrays | ({} if shared is None else _shared_arrays(shared))
-        return Combiner._restore(Saved("combiner", {"options": common["options"], "state": state}, arrays))
+        saved = Saved("combiner", {"options": common["options"], "state": state}, arrays, common["version"])
+        return Combiner._restore(migrations.upgraded(saved))
     except (json.JSONDecodeError, KeyError, TypeError) as error:
         raise InputError("The state's header is damaged. Restore the state, or start anew.") from error
 

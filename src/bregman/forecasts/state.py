@@ -166,13 +166,6 @@ class State:
         return state
 
 
-def from_first_pickle(old: dict[str, Any], options: Options) -> State:
-    """The state whose attributes, in a pickle of version 0.1, were ``old``."""
-    arrays = prefixed("memory", old["method"].new_state().split(old["memories"]))
-    arrays |= prefixed("pending", vars(old["pending"])) | prefixed("series", vars(old["series"]))
-    return State.from_saved(options, old, arrays | {"lanes": np.array(list(old["lanes"]))})
-
-
 def new_series(start: int, stop: int) -> Rows:
     """The records of series that have not been seen."""
     numbers = np.arange(start, stop)

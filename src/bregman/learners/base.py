@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bregman import checks, frozen, losses
+from bregman import checks, frozen, losses, migrations
 from bregman.checks import Array
 from bregman.compiled import bind, status
 from bregman.compiled.lanes import WIDTH
@@ -44,7 +44,7 @@ class Learner:
     """
 
     _handed_over: StateBuffer
-    _classes: ClassVar[dict[str, Callable[..., "Learner"]]] = {}
+    _classes: ClassVar[dict[str, type["Learner"]]] = {}
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("bregman."):
@@ -193,7 +193,7 @@ class Learner:
         """
         from bregman.state import archive
 
-        archive.write(path, archive.Saved("learner", self._recipe(), self._saved_arrays()))
+        archive.write(path, self._saved())
 
     # Playing rounds.
 
@@ -306,31 +306,42 @@ class Learner:
 
     # Saving and pickling.
 
-    def _saved_arrays(self) -> dict[str, Array]:
-        return self._state.fields
+    def _saved(self) -> "Saved":
+        from bregman.state.archive import Saved
+
+        return Saved("learner", self._recipe(), dict(self._state.copy().fields))
 
     def _recipe(self) -> dict[str, Any]:
         arguments = {name: frozen.to_plain(value) for name, value in self._arguments.items()}
-        return {"class": type(self).__name__, "arguments": arguments}
+        ours = self._classes.get(type(self).__name__) is type(self)
+        return {"class": type(self).__name__ if ours else type(self), "arguments": arguments}
 
     @classmethod
     def _restore(cls, saved: "Saved") -> "Learner":
-        arguments = {name: frozen.from_plain(value) for name, value in saved.header["arguments"].items()}
-        learner = cls._classes[saved.header["class"]](**arguments)
-        learner.__setstate__(saved.arrays)
+        named = saved.header["class"]
+        learner: Learner = object.__new__(cls._classes[named] if isinstance(named, str) else named)
+        learner._load(saved)
         return learner
+
+    def _load(self, saved: "Saved") -> None:
+        arguments = {name: frozen.from_plain(value) for name, value in saved.header["arguments"].items()}
+        type(self).__init__(self, **arguments)
+        for name, value in saved.arrays.items():
+            self._state[name] = value.reshape(self._state[name].shape)
 
     def _describe(self) -> dict[str, Any]:
         bound = "bound_in_expectation" if self.bound_in_expectation else "bound"
         figures = {"rounds": self.rounds, "regret": self.regret, bound: self.bound}
         return {"learner": repr(self), **figures, "next_weights": self.next_weights.tolist()}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return partial(type(self), **self._arguments), (), self._state.copy().fields
+    def __getstate__(self) -> "Saved":
+        return self._saved()
 
-    def __setstate__(self, fields: dict[str, Array]) -> None:
-        for name, value in fields.items():
-            self._state[name] = value.reshape(self._state[name].shape)
+    def __setstate__(self, state: object) -> None:
+        self._load(migrations.unpickled("learner", self, state))
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self._clone()
 
     def __repr__(self) -> str:
         return frozen.spell(type(self), self._arguments)

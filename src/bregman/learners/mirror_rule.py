@@ -28,7 +28,7 @@ from bregman.errors import IncompatibleError, InputError, NumericalError
 from bregman.geometries import Entropy, Euclidean, Geometry
 from bregman.geometries.base import GeometryStruct
 from bregman.learners.rule import Rule
-from bregman.learners.state import Record, Shapes, StateBuffer, saved_as
+from bregman.learners.state import Record, Shapes, StateBuffer
 from bregman.rates import ADAGRAD, AdaHedge, Rate, Schedule, checked_rate
 
 
@@ -58,7 +58,7 @@ class MirrorScalars(Record):
     """√Σ‖g‖², if the rate needs it."""
     stability: float
     """Σδ."""
-    hint_error: float = saved_as("surprise")
+    hint_error: float
     """Σ η‖g − m‖², where the hint m is 0 if there was none."""
     hinted: float
     """1 once a hint has been used."""
@@ -165,7 +165,7 @@ class MirrorRule(Rule):
     def hint_cost(self, state: StateBuffer) -> float:
         """Σ η‖g − m‖²/(2μ)."""
         convexity = self.geometry.convexity(self.domain)
-        return state.number("surprise") / (2 * convexity) if convexity > 0 else np.inf
+        return state.number("hint_error") / (2 * convexity) if convexity > 0 else np.inf
 
     def bound(self, state: StateBuffer, comparator: Array | None) -> float:
         steps = self.hint_cost(state) if state.number("hinted") else state.number("stability")
@@ -176,7 +176,7 @@ class MirrorRule(Rule):
         if rate == np.inf:
             return 0.0
         # δ holds a difference of potentials over η, and the sum behind the hints' cost bounds Σ‖g‖².
-        gradients = math.sqrt(state.number("surprise") / rate) * float(np.abs(state["weights"]).sum())
+        gradients = math.sqrt(state.number("hint_error") / rate) * float(np.abs(state["weights"]).sum())
         return math.sqrt(state.number("rounds")) * (
             self._potential_size / rate + (gradients if gradients < np.inf else 0.0)
         )

@@ -202,8 +202,7 @@ class Run:
         return self._replay(self._data())
 
     def _data(self) -> RunData:
-        if self._source is None:
-            raise InputError("This run was pickled by version 0.1 without its data. Run it again.")
+        assert self._source is not None
         data, digest = self._source
         now = np.empty_like(digest)
         loop.fingerprint(checks.readonly(data.X), checks.readonly(data.y), now)

@@ -19,7 +19,7 @@ from bregman.domains import Domain
 from bregman.domains.maps import MirrorMap
 from bregman.geometries import Euclidean
 from bregman.learners.rule import Rule, rule_struct
-from bregman.learners.state import Record, Ref, Shapes, StateBuffer, aligned, as_record, saved_as
+from bregman.learners.state import Record, Ref, Shapes, StateBuffer, aligned, as_record
 
 
 class StronglyConvexScalars(Record):
@@ -28,7 +28,7 @@ class StronglyConvexScalars(Record):
     """Σ‖g‖²/(2λt), which is the bound."""
     squares: float
     """Σ‖w‖²."""
-    too_flat: float = saved_as("doubted")
+    too_flat: float
     """1 once a loss may have been flatter than λ."""
 
 
@@ -97,10 +97,10 @@ class StronglyConvexRule(Rule):
 
     def baseline(self, state: StateBuffer, total: Array, comparator: Array | None) -> float:
         curvature, slopes = self.lam * state.number("rounds"), state["slopes"]
-        if state.number("doubted") or not curvature:
+        if state.number("too_flat") or not curvature:
             return super().baseline(state, total, comparator)
         u = Euclidean().inverse_link(-slopes / curvature, self.domain) if comparator is None else comparator
         return float(slopes @ u + curvature / 2 * (u @ u)) + self.lam / 2 * state.number("squares")
 
     def bound(self, state: StateBuffer, comparator: Array | None) -> float:
-        return np.inf if state.number("doubted") else state.number("cost")
+        return np.inf if state.number("too_flat") else state.number("cost")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bregman import checks
+from bregman import checks, migrations
 from bregman.checks import Array
 from bregman.errors import IncompatibleError, InputError
 from bregman.io.atomic import PathLike
@@ -310,8 +310,8 @@ class LinearModel:
     def __getstate__(self) -> archive.Saved:
         return self._state.saved()
 
-    def __setstate__(self, saved: archive.Saved) -> None:
-        self._hold(restore(saved))
+    def __setstate__(self, state: object) -> None:
+        self._hold(restore(migrations.unpickled(KIND, self, state)))
 
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in self._state.settings.changed().items())

@@ -163,11 +163,6 @@ class ModelState:
     def saved(self) -> Saved:
         """The state as it is kept on disk, with only the slots that are in use."""
         settings, schema = dataclasses.asdict(self.settings), dataclasses.asdict(self.schema)
-        version = 2 if self.settings.text or self.schema.namespaces or self.schema.missing else 1
-        if not self.schema.missing:
-            del schema["missing"]
-        if version == 1:
-            del settings["text"], settings["ngrams"], schema["texts"], schema["namespaces"]
         header = {
             "settings": settings,
             "schema": schema,
@@ -184,7 +179,7 @@ class ModelState:
                 scorer.table.take(slots, axis=0),
             )
             arrays[f"totals{code}"] = scorer.totals.copy()
-        return Saved(KIND, header, arrays, version)
+        return Saved(KIND, header, arrays)
 
 
 def restore(saved: Saved) -> ModelState:

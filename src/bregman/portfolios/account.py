@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bregman import checks
+from bregman import checks, migrations
 from bregman.errors import IncompatibleError, InputError, NumericalError
 from bregman.learners import Learner
 from bregman.portfolios import diagnostics, market, methods, wealth
@@ -142,12 +142,6 @@ class Portfolio:
         self._learner = copy.deepcopy(method) if isinstance(method, Learner) else None
         self._state: PortfolioState | None = None
 
-    def __setstate__(self, attributes: dict[str, Any]) -> None:
-        # Pickles of version 0.1 have another name for the state.
-        vars(self).update(
-            {"_state" if name == "_books" else name: value for name, value in attributes.items()}
-        )
-
     def run(
         self, prices: "FrameT | Prices", *, time: str | None = None, date_format: str | None = None
     ) -> "PortfolioResult[FrameT]":
@@ -244,20 +238,34 @@ class Portfolio:
         """
         from bregman.state import archive
 
-        if self._state is None or self._learner is None:
+        if self._state is None:
             raise InputError("This portfolio has seen no prices, so there is nothing to save. Run it first.")
-        header, arrays = self._state.plain()
-        header |= {"settings": self._settings.plain(), "learner": self._learner._recipe()}
-        arrays |= {f"learner.{name}": array for name, array in self._learner._saved_arrays().items()}
-        archive.write(path, archive.Saved("portfolio", header, arrays, self._settings.version))
+        archive.write(path, self.__getstate__())
+
+    def __getstate__(self) -> "Saved":
+        from bregman.state.archive import Saved
+
+        state, arrays = self._state.plain() if self._state else (None, {})
+        header = {"settings": self._settings.plain(), "state": state, "learner": None}
+        if self._learner:
+            learner = self._learner._saved()
+            header["learner"] = learner.header
+            arrays |= {f"learner.{name}": array for name, array in learner.arrays.items()}
+        return Saved("portfolio", header, arrays)
+
+    def __setstate__(self, state: object) -> None:
+        vars(self).update(vars(self._restore(migrations.unpickled("portfolio", self, state))))
 
     @classmethod
     def _restore(cls, saved: "Saved") -> "Portfolio":
+        header, restored = saved.header, cls()
         memory = {name[8:]: array for name, array in saved.arrays.items() if name.startswith("learner.")}
-        restored = cls()
-        restored._settings = PortfolioSettings.from_plain(saved.header["settings"])
-        restored._learner = Learner._restore(replace(saved, header=saved.header["learner"], arrays=memory))
-        restored._state = PortfolioState.from_plain(saved.header, saved.arrays)
+        own = {name: array for name, array in saved.arrays.items() if not name.startswith("learner.")}
+        restored._settings = PortfolioSettings.from_plain(header["settings"])
+        if header["learner"]:
+            restored._learner = Learner._restore(replace(saved, header=header["learner"], arrays=memory))
+        if header["state"]:
+            restored._state = PortfolioState(**header["state"], **own)
         return restored
 
     def _describe(self) -> dict[str, Any]:

@@ -220,7 +220,3 @@ def summarize(result: "PortfolioResult[Any]") -> PortfolioSummary:
 
 def _best_mix(relatives: Array, domain: Domain) -> Best:
     return best_fixed(relatives, np.zeros(len(relatives)), losses.resolve("log_wealth"), 0.0, domain)
-
-
-# Pickles of version 0.1 look for this name here.
-Source = RunRecord

@@ -11,9 +11,6 @@ from bregman.portfolios import methods
 from bregman.rates import Rate, checked_rate
 from bregman.tables.columns import fold
 
-# The options that format version 1 has no place for.
-_SINCE_VERSION_2 = ("assets", "hold_gaps")
-
 
 class PortfolioSettings(NamedTuple):
     """The options. For a caller's own learner, ``method`` is how it prints.
@@ -88,19 +85,12 @@ class PortfolioSettings(NamedTuple):
         domain = Simplex(assets, lower=self.min_weight, upper=self.max_weight)
         return methods.build(self.method, self.rate, domain)
 
-    @property
-    def version(self) -> int:
-        """The oldest format version that can hold these settings."""
-        return 2 if self.assets or self.hold_gaps else 1
-
     def plain(self) -> dict[str, Any]:
         """The values to save."""
-        kept = {name: value for name, value in self._asdict().items() if name not in _SINCE_VERSION_2}
-        added = {name: getattr(self, name) for name in _SINCE_VERSION_2 if self.version > 1}
-        return {name: frozen.to_plain(value) for name, value in kept.items()} | added
+        return {name: frozen.to_plain(value) for name, value in self._asdict().items()}
 
     @classmethod
     def from_plain(cls, saved: dict[str, Any]) -> "PortfolioSettings":
         """The inverse of ``plain``."""
-        settings = cls(**{k: frozen.from_plain(v) for k, v in saved.items() if k not in _SINCE_VERSION_2})
-        return settings.holding(saved.get("assets"), saved.get("hold_gaps", False))
+        settings = cls(**{name: frozen.from_plain(value) for name, value in saved.items()})
+        return settings.holding(settings.assets, settings.hold_gaps)

@@ -1,6 +1,6 @@
 """What a portfolio keeps between runs, beside its learner. None of it grows with the days."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +15,6 @@ from bregman.portfolios.methods import Played
 from bregman.portfolios.settings import PortfolioSettings
 from bregman.portfolios.wealth import Trades
 from bregman.tables.columns import find_column, fold, listing
-
-# Saved files have their own words for the kinds of time.
-_CLOCKS = {"zoned dates": "times with a zone"}
 
 
 @dataclass(frozen=True)
@@ -216,20 +213,13 @@ class PortfolioState:
         arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         return {name: value for name, value in vars(self).items() if name not in arrays}, arrays
 
-    @classmethod
-    def from_plain(cls, header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> "PortfolioState":
-        """The inverse of ``plain``."""
-        saved: dict[str, Any] = {**header, **arrays}
-        return cls(**{field.name: saved[field.name] for field in fields(cls) if field.name in saved})
-
     def _clock(self, quotes: Quotes) -> tuple[str | None, Any]:
         """The kind of the table's times, and each as a number."""
         if quotes.times is None:
             return None, None
         from bregman.tables.times import ticks
 
-        kind, values = ticks(quotes.times, self.clock)
-        return _CLOCKS.get(kind, kind), values
+        return ticks(quotes.times, self.clock)
 
 
 class RunRecord(NamedTuple):
@@ -251,7 +241,3 @@ def _missed(days: Days, played: Played) -> float:
         return 0.0
     ratios = np.divide(days.relatives, played.shown, out=np.ones(played.shown.shape), where=~days.tradable)
     return float(np.log(ratios.max(axis=1, initial=1.0)).sum())
-
-
-# Pickles of version 0.1 look for these names here.
-Books, Settings = PortfolioState, PortfolioSettings

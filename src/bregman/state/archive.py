@@ -6,17 +6,16 @@ import json
 import logging
 import math
 import os
-import stat
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bregman.errors import FileError
+from bregman.frozen import refuse_code
 from bregman.io.atomic import (
     PathLike,
     check_writable,
@@ -28,8 +27,8 @@ from bregman.io.atomic import (
     reporting,
 )
 
-# The newest version that is read. Each job writes the oldest that can hold its state.
-VERSION = 2
+# The format version that is written. Older ones go through ``migrations``.
+VERSION = 3
 MAX_UNPACKED_BYTES = 16 << 30
 MAX_MANIFEST_BYTES = 256 << 20
 
@@ -52,6 +51,7 @@ class Saved:
         Tells `bregman.load` which class to restore.
     header : dict
         Plain values under text keys. Infinities and NaN are kept; tuples come back as lists.
+        It may also hold the user's own functions, and can then be pickled but not written.
     arrays : dict of ndarray
         Arrays of any dtype but ``object``. They come back writable and in C order.
     version : int
@@ -61,7 +61,7 @@ class Saved:
     kind: str
     header: dict[str, Any]
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
-    version: int = 1
+    version: int = VERSION
 
 
 @contextlib.contextmanager
@@ -87,18 +87,9 @@ def locked(path: PathLike) -> Iterator[None]:
     try:
         if lock.lock_counter == 1:
             remove_drafts(path)
-            _share(name)
         yield
     finally:
         lock.release()
-
-
-def _share(lock: Path) -> None:
-    """Open up a lock file that version 0.1 left for its owner alone."""
-    with contextlib.suppress(OSError):
-        found = lock.lstat()
-        if stat.S_ISREG(found.st_mode) and found.st_nlink == 1 and not found.st_size:
-            lock.chmod(_LOCK_MODE)
 
 
 def write(path: PathLike, saved: Saved) -> None:
@@ -152,6 +143,14 @@ def damaged(path: PathLike) -> FileError:
     )
 
 
+def too_new(subject: str, version: int) -> str:
+    """The message for what a later release stored."""
+    return (
+        f"{subject} was saved by a newer bregman, in format version {version}; "
+        f"this one reads up to version {VERSION}. Upgrade bregman."
+    )
+
+
 def _foreign(path: PathLike) -> FileError:
     return FileError(f"{os.fspath(path)} is not a state or model saved by bregman. Check the file's name.")
 
@@ -165,10 +164,7 @@ def _unpack(path: PathLike, file: BinaryIO) -> Saved:
         if manifest["format"] != "bregman":
             raise _foreign(path)
         if manifest["version"] > VERSION:
-            raise FileError(
-                f"{os.fspath(path)} was saved by a newer bregman, in format version {manifest['version']}; "
-                f"this one reads up to version {VERSION}. Upgrade bregman."
-            )
+            raise FileError(too_new(os.fspath(path), manifest["version"]))
         if _digest({key: manifest[key] for key in ("kind", "header", "arrays")}) != manifest["checksum"]:
             raise damaged(path)
         arrays = {}
@@ -199,7 +195,7 @@ def _check_size(path: PathLike, manifest_bytes: int, total_bytes: int) -> None:
 
 
 def _digest(content: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(content, default=refuse_code).encode()).hexdigest()
 
 
 def _checksum(array: NDArray[Any]) -> str:

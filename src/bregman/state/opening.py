@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
+from bregman import migrations
 from bregman.errors import BregmanError, FileError, IncompatibleError
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class StateKind(Generic[Job]):
     name : str
         The kind, as saved files spell it.
     restore : callable
-        Makes the object from a file's content.
+        Makes the object from a file's content, in the present format version.
     describe : callable
         Gives a dict of plain values about the object, for ``bregman inspect``.
     create : callable, optional
@@ -49,7 +50,7 @@ class StateKind(Generic[Job]):
         from bregman.state import archive
 
         try:
-            return self.restore(saved)
+            return self.restore(migrations.upgraded(saved))
         except BregmanError as error:
             raise FileError(f"Cannot load {os.fspath(path)}: {error}") from error
         except (LookupError, TypeError, ValueError) as error:

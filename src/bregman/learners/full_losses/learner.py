@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from bregman.learners.result import RegretCertificate
 from bregman.learners.rule import LINEAR_LOSS, ROUNDS, Rule
 from bregman.learners.state import StateBuffer
 from bregman.losses import LINEAR, SQUARED, NamedLoss
+
+if TYPE_CHECKING:
+    from bregman.state.archive import Saved
 
 
 class FullLossRule(Rule):
@@ -199,13 +202,15 @@ class FullLossLearner(Learner):
         past = replace(past.with_rows(data.X, data.y, data.source, 0.0), factor=factor)
         self._book(past, figures[1], figures[2], 0.0)
 
-    def _saved_arrays(self) -> dict[str, Array]:
-        return super()._saved_arrays() | (self._past.arrays() if self._past else {})
+    def _saved(self) -> "Saved":
+        saved = super()._saved()
+        if self._past is None:
+            return saved
+        return replace(
+            saved, header=saved.header | self._past.functions(), arrays=saved.arrays | self._past.arrays()
+        )
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        build, arguments, fields = super().__reduce__()
-        return build, arguments, fields | ({"past": self._past} if self._past else {})
-
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        self._past = Past.from_arrays(fields) if "past_linear" in fields else fields.get("past")
-        super().__setstate__({name: value for name, value in fields.items() if not name.startswith("past")})
+    def _load(self, saved: "Saved") -> None:
+        fields = {name: array for name, array in saved.arrays.items() if not name.startswith("past_")}
+        super()._load(replace(saved, arrays=fields))
+        self._past = Past.from_saved(saved.header, saved.arrays) if "past_linear" in saved.arrays else None

@@ -1,11 +1,11 @@
 """The sum of all losses so far, for rules that minimize it."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bregman import checks, frozen, losses
+from bregman import checks, losses
 from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.learners.data import LossFunction
@@ -99,22 +99,37 @@ class Past:
                 )
 
     def arrays(self) -> dict[str, Array]:
-        """The sum, for a saved file."""
-        if self.observed or any(isinstance(table.loss, Loss) for table in self.tables):
-            raise InputError(frozen.NO_CODE)
+        """The sum without its ``functions``, to be saved."""
+        named = [table for table in self.tables if isinstance(table.loss, NamedLoss)]
         arrays = {"linear": self.linear, "ridge": np.array(self.ridge), "squares": self.squares}
-        arrays |= {"factor": self.factor, "losses": np.array([table.loss for table in self.tables], float)}
-        arrays |= {f"rows{k}": np.column_stack([table.X, table.y]) for k, table in enumerate(self.tables)}
+        arrays |= {"factor": self.factor, "losses": np.array([table.loss for table in named], float)}
+        arrays |= {f"rows{k}": np.column_stack([table.X, table.y]) for k, table in enumerate(named)}
         return {f"past_{name}": array for name, array in arrays.items() if array is not None}
 
+    def functions(self) -> dict[str, Any]:
+        """The terms that hold the user's own code, for the saved header."""
+        return {
+            "own_losses": [tuple(table) for table in self.tables if isinstance(table.loss, Loss)],
+            "observed": [(*function, *values) for function, *values in self.observed],
+        }
+
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array]) -> "Past":
-        """The inverse of ``arrays``."""
+    def from_saved(cls, header: dict[str, Any], arrays: dict[str, Array]) -> "Past":
+        """The inverse of ``functions`` and ``arrays``."""
         tables = []
         for k, (kind, quantile) in enumerate(arrays["past_losses"]):
             rows = arrays[f"past_rows{k}"]
             tables.append(
                 LossTable(NamedLoss(int(kind), float(quantile)), rows[:, :-1].copy(), rows[:, -1].copy())
             )
-        linear, ridge = arrays["past_linear"], arrays["past_ridge"].item()
-        return cls(linear, ridge, arrays.get("past_squares"), tuple(tables), (), arrays.get("past_factor"))
+        return cls(
+            linear=arrays["past_linear"],
+            ridge=arrays["past_ridge"].item(),
+            squares=arrays.get("past_squares"),
+            tables=(*tables, *map(LossTable._make, header.get("own_losses", ()))),
+            observed=tuple(
+                ObservedLoss(LossFunction(fun, jac), *values)
+                for fun, jac, *values in header.get("observed", ())
+            ),
+            factor=arrays.get("past_factor"),
+        )

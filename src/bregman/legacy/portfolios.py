@@ -1,3 +1,0 @@
-"""The names in release 0.1's pickles of portfolios and their results."""
-
-MOVED: dict[str, dict[str, str]] = {}
