@@ -51,6 +51,9 @@ SAME = {
     "declared delimiter": "sep=;\r\n" + GERMAN,
     "title": 'The 12" report, final\n\n' + CLEAN,
     "padded title": "Report,,,,\nRows:,3,,,\n,,,,\n" + CLEAN,
+    "block about the site": "lat,lon,height,zone,code,owner\n47.4,8.5,408,CET,ZRH,city\n\n" + CLEAN,
+    "block about two sites": "series,lat,lon,,\nZ,47.4,8.5,,\nB,46.9,7.4,,\n,,,,\n" + CLEAN,
+    "block with no gap": "Source,Station,Latitude,Longitude,Elevation\nours,12,47.4,8.5,408\n" + CLEAN,
     "group names": "key,key,actual,model,model\n" + CLEAN,
     "units": HEADER + ",,MW,MW,MW\n" + BODY,
     "dashes for units": HEADER + ",,-,-,-\n" + BODY,
@@ -88,6 +91,18 @@ REFUSED = {
         r"line 2, column 'y': '1,234' could be 1234 or 1.234.*--decimal",
     ),
     "points among semicolons": ("y;a\n1.234;5\n", "--decimal"),
+    "thousands between semicolons": (
+        "y;a\n2,310;2,295\n874;2,100\n",
+        "'2,310' could be 2310 or 2.31.*--decimal",
+    ),
+    "thousands between tabs": ("y\ta\n15\t1.295\n1.874\t2.100\n", "--decimal"),
+    "thousands beside hundreds": ("y|a\n940|1.015\n975|1.002\n", "column 'a'.*--decimal"),
+    "second table": (CLEAN + "\ntime,shop,z,c,d\n" + BODY, "second table starts at .*line 6"),
+    "second table, no gap": (CLEAN + "time,series,z,c,d\n" + BODY, "second table starts at .*line 5"),
+    "second table, same names": (CLEAN + ",,,,\nCosts,,,,\n" + CLEAN, "second table starts at .*line 6"),
+    "wider second table": (CLEAN + "\nCosts\nt,u,v,w,x,z\n1,2,3,4,5,6\n", "second table starts at .*line 6"),
+    "narrower second table": (CLEAN + "\nday,cost\n1,2\n2,3\n", "second table starts at .*line 6"),
+    "distant second table": (CLEAN + BODY * 50 + "\nt,u,v,w,x\n" + BODY, "second table starts at .*line 156"),
     "binary": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a text file"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-12], "truncated or damaged"),
     "cut parquet": (b"PAR1" + bytes(40), "damaged Parquet"),
@@ -241,6 +256,28 @@ def test_parquet_keeps_its_types_under_any_name(tmp_path):
     assert table.place(0).endswith("row 1")
 
 
+@pytest.mark.parametrize("write", [pl.DataFrame.write_ipc, pl.DataFrame.write_ipc_stream])
+def test_arrow_files_are_read(tmp_path, write):
+    frame = pl.DataFrame({"time": [date(2024, 1, 1)], "y": [1.5]})
+    write(frame, tmp_path / "t.arrow")
+    assert read_table(tmp_path / "t.arrow").frame.equals(frame)
+
+
+@pytest.mark.parametrize(
+    "frequency", ["M", "2M", "Q", "Q-MAR", "Y", "Y-JUN", "W", "W-SAT", "D", "B", "h", "15min"]
+)
+def test_the_periods_of_pandas_are_read_as_their_starts(tmp_path, frequency):
+    periods = pd.period_range("1969-11-20", periods=70, freq=frequency)
+    pd.DataFrame({"y": 1.0}, periods.rename("ds")).to_parquet(tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet").frame["ds"].to_list() == list(periods.to_timestamp())
+
+
+@pytest.mark.parametrize("names", [("2024-01-01", "2024-02-01"), ("2024Q1", "2024Q2"), ("2024", "2025")])
+def test_dates_may_be_column_names(read, names):
+    frame = read(f"Plan\nitem,figure,{','.join(names)}\ntea,sold,1,2\ntea,plan,3,4\n").frame
+    assert (frame.columns, frame.height) == (["item", "figure", *names], 2)
+
+
 def workbook(path, **sheets):
     with xlsxwriter.Workbook(path, {"default_date_format": "dd/mm/yyyy"}) as book:
         for name, rows in sheets.items():
@@ -341,8 +378,8 @@ def test_the_lines_end_with_the_rows(read, gap, lines):
 @pytest.mark.parametrize(
     ("content", "options", "value", "advice"),
     [
-        ("y;a\n1,030;22\n", {}, 1.03, "--decimal ."),
-        ("y\ta\n1.030\t22\n", {}, 1.03, "--decimal ,"),
+        ("y;a\n1,030;22\n", {}, 1.03, True),
+        ("y\ta\n1.030\t22\n", {}, 1.03, True),
         ("y;a\n1,030;22\n", {"decimal": "."}, 1030, None),
         ("y;a\n1,030;22,5\n", {}, 1.03, None),
         ("y;a\n1,030;22.5\n", {}, 1030, None),
@@ -354,7 +391,7 @@ def test_the_lines_end_with_the_rows(read, gap, lines):
 def test_a_decimal_mark_is_noted_where_it_is_assumed(read, content, options, value, advice):
     table = read(content, **options)
     assert (table.frame[0, "y"], table.assumed) == (value, ("y",) if advice else ())
-    assert [note[-11:] for note in table.notes] == ([advice] if advice else [])
+    assert ["--decimal" in note for note in table.notes] == [True] * bool(advice)
 
 
 @pytest.mark.parametrize("days", [1, 9])

@@ -260,7 +260,7 @@ def send(tmp_path, monkeypatch, capsys):
 
 
 def test_an_assumed_decimal_mark_books_no_thousandfold_move(send):
-    assert "from 998 to 1.03," in send("2024-01-02;998;22\n2024-01-03;1,030;22", status=2)
+    assert "could be 1030 or 1.03" in send("2024-01-02;998;22\n2024-01-03;1,030;22", status=2)
     send("2024-01-03;1,000.0;22")
     saved = Path("s").read_bytes()
     for rows in "2024-01-04;1,030;22", "2024-01-03;1,000;22\n2024-01-04;1,030;22":

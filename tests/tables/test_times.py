@@ -245,3 +245,26 @@ def test_a_length_without_a_unit_is_a_number():
 def test_what_is_no_length_of_time_is_refused(value):
     with pytest.raises(InputError, match="lag"):
         as_duration(value, "lag")
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "2027:Q2",
+        "2027:q02",
+        "2027.Q2",
+        "2027_Q2",
+        "2027 Qtr 2",
+        "Q2:2027",
+        "2Q2027",
+        "2027Apr",
+        "2027APRIL",
+        "Apr2027",
+        "2027:04",
+        "2027:M4",
+        "M04 2027",
+        "Apr\xa02027",
+    ],
+)
+def test_quarters_and_months_as_statistical_offices_write_them(spelling):
+    assert as_times(pl.Series([spelling])).to_list() == [date(2027, 4, 1)]

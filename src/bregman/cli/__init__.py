@@ -7,9 +7,10 @@ import atexit
 import gc
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from bregman import __version__
 from bregman.cli import faults
@@ -27,6 +28,19 @@ COMMANDS = [
     "portfolio",
     "inspect",
 ]
+
+
+class _Command(TyperCommand):
+    """Refuses an option that takes one value and is given two, of which the parser would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(
+                    f"{option.opts[0]} was given twice, but takes one value. Keep the one that you mean."
+                )
+        return super().parse_args(ctx, args)
 
 
 def _show_version(wanted: bool) -> None:
@@ -50,7 +64,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _name in COMMANDS:
-    app.command(_name)(import_module(f"bregman.cli.{_name}").command)
+    app.command(_name, cls=_Command)(import_module(f"bregman.cli.{_name}").command)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from bregman.io.dialect import Layout
+from bregman.io.sections import refuse_second_table
 from bregman.tables import cells, numbers
 from bregman.tables.columns import by_any_name, listing
 from bregman.tables.table import Table
@@ -21,23 +22,25 @@ __all__ = ["FOOTER_ROWS", "Table", "is_footer", "tidy", "without_missing"]
 
 def tidy(table: Table, layout: Layout, text: Collection[str], decimal: str | None) -> Table:
     """Clean ``table``. The columns in ``text`` stay text."""
-    trimmed = (_trim(column) for column in table.frame if column.dtype == pl.String)
-    table = replace(table, frame=table.frame.with_columns(trimmed))
-    table = _drop_footer(_drop_repeated_headers(_drop_blank_rows(table), layout))
-    frame = _without_words(table.frame, layout.missing, text)
-    candidates = [column for column in frame if column.dtype == pl.String and column.name not in text]
-    pointed = layout.decimal == "." and any(column.dtype.is_float() and column.count() for column in frame)
-    converted, assumed = numbers.convert(
-        candidates, table.place, decimal=decimal, delimiter=layout.delimiter, pointed=pointed
-    )
-    frame = frame.with_columns(converted)
     # Between commas, 1.234 is not in doubt. A workbook has no delimiter to go by.
-    if assumed and (layout.delimiter != "," or table.unit == "row"):
+    commas = layout.delimiter == "," and table.unit == "line"
+    pointed = layout.decimal == "." or (commas and layout.decimal is None)
+    columns = [_plain(column) if pointed and column.name not in text else column for column in table.frame]
+    table = replace(
+        table, frame=table.frame.with_columns(_trim(c) if c.dtype == pl.String else c for c in columns)
+    )
+    table = _drop_blank_rows(table)
+    _refuse_second_table(table, layout)
+    table = _drop_footer(_drop_repeated_headers(table, layout))
+    frame = _without_words(table.frame, layout.missing, text)
+    values = [column for column in frame if column.name not in text]
+    converted, assumed = numbers.convert(values, table.place, decimal, None if commas else layout.delimiter)
+    frame = frame.with_columns(converted)
+    if assumed:
         name, row = next(iter(assumed.items()))
         table.notes.append(
-            f"{numbers.cell_at(table.frame[name], row, table.place)} was read as {frame[name][row]:g}, since no "
-            "number shows the decimal mark. If its mark parts thousands, "
-            f"give --decimal {'.' if layout.delimiter == ';' else ','}"
+            f"{numbers.cell_at(table.frame[name], row, table.place)} was read as {frame[name][row]:g}, since all "
+            "its column has three decimals (--decimal changes that)."
         )
         table = replace(table, assumed=tuple(assumed))
     unnamed = [name for name in layout.names if name in layout.unnamed]
@@ -67,6 +70,15 @@ def _without_words(frame: pl.DataFrame, words: Collection[str], keys: Collection
 
 
 @by_any_name
+def _plain(column: pl.Series) -> pl.Series:
+    """A column of nothing but plain numbers, as numbers. Most are, and need no closer look."""
+    values = column.cast(pl.Float64, strict=False)
+    if values.null_count() > column.null_count():
+        return column
+    return column if numbers.is_code(column) else numbers.narrowed(values, column)
+
+
+@by_any_name
 def _trim(column: pl.Series) -> pl.Series:
     """`cells.unescape` on a whole column, with empty text as null."""
     if not column.str.contains(r"^[\s']|\s$|^$").any():
@@ -90,6 +102,19 @@ def _drop_blank_rows(table: Table) -> Table:
     if not all(column.null_count() for column in table.frame):
         return table
     return _keep(table, table.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
+
+
+def _refuse_second_table(table: Table, layout: Layout) -> None:
+    """Its title and header would be rows in which no column of numbers has a digit first."""
+    first = zip(layout.names, map(str.strip, layout.sample[0] if layout.sample else ()), strict=False)
+    valued = [table.frame[name].alias("") for name, cell in first if cells.is_number(cell)]
+    if texts := [column for column in valued if column.dtype == pl.String]:
+        odd = ~pl.any_horizontal(text.str.contains(r"^[^\p{L}]").fill_null(False) for text in texts)
+        near = _keep(table, pl.select(odd | odd.shift(1) | odd.shift(-1)).to_series().fill_null(False))
+        frame = _without_words(near.frame, layout.missing, ())
+        rows = (["" if cell is None else str(cell) for cell in row] for row in frame.iter_rows())
+        place = f"{table.source}, {table.unit}"
+        refuse_second_table(zip(near.lines, rows, strict=True), layout.names, place, layout.skip_lines + 1)
 
 
 def _drop_repeated_headers(table: Table, layout: Layout) -> Table:
@@ -128,5 +153,5 @@ def is_footer(row: Sequence[str], model: Sequence[str]) -> bool:
         out_of_place = cells.is_value(model[0]) and len(row) > 2
         return len(row) > 1 and cells.is_remark(row) and (out_of_place or bool(_PROSE.search(label)))
     # A series may be called "Total", but then its row has a date like the others.
-    dates = (at for at, cell in enumerate(model) if cells.is_value(cell) and not cells.is_number(cell))
+    dates = (at for at, cell in enumerate(model) if cells.is_date(cell))
     return cells.is_value(model[index]) or any(not row[at] for at in dates)

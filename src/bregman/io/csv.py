@@ -1,68 +1,39 @@
-"""The rows of a CSV file and its kin: by Polars if the file is regular, and line by line if not."""
+"""The cells of a CSV file and its kin, as text."""
 
+import contextlib
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
 from bregman.errors import FileError
 from bregman.io.dialect import Layout, split
+from bregman.io.sections import refuse_second_table
 from bregman.tables import cells
-from bregman.tables.columns import by_any_name, inert
+from bregman.tables.columns import inert
+from bregman.tables.text import counted
 
-_INTEGER = re.compile(r" *-?(0|[1-9][0-9]{0,17})")
-_FLOAT = re.compile(r" *-?(0|[1-9][0-9]{0,17}|[0-9]+\.[0-9]*)([eE][+-]?[0-9]+)?")
 _BATCH_ROWS = 50_000
 
 
-def read_rows(
-    content: bytes, layout: Layout, source: str, text: Collection[str]
-) -> tuple[pl.DataFrame, Sequence[int]]:
-    """The rows below the header, and the line of each. Columns that are not plainly numbers are text."""
-    strings: dict[str, pl.DataType] = dict.fromkeys(layout.names, pl.String())
-    typed = strings | {
-        name: _sample_type([row[index] for row in layout.sample], layout)
-        for index, name in enumerate(layout.names)
-        if name not in text
-    }
-    # A column that starts with whole numbers may go on with others.
-    floats = {name: pl.Float64() if dtype == pl.Int64 else dtype for name, dtype in typed.items()}
-    schemas = [typed, *(schema for schema in (floats, strings) if schema != typed)]
-    for schema in [] if layout.padded else schemas:
-        try:
-            frame = pl.read_csv(
-                content,
-                has_header=False,
-                separator=layout.delimiter,
-                skip_lines=layout.skip_lines,
-                schema=schema,
-                raise_if_empty=False,
-            )
-        except pl.exceptions.PolarsError:
-            continue
-        if not _is_regular(frame, content, layout):
-            break
-        if schema is floats:
-            widened = [frame[name] for name in typed if typed[name] == pl.Int64]
-            if any((inert(column).abs() >= 2**53).any() for column in widened):
-                continue
-            frame = frame.with_columns(map(_narrow, widened))
-        return frame, range(layout.skip_lines + 1, layout.skip_lines + 1 + frame.height)
+def read_rows(content: bytes, layout: Layout, source: str) -> tuple[pl.DataFrame, Sequence[int]]:
+    """The rows below the header, and the line of each.
+
+    Polars is thirty times quicker than `csv`, but tells neither a row's line nor how many cells it had. So it
+    serves only where every line is one whole row.
+    """
+    with contextlib.suppress(pl.exceptions.PolarsError):
+        frame = pl.read_csv(
+            content,
+            has_header=False,
+            separator=layout.delimiter,
+            skip_lines=layout.skip_lines,
+            schema=dict.fromkeys(layout.names, pl.String()),
+            raise_if_empty=False,
+        )
+        if not layout.padded and _is_regular(frame, content, layout):
+            return frame, range(layout.skip_lines + 1, layout.skip_lines + 1 + frame.height)
     return _read_slowly(content.decode().rstrip("\x1a"), layout, source)
-
-
-def _sample_type(sample: list[str], layout: Layout) -> pl.DataType:
-    values = [cell for cell in sample if cell]
-    if values and all(map(_INTEGER.fullmatch, values)):
-        return pl.Int64()
-    point = layout.decimal == "." or (layout.decimal is None and layout.delimiter == ",")
-    return pl.Float64() if point and all(map(_FLOAT.fullmatch, values)) else pl.String()
-
-
-@by_any_name
-def _narrow(column: pl.Series) -> pl.Series:
-    integers = column.cast(pl.Int64, strict=False)
-    return integers if integers.eq_missing(column).all() else column
 
 
 def _is_regular(frame: pl.DataFrame, content: bytes, layout: Layout) -> bool:
@@ -80,8 +51,7 @@ def _is_regular(frame: pl.DataFrame, content: bytes, layout: Layout) -> bool:
         return not content.endswith(layout.delimiter.encode())
     marks = content.count(layout.delimiter.encode(), start)
     if quoted:
-        texts = (inert(column) for column in frame if column.dtype == pl.String)
-        marks -= sum(int(column.str.count_matches(layout.delimiter, literal=True).sum()) for column in texts)
+        marks -= sum(int(inert(c).str.count_matches(layout.delimiter, literal=True).sum()) for c in frame)
     blank_lines = 0
     if marks < frame.height * (frame.width - 1):
         blank_lines = sum(1 for _ in re.compile(rb"\n(?=\r?\n)").finditer(content, start))
@@ -95,6 +65,14 @@ def _read_slowly(text: str, layout: Layout, source: str) -> tuple[pl.DataFrame, 
     # Blank out what is above the data: a title may hold a stray quotation mark.
     above = re.match(rf"(?:[^\r\n]*(?:\r\n?|\n|$)){{{layout.skip_lines}}}", text)
     text = "\n" * layout.skip_lines + text[above.end() if above else 0 :]
+
+    def ragged(line: int, count: int, width: int, cure: str) -> FileError:
+        rows = split(text, layout.delimiter, source, strict=False)
+        refuse_second_table(rows, layout.names, f"{source}, line", layout.skip_lines)
+        return FileError(
+            f"{source}, line {line} has {counted(count, 'cell')}, but the header has {width}. {cure}"
+        )
+
     frames, batch, lines, short, gaps = [], [], [], [], 0
     for line, row in split(text, layout.delimiter, source):
         if not any(cell.strip() for cell in row):
@@ -105,7 +83,7 @@ def _read_slowly(text: str, layout: Layout, source: str) -> tuple[pl.DataFrame, 
         # Between spaces, an empty last cell is only a space at the end of the line.
         if (len(row) > width and layout.delimiter != " ") or any(cell.strip() for cell in row[named:]):
             cure = f"Put quotes round a cell that holds {layout.delimiter!r}, or name each column."
-            raise _ragged(source, line, len(row) - layout.trailing * (not row[-1]), named, cure)
+            raise ragged(line, len(row) - layout.trailing * (not row[-1]), named, cure)
         if len(row) < width and not (len(row) >= named and cells.is_total(row[0])):
             short.append((line, row))
         gaps += len(row) >= width and not row[width - 1]
@@ -122,11 +100,5 @@ def _read_slowly(text: str, layout: Layout, source: str) -> tuple[pl.DataFrame, 
     # Some programs leave out the empty cells that end a row, but then they always do.
     if short and (gaps or len(short) == 1):
         cure = "Check that the file is whole, and write an empty cell for each value that is missing."
-        raise _ragged(source, short[0][0], len(short[0][1]), width, cure)
+        raise ragged(short[0][0], len(short[0][1]), width, cure)
     return pl.concat([*frames, pl.DataFrame(batch, schema=schema, orient="row")]), lines
-
-
-def _ragged(source: str, line: int, count: int, width: int, cure: str) -> FileError:
-    return FileError(
-        f"{source}, line {line} has {count} cell{'s' * (count != 1)}, but the header has {width}. {cure}"
-    )

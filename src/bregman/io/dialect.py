@@ -10,6 +10,7 @@ from itertools import dropwhile, islice
 from operator import not_
 
 from bregman.errors import FileError, InputError
+from bregman.io.sections import Row, below_preamble
 from bregman.io.source import MAX_LINE_BYTES
 from bregman.tables import cells
 from bregman.tables.columns import fold
@@ -22,9 +23,6 @@ SAMPLE_ROWS = 100
 _DELIMITERS = "\t;|,"
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _JUDGED_COLUMNS = 64
-
-# The number of the line on which a row starts, from 1, and its cells.
-Row = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -161,15 +159,16 @@ def arrange(
         ["NA" if cell.lower() in words else cell for cell in map(str.strip, row[:_JUDGED_COLUMNS])]
         for _, row in filled
     ]
-    valued = _value_columns(judged)
+    above = below_preamble(judged) if header_line is None and columns is None else 0
+    valued = _value_columns(judged[above:])
     given = None if columns is None else column_names(columns)
     if header_line is not None:
         top = next((index for index, (line, _) in enumerate(filled) if line == header_line), -1)
         if top < 0:
             raise InputError(f"{source}, line {header_line} is empty. Give --header-line the line of names.")
     elif given is None:
-        top = _find_header(judged, valued)
-        _check_named(judged[top], valued, f"{source}, line {filled[top][0]}")
+        top = above + _find_header(judged[above:], valued)
+        _check_named(judged[top], judged[-1], valued, f"{source}, line {filled[top][0]}")
     else:
         top = _header_under(given, filled[0], judged[0], valued, source)
     notes = [f"{source}: skipped {top} line{'s' * (top > 1)} above the column names."] if top > 0 else []
@@ -293,11 +292,16 @@ def _find_header(rows: Sequence[list[str]], valued: set[int]) -> int:
     return best
 
 
-def _check_named(header: list[str], valued: set[int], place: str) -> None:
+def _check_named(header: list[str], below: list[str], valued: set[int], place: str) -> None:
     values = [cell for index, cell in enumerate(header) if index in valued and cells.is_value(cell)]
     # pandas numbers the columns that it was given no names for.
     numbered = values == [str(index) for index in range(len(values))]
-    if not numbered and not _labels(header, valued):
+    years = [str(year) for year in range(1900, 2200) if str(year) in values]
+    # A planner's sheet has its dates across the top, after the names of its keys.
+    dates = all(map(cells.is_date, values)) and not any(map(cells.is_date, below))
+    steps = len(values) > 1 and values == years and int(years[-1]) - int(years[0]) == len(years) - 1
+    across = len(values) > 1 and cells.is_word(header[0]) and (dates or steps)
+    if not (numbered or across or _labels(header, valued)):
         raise FileError(
             f"{place} holds values such as {shorten(values[0])!r} where column names should be. "
             "Give the names with --columns, or give --header-line if these are the names."

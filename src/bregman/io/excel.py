@@ -9,7 +9,8 @@ from xml.etree.ElementTree import ParseError
 import polars as pl
 
 from bregman.errors import FileError, InputError
-from bregman.io.dialect import SAMPLE_ROWS, Layout, Row, arrange
+from bregman.io.dialect import SAMPLE_ROWS, Layout, arrange
+from bregman.io.sections import Row
 from bregman.io.workbook_checks import WorkbookChecks
 from bregman.tables import cells
 from bregman.tables.columns import by_any_name, find_column, fold, listing

@@ -10,17 +10,24 @@ from bregman.errors import FileError, InputError
 from bregman.io.atomic import PathLike
 from bregman.io.cleaning import tidy, without_missing
 from bregman.io.csv import read_rows
-from bregman.io.dialect import Layout, column_names, sniff
+from bregman.io.dialect import column_names, sniff
 from bregman.io.excel import read_workbook
 from bregman.io.source import Source, open_source
 from bregman.io.write import check_table_name, write_table
 from bregman.tables.cells import missing_words
 from bregman.tables.columns import fold
+from bregman.tables.periods import with_periods_as_dates
 from bregman.tables.table import Table
 
 __all__ = ["Table", "check_table_name", "read_table", "write_table"]
 
 MAX_UNPACKED_BYTES = 16 << 30
+
+_TYPED: dict[str, Any] = {
+    "parquet": pl.read_parquet,
+    "arrow": pl.read_ipc,
+    "arrow stream": pl.read_ipc_stream,
+}
 
 
 def read_table(
@@ -37,7 +44,7 @@ def read_table(
     first_as_text: bool = False,
     may_be_empty: bool = False,
 ) -> Table:
-    """Read a CSV, TSV, Parquet or Excel file, packed or not. The content tells which.
+    """Read a CSV, TSV, Parquet, Arrow or Excel file, packed or not. The content tells which.
 
     A column is of numbers if all its cells are numbers or missing; missing is null, and infinities are
     kept. Any other column is text, so see `numbers.numbers_or_none` before passing one over.
@@ -75,8 +82,8 @@ def read_table(
         "columns": columns,
     }
     with open_source(path, encoding) as source:
-        if source.format == "parquet":
-            return _with_rows(_read_parquet(source, keys, words, columns), may_be_empty)
+        if source.format in _TYPED:
+            return _with_rows(_read_typed(source, keys, words, columns), may_be_empty)
         if source.format == "workbook":
             table, layout = read_workbook(
                 _whole(source, source.raw_blocks()), source.name, sheet, keys, **options
@@ -84,13 +91,10 @@ def read_table(
         else:
             layout = sniff(source.head(), source.name, delimiter=delimiter, **options)
             content = source.plain_text(MAX_UNPACKED_BYTES) or _whole(source, source.blocks())
-            frame, lines = read_rows(content, layout, source.name, _named(layout, keys, first_as_text))
+            frame, lines = read_rows(content, layout, source.name)
             table = Table(frame, source.name, lines, notes=[*source.notes, *layout.notes])
-    return _with_rows(tidy(table, layout, _named(layout, keys, first_as_text), decimal), may_be_empty)
-
-
-def _named(layout: Layout, keys: set[str], first: bool) -> set[str]:
-    return {name for name in layout.names if fold(name) in keys} | set(layout.names[:first])
+    named = {name for name in layout.names if fold(name) in keys} | set(layout.names[:first_as_text])
+    return _with_rows(tidy(table, layout, named, decimal), may_be_empty)
 
 
 def _with_rows(table: Table, may_be_empty: bool) -> Table:
@@ -111,13 +115,15 @@ def _whole(source: Source, blocks: Iterable[bytes]) -> bytes:
     return content.getvalue()
 
 
-def _read_parquet(
+def _read_typed(
     source: Source, keys: set[str], words: frozenset[str], columns: str | Sequence[str] | None
 ) -> Table:
     try:
-        frame = pl.read_parquet(source.seekable() or _whole(source, source.raw_blocks()))
+        frame = _TYPED[source.format](source.seekable() or _whole(source, source.raw_blocks()))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise FileError(f"{source.name} is a truncated or damaged Parquet file. Write it again.") from error
+        raise FileError(
+            f"{source.name} is a truncated or damaged {source.format.title()} file. Write it again."
+        ) from error
     if columns is not None:
         names = column_names(columns)
         if not len(set(names)) == len(names) == frame.width:
@@ -125,5 +131,7 @@ def _read_parquet(
                 f"--columns needs {frame.width} different names, one for each column of {source.name}."
             )
         frame.columns = names
-    frame = without_missing(frame, words, [name for name in frame.columns if fold(name) in keys])
+    frame = without_missing(
+        with_periods_as_dates(frame), words, [name for name in frame.columns if fold(name) in keys]
+    )
     return Table(frame, source.name, range(1, frame.height + 1), "row")

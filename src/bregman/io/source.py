@@ -21,7 +21,13 @@ _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 30
 _MAGIC_BYTES = 10
 _PACKERS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY&SY": "bz2", rb"\xfd7zXZ\x00": "lzma"}
-_FORMATS = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
+_FORMATS = {
+    b"PAR1": "parquet",
+    b"ARROW1\0": "arrow",
+    b"\xff\xff\xff\xff": "arrow stream",
+    b"PK\x03\x04": "workbook",
+    b"\xd0\xcf\x11\xe0": "workbook",
+}
 _ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
@@ -32,7 +38,7 @@ class Source:
     ----------
     name : str
         What messages call the file.
-    format : {"text", "parquet", "workbook"}
+    format : {"text", "parquet", "arrow", "arrow stream", "workbook"}
         Judged by the content, not the name.
     notes : list of str
         What was assumed. It can grow while the file is read.
@@ -45,7 +51,9 @@ class Source:
         with reporting("read", name):
             self._stream = _unpacking(_Rewound(file))
         self._unread = self._read(_HEAD_BYTES)
-        self.format = _FORMATS.get(self._unread[:4], "text")
+        self.format = next(
+            (name for magic, name in _FORMATS.items() if self._unread.startswith(magic)), "text"
+        )
         # None while all the text has been ASCII, which needs no decoding.
         self._encoding = None if encoding is None else _known_encoding(encoding)
         self._decoder = codecs.getincrementaldecoder(self._encoding or "ascii")()

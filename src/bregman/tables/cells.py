@@ -35,7 +35,7 @@ _POINT, _COMMA = re.compile(NUMBER["."]), re.compile(NUMBER[","])
 _WHOLE = re.compile(r"(-?[0-9]+)(?:[.,]00?)?")
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totale|totaal|average|mean", re.IGNORECASE)
 _DATE = re.compile(
-    r"\d{1,4}[-/.]\d{1,2}([-/.]\d{1,4}([T ,].*)?)?|\d{4}[- ]?[QWM]\d\d?"
+    r"\d{1,4}[-/.]\d{1,2}([-/.]\d{1,4}([T ,].*)?)?|\d{4}[-:/._ ]?[QWM]\d\d?"
     r"|\d\d?[- ][^\W\d]{3,9}\.?[- ]\d{2,4}( .*)?"
     r"|[^\W\d]{3,9}\.? \d\d?, \d{4}( .*)?"
 )
@@ -66,6 +66,11 @@ def is_total(cell: str) -> bool:
 def is_number(cell: str) -> bool:
     """Whether a trimmed cell is a number under either decimal mark."""
     return bool(_POINT.match(cell) or _COMMA.match(cell))
+
+
+def is_date(cell: str) -> bool:
+    """Whether a trimmed cell looks like a date, and not like a number too."""
+    return bool(_DATE.fullmatch(cell)) and not is_number(cell)
 
 
 def is_value(cell: str) -> bool:

@@ -13,21 +13,25 @@ _MONTHS = {
 }
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+")
 _YEAR, _NAME, _DAY = r"(?P<year>\d{4})", r"(?P<name>[a-z]{3,9})\.?", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_GAP = r"[-:/._ ]? ?"
 # Each of these can be read in one way only.
 _PLAIN = [
     rf"{_YEAR}[-/.](?P<month>\d\d?)(?:[-/.](?P<day>\d\d?))?",
     rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
-    rf"{_YEAR}[- ]?m(?P<month>\d\d?)",
-    rf"{_YEAR}[- ]?q(?P<quarter>[1-4])",
-    rf"q(?P<quarter>[1-4])[-/ ]?{_YEAR}",
-    rf"{_YEAR}[- ]?w(?P<week>\d\d?)(?:-(?P<day>[1-7]))?",
+    rf"{_YEAR}(?:{_GAP}m|:)(?P<month>\d\d?)",
+    rf"m(?P<month>\d\d?){_GAP}{_YEAR}",
+    rf"{_YEAR}{_GAP}q(?:tr ?)?0?(?P<quarter>[1-4])",
+    rf"q(?P<quarter>[1-4]){_GAP}{_YEAR}",
+    rf"(?P<quarter>[1-4])q{_GAP}{_YEAR}",
+    rf"{_YEAR}{_GAP}w(?P<week>\d\d?)(?:-(?P<day>[1-7]))?",
+    rf"w(?P<week>\d\d?){_GAP}{_YEAR}",
     rf"{_YEAR}年(?P<month>\d\d?)月(?:(?P<day>\d\d?)日)?",
-    rf"{_YEAR}[- ]{_NAME}(?:[- ]{_DAY})?",
+    rf"{_YEAR}{_GAP}{_NAME}(?:[- ]?{_DAY})?",
     rf"(?P<month>\d\d?)[-/.]{_YEAR}",
     rf"(?P<day>\d\d?)\.\s?(?P<month>\d\d?)\.\s?{_YEAR}",
     rf"{_DAY}\.?[-/ ]?{_NAME}[-/, ]*(?P<year>\d{{4}}|\d\d)",
     rf"{_NAME}[-/ ]{_DAY}[-/, ]+{_YEAR}",
-    rf"{_NAME}[-/, ]+{_YEAR}",
+    rf"{_NAME}[-:/,_ ]*{_YEAR}",
     # pandas prints a weekly period as its first and last days.
     rf"{_YEAR}-(?P<month>\d\d)-(?P<day>\d\d)/\d{{4}}-\d\d-\d\d",
 ]
@@ -110,7 +114,7 @@ def by_format(spelling: str, date_format: str) -> date | None:
 
 
 def _plain(spelling: str) -> date | None:
-    text = _WEEKDAY.sub("", spelling.lower())
+    text = _WEEKDAY.sub("", " ".join(spelling.lower().split()))
     match = next(filter(None, (re.fullmatch(pattern, text) for pattern in _PLAIN)), None)
     if not match:
         return None

@@ -1,6 +1,6 @@
 """Columns of text as numbers, and telling a spoilt number column from a true text column."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
@@ -96,11 +96,15 @@ class _Readings:
                 f"{cell_at(self.column, row, place)} could be {self.values['.'][row]:g} or "
                 f"{self.values[','][row]:g}. Name the decimal mark with --decimal . or --decimal ,"
             )
-        values = self.values[self.mark or mark or "."]
-        if (values != values.floor()).any():
-            return values
-        integers = self.column.str.strip_chars().cast(pl.Int64, strict=False)
-        return integers if integers.null_count() == values.null_count() < len(values) else values
+        return narrowed(self.values[self.mark or mark or "."], self.column)
+
+
+def narrowed(values: pl.Series, text: pl.Series) -> pl.Series:
+    """``values`` as integers, if that is how ``text`` writes them all."""
+    if (values != values.floor()).any():
+        return values
+    integers = text.str.strip_chars().cast(pl.Int64, strict=False)
+    return integers if integers.null_count() == values.null_count() < len(values) else values
 
 
 def _unread(column: pl.Series, values: pl.Series) -> pl.Series:
@@ -123,26 +127,40 @@ def cell_at(column: pl.Series, row: int, place: Place) -> str:
 
 
 def convert(
-    columns: Iterable[pl.Series], place: Place, *, decimal: str | None, delimiter: str | None, pointed: bool
+    columns: Sequence[pl.Series], place: Place, decimal: str | None, delimiter: str | None
 ) -> tuple[list[pl.Series], dict[str, int]]:
     """Those of a file's text ``columns`` that hold only numbers and missing values, as numbers.
 
-    A column such as 1,234 throughout takes the decimal mark that the others agree on, or else the one
-    that is usual with the file's delimiter. Also gives the first row of each column that was read by
-    that custom. ``pointed`` says that other columns, which are numbers already, showed a decimal point.
+    A column such as 1,234 throughout takes the decimal mark that the others agree on, or else the one that is
+    usual with the file's ``delimiter``. Also gives the first row of each column that was read by that custom.
+    Without a ``delimiter``, a point is the decimal mark beyond doubt.
     """
-    readings = [_Readings(column, decimal) for column in map(inert, columns) if _starts_with_numbers(column)]
-    readings = [each for each in readings if not each.unread.any() and not _is_code(each.column)]
+    texts = (inert(column) for column in columns if column.dtype == pl.String)
+    readings = [_Readings(column, decimal) for column in texts if _starts_with_numbers(column)]
+    readings = [each for each in readings if not each.unread.any() and not is_code(each.column)]
+    pointed = any(column.dtype.is_float() and column.count() for column in columns)
     evident = {each.mark for each in readings if each.mark} or ({"."} if pointed else set())
     converted, assumed = [], {}
     for each in readings:
         mark = next(iter(evident)) if len(evident) == 1 else None
         if not evident and (row := each.doubt()) is not None:
             usual = "," if delimiter == ";" else "."
-            mark = usual if usual in each.column[row] else None
-            assumed[name_of(each.column)] = row
+            if usual in each.column[row] and not (delimiter and _may_part_thousands(each, readings, usual)):
+                mark = usual
+                assumed |= {name_of(each.column): row} if delimiter else {}
         converted.append(each.numbers(mark, place).alias(name_of(each.column)))
     return converted, assumed
+
+
+def _may_part_thousands(doubted: _Readings, readings: Sequence[_Readings], mark: str) -> bool:
+    """Whether 1,204 stands with a number such as 987, which would have three decimals too if those were decimals."""
+    small = doubted.values[mark]
+    if (small == doubted.values[_OTHER_MARK[mark]]).any():
+        return True
+    # Another column may hold counts beside these fractions, but then it would not be nearer to the thousands.
+    wholes = (each.values[mark].abs() for each in readings if each.doubt() is None)
+    middle = 30 * float(small.abs().to_frame().median().item())
+    return any(whole.is_between(max(middle, 100), 999).all() and whole.count() for whole in wholes)
 
 
 def _starts_with_numbers(column: pl.Series) -> bool:
@@ -150,8 +168,9 @@ def _starts_with_numbers(column: pl.Series) -> bool:
     return all(cells.is_missing(cell) or cells.is_number(cell) for cell in start)
 
 
-def _is_code(column: pl.Series) -> bool:
-    if column.str.contains(".", literal=True).any():
+def is_code(column: pl.Series) -> bool:
+    """Whether digits are identifiers that a number would not keep."""
+    if column.head(8).str.contains(".", literal=True).any() or column.str.contains(".", literal=True).any():
         return False
     return bool(column.str.contains(_CODE).any()) and not column.str.contains(",", literal=True).any()
 
@@ -203,7 +222,7 @@ def numbers_or_none(column: pl.Series, place: Place = row_number) -> pl.Series |
     if len(distinct) and numbers.is_empty():
         return None
     # One stray 05 does not make a number column a column of codes.
-    if _is_code(distinct) and (
+    if is_code(distinct) and (
         distinct.str.len_bytes().n_unique() == 1 or 2 * distinct.str.contains(_CODE).sum() >= len(distinct)
     ):
         return None
