@@ -95,7 +95,7 @@ HOURS = [f"2024-03-01 0{hour}:00" for hour in range(9)]
 
 
 def test_a_time_needs_its_offset_where_the_tables_were_text_with_offsets():
-    combiner = bg.Combiner(keep=7)
+    combiner = bg.Combiner(keep=7, delay=0)
     combiner.run(rows([f"{hour}+02:00" for hour in HOURS]))
     with pytest.raises(InputError, match="has none"):
         combiner.rewind(HOURS[4])
@@ -110,7 +110,7 @@ ZONES = ["CET", "Europe/Berlin", "dateutil/Europe/Berlin", timezone(timedelta(ho
 
 @pytest.mark.parametrize("zone", ZONES)
 def test_times_are_read_and_shown_in_the_tables_own_zone(zone):
-    combiner = bg.Combiner(keep=7)
+    combiner = bg.Combiner(keep=7, delay=0)
     table = rows(HOURS).to_pandas().assign(time=pd.to_datetime(HOURS).tz_localize(zone))
     combiner.run(table)
     with pytest.raises(IncompatibleError, match=r"back to 2024-03-01 01:00:00\+01:00"):

@@ -134,7 +134,7 @@ def test_the_history_has_the_users_keys_and_what_was_issued():
     table = pl.DataFrame(
         {"store": "a/b", "item": "tea", "at": hours, "sold": [1, 2, 4, None], "m": 1.0, "n": 3.0}
     )
-    combiner = bg.Combiner(series=["store", "item"], time="at", target="sold", keep=2)
+    combiner = bg.Combiner(series=["store", "item"], time="at", target="sold", keep=2, delay=0)
     result = combiner.run(table)
     assert_frame_equal(combiner.history(), result.table[1:], check_dtypes=False)
     assert kept_result(combiner).predictions.tolist() == result.predictions[1:].tolist()

@@ -61,7 +61,7 @@ def test_scores_equal_operas(read):
     for (panel, protocol, loss, level), group in rows.group_by("dataset", "protocol", "loss", "tau"):
         table = read(panel, protocol)
         options = {"quantiles": [level]} if level else {"loss": loss.replace("square", "squared")}
-        result = bg.combine(table, method="mlpoly", forecasters=forecasters(table), **options)
+        result = bg.combine(table, method="mlpoly", forecasters=forecasters(table), delay=0, **options)
         for method, expected in group.select("method", "mean_loss").rows():
             assert result.scores[keys[method]] == pytest.approx(expected, rel=1e-9), (panel, loss, method)
         assert result.regret <= result.bound
@@ -71,9 +71,9 @@ def test_fixed_share_equals_operas(read):
     for row in reference(read, method="FS_fixed", protocol="sequential", loss="square").to_dicts():
         table = read(row["dataset"])
         learner = bg.FixedShare(len(forecasters(table)), rate=row["eta"], share=row["alpha"])
-        assert bg.combine(table, method=learner).scores["combined"] == pytest.approx(
-            row["mean_loss"], rel=1e-9
-        )
+        assert bg.combine(table, method=learner, forecasters=forecasters(table), delay=0).scores[
+            "combined"
+        ] == pytest.approx(row["mean_loss"], rel=1e-9)
 
 
 def test_auto_beats_mlpoly_and_the_mean(read):

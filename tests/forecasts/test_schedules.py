@@ -172,7 +172,7 @@ def test_columns_that_are_not_point_forecasts_do_not_compete(panel):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda frame: bg.combine(frame, frame.y[::-1]), "another order"),
+        (lambda frame: bg.combine(frame, frame.y[::-1]), "reindex"),
         (lambda frame: bg.combine(frame, "y"), "target='y'"),
         (lambda frame: bg.combine("forecasts.csv"), "Read the file first"),
         (lambda frame: bg.combine(frame.rename(columns={"a": "a-hi-80"})), "--quantile"),

@@ -36,7 +36,7 @@ def test_results_come_back_in_the_callers_type(kind, panel):
 def test_a_pandas_index_of_times_orders_the_rows(index, panel):
     table = panel(missing=0.1)
     frame = table.drop("time").to_pandas().set_index(index).astype({"b": "Float64", "c": object})[::-1]
-    result = bg.combine(frame)
+    result = bg.combine(frame, delay=0)
     assert np.array_equal(result.predictions[::-1], bg.combine(table).predictions)
     assert result.weights.index.equals(frame.index)
     assert result.table.index.equals(frame.index)
@@ -234,5 +234,5 @@ def test_doubtful_columns_are_noted(change, options, note, panel):
 
 def test_outcomes_for_other_dates_are_refused(panel):
     table = panel().drop("time").to_pandas().set_index(pd.date_range("2024-01-01", periods=40))
-    with pytest.raises(bg.BregmanError, match="other dates"):
+    with pytest.raises(bg.BregmanError, match="lacks the label 2024-02-09"):
         bg.combine(table[["a", "b"]].iloc[1:], table["y"].iloc[:-1])

@@ -55,6 +55,15 @@ def as_duration(value: Any, name: str) -> timedelta | int | float:
     return length
 
 
+def spell_duration(length: timedelta | float) -> str:
+    """A length as one says it, in the largest unit up to a day that divides it."""
+    if not isinstance(length, timedelta):
+        return f"{length:g}"
+    unit = next((unit for unit in ("day", "hour", "minute") if not length % _UNITS[unit]), "second")
+    count = length / _UNITS[unit]
+    return f"{count:g} {unit}{'' if count == 1 else 's'}"
+
+
 def _read(value: Any, name: str) -> timedelta | int | float | None:
     if isinstance(value, np.timedelta64):
         if np.datetime_data(value.dtype)[0] in ("Y", "M"):

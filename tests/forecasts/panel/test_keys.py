@@ -40,7 +40,7 @@ def test_a_date_and_an_hour_that_ends_at_24_make_the_time(spell, panel):
     day, hour = [f"02/{28 + k // 24}/2024" for k in range(48)], [spell(k % 24 + 1) for k in range(48)]
     given = table.drop("time").with_columns(day=pl.Series(day), hour=pl.Series(hour)).reverse()
     assert np.array_equal(
-        bg.combine(given, time=["day", "hour"]).predictions[::-1], bg.combine(table).predictions
+        bg.combine(given, time=["day", "hour"], delay=0).predictions[::-1], bg.combine(table).predictions
     )
     with pytest.raises(bg.BregmanError, match=r"repeats the 'day'.*'hour'"):
         bg.combine(given, time="day", forecasters=["a", "b"])
@@ -57,7 +57,7 @@ def test_the_day_of_25_hours_works_for_every_series_and_model(long, panel):
         given, options = local.unpivot(index=["series", "time", "y"]), {"model_column": "variable"}
     with pytest.raises(bg.BregmanError, match="--timezone"):
         bg.combine(given, **options)
-    result = bg.combine(given, timezone=zone, **options)
+    result = bg.combine(given, timezone=zone, delay=0, **options)
     assert np.array_equal(result.predictions, bg.combine(table).predictions)
     assert result.table["time"].equals(local["time"])
 
@@ -147,10 +147,8 @@ def test_a_column_called_horizon_that_gives_none_is_not_used_as_one(panel):
         assert bg.combine(scaled.drop("a")).forecasters == ["b", "c", "Horizon"]
     expected = bg.combine(table).predictions
     assert np.array_equal(bg.combine(table.with_columns(horizon=pl.lit("day ahead"))).predictions, expected)
-    with pytest.warns(bg.DataWarning, match="'horizon' was not used. row 0.*count from 1"):
-        assert np.array_equal(
-            bg.combine(table.with_columns(horizon=pl.col("time") % 2)).predictions, expected
-        )
+    with pytest.raises(bg.BregmanError, match=r"row 0.*count from 1"):
+        bg.combine(table.with_columns(horizon=pl.col("time") % 2))
     with pytest.raises(bg.BregmanError, match=r"row 0, column 'h': '1.5' is not a horizon"):
         bg.combine(table.with_columns(h=1.5), horizon="h")
 

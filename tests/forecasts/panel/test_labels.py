@@ -17,26 +17,16 @@ def combined(*tables, **options):
     return bg.combine(*tables, **options).predictions.tolist()
 
 
-def test_an_index_of_years_warns_if_it_goes_back_within_a_series():
-    years = TABLE.set_axis(range(2020, 2024))
-    for table in years[::-1], years[::-1].rename_axis("year"), years[::-1].reset_index():
-        with pytest.warns(bg.DataWarning, match="from 2023 to 2022"):
-            combined(table)
-    assert combined(years[::-1].rename_axis("date"))[::-1] == combined(years) == combined(TABLE)
-    both = pd.concat([years.assign(series="p"), years.assign(series="q")])
-    assert combined(both) == combined(dict(both)) == combined(TABLE) * 2
-
-
-def test_series_in_a_dict_warn_unless_they_line_up():
-    dated = TABLE.set_axis(DAYS)
-    for table in TABLE, dated:
-        with pytest.warns(bg.DataWarning, match="different indexes"):
-            combined({**table, "a": table["a"][::-1]})
-        with pytest.warns(bg.DataWarning, match="different indexes"):
-            combined(dict(table[["a", "b"]]), table["y"][::-1])
-    with pytest.warns(bg.DataWarning, match="not in order"):
-        combined(dict(dated[::-1]))
-    assert combined(dict(dated)) == combined({"time": DAYS[::-1], **dated[::-1]})[::-1] == combined(TABLE)
+def test_pandas_series_are_matched_by_their_dates():
+    dated, expected = TABLE.set_axis(DAYS), combined(TABLE)
+    assert combined({**dated, "a": dated["a"][::-1]}) == expected
+    assert combined(dict(dated[["a", "b"]]), dated["y"][::-1]) == expected
+    assert combined(dated[["a", "b"]], dated["y"][::-1]) == expected
+    assert (
+        combined(dict(dated[::-1]))[::-1] == combined({"time": DAYS[::-1], **dated[::-1]})[::-1] == expected
+    )
+    with pytest.raises(InputError, match="reindex"):
+        combined({**dated, "a": dated["a"].shift(freq="1D")})
 
 
 def test_folds_warn_unless_something_says_when_they_were_forecast():

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,25 @@ from bregman.forecasts.options import Options
 from bregman.forecasts.panel.arrays import from_arrays
 from bregman.forecasts.panel.base import Known, Panel
 from bregman.forecasts.panel.diagnostics import diagnosed, miscoverage
-from bregman.forecasts.panel.labels import join_label, split_label
+from bregman.forecasts.panel.knowledge import knowledge
+from bregman.forecasts.panel.labels import by_label, join_label, split_label
 from bregman.forecasts.panel.names import output_name
 
-__all__ = ["Known", "Panel", "join_label", "miscoverage", "output_name", "split_label", "to_panel"]
+__all__ = [
+    "Known",
+    "Panel",
+    "join_label",
+    "knowledge",
+    "miscoverage",
+    "output_name",
+    "split_label",
+    "to_panel",
+]
 
 
 def to_panel(data: Any, y: Any, options: Options, known: Known) -> Panel:
     """Check one call's forecasts and outcomes, given what is ``known`` from the calls before it."""
+    data, y, _ = by_label(data, y, options.time, timeless=known.clock == "rows")
     if isinstance(data, np.ndarray) or (isinstance(data, list | tuple) and not _holds_tables(data)):
         panel = from_arrays(data, y, options, known)
     else:
@@ -27,7 +39,8 @@ def to_panel(data: Any, y: Any, options: Options, known: Known) -> Panel:
         from bregman.forecasts.panel.from_tables import from_tables
 
         panel = from_tables(data, y, options, known)
-    return diagnosed(panel, options, known)
+    options = replace(options, **panel.settled)
+    return diagnosed(replace(panel, knowledge=knowledge(options)), options, known)
 
 
 def _holds_tables(items: list[Any] | tuple[Any, ...]) -> bool:

@@ -22,7 +22,7 @@ def from_arrays(X: Any, y: Any, options: Options, known: Known) -> Panel:
     """The columns are the forecasters that are known or named, or else they are numbered."""
     if y is None and not known.names:
         raise InputError("An array of forecasts needs the outcomes too, as in combine(X, y).")
-    for option in (*OPTION_OF.values(), "ignore"):
+    for option in (*OPTION_OF.values(), "ignore", "context", "step"):
         if getattr(options, option) is not None:
             raise InputError(f"{option} names a column, but an array has no names. Pass a data frame.")
     if options.lag is not None:

@@ -64,6 +64,12 @@ class Panel:
         ``clock`` says what times count: "rows", "numbers", or the microseconds of "dates", "zoned dates" or
         "durations".
         Horizons are the user's own numbers, and a panel that has them has cutoffs.
+    knows : ndarray or None
+        Where there is a cutoff or a lag, the last time whose outcome each row may use.
+    knowledge : str
+        The same, or whatever else holds, in a sentence.
+    context : dict
+        The values of each context column, as text.
     zone : str or None
         The time zone in which the user wants times shown.
     place
@@ -98,6 +104,9 @@ class Panel:
     cutoff: NDArray[Any] | None = None
     horizon: NDArray[np.int64] | None = None
     lag: float | None = None
+    knows: NDArray[Any] | None = None
+    knowledge: str = ""
+    context: "Mapping[str, pl.Series]" = field(default_factory=dict)
     clock: str = "rows"
     zone: str | None = None
     place: Place = row_number
@@ -176,6 +185,10 @@ class Panel:
         if self.frame is None:
             return np.column_stack(list(columns.values()))
         return self._exported(self.frame.like(columns))
+
+    def forecast_place(self, row: int, name: str, level: float | None = None) -> str:
+        """Where a forecast was written."""
+        return f"{self.place(row)}, column {name!r}"
 
     def outcome_place(self, row: int) -> str:
         """Where the outcome of ``row`` was written."""

@@ -1,7 +1,7 @@
 """Which column holds which forecaster, at each quantile level or for the point forecast."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -96,7 +96,9 @@ def _other_levels(found: dict[str, Meaning], levels: Sequence[float], known: Kno
 def offered_columns(columns: Mapping[str, pl.Series], options: Options, known: Known) -> dict[str, Meaning]:
     """The meaning of each column that is not ignored and may belong to a forecaster."""
     own = [*known.names, *(options.forecasters or ())]
-    left_out = ignored_columns(list(columns), options)
+    left_out = ignored_columns(
+        list(columns), replace(options, ignore=(*(options.ignore or ()), *(options.context or ())))
+    )
     found = _meanings(columns, own, options, known)
     spared, ignored = {fold(name) for name in own}, {fold(name) for name in options.ignore or ()}
     return {

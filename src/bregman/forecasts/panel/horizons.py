@@ -1,4 +1,4 @@
-"""A table's horizon column and its lag, and the cutoffs that horizons imply where no column gives them."""
+"""A table's horizon column, and the times or the cutoffs that it implies where no column gives them."""
 
 import contextlib
 from dataclasses import replace
@@ -11,33 +11,36 @@ from numpy.typing import NDArray
 
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
-from bregman.forecasts.panel.keys import Keys
+from bregman.forecasts.panel.keys import Keys, just_before
 from bregman.tables import numbers
-from bregman.tables.columns import Place, by_any_name, inert
+from bregman.tables.columns import Place, by_any_name, inert, name_of
 from bregman.tables.durations import as_duration
+from bregman.tables.wall_clock import WallClock
 
 _MICROSECOND, _DAY = timedelta(microseconds=1), 86_400_000_000
 
 
-def lag_in_ticks(options: Options, keys: Keys) -> float | None:
-    """``options.lag`` in the unit that the times are counted in."""
-    if options.lag is None:
+def in_ticks(value: str | float | None, option: str, keys: Keys) -> float | None:
+    """A lag or a step in the unit that the times are counted in."""
+    if value is None:
         return None
-    lag, clock = as_duration(options.lag, "lag"), keys.clock
+    span, clock = as_duration(value, option), keys.clock
     if clock == "rows":
-        raise InputError("lag needs a time column. Name it with time (--time), or count rows with delay.")
-    if lag and clock == "numbers" and keys.time is not None and (spelling := _digits_of_dates(keys.time)):
         raise InputError(
-            f"The times look like dates, such as {keys.time[0]:.0f}, and a lag cannot be counted in their digits. "
-            f"Read them as dates with date_format (--date-format {spelling}), and give the lag a unit, as in '2d'."
+            f"{option} needs a time column. Name it with time (--time), or count rows with delay."
         )
-    if isinstance(lag, timedelta):
+    if span and clock == "numbers" and keys.time is not None and (spelling := _digits_of_dates(keys.time)):
+        raise InputError(
+            f"The times look like dates, such as {keys.time[0]:.0f}, and a {option} cannot be counted in their "
+            f"digits. Read them as dates with date_format (--date-format {spelling}), and give it a unit, as in '2d'."
+        )
+    if isinstance(span, timedelta):
         if clock == "numbers":
-            raise InputError(f"The times are numbers, so lag must be a number too, not {options.lag!r}.")
-        return lag // _MICROSECOND
-    if lag and clock != "numbers":
-        raise InputError(f"The times are dates, so lag needs a unit, as in '{lag:g}d' or '{lag:g}h'.")
-    return lag
+            raise InputError(f"The times are numbers, so {option} must be a number too, not {value!r}.")
+        return span // _MICROSECOND
+    if span and clock != "numbers":
+        raise InputError(f"The times are dates, so {option} needs a unit, as in '{span:g}d' or '{span:g}h'.")
+    return span
 
 
 def _digits_of_dates(time: NDArray[Any]) -> str | None:
@@ -60,9 +63,10 @@ def looks_like_horizons(column: pl.Series) -> bool:
 
 def with_horizons(keys: Keys, column: pl.Series, place: Place, options: Options) -> Keys:
     """``keys`` with the horizons in ``column``: whole numbers of steps, or lengths of time."""
-    if keys.time is None:
+    if keys.clock == "rows":
         raise InputError(
-            f"The horizon column {column.name!r} needs a time column. Name it with time (--time)."
+            f"The horizon column {column.name!r} needs a time column. Name it with time (--time). If the table has "
+            "only the origin of each forecast, name that with cutoff (--cutoff), and give step (--step 7d)."
         )
     column = inert(column)
     lengths = column if isinstance(column.dtype, pl.Duration) else _durations(column)
@@ -82,7 +86,29 @@ def with_horizons(keys: Keys, column: pl.Series, place: Place, options: Options)
             f"{numbers.cell_at(column, row, place)} is not ahead, since horizons count from 1. Add a cutoff "
             "column, or say how late outcomes become known with lag (--lag)."
         )
-    return replace(keys, horizon=values.to_numpy(), timed=lengths is not None)
+    keys = replace(keys, horizon=values.to_numpy(), timed=lengths is not None)
+    if keys.time is None and not (keys.timed or options.step):
+        raise InputError(
+            f"The table has origins and the horizon {name_of(column)!r}, but not the time that is forecast. Say how "
+            "long one horizon is with step (--step 7d), or name that time with time (--time)."
+        )
+    if keys.time is not None and (keys.cutoff is not None or not (keys.timed or options.step)):
+        return keys
+    if keys.timed and keys.clock == "numbers":
+        raise InputError(
+            f"Column {name_of(column)!r} holds lengths of time, but the times are numbers. Count steps."
+        )
+    ahead = values.to_numpy() * (1 if keys.timed else in_ticks(options.step, "step", keys) or 0)
+    if keys.time is None:
+        assert keys.cutoff is not None
+        return replace(keys, time=_moved(keys.cutoff, ahead, None if keys.timed else options.timezone))
+    return replace(keys, cutoff=_moved(keys.time, -ahead, None if keys.timed else options.timezone))
+
+
+def _moved(times: NDArray[Any], by: NDArray[Any], zone: str | None) -> NDArray[Any]:
+    """Steps of whole days keep the time of day when the clocks change."""
+    clock = WallClock(None if (by % _DAY).any() else zone)
+    return clock.instants(clock.local(times) + by)
 
 
 def _durations(column: pl.Series) -> pl.Series | None:
@@ -106,12 +132,6 @@ def with_implied_cutoffs(keys: Keys, name: str | None, options: Options, *, resu
     lagged = options.lag is not None
     if keys.time is None or keys.horizon is None or keys.cutoff is not None:
         return keys
-    if keys.timed:
-        if keys.clock == "numbers":
-            raise InputError(
-                f"Column {name!r} holds lengths of time, but the times are numbers. Count steps."
-            )
-        return replace(keys, cutoff=keys.time - keys.horizon)
     series = np.zeros(len(keys.time), np.int8) if keys.series is None else keys.series
     moments, rank = np.unique(keys.time, return_inverse=True)
     codes = np.unique(series, return_inverse=True)[1] * len(moments)
@@ -127,12 +147,10 @@ def with_implied_cutoffs(keys: Keys, name: str | None, options: Options, *, resu
         if beyond is None:
             raise InputError(
                 f"The table does not show how long a step of {name!r} is, so it does not tell when each forecast "
-                "was made. Add a cutoff column."
+                "was made. Add a cutoff column, or give step (--step)."
             )
         cutoff[outside] = beyond
-    if not lagged:
-        cutoff = np.nextafter(cutoff, -np.inf) if cutoff.dtype.kind == "f" else cutoff - 1
-    return replace(keys, cutoff=cutoff)
+    return replace(keys, cutoff=cutoff if lagged else just_before(cutoff))
 
 
 def _stepped(

@@ -11,18 +11,20 @@ from bregman.forecasts.panel.base import Known
 from bregman.forecasts.panel.horizons import looks_like_horizons, with_horizons
 from bregman.forecasts.panel.indexes import with_index_renamed, with_index_roles
 from bregman.forecasts.panel.keys import read_keys
+from bregman.forecasts.panel.knowledge import cutoff_length
 from bregman.forecasts.panel.roles import Roles, find_roles, parts
 from bregman.forecasts.panel.several import Keyed
 from bregman.forecasts.panel.sources import Located
+from bregman.forecasts.panel.timing import comes_in_days
 from bregman.tables import numbers
-from bregman.tables.columns import find_column, inert, require_column
+from bregman.tables.columns import find_column, fold, inert, require_column
 from bregman.tables.times import evident_format
 
 
 def read_keyed(
     tables: Sequence[Located], options: Options, known: Known, *, has_outcomes: bool, outcomes_apart: bool
-) -> tuple[list[Keyed], list[str]]:
-    """Each table with its keys, and a warning if a column called "horizon" could not be used."""
+) -> list[Keyed]:
+    """Each table with its keys."""
     holders = [table for table in tables if find_column(table.table.columns, options.target)] or tables
     # A long table may have its outcomes among its rows.
     is_long = options.model_column or options.value_column
@@ -31,7 +33,8 @@ def read_keyed(
     if not known.names:
         # A lone row may come without the cutoff that later ones will have, but a misspelt name must not pass.
         for role in ("horizon", "cutoff") if outcomes_apart or is_long or len(tables) > 1 else ("horizon",):
-            if (name := getattr(options, role)) and not getattr(roles[0], role):
+            name = None if role == "cutoff" and cutoff_length(options) else getattr(options, role)
+            if name and not getattr(roles[0], role):
                 require_column(tables[0].table.columns, name, f"{role} (--{role})", tables[0].source)
     formats = _formats(tables, roles)
     each = [
@@ -40,19 +43,23 @@ def read_keyed(
         )
         for table, own in zip(tables, roles, strict=True)
     ]
-    if options.horizon is not None:
-        if options.delay:
+    if options.horizon is not None and options.delay:
+        raise InputError(
+            f"Both delay and the horizon column {options.horizon!r} say when outcomes are known. Keep only one."
+        )
+    if options.horizon or not (known.names or options.delay or not _horizons_tell(each, options)):
+        each = [_with_horizons(table, options) for table in each]
+    else:
+        each = [replace(table, roles=replace(table.roles, horizon=None)) for table in each]
+    for table in each:
+        if table.roles.cutoff and table.keys.time is None:
             raise InputError(
-                f"Both delay and the horizon column {options.horizon!r} say when outcomes are known. Keep only one."
+                f"{table.part.source} has the cutoff column {table.roles.cutoff!r} but no time. Name it with time "
+                "(--time), or else name the horizon (--horizon) and give its length with step (--step)."
             )
-        return [_with_horizons(table, options) for table in each], []
-    without = [replace(table, roles=replace(table.roles, horizon=None)) for table in each]
-    if known.names or options.delay or not _horizons_tell(each):
-        return without, []
-    try:
-        return [_with_horizons(table, options) for table in each], []
-    except InputError as fault:
-        return without, [f"The column {each[0].roles.horizon!r} was not used. {fault}"]
+    if options.step and not (known.names or each[0].roles.horizon):
+        raise InputError("step is the length of one horizon, so name the column of horizons (--horizon).")
+    return each
 
 
 def _roles(table: Located, options: Options, known: Known, needs_target: bool, several: bool) -> Roles:
@@ -60,7 +67,13 @@ def _roles(table: Located, options: Options, known: Known, needs_target: bool, s
     options = with_index_renamed(table, options) if resumed else options
     columns = table.table.columns
     roles = find_roles(
-        columns, options, table.source, needs_target=needs_target, resumed=resumed, or_usual=several
+        columns,
+        options,
+        table.source,
+        needs_target=needs_target,
+        resumed=resumed,
+        or_usual=several,
+        not_keys=[name for name in (*known.names, *known.unused) if fold(name) == "item id"],
     )
     if roles.cutoff and options.delay:
         raise delay_and_cutoff(roles.cutoff)
@@ -89,18 +102,20 @@ def shown_format(each: Sequence[Keyed]) -> str | None:
     return shown
 
 
-def _horizons_tell(each: Sequence[Keyed]) -> bool:
+def _horizons_tell(each: Sequence[Keyed], options: Options) -> bool:
     """Whether a column that no option names, but that is called "horizon", says how far ahead each row is."""
-    if any(table.roles.horizon is None or table.roles.time is None for table in each):
+    if any(table.roles.horizon is None or table.keys.clock == "rows" for table in each):
         return False
     columns = [inert(table.part.table[str(table.roles.horizon)]) for table in each]
     if not all(map(looks_like_horizons, columns)):
         return False
     values = {value for column in columns for value in column.unique()}
-    if len(values) > 1:
+    if len(values) > 1 or options.step or each[0].keys.time is None:
         return True
     # One value for all rows is the length of a window if there are cutoffs, and adds nothing if it is 1.
-    return (values == {1}) == (each[0].roles.cutoff is not None) or each[0].roles.model is not None
+    # Within a day it does, since it says that the rows were not forecast all at once.
+    alike = (values == {1}) == (each[0].roles.cutoff is not None)
+    return alike or each[0].roles.model is not None or (values == {1} and comes_in_days(each[0].keys))
 
 
 def _with_horizons(table: Keyed, options: Options) -> Keyed:

@@ -12,10 +12,10 @@ from bregman.errors import InputError
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.cells import Groups, group_rows
 from bregman.forecasts.panel.labels import ESCAPES, SEPARATOR, respellings
-from bregman.forecasts.panel.roles import Roles, parts
+from bregman.forecasts.panel.roles import WINDOW_NAME, Roles, parts
 from bregman.forecasts.panel.sources import Located, within_sentence
 from bregman.tables import numbers, numeric_dates
-from bregman.tables.columns import Place, by_any_name, inert, listing, name_of
+from bregman.tables.columns import Place, by_any_name, fold, inert, listing, name_of
 from bregman.tables.time_parts import join_times
 from bregman.tables.times import ticks
 
@@ -73,11 +73,7 @@ def read_keys(
     if roles.series:
         labels = series_labels([table[name] for name in parts(roles.series)], part.place)
         keys = Keys(series=codes_of(labels), labels=labels)
-    if roles.time is None:
-        if roles.cutoff:
-            raise InputError(
-                f"{part.source} has the cutoff column {roles.cutoff!r} but no time. Name it with time (--time)."
-            )
+    if roles.time is None and roles.cutoff is None:
         return keys
 
     def read(columns: Sequence[str]) -> tuple[str, NDArray[Any]]:
@@ -99,9 +95,17 @@ def read_keys(
             earlier=earlier,
         )
 
+    if roles.time is None:
+        # The horizons may yet give the times.
+        clock, cutoff = read(parts(roles.cutoff))
+        return replace(keys, clock=clock, cutoff=cutoff)
     clock, time = read(parts(roles.time))
+    keys = replace(keys, clock=clock, time=time)
     if roles.cutoff is None:
-        return replace(keys, clock=clock, time=time)
+        return keys
+    if _labels_windows(inert(table[roles.cutoff]), clock):
+        windows = codes_of(checked_names(table[roles.cutoff], part.place, "window"))
+        return replace(keys, cutoff=_before_windows(time, windows, keys.series))
     other, cutoff = read([roles.cutoff])
     if other != clock:
         raise InputError(
@@ -116,7 +120,31 @@ def read_keys(
             "A cutoff is the last time whose outcome the forecast could know. If it is the day when the "
             "forecast was made, say how late outcomes become known with lag (--lag)."
         )
-    return replace(keys, clock=clock, time=time, cutoff=cutoff)
+    return replace(keys, cutoff=cutoff)
+
+
+def _labels_windows(column: pl.Series, clock: str) -> bool:
+    """Whether a cutoff column has no times, but numbers or labels such as 3 and "round_2" for a backtest's windows."""
+    first = column.drop_nulls().head(1)
+    if clock == "numbers" and column.dtype.is_numeric():
+        return bool(WINDOW_NAME.fullmatch(fold(name_of(column))))
+    if column.dtype.is_numeric():
+        return bool((column.cast(pl.Float64) < 1800).any())
+    label = r"^\D*[\p{L}_]\D*\d{0,3}$" if clock == "numbers" else r"^\D*\d{0,3}$"
+    return numbers.is_text(first) and first.cast(pl.String).str.contains(label).all()
+
+
+def _before_windows(time: NDArray[Any], windows: NDArray[Any], series: NDArray[Any] | None) -> NDArray[Any]:
+    """For each row, the moment before the first time of its series' window."""
+    groups = group_rows(windows) if series is None else group_rows(series, windows)
+    first = time[groups.firsts]
+    np.minimum.at(first, groups.of_row, time)
+    return just_before(first)[groups.of_row]
+
+
+def just_before(times: NDArray[Any]) -> NDArray[Any]:
+    """The last moments before ``times``."""
+    return np.asarray(np.nextafter(times, -np.inf) if times.dtype.kind == "f" else times - 1)
 
 
 def refuse_other_clock(source: str, keys: Keys, other_source: str, other: Keys) -> None:

@@ -1,14 +1,38 @@
-"""The names of series and models: those made of several columns, as "north/tea", and those that look alike."""
+"""Labels: those of pandas' rows, series made of several columns as "north/tea", and names that look alike."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from bregman.tables.columns import fold
+from bregman.tables.alignment import aligned, aligned_mapping, columns_of, index_of
+from bregman.tables.columns import TIME_NAMES, find_column, fold
 
 SEPARATOR = "/"
 # These keep ("a/b", "c") apart from ("a", "b/c").
 ESCAPES = {"\\": "\\\\", SEPARATOR: f"\\{SEPARATOR}"}
+_SPACES = str.maketrans("\u00a0\u2007\u202f", "   ")
+
+
+def by_label(data: Any, y: Any, time: str | Sequence[str] | None, *, timeless: bool) -> tuple[Any, Any, Any]:
+    """The data and the outcomes with their pandas series in one order, and the index that they then share.
+
+    The dates in the index of a dict's series become its time, unless the state is ``timeless``.
+    """
+    index = index_of(data)
+    if isinstance(data, Mapping) and all(columns_of(column) is None for column in data.values()):
+        data = aligned_mapping(data)
+        index = next((own for own in map(index_of, data.values()) if own is not None), None)
+        name = time if isinstance(time, str) else "timestamp"
+        dated = index is not None and index.inferred_type in ("datetime64", "datetime", "date", "period")
+        if (
+            dated
+            and not timeless
+            and find_column(map(str, data), name, *(() if time else TIME_NAMES)) is None
+        ):
+            times = index.to_timestamp() if index.inferred_type == "period" else index
+            data = {name: times.to_list(), **data}
+    return data, y if columns_of(y) is not None else aligned(y, "y", index, "table.index"), index
 
 
 def join_label(parts: Sequence[object]) -> str:
@@ -23,9 +47,11 @@ def split_label(label: str) -> list[str]:
 
 
 def respellings(names: Sequence[str]) -> dict[str, str]:
-    """Each name that is another of ``names`` with its accents composed otherwise, and that other."""
+    """Each name that is another of ``names`` with other accents or spaces that look the same, and that other."""
     first: dict[str, str] = {}
-    kept = {name: first.setdefault(unicodedata.normalize("NFC", name), name) for name in names}
+    kept = {
+        name: first.setdefault(unicodedata.normalize("NFC", name).translate(_SPACES), name) for name in names
+    }
     return {name: other for name, other in kept.items() if name != other}
 
 

@@ -1,10 +1,12 @@
 """Which columns of a table are its keys and its outcome."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
+from bregman.forecasts.panel.knowledge import cutoff_length
 from bregman.forecasts.panel.names import meaning
 from bregman.tables.columns import TIME_NAMES, find_column, fold, is_index, listing, require_column
 
@@ -13,12 +15,16 @@ Key = str | tuple[str, ...] | None
 
 USUAL_NAMES = {
     "time": TIME_NAMES,
-    "series": ("series", "unique_id"),
+    "series": ("series", "unique_id", "item_id"),
     "cutoff": ("cutoff",),
     "horizon": ("horizon",),
 }
 # These are looked for only once some option has said that the table is long.
 LONG_NAMES = {"model": ("model", "model_id"), "value": ("value",), "quantile": ()}
+# What backtests call the number of a window, once `fold` has made the name plain.
+WINDOW_NAME = re.compile(
+    r"\.id|((cv|test|backtest) )?(fold|window|split|slice|batch|run|round)( (id|no|num\w*|i\w*x))?"
+)
 OPTION_OF = {role: role for role in USUAL_NAMES} | {role: f"{role}_column" for role in LONG_NAMES}
 
 
@@ -63,11 +69,13 @@ def find_roles(
     *,
     needs_target: bool,
     resumed: bool = False,
+    not_keys: Sequence[str] = (),
     or_usual: bool = False,
 ) -> Roles:
     """Look the columns up by the names given, or else by their usual ones.
 
     With ``or_usual``, a usual name also serves where the given one is absent, as it may be in a second file.
+    ``not_keys`` are the columns that a state has always taken for something else.
     """
     found: dict[str, Key] = {"target": find_column(columns, options.target)}
     if needs_target:
@@ -77,6 +85,8 @@ def find_roles(
     # A state that began with long tables still takes one of outcomes alone.
     is_long = bool(marks) and not (resumed and find_column(columns, *marks) is None)
     usual_names = USUAL_NAMES | (LONG_NAMES if is_long else {})
+    if cutoff_length(options) and options.cutoff not in columns:
+        del usual_names["cutoff"]
     for role, usual in usual_names.items():
         own = [find_column(columns, name) for name in wanted[role]]
         if not own or (or_usual and set(own) == {None} and find_column(columns, *usual)):
@@ -88,7 +98,7 @@ def find_roles(
     named = [name for key in found.values() for name in parts(key)]
     if len(set(named)) < len(named):
         raise InputError(f"One column cannot play two roles, but these were chosen: {found}.")
-    spared = {*named, *(options.forecasters or ()), *ignored_columns(columns, options)}
+    spared = {*named, *not_keys, *(options.forecasters or ()), *ignored_columns(columns, options)}
     free = [name for name in columns if name not in spared]
     found |= {role: find_column(free, *usual) for role, usual in usual_names.items() if role not in found}
     for role in ("model", "value") if is_long else ():

@@ -1,0 +1,95 @@
+"""Which outcomes each row may use: its cutoff, however the table tells it, and the lag."""
+
+import re
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from bregman.errors import InputError
+from bregman.forecasts.clock import DAY, zone_of
+from bregman.forecasts.options import Options
+from bregman.forecasts.panel.horizons import in_ticks, with_implied_cutoffs
+from bregman.forecasts.panel.keys import Keys
+from bregman.forecasts.panel.knowledge import cutoff_length
+from bregman.forecasts.panel.roles import parts
+from bregman.forecasts.panel.several import Keyed
+from bregman.tables import numbers
+from bregman.tables.columns import inert
+from bregman.tables.times import ends_periods
+from bregman.tables.wall_clock import Ticks, WallClock
+
+_MINUTE, _QUARTER_HOUR, _MICROSECOND = DAY // 1440, DAY // 96, timedelta(microseconds=1)
+# Day 0 was a Thursday, and weeks begin on Mondays.
+_MONDAY = 4 * DAY
+
+
+def wall_clock(wide: Keyed, zone: str | None) -> WallClock:
+    """The clock that the table's own times are written by."""
+    time = wide.keys.time
+    if time is None or wide.keys.clock != "zoned dates":
+        return WallClock()
+    if zone:
+        fixed = zone_of(zone).utcoffset(None)
+        return (
+            WallClock(zone) if fixed is None else WallClock(None, time[:1], np.array([fixed // _MICROSECOND]))
+        )
+    column = inert(wide.part.table[(*parts(wide.roles.cutoff), *parts(wide.roles.time))[-1]])
+    return WallClock.shown_by(column, time) if numbers.is_text(column) else WallClock()
+
+
+def comes_in_days(keys: Keys) -> bool:
+    """Whether a series' times are a quarter of an hour to half a day apart. Such rows are forecast a day at once."""
+    if keys.time is None or "dates" not in keys.clock:
+        return False
+    for label in [None] if keys.series is None else np.unique(keys.series[:: len(keys.series) // 20 + 1])[:5]:
+        times = keys.time if label is None else keys.time[keys.series == label]
+        if len(gaps := np.diff(np.unique(np.partition(times, 2000)[:2000] if len(times) > 2000 else times))):
+            # Readings are often stamped a few seconds late.
+            return bool(0.95 * _QUARTER_HOUR <= np.quantile(gaps, 0.5, method="lower") <= 1.01 * DAY / 2)
+    return False
+
+
+def with_cutoffs(wide: Keyed, options: Options, clock: WallClock, *, resumed: bool) -> Keys:
+    """The keys with cutoffs, if no column has them but a length or the horizons tell them."""
+    keys, length = wide.keys, cutoff_length(options)
+    if keys.cutoff is not None or length is None:
+        return with_implied_cutoffs(keys, wide.roles.horizon, options, resumed=resumed)
+    if keys.time is None or keys.clock == "numbers":
+        raise InputError(
+            f"cutoff is the length {options.cutoff!r}, which needs dates for times. Name them with time (--time), "
+            "or name a column that numbers the windows with cutoff (--cutoff)."
+        )
+    span, local = length // _MICROSECOND, clock.local(keys.time)
+    elapsed = (local - _MONDAY) % span
+    if _ends_its_period(wide):
+        elapsed[elapsed == 0] = span
+    # A horizon is a time of day, so a day that comes in parts has the same ones. Uneven times share a few.
+    grain = _QUARTER_HOUR if span >= DAY else _MINUTE
+    horizon = elapsed - elapsed % grain if keys.horizon is None else keys.horizon
+    return replace(keys, cutoff=clock.instants(local - elapsed) - 1, horizon=horizon)
+
+
+def _ends_its_period(wide: Keyed) -> bool:
+    """Whether midnight is the last time of the day before, as a name, a 24:00 or an hour 24 shows."""
+    columns = [inert(wide.part.table[name]) for name in parts(wide.roles.time)]
+    hours = (column.cast(pl.String) for column in columns[1:][-1:] if len(columns) in (2, 4))
+    return any(map(ends_periods, columns)) or any(
+        column.str.contains(r"(?i)^(he?\s*)?24(00|\.0|\s*h)?$").any() for column in hours
+    )
+
+
+def last_known(keys: Keys, options: Options, clock: WallClock) -> Ticks | None:
+    """`Panel.knows`. A lag in days goes by the calendar, in which a day may have 23 hours or 25."""
+    made = keys.time if keys.cutoff is None else keys.cutoff
+    if made is None or not (lag := in_ticks(options.lag, "lag", keys)):
+        return keys.cutoff
+    if lag % DAY == 0 and not re.search("(?i)h|min", str(options.lag)):
+        limit = clock.instants(clock.local(made) - lag)
+    else:
+        limit = made - lag
+    if limit.dtype.kind != "f":
+        return limit - (keys.cutoff is None)  # type: ignore[no-any-return]
+    # Among times such as 0.1, 0.2, ..., rounding must not move the limit by a step.
+    return np.nextafter(limit - 1e-9 * lag, -np.inf) if keys.cutoff is None else limit + 1e-9 * lag  # type: ignore[no-any-return]
