@@ -29,7 +29,7 @@ def test_the_summary_gives_the_gain_as_rmse_and_the_coverage(table, capsys):
     assert f"In the typical series, the RMSE is {1 - typical:.1%} below the mean's (95% interval" in out
     assert f"The 80% intervals covered {result.interval_scores[80]['coverage']:.1%} of 228 outcomes" in out
     assert "Best forecaster (a)" in out
-    assert "pooled is likely to do better" in out
+    assert f"{result.scores_by('forecaster')['wape'][0]:.1%}" in out
     assert main(["combine", "in.csv", "--json"]) == 0
     figures = json.loads(capsys.readouterr().out)
     assert figures["gain"]["mean"] == pytest.approx(result.gain["mean"])

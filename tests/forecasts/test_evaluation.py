@@ -1,3 +1,4 @@
+import json
 import math
 import pickle
 
@@ -36,8 +37,8 @@ def panel(rng, series=20, windows=12):
 def test_worked_scores_by_series_and_horizon():
     result = bg.combine(WORKED, method="median")
     assert result.scores_by("series").rows() == [
-        ("north", 2, 1, 1, 0, 1, 1, 0.5),
-        pytest.approx(("south", 2, 2**0.5, 1, 1, 5 / 6, 2, 0.5**0.5)),
+        ("north", 2, 1, 1, 0, 1, 1, 0.5, 0.1, 1),
+        pytest.approx(("south", 2, 2**0.5, 1, 1, 5 / 6, 2, 0.5**0.5, 0.05, 1.05)),
     ]
     horizons = result.scores_by("horizon")
     assert horizons.select("horizon", "rows", "bias").rows() == [(1, 2, 1.5), (2, 2, -0.5), (3, 0, None)]
@@ -47,9 +48,11 @@ def test_worked_scores_by_series_and_horizon():
 def test_worked_scores_by_forecaster():
     scores = bg.combine(WORKED, method="median").scores_by("forecaster")
     assert scores["forecaster"].to_list() == ["combined", "mean", "median", "a", "b", "c"]
-    assert scores.row(1) == pytest.approx(("mean", 4, 2, 2, 2, 1, 4, 1, 1))
+    assert scores.row(1) == pytest.approx(("mean", 4, 2, 2, 2, 1, 4, 1, 1, 8 / 60, 68 / 60))
     # In south, b was exact where it gave a forecast, which counts as a hundredth of the mean's loss.
-    assert scores.row(4) == pytest.approx(("b", 3, (2 / 3) ** 0.5, 2 / 3, 0, 0.75, 2 / 3, 6**-0.5, 0.05**0.5))
+    assert scores.row(4) == pytest.approx(
+        ("b", 3, (2 / 3) ** 0.5, 2 / 3, 0, 0.75, 2 / 3, 6**-0.5, 0.05**0.5, 2 / 40, 1)
+    )
     assert scores["bias"][3] == pytest.approx(-0.75)
 
 
@@ -193,9 +196,43 @@ def test_an_undefined_loss_counts_as_infinite(rng):
     assert np.isfinite(list(result.scores.values())).all()
 
 
-def test_a_large_summary_needs_no_solver(rng):
+def test_a_large_summary_needs_no_solver(rng, monkeypatch):
+    monkeypatch.delattr("bregman.solve.hindsight.best_mixes")
     X = rng.normal(size=(300, 150))
-    result = bg.combine(X, X[:, 0] + rng.normal(size=300), loss="absolute")
+    result = bg.combine(X, X[:, 0] + rng.normal(size=300), loss="absolute", method="mlpoly")
     assert findings.summarize(result).best.name == result.forecasters[0]
     assert findings.certificate(result).regret is None
-    assert "scores" not in vars(result)
+    assert result.scores["best_forecaster"] < result.scores["mean"]
+
+
+def test_lazy_scores_are_a_whole_dict_to_every_reader(rng):
+    result = bg.combine(panel(rng))
+    whole = {key: result.scores[key] for key in ("combined", "mean", "median", "best_forecaster", "best_mix")}
+    for read in dict, repr, len, list, json.dumps, lambda scores: scores.get("best_mix"):
+        assert read(result.scores) == read(whole)
+    assert pickle.loads(pickle.dumps(result.scores)) == whole
+    assert whole == result.scores == result.scores == {**result.scores} == pd.Series(result.scores).to_dict()
+    assert pl.DataFrame(result.scores).row(0, named=True) == whole
+    with pytest.raises(KeyError):
+        result.scores["best"]
+
+
+def test_the_weighted_interval_score_is_that_of_its_definition(rng):
+    y, median = rng.normal(size=(2, 50))
+    ends = {0.1: median - 1.3, 0.25: median - 0.5, 0.5: median, 0.75: median + 0.8, 0.9: median + 1}
+    table = pl.DataFrame({"y": y, **{f"{name}_q{q}": values for name in "ab" for q, values in ends.items()}})
+    expected = np.abs(y - median) / 2
+    for low, high, alpha in (ends[0.1], ends[0.9], 0.2), (ends[0.25], ends[0.75], 0.5):
+        expected += alpha / 2 * (high - low + 2 / alpha * ((low - y).clip(0) + (y - high).clip(0)))
+    result = bg.combine(table, quantiles=list(ends), method="mean")
+    assert result.scores_by("forecaster")["wis"].to_numpy() == pytest.approx(expected.mean() / 2.5)
+    assert result.scores_by("series")["wis"][0] == pytest.approx(expected.mean() / 2.5)
+    assert findings.summarize(result).combined.error == pytest.approx(expected.mean() / 2.5)
+
+
+def test_a_column_of_zeros_is_not_called_the_best_forecaster(rng):
+    table = panel(rng, series=60).with_columns(y=rng.poisson(0.1, 720), zero=0.0)
+    result = bg.combine(table.with_columns(pl.col("a", "b", "c").abs() / 10), method="mean")
+    scores = result.scores_by("forecaster")
+    assert scores.sort("series_ratio").select("forecaster", "wape", "total_ratio").row(0) == ("zero", 1, 0)
+    assert findings.summarize(result).best.name == "a"

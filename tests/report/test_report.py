@@ -74,8 +74,8 @@ def without_pyplot(monkeypatch):
 def test_the_tables_of_a_worked_forecast():
     given = describe(bg.combine(WORKED, method="median"))
     ranking = {row[0]: row[1:] for row in table(given, "Ranking")}
-    assert ranking["combined"] == ["+0.0%", "+45.8%", "2.9155", ""]
-    assert ranking["a"] == ["-61.3%", "+6.1%", "2.1213", "0.0%"]
+    assert ranking["combined"] == ["+0.0%", "+45.8%", "2.9155", "10.0%", "110.0%", ""]
+    assert ranking["a"] == ["-61.3%", "+6.1%", "2.1213", "6.0%", "94.0%", "0.0%"]
     assert table(given, "Series that gain most") == [["north", "1", "2", "-50.0%"]]
     assert table(given, "Series that lose most") == [["south", "4", "2", "+100.0%"]]
     assert table(given, "Latest forecasts") == [["north", "3", "31"]]
@@ -117,9 +117,16 @@ def test_coverage_counts_outcomes_at_or_below_each_quantile():
     assert "80% interval" in [text.get_text() for text in report.figure(given).axes[0].get_legend().texts]
 
 
-def test_only_a_theorem_is_called_proven(rng):
-    assert "Proven" not in report.page(forecasts(rng))
-    assert forecasts(rng, options={"method": "mlpoly"}).certificate.proven
+def test_only_a_method_with_a_theorem_shows_a_bound(rng):
+    assert "bound" not in report.page(forecasts(rng)).split("<body>")[1]
+    assert "Proven bound" in report.page(forecasts(rng, options={"method": "mlpoly"}))
+
+
+def test_the_best_forecaster_is_named_with_its_bias():
+    tiles = report._content(describe(bg.combine(WORKED, method="median"))).tiles
+    details = {tile.label: tile.detail for tile in tiles}
+    assert details["Against the best one"] == "a, in hindsight, forecasts 94.0% of the total"
+    assert details["WAPE"] == "forecasts 110.0% of the total"
 
 
 def test_a_worked_portfolio():

@@ -32,7 +32,6 @@ def show(result: "Combination", source: str, summary: "Summary | None" = None) -
         "",
         *summary.verdict(),
         *_coverage(summary),
-        *[summary.advice] * bool(summary.advice),
         "",
         _next_weights(summary),
     ]
@@ -41,9 +40,9 @@ def show(result: "Combination", source: str, summary: "Summary | None" = None) -
             terminal.text(f"Left out, since they have stopped forecasting: {listing(summary.gone)}", "dim")
         )
     if certificate.regret is not None:
-        bound = "no bound"
-        if certificate.bound is not None:
-            bound = f"{'proven ' * certificate.proven}bound {terminal.number(certificate.bound)}"
+        bound = (
+            "no bound" if certificate.bound is None else f"proven bound {terminal.number(certificate.bound)}"
+        )
         items += [
             "",
             f"Regret {terminal.number(certificate.regret)}; {bound}",
@@ -66,6 +65,8 @@ def _scores(summary: "Summary") -> "RenderableType":
         columns["against the mean"] = [change(score.ratio) for score in scores]
     if summary.fair_mean and summary.series > 1:
         columns["in the typical series"] = [change(score.typical_ratio) for score in scores]
+    for heading in summary.measures(best):
+        columns[heading] = [summary.measures(score)[heading] for score in scores]
     first, *others = zip(*columns.values(), strict=True)
     rows = [[terminal.text(cell, "bold") for cell in first], *others]
     return terminal.table(rows, list(columns), right=range(1, len(columns)))

@@ -10,7 +10,7 @@ from bregman.forecasts.rows import Flags
 from bregman.forecasts.run import Run
 from bregman.forecasts.scoring import Evaluation
 from bregman.forecasts.scoring.breakdown import horizon_keys
-from bregman.forecasts.scoring.hindsight import Scoring
+from bregman.forecasts.scoring.hindsight import Hindsight, Scores
 from bregman.forecasts.summary.notes import notes_on
 from bregman.forecasts.table_types import TableT
 from bregman.tables.text import counted
@@ -91,25 +91,24 @@ class Combination(Generic[TableT]):
         }
         return by_series if schedule.several_series else by_series[schedule.labels[0]]
 
-    @cached_property
+    @property
     def scores(self) -> dict[str, float]:
         """Mean losses over this call's rows with an outcome; NaN if there is none.
 
         The keys are "combined", "mean", "median", and the two that need hindsight: "best_forecaster" and "best_mix".
-        Those two are chosen for each series and horizon, which flatters them where each has few rows, and they can
-        take longer than the run. `gain` and `scores_by` need no hindsight.
+        Those two are chosen for each series and horizon, which flatters them where each has few rows. They can
+        take longer than the run, so they are worked out only when they are read.
         """
-        count = sum(len(scoring.y) for scoring in self._scorings) or np.nan
-        return {key: sum(s.totals[key] for s in self._scorings) / count for key in self._scorings[0].totals}
+        return Scores(self._hindsight)
 
     def scores_by(self, by: str) -> Any:
-        """Score this call's rows for each series, horizon or forecaster.
+        """Score this call's rows for each series, horizon, forecaster or value of a context.
 
         Parameters
         ----------
-        by : {"series", "horizon", "forecaster"}
-            By series or horizon, the combined forecast is scored. By forecaster, each one is scored on the rows
-            that it gave, after three rows for "combined", "mean" and "median".
+        by : str
+            "series", "horizon" or a ``context`` column, by which the combined forecast is scored. Or "forecaster":
+            each is scored on the rows that it gave, after three rows for "combined", "mean" and "median".
 
         Returns
         -------
@@ -117,8 +116,9 @@ class Combination(Generic[TableT]):
             Of the input's library, or of Polars for arrays. After the keys come "rows", "rmse", "mae", "bias"
             (forecast less outcome), "availability" (the share of forecasts that were there), "loss" (the run's
             own, as a mean) and "ratio" (to the mean's RMSE under squared loss, and otherwise to its loss).
-            By horizon or forecaster, "series_ratio" is the geometric mean of that ratio over the series.
-            By series or horizon, each level adds columns such as "coverage-80" and "interval_score-80".
+            "series_ratio" is the geometric mean of that ratio over the series. Each ``level`` adds columns such
+            as "coverage-80" and "interval_score-80". Last come "wape", "total_ratio" (total forecast over total
+            outcome) and, with several quantiles, "wis" (the weighted interval score).
         """
         from bregman.forecasts.scoring.frames import scores_by
 
@@ -171,14 +171,11 @@ class Combination(Generic[TableT]):
         """
         if self.linearized:
             return self._run.outputs.regret
-        return sum(s.totals["combined"] - s.totals["best_mix"] for s in self._scorings)
+        return self._evaluation.losses[0] - self._hindsight.best_mix()
 
     @cached_property
     def bound(self) -> float | None:
-        """A bound on ``regret``, or None if none holds for this run.
-
-        That of "auto" includes a term measured on the run, so it is no promise in advance. The others are theorems.
-        """
+        """A proven bound on ``regret``, or None if none holds for this run."""
         bound = self._run.outputs.bound
         return bound if np.isfinite(bound) else None
 
@@ -226,14 +223,5 @@ class Combination(Generic[TableT]):
         return Evaluation(self._run)
 
     @cached_property
-    def _scorings(self) -> list[Scoring]:
-        """Each output's rows, in the order of their streams."""
-        run, schedule = self._run, self._run.schedule
-        run.outputs.check_input()
-        y = self._evaluation.y
-        order: Any = schedule.by_stream[0] if schedule.by_cutoff else slice(None)
-        starts = schedule.by_stream[1] if schedule.by_cutoff else schedule.starts
-        outputs = zip(schedule.X, run.predictions, schedule.options.loss_parts(), strict=True)
-        return [
-            Scoring(X[order], y[order], p[order], starts, loss, run.outputs.domain) for X, p, loss in outputs
-        ]
+    def _hindsight(self) -> Hindsight:
+        return Hindsight(self._evaluation)

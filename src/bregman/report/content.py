@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bregman.report.inputs import Certificate, Floats
+from bregman.report.summary import percent as percent
 from bregman.tables.text import counted, number
 
 if TYPE_CHECKING:
@@ -114,15 +115,6 @@ def paired(blocks: Sequence[Block]) -> list[Block]:
 def line_colour(index: int) -> str:
     """The colour of the subject, at 0, or of a baseline."""
     return BASELINES[(index - 1) % len(BASELINES)] if index else ACCENT
-
-
-def percent(share: float, signed: bool = False) -> str:
-    """A share as a percentage."""
-    if not np.isfinite(share):
-        return "n/a"
-    if abs(share) >= 100:
-        return f"{number(100 * share, 3)}%"
-    return f"{share:+z,.1%}" if signed else f"{share:z,.1%}"
 
 
 def regret_tile(certificate: Certificate) -> list[Tile]:

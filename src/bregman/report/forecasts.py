@@ -1,6 +1,6 @@
 """The content of a report on a combined forecast, in the order of a forecaster's questions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import replace
 from functools import partial
 
@@ -18,10 +18,9 @@ from bregman.report.content import (
     Heading,
     Members,
     Tile,
-    percent,
 )
-from bregman.report.inputs import Breakdown, Floats, ForecastReport, SeriesView
-from bregman.report.summary import RARE, Score, Summary, capital, change
+from bregman.report.inputs import Breakdown, Floats, ForecastReport, Groups, SeriesView
+from bregman.report.summary import RARE, Score, Summary, capital, change, percent
 from bregman.tables.columns import listing
 from bregman.tables.text import counted, number, shorten
 
@@ -73,7 +72,10 @@ def _tiles(summary: Summary, waiting: int) -> list[Tile]:
     ]
     if summary.comparisons and summary.rank(best) > 0:
         ratio = summary.rank(own) / summary.rank(best)
-        tiles.append(Tile("Against the best one", change(ratio), f"{shorten(best.name, 20)}, in hindsight"))
+        detail = f"{shorten(best.name, 20)}, in hindsight, {summary.bias_words(best)}"
+        tiles.append(Tile("Against the best one", change(ratio), detail))
+    if summary.amounts and summary.central in (None, 0.5):
+        tiles.append(Tile("WAPE", percent(own.wape), summary.bias_words(own)))
     if summary.series == 1 or not tiles:
         tiles.append(Tile(unit, number(own.error), f"over {counted(summary.scored, 'row')}"))
     elif not any(each.rows for each in summary.intervals):
@@ -109,7 +111,7 @@ def _ratio_chart(report: ForecastReport, title: str, parts: Breakdown, by: str) 
 
 def _worth(report: ForecastReport) -> list[Block]:
     summary = report.summary
-    answer = [summary.answer, *summary.verdict(), summary.advice]
+    answer = [summary.answer, *summary.verdict()]
     blocks: list[Block] = [Heading("Was combining worth it?", " ".join(answer)), *_series_charts(report)]
     return [*blocks, *_interval_grid(summary), *_quantile_grid(summary)]
 
@@ -208,7 +210,33 @@ def _where(report: ForecastReport) -> list[Block]:
         order = np.argsort(shares, kind="stable")
         blocks += _series_grid(report, "Series that gain most", order[shares[order] < 1])
         blocks += _series_grid(report, "Series that lose most", order[shares[order] > 1][::-1])
+    blocks += [_groups_grid(summary, groups) for groups in report.groups]
     return [Heading("Where did it help?"), *blocks] if blocks else []
+
+
+def _groups_grid(summary: Summary, groups: Groups) -> Grid:
+    """The groups that have a score. Of very many, those with the most rows."""
+    scored = np.flatnonzero(groups.rows)
+    listed = np.sort(scored[np.argsort(-np.array(groups.rows)[scored], kind="stable")[:_MOST_RANKED]])
+    against = [f"Against the {each.baseline}" for each in summary.comparisons[:1]]
+    rows = [
+        [
+            Cell(score.name),
+            Cell(f"{count:,}"),
+            Cell(number(score.error)),
+            *(_change(score.ratio) for _ in against),
+            *map(Cell, summary.measures(score).values()),
+        ]
+        for count, score in ((groups.rows[k], groups.scores[k]) for k in listed)
+    ]
+    header = [shorten(groups.name), "Rows", summary.unit, *against, *summary.measures(summary.combined)]
+    caption = "Changes are for the typical series." * (summary.series > 1)
+    caption += f" These are {len(rows)} of {len(scored):,}." * (len(rows) < len(scored))
+    return Grid(f"By {shorten(groups.name)}", header, rows, caption, fold=_fold(rows))
+
+
+def _fold(rows: Sized) -> int | None:
+    return _UNFOLDED if len(rows) > _UNFOLDED + 5 else None
 
 
 def _series_grid(report: ForecastReport, title: str, order: NDArray[np.intp]) -> list[Block]:
@@ -263,18 +291,19 @@ def _ranking(summary: Summary, members: Members) -> list[Block]:
             scores[k].name, colour="transparent" if weight is None else members.colours.get(k - 3, OTHERS)
         )
         share = Cell("") if weight is None else Cell(percent(weight), bar=weight / (members.means.max() or 1))
-        rows.append([name, *(cell(scores[k]) for cell in columns.values()), share])
+        measures = map(Cell, summary.measures(scores[k]).values())
+        rows.append([name, *(cell(scores[k]) for cell in columns.values()), *measures, share])
     caption = "The best first."
     if summary.fair_mean and summary.series > 1:
         caption += (
             f" Changes are in {summary.unit}, against the mean's. The typical series is the geometric mean."
         )
     caption += " A missing forecast counts as its row's mean." * gaps
-    if any(score.availability < RARE for score in scores):
-        caption += f" Those with under {RARE:.0%} of the forecasts come last."
+    if any(map(summary.is_idle, scores)):
+        caption += f" Those that give under {RARE:.0%} of the forecasts, or of the total outcome, come last."
     caption += f" These are {len(rows)} of {len(scores):,}." * (len(rows) < len(scores))
-    fold = _UNFOLDED if len(rows) > _UNFOLDED + 5 else None
-    grid = Grid("Ranking", ["Forecast", *columns, "Mean weight"], rows, caption, order.index(0), fold=fold)
+    header = ["Forecast", *columns, *summary.measures(summary.combined), "Mean weight"]
+    grid = Grid("Ranking", header, rows, caption, order.index(0), fold=_fold(rows))
     if not summary.fair_mean:
         return [grid]
     top = [k for place, k in enumerate(order) if k != 1 and (place < 11 or k == 0)]

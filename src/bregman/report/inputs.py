@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bregman.report.summary import Summary
+from bregman.report.summary import Score, Summary
 
 Floats = NDArray[np.float64]
 
@@ -22,14 +22,11 @@ class Certificate:
     regret, bound : float or None
     remark : str
         A sentence or two: what the regret is measured against and, if there is no bound, why.
-    proven : bool
-        Whether the bound is a theorem that could have been stated before the run.
     """
 
     regret: float | None = None
     bound: float | None = None
     remark: str = ""
-    proven: bool = True
 
 
 class Band(NamedTuple):
@@ -84,6 +81,14 @@ class Breakdown(NamedTuple):
     ratios: Floats
 
 
+class Groups(NamedTuple):
+    """The combined forecast's scores in each group of rows, such as the values of a context column."""
+
+    name: str
+    rows: Sequence[int]
+    scores: Sequence[Score]
+
+
 class Upcoming(NamedTuple):
     """The first few of ``total`` latest forecasts that have no outcome yet. ``keys`` are columns of text."""
 
@@ -103,6 +108,7 @@ class ForecastReport:
     examples : sequence of SeriesView
         The series to draw.
     by_period, by_horizon, by_series : Breakdown
+    groups : sequence of Groups
     horizon_unit : str
         What horizons count, if they are lengths of time.
     times, weights : ndarray of shape (n,) and (n, d)
@@ -128,6 +134,7 @@ class ForecastReport:
     by_horizon: Breakdown
     horizon_unit: str = ""
     by_series: Breakdown
+    groups: Sequence[Groups] = ()
     times: NDArray[Any]
     weights: Floats
     series: int = 1

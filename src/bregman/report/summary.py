@@ -12,13 +12,19 @@ _USUAL_QUANTILES = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)
 
 
 class Score(NamedTuple):
-    """One forecast's error, and that as a share of the mean's: over all rows, and in the typical series."""
+    """One forecast's error, and that as a share of the mean's: over all rows, and in the typical series.
+
+    ``total`` is the total forecast over the total outcome, and ``bias`` the mean of the forecast less the outcome.
+    """
 
     name: str
     error: float
     ratio: float
     typical_ratio: float
-    availability: float = 1.0
+    availability: float
+    wape: float
+    total: float
+    bias: float
 
 
 class Comparison(NamedTuple):
@@ -76,8 +82,10 @@ class Summary:
         Forecasters that were expected in this run and gave nothing, and those that have long given nothing.
     spoilt_mean : bool
         Whether some forecasts are so far off that a gain over their mean would say nothing.
-    advice : str
-        What might do better.
+    amounts : bool
+        Whether outcomes are mostly positive, so that shares of their total mean something.
+    central : float or None
+        The quantile whose WAPE and bias are shown.
     """
 
     rows: int
@@ -98,7 +106,8 @@ class Summary:
     absent: Sequence[str] = ()
     gone: Sequence[str] = ()
     spoilt_mean: bool = False
-    advice: str = ""
+    amounts: bool = False
+    central: float | None = None
 
     @property
     def fair_mean(self) -> bool:
@@ -110,8 +119,26 @@ class Summary:
         return score.typical_ratio if self.series > 1 and math.isfinite(score.typical_ratio) else score.error
 
     def place(self, score: Score) -> tuple[bool, float]:
-        """The order of a ranking. One that is nearly always missing comes last, since its score is the mean's."""
-        return score.availability < RARE, self.rank(score)
+        """The order of a ranking."""
+        return self.is_idle(score), self.rank(score)
+
+    def is_idle(self, score: Score) -> bool:
+        """Whether a forecaster nearly always gives nothing, or zero. Neither makes it the best, whatever it scores."""
+        empty = self.amounts and self.central is None and abs(score.total) < RARE
+        return score is not self.combined and (score.availability < RARE or empty)
+
+    def measures(self, score: Score) -> dict[str, str]:
+        """The figures that planners ask for, by heading."""
+        of = "" if self.central is None else f" at {self.central:g}"
+        if not self.amounts:
+            return {f"Bias{of}": "+" * (score.bias > 0) + number(score.bias, 3)}
+        return {f"WAPE{of}": percent(score.wape), f"Forecast/outcome{of}": percent(score.total)}
+
+    def bias_words(self, score: Score) -> str:
+        """A forecast's bias, in a few words."""
+        if self.amounts:
+            return f"forecasts {percent(score.total)} of the total"
+        return f"is {number(abs(score.bias), 3)} too {'high' if score.bias > 0 else 'low'} on average"
 
     @property
     def best(self) -> Score:
@@ -180,6 +207,15 @@ def change(ratio: float) -> str:
     if math.isnan(ratio):
         return "n/a"
     return f"{ratio - 1:+z.1%}" if ratio < 10 else f"{number(ratio, 3)}x"
+
+
+def percent(share: float, signed: bool = False) -> str:
+    """A share as a percentage."""
+    if not math.isfinite(share):
+        return "n/a"
+    if abs(share) >= 100:
+        return f"{number(100 * share, 3)}%"
+    return f"{share:+z,.1%}" if signed else f"{share:z,.1%}"
 
 
 def capital(text: str) -> str:

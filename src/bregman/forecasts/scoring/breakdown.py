@@ -1,11 +1,10 @@
-"""Scores by series, horizon or forecaster, as columns."""
+"""Scores by forecaster, or by any grouping of the rows, as columns."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bregman import losses
 from bregman.checks import Array
 from bregman.forecasts.schedule import Schedule
 from bregman.forecasts.schedule.horizons import are_lengths
@@ -18,48 +17,26 @@ from bregman.forecasts.scoring.totals import (
     MEAN,
     MEAN_PRESENT,
     OWN,
-    ErrorTotals,
-    add_up,
+    ErrorSums,
 )
 
 Columns = dict[str, NDArray[Any]]
 
 
-def by_group(evaluation: Evaluation, group: NDArray[Any], count: int) -> Columns:
-    """The combined forecast's scores in each of ``count`` groups. ``group`` is each row's."""
-    totals, schedule = evaluation.totals, evaluation.schedule
+class Grouping(NamedTuple):
+    """The groups' ``keys``, and each row's ``group`` as a place among them."""
 
-    def summed(values: NDArray[Any]) -> Array:
-        return np.bincount(group, values, count).astype(float)
+    keys: Any
+    group: NDArray[Any]
 
-    def mean(values: Array) -> Array:
-        known = ~np.isnan(values)
-        return np.asarray(summed(np.where(known, values, 0)) / summed(known))
-
-    error = evaluation.run.predictions[central_output(evaluation)] - evaluation.y
-    own, scored = summed(totals.by_row[COMBINED]), summed(totals.scored)
-    with np.errstate(all="ignore"):
-        columns = {
-            "rows": summed(totals.scored > 0).astype(np.int64),
-            "rmse": mean(error**2) ** 0.5,
-            "mae": mean(np.abs(error)),
-            "bias": mean(error),
-            "availability": summed(totals.forecasts) / (scored * len(schedule.names)),
-            "loss": own / scored,
-            "ratio": gain.ratio(own, summed(totals.by_row[MEAN])) ** evaluation.power,
-        }
-        for level, measures in evaluation.interval_rows.items():
-            columns[f"coverage-{level:g}"] = mean(measures["coverage"])
-            columns[f"interval_score-{level:g}"] = mean(measures["score"])
-    return columns
+    def sums(self, values: NDArray[Any]) -> Array:
+        """The sum of each group's values."""
+        return np.bincount(self.group, values, len(self.keys)).astype(float)
 
 
-def by_horizon(evaluation: Evaluation) -> Columns:
-    """`by_group` for each horizon, with the geometric mean over series of the ratio."""
-    count = len(evaluation.schedule.horizon_labels)
-    columns = by_group(evaluation, evaluation.schedule.rows.horizon, count)
-    own, mean, _ = losses_by_horizon(evaluation)
-    return columns | {"series_ratio": gain.typical_ratio(own, mean) ** evaluation.power}
+def horizons(schedule: Schedule) -> Grouping:
+    """The rows by horizon."""
+    return Grouping(horizon_keys(schedule), schedule.rows.horizon)
 
 
 def horizon_keys(schedule: Schedule) -> NDArray[Any]:
@@ -68,46 +45,84 @@ def horizon_keys(schedule: Schedule) -> NDArray[Any]:
     return labels.astype("timedelta64[us]") if are_lengths(labels, schedule.panel.clock) else labels
 
 
-def losses_by_horizon(evaluation: Evaluation) -> Array:
-    """The losses of the combined forecast, the mean and the median, by series and horizon."""
-    rows, shape = (
-        evaluation.schedule.rows,
-        (len(evaluation.schedule.series), len(evaluation.schedule.horizon_labels)),
-    )
-    cells = rows.series.astype(np.int64) * shape[1] + rows.horizon
-    sums = [np.bincount(cells, each, shape[0] * shape[1]) for each in evaluation.totals.by_row]
-    return np.reshape(sums, (3, *shape)).astype(float)
+def context_values(schedule: Schedule, column: str) -> Grouping:
+    """The rows by their value in a context column. Rows of earlier calls have none."""
+    values = schedule.panel.context[column].extend_constant(None, 1).gather(schedule.rows.source)
+    keys = values.unique().sort(nulls_last=True)
+    return Grouping(keys, (values.rank("dense") - 1).fill_null(len(keys) - 1).to_numpy())
 
 
+@np.errstate(all="ignore")
+def by_group(evaluation: Evaluation, grouping: Grouping, *, typical: bool = True) -> Columns:
+    """The combined forecast's scores in each group. ``typical`` adds the ratio in the typical series."""
+    totals, summed = evaluation.totals, grouping.sums
+
+    def mean(values: Array) -> Array:
+        known = ~np.isnan(values)
+        return np.asarray(summed(np.where(known, values, 0)) / summed(known))
+
+    errors = evaluation.run.predictions[evaluation.central] - evaluation.y
+    known = ~np.isnan(errors)
+    errors, y = np.where(known, errors, 0), np.where(known, evaluation.y, 0)
+    sums = ErrorSums(*map(summed, (known, errors, np.abs(errors), errors**2, y, np.abs(y))))
+    own, scored = summed(totals.by_row[COMBINED]), summed(totals.scored)
+    columns = {
+        "availability": summed(totals.forecasts) / (scored * len(evaluation.schedule.names)),
+        "loss": own / scored,
+        "ratio": gain.ratio(own, summed(totals.by_row[MEAN])) ** evaluation.power,
+    }
+    if typical:
+        columns["series_ratio"] = typical_ratios(evaluation, grouping)[COMBINED]
+    for level, measures in evaluation.interval_rows.items():
+        columns[f"coverage-{level:g}"] = mean(measures["coverage"])
+        columns[f"interval_score-{level:g}"] = mean(measures["score"])
+    return _with_errors(evaluation, sums, columns)
+
+
+@np.errstate(all="ignore")
+def typical_ratios(evaluation: Evaluation, grouping: Grouping, baseline: int = MEAN) -> Array:
+    """In each group's typical series, the combined, mean and median errors as shares of a baseline's."""
+    schedule, count = evaluation.schedule, len(grouping.keys)
+    cell = schedule.rows.series.astype(np.int64) * count + grouping.group
+    if len(schedule.series) * count > len(cell):
+        cells, cell = np.unique(cell, return_inverse=True)
+    else:
+        cells = np.arange(len(schedule.series) * count)
+    losses = np.array([Grouping(cells, cell).sums(each) for each in evaluation.totals.by_row])
+    summed = Grouping(grouping.keys, cells % count).sums
+    logs = gain.log_ratio(losses, losses[baseline])
+    return np.exp([evaluation.power * summed(np.nan_to_num(each)) / summed(~np.isnan(each)) for each in logs])
+
+
+@np.errstate(all="ignore")
 def by_forecaster(evaluation: Evaluation) -> Columns:
     """The scores of the combined forecast, the mean, the median and each forecaster, on the rows that it gave."""
-    run, totals, output = evaluation.run, evaluation.totals, central_output(evaluation)
-
-    def under(loss: str, quantile: float | None = None) -> ErrorTotals:
-        return add_up(run.schedule, run.predictions, evaluation.y, [(output, losses.resolve(loss, quantile))])
-
-    def counts(totals: ErrorTotals) -> Array:
-        return np.append([totals.scored.sum()] * 3, totals.by_forecaster[:, FORECASTS].sum(axis=0))
-
-    def means(totals: ErrorTotals) -> Array:
-        sums: Array = np.append(totals.by_row.sum(axis=1), totals.by_forecaster[:, OWN].sum(axis=0))
-        return sums / counts(totals)
-
+    totals = evaluation.totals
+    counts = np.append([evaluation.scored] * 3, totals.by_forecaster[:, FORECASTS].sum(axis=0))
     own = np.hstack([evaluation.by_series[:, :3], totals.by_forecaster[:, OWN]])
     mean = np.hstack([evaluation.by_series[:, [MEAN] * 3], totals.by_forecaster[:, MEAN_PRESENT]])
-    squared = under("squared")
-    with np.errstate(all="ignore"):
-        return {
-            "rows": counts(squared).astype(np.int64),
-            "rmse": means(squared) ** 0.5,
-            "mae": means(under("absolute")),
-            # These two pinball losses differ by half the signed error.
-            "bias": 2 * (means(under("pinball", 0.25)) - means(under("pinball", 0.75))),
-            "availability": counts(totals) / totals.scored.sum(),
-            "loss": means(totals),
-            "ratio": gain.total_ratio(own, mean) ** evaluation.power,
-            "series_ratio": gain.typical_ratio(own, mean) ** evaluation.power,
-        }
+    columns = {
+        "availability": counts / evaluation.scored,
+        "loss": own.sum(axis=0) / counts,
+        "ratio": gain.total_ratio(own, mean) ** evaluation.power,
+        "series_ratio": gain.typical_ratio(own, mean) ** evaluation.power,
+    }
+    return _with_errors(evaluation, ErrorSums(*totals.errors), columns)
+
+
+def _with_errors(evaluation: Evaluation, sums: ErrorSums, columns: Columns) -> Columns:
+    """``columns``, between the plain measures of error and those that planners ask for."""
+    columns = {
+        "rows": sums.rows.astype(np.int64),
+        "rmse": (sums.squared / sums.rows) ** 0.5,
+        "mae": sums.absolute / sums.rows,
+        "bias": sums.signed / sums.rows,
+        **columns,
+        "wape": sums.absolute / np.where(sums.absolute_outcomes, sums.absolute_outcomes, np.nan),
+        "total_ratio": 1 + sums.signed / np.where(sums.outcomes, sums.outcomes, np.nan),
+    }
+    # Over the median and the ends of central intervals, the weighted interval score is twice the mean pinball loss.
+    return columns | ({"wis": 2 * columns["loss"]} if len(evaluation.run.predictions) > 1 else {})
 
 
 def row_names(forecasters: list[str]) -> list[str]:
@@ -116,8 +131,3 @@ def row_names(forecasters: list[str]) -> list[str]:
         *(f"({name})" if name in forecasters else name for name in ("combined", *BASELINES)),
         *forecasters,
     ]
-
-
-def central_output(evaluation: Evaluation) -> int:
-    """The output that stands for the point forecast: the quantile nearest to the median."""
-    return int(np.abs(np.array(evaluation.schedule.options.quantiles or [0.5]) - 0.5).argmin())

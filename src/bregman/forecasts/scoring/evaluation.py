@@ -44,7 +44,9 @@ class Evaluation:
     y : ndarray
         The outcomes of those rows.
     power : float
-        A mean loss to this power is the error that people are shown: the RMSE, or the mean loss itself.
+        A ratio of losses to this power is the ratio of the errors that people are shown.
+    central : int
+        The output that stands for the point forecast: the quantile nearest to the median.
     """
 
     def __init__(self, run: Run) -> None:
@@ -55,13 +57,25 @@ class Evaluation:
             self.counted |= np.isin(rows.series, rows.series[self.counted]) & ~np.isnan(rows.y)
         self.y = np.where(self.counted, rows.y, np.nan) if len(run.schedule.held) else rows.y
         self.power = 0.5 if run.schedule.options.loss == "squared" else 1.0
+        self.central = int(np.abs(np.array(run.schedule.options.quantiles or [0.5]) - 0.5).argmin())
 
     @cached_property
     def totals(self) -> ErrorTotals:
         """Under the run's own loss."""
         self.run.outputs.check_input()
-        losses = list(enumerate(self.schedule.options.loss_parts()))
-        return add_up(self.schedule, self.run.predictions, self.y, losses)
+        schedule, losses = self.schedule, self.schedule.options.loss_parts()
+        return add_up(schedule.read, self.run.predictions, self.y, schedule.starts, losses, self.central)
+
+    @cached_property
+    def scored(self) -> int:
+        """How many predictions were scored, with each quantile as one."""
+        return int(self.totals.scored.sum())
+
+    @cached_property
+    def losses(self) -> list[float]:
+        """The total losses of the combined forecast, the mean and the median."""
+        with np.errstate(over="ignore"):
+            return [float(each.sum()) for each in self.totals.by_row]
 
     @cached_property
     def windows(self) -> Windows:
@@ -110,10 +124,11 @@ class Evaluation:
         """Whether comparisons should lead with the geometric mean over series."""
         return len(self.scored_series) > 1
 
-    def error(self, total: Array, count: Array | int) -> Array:
-        """Total losses as the errors that people are shown."""
+    def error(self, total: Array | float, count: Array | int) -> Array:
+        """Total losses as the errors that people are shown: the RMSE, the weighted interval score or the mean loss."""
+        factor = 2 if len(self.run.predictions) > 1 else 1
         with np.errstate(all="ignore"):
-            return np.asarray((total / np.where(count, count, np.nan)) ** self.power)
+            return np.asarray((factor * total / np.where(count, count, np.nan)) ** self.power)
 
     def gains(self, *, typical: bool = False) -> dict[str, dict[str, float]]:
         """The share of each baseline's loss that the combined forecast saved."""

@@ -12,23 +12,27 @@ from bregman.forecasts.scoring.evaluation import Evaluation
 
 
 def scores_by(evaluation: Evaluation, by: str) -> Any:
-    """One row for each series or horizon that the call sent, or for each forecaster."""
+    """One row for each series, horizon or value of a context that the call sent, or for each forecaster."""
     schedule, panel = evaluation.schedule, evaluation.schedule.panel
     sent = schedule.rows.source >= 0
     if checks.choice(by, "breakdown", ("series", "horizon", "forecaster")) == "series":
-        columns = breakdown.by_group(evaluation, schedule.rows.series, len(schedule.series))
+        grouping = breakdown.Grouping(schedule.labels, schedule.rows.series)
+        columns = breakdown.by_group(evaluation, grouping, typical=False)
         shown, first = np.unique(schedule.rows.series[sent], return_index=True)
         keys = panel.keys
         keys = keys[schedule.rows.source[sent][first]] if keys.width else pl.DataFrame({"series": shown})
-    elif by == "horizon":
-        columns, labels = breakdown.by_horizon(evaluation), breakdown.horizon_keys(schedule)
-        shown = np.unique(schedule.rows.horizon[evaluation.counted])
-        shown = shown[np.argsort(labels[shown])]
-        keys = pl.DataFrame({"horizon": labels[shown]})
-    else:
+    elif by == "forecaster":
         columns = breakdown.by_forecaster(evaluation)
         keys = pl.DataFrame({"forecaster": breakdown.row_names(schedule.names)})
         shown = np.arange(len(keys))
+    else:
+        grouping = breakdown.horizons(schedule) if by == "horizon" else breakdown.context_values(schedule, by)
+        columns, shown = (
+            breakdown.by_group(evaluation, grouping),
+            np.unique(grouping.group[evaluation.counted]),
+        )
+        shown = shown[np.argsort(grouping.keys[shown])] if by == "horizon" else shown
+        keys = pl.DataFrame({by: grouping.keys[shown]})
     scores = (pl.Series(name, values[shown], nan_to_null=True) for name, values in columns.items())
     table = pl.DataFrame(
         [*(key.alias(f"{key.name}_key") if key.name in columns else key for key in keys), *scores]

@@ -53,10 +53,14 @@ def total_ratio(own: Array, baseline: Array) -> Array:
 
 def typical_ratio(own: Array, baseline: Array) -> Array:
     """The geometric mean over series of each one's ratio, which a large series cannot dominate."""
-    logs = np.log(ratio(own, baseline).clip(1 / _LARGEST_RATIO, _LARGEST_RATIO))
-    counted = ~np.isnan(logs) & ((own > 0) | (baseline > 0))
+    logs = log_ratio(own, baseline)
     with np.errstate(invalid="ignore"):
-        return np.asarray(np.exp(np.sum(logs, axis=0, where=counted) / counted.sum(axis=0)))
+        return np.asarray(np.exp(np.nansum(logs, axis=0) / (~np.isnan(logs)).sum(axis=0)))
+
+
+def log_ratio(own: Array, baseline: Array) -> Array:
+    """What one series adds to a geometric mean, or NaN for nothing."""
+    return np.asarray(np.log(ratio(own, baseline).clip(1 / _LARGEST_RATIO, _LARGEST_RATIO)))
 
 
 def ratio(own: Array, baseline: Array) -> Array:

@@ -9,8 +9,8 @@ import numpy as np
 from bregman.forecasts.panel.roles import Key, parts
 from bregman.forecasts.schedule import Schedule
 from bregman.forecasts.scoring import Evaluation
-from bregman.forecasts.scoring.breakdown import row_names
-from bregman.forecasts.scoring.totals import BASELINES, FORECASTS, MEAN, MEDIAN
+from bregman.forecasts.scoring.breakdown import by_forecaster, row_names
+from bregman.forecasts.scoring.totals import BASELINES, COMBINED, MEAN, MEDIAN, ErrorSums
 from bregman.report.inputs import Certificate
 from bregman.report.summary import Comparison, Coverage, Score, Summary
 from bregman.tables.columns import listing
@@ -26,21 +26,18 @@ _SPOILT = 100.0
 # loss without a compiled solver, a stream costs as much as this many forecasts.
 _QUICK_FORECASTS, _QUICK_FORECASTERS, _SLOW_STREAM = 1_000_000, 100, 20_000
 _COMPILED_LOSSES = ("squared", "absolute", "pinball", "percentage")
-# The method "pooled" is suggested from this many series on, if each stream had fewer outcomes than this.
-_MANY_SERIES, _FEW_OUTCOMES = 10, 30
 
 
 def summarize(result: "Combination") -> Summary:
     """The findings."""
     evaluation, run = result._evaluation, result._run
     schedule, totals = run.schedule, evaluation.totals
-    count = int(totals.scored.sum())
-    given = np.append([count] * 3, totals.by_forecaster[:, FORECASTS].sum(axis=0))
+    columns, sums = by_forecaster(evaluation), ErrorSums(*totals.errors[:, COMBINED])
     figures = [
-        evaluation.error(evaluation.by_series.sum(axis=0), count),
+        evaluation.error(evaluation.by_series.sum(axis=0), evaluation.scored),
         evaluation.ratios(),
         evaluation.ratios(typical=True),
-        given / max(count, 1),
+        *(columns[name] for name in ("availability", "wape", "total_ratio", "bias")),
     ]
     names = row_names(schedule.names)
     combined, mean, median, *forecasters = map(Score, names, *(column.tolist() for column in figures))
@@ -71,12 +68,15 @@ def summarize(result: "Combination") -> Summary:
         absent=run.absent,
         gone=[name for name, left in zip(schedule.names, gone, strict=True) if left],
         spoilt_mean=_spoilt(evaluation),
-        advice=_advice(evaluation),
+        amounts=bool(sums.outcomes > sums.absolute_outcomes / 2),
+        central=schedule.options.quantiles[evaluation.central] if schedule.options.quantiles else None,
     )
 
 
 def _unit(schedule: Schedule) -> str:
     loss = schedule.options.loss
+    if len(schedule.options.loss_parts()) > 1:
+        return "weighted interval score"
     return _UNITS.get(loss, f"{loss} loss") if isinstance(loss, str) else "mean loss"
 
 
@@ -100,26 +100,6 @@ def _spoilt(evaluation: Evaluation) -> bool:
 def leading_baseline(comparisons: Sequence[Comparison]) -> int:
     """Its place among the combined forecast, the mean and the median."""
     return MEDIAN if comparisons and comparisons[0].baseline == "median" else MEAN
-
-
-def _advice(evaluation: Evaluation) -> str:
-    schedule, series = evaluation.schedule, len(evaluation.scored_series)
-    if (
-        schedule.options.method != "auto"
-        or schedule.resumed
-        or schedule.panel.time is None
-        or series < _MANY_SERIES
-    ):
-        return ""
-    each = (
-        np.count_nonzero(evaluation.totals.scored) / schedule.series.horizons[evaluation.scored_series].sum()
-    )
-    if each >= _FEW_OUTCOMES or not isinstance(schedule.options.loss, str):
-        return ""
-    outcomes = counted(max(round(each), 1), "outcome")
-    return (
-        f"Each set of weights here learns from about {outcomes}, so the method pooled is likely to do better."
-    )
 
 
 def facts(schedule: Schedule) -> dict[str, str]:
@@ -168,8 +148,11 @@ def regret_is_quick(schedule: Schedule) -> bool:
 def certificate(result: "Combination") -> Certificate:
     """The regret, its bound, and what they mean for this run. It is empty where it would be slow or idle."""
     schedule, outputs = result._run.schedule, result._run.outputs
-    method = schedule.options.method
-    if method == "pooled" or not regret_is_quick(schedule) or math.isnan(result.regret):
+    if (
+        schedule.options.method in ("auto", "pooled")
+        or not regret_is_quick(schedule)
+        or math.isnan(result.regret)
+    ):
         return Certificate()
     if result.linearized:
         span = ", since the state began" if schedule.resumed else ""
@@ -177,13 +160,11 @@ def certificate(result: "Combination") -> Certificate:
     else:
         loss = "squared loss" if schedule.options.loss == "squared" else "loss"
         each = ", fitted to each series and horizon" * bool(schedule.first_streams[-1] > 1)
-        error = f"{_unit(schedule)} {number(result.scores['best_mix'] ** result._evaluation.power)}"
+        error = f"{_unit(schedule)} {number(float(result._evaluation.error(result.scores['best_mix'], 1)))}"
         remark = f"Regret is the total {loss} less that of the best fixed mix in hindsight{each} ({error})."
     if result.bound is None:
         remark += f" There is no bound: {outputs.no_bound_reason or 'none is known for this method'}."
-    elif method == "auto":
-        remark += " The bound includes a term measured on this run, so it is no promise in advance."
-    return Certificate(result.regret, result.bound, remark, proven=method != "auto")
+    return Certificate(result.regret, result.bound, remark)
 
 
 def figures(result: "Combination") -> dict[str, Any]:

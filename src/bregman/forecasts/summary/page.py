@@ -10,11 +10,12 @@ from bregman.checks import Array
 from bregman.forecasts.clock import show_time, zone_of
 from bregman.forecasts.panel import Panel
 from bregman.forecasts.rows import Indices
-from bregman.forecasts.scoring import Evaluation, gain
-from bregman.forecasts.scoring.breakdown import central_output, horizon_keys, losses_by_horizon
+from bregman.forecasts.scoring import Evaluation, breakdown, gain
+from bregman.forecasts.scoring.breakdown import Grouping, horizon_keys
 from bregman.forecasts.scoring.totals import COMBINED
 from bregman.forecasts.summary import findings
-from bregman.report.inputs import Band, Breakdown, ForecastReport, SeriesView, Upcoming
+from bregman.report.inputs import Band, Breakdown, ForecastReport, Groups, SeriesView, Upcoming
+from bregman.report.summary import Score
 
 if TYPE_CHECKING:
     from bregman.forecasts.result import Combination
@@ -99,40 +100,43 @@ def _made(evaluation: Evaluation) -> NDArray[Any]:
     return schedule.rows.cutoff + schedule.lag if schedule.by_cutoff else schedule.rows.time
 
 
-def _breakdown(evaluation: Evaluation, keys: Any, losses: Array, counts: Array, baseline: int) -> Breakdown:
-    """From the three losses by series and key, and each key's number of scored predictions."""
-    compare = gain.typical_ratio if evaluation.typical else gain.total_ratio
-    ratios = np.array([compare(each, losses[baseline]) for each in losses]) ** evaluation.power
-    return Breakdown(keys, evaluation.error(losses.sum(axis=1), counts), ratios)
+def _breakdown(evaluation: Evaluation, grouping: Grouping, baseline: int) -> Breakdown:
+    losses = np.array([grouping.sums(each) for each in evaluation.totals.by_row])
+    errors = evaluation.error(losses, grouping.sums(evaluation.totals.scored))
+    if evaluation.typical:
+        return Breakdown(grouping.keys, errors, breakdown.typical_ratios(evaluation, grouping, baseline))
+    return Breakdown(grouping.keys, errors, gain.ratio(losses, losses[baseline]) ** evaluation.power)
 
 
 def _by_horizon(evaluation: Evaluation, baseline: int) -> Breakdown:
-    schedule = evaluation.schedule
-    labels, rows = _in_units(horizon_keys(schedule))[0], schedule.rows
-    counts = np.bincount(rows.horizon, evaluation.totals.scored, len(labels)).astype(float)
-    order = np.argsort(labels)
-    order = order[np.bincount(rows.horizon, minlength=len(labels))[order] > 0]
-    return _breakdown(
-        evaluation, labels[order], losses_by_horizon(evaluation)[..., order], counts[order], baseline
-    )
+    grouping = breakdown.horizons(evaluation.schedule)
+    keys, errors, ratios = _breakdown(evaluation, grouping, baseline)
+    order = np.argsort(keys)
+    order = order[np.bincount(grouping.group, minlength=len(keys))[order] > 0]
+    return Breakdown(_in_units(keys)[0][order], errors[:, order], ratios[:, order])
 
 
 def _by_period(evaluation: Evaluation, baseline: int) -> Breakdown:
-    windows, scored, made = evaluation.windows, evaluation.totals.scored, _made(evaluation)
-    moments, position = np.unique(made[windows.first], return_inverse=True)
-    series = len(evaluation.schedule.series)
-    count = min(len(moments), _PERIODS, max(int(np.count_nonzero(scored)) // _PERIOD_ROWS, 1))
-    period = np.arange(len(moments)) * count // max(len(moments), 1)
-    cells = windows.series * count + period[position]
-    losses = np.array(
-        [np.bincount(cells, each, series * count).reshape(series, count) for each in windows.losses], float
+    made = _made(evaluation)
+    moments = np.unique(made[evaluation.windows.first] if evaluation.scored else made[:1])
+    count = min(
+        len(moments), _PERIODS, max(int(np.count_nonzero(evaluation.totals.scored)) // _PERIOD_ROWS, 1)
     )
-    counts = np.bincount(period[position], np.add.reduceat(scored, windows.first), count).astype(float)
-    edges = np.searchsorted(period, np.arange(count + 1))
-    middles = (edges[:-1] + edges[1:] - 1) // 2
-    return _breakdown(
-        evaluation, _times(evaluation.schedule.panel, moments[middles]), losses, counts, baseline
-    )
+    edges = np.searchsorted(np.arange(len(moments)) * count // max(len(moments), 1), np.arange(count + 1))
+    middles = _times(evaluation.schedule.panel, moments[(edges[:-1] + edges[1:] - 1) // 2])
+    period = np.searchsorted(moments[edges[1:-1]], made, side="right")
+    return _breakdown(evaluation, Grouping(middles, period), baseline)
+
+
+def _groups(evaluation: Evaluation, name: str, grouping: Grouping, baseline: int) -> Groups:
+    keys, errors, ratios = _breakdown(evaluation, grouping, baseline)
+    columns = breakdown.by_group(evaluation, grouping, typical=False)
+    figures = errors[COMBINED], ratios[COMBINED], *(columns[key] for key in ("wape", "total_ratio", "bias"))
+    scores = [
+        Score("(none)" if key is None else key, error, ratio, ratio, 1, *rest)
+        for key, (error, ratio, *rest) in zip(keys, np.transpose(figures).tolist(), strict=True)
+    ]
+    return Groups(name, columns["rows"].tolist(), scores)
 
 
 def _by_series(evaluation: Evaluation, baseline: int) -> Breakdown:
@@ -200,7 +204,7 @@ def _band_name(low: float, high: float) -> str:
 
 
 def _view(evaluation: Evaluation, shown: Indices, series: int, reason: str) -> SeriesView:
-    schedule, output = evaluation.schedule, central_output(evaluation)
+    schedule, output = evaluation.schedule, evaluation.central
     rows, label = shown[schedule.rows.series[shown] == series], schedule.labels[series]
     quantiles = schedule.options.quantiles
     return SeriesView(
@@ -227,5 +231,5 @@ def _upcoming(evaluation: Evaluation, shown: Indices) -> Upcoming:
     keys["Row" if schedule.panel.time is None else "Time"] = _texts(
         schedule.panel, schedule.rows.time[listed]
     )
-    predictions = evaluation.run.predictions[central_output(evaluation), listed]
+    predictions = evaluation.run.predictions[evaluation.central, listed]
     return Upcoming(len(waiting), keys, predictions, _bands(evaluation, listed))
