@@ -41,7 +41,13 @@ def test_the_summary_names_the_columns_the_baselines_and_the_bound(run):
     assert "Not used 'source'" in words
     assert f"Combined {result.scores['combined'] ** 0.5:.5g}" in words
     assert f"Mean {np.sqrt(((CO2[:, 2:].mean_horizontal() - CO2['y']) ** 2).mean()):.5g}" in words
-    for text in "Median", "Best forecaster (autoregression)", "WAPE", "Next weights autoregression":
+    for text in (
+        "Median",
+        "Best forecaster (autoregression)",
+        "WAPE",
+        "earlier times",
+        "Next weights autoregression",
+    ):
         assert text in words
     assert "Regret" not in words
     result = bg.combine(CO2, method="mlpoly")

@@ -56,6 +56,18 @@ def test_worked_scores_by_forecaster():
     assert scores["bias"][3] == pytest.approx(-0.75)
 
 
+def test_worked_scores_by_a_context():
+    table = WORKED.with_columns(offer=pl.Series(["sale", None, "sale", "ad", "new"]))
+    scores = bg.combine(table, method="median", context="offer").scores_by("offer")
+    assert scores.select("offer", "rows", "bias", "wape", "total_ratio").rows() == [
+        ("ad", 1, 0, 0, 1),
+        ("new", 0, None, None, None),
+        pytest.approx(("sale", 2, 1.5, 0.1, 1.1)),
+        pytest.approx((None, 1, -1, 0.1, 0.9)),
+    ]
+    assert scores["series_ratio"][2] == pytest.approx(0.5**0.5)
+
+
 def test_scores_come_in_the_callers_library_with_its_own_keys():
     frame = pd.DataFrame(WORKED.rename({"a": "mean"}).to_dict(as_series=False)).assign(rows=7)
     result = bg.combine(frame, series=["rows", "unique_id"])

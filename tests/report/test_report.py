@@ -122,6 +122,11 @@ def test_only_a_method_with_a_theorem_shows_a_bound(rng):
     assert "Proven bound" in report.page(forecasts(rng, options={"method": "mlpoly"}))
 
 
+def test_a_context_has_a_table():
+    given = describe(bg.combine(WORKED.with_columns(sale=pl.col("ds") == 1), method="median", context="sale"))
+    assert table(given, "By sale")[1] == ["1", "2", "2.9155", "+0.0%", "12.5%", "112.5%"]
+
+
 def test_the_best_forecaster_is_named_with_its_bias():
     tiles = report._content(describe(bg.combine(WORKED, method="median"))).tiles
     details = {tile.label: tile.detail for tile in tiles}

@@ -74,8 +74,9 @@ class Evaluation:
     @cached_property
     def losses(self) -> list[float]:
         """The total losses of the combined forecast, the mean and the median."""
+        scored = self.totals.scored > 0
         with np.errstate(over="ignore"):
-            return [float(each.sum()) for each in self.totals.by_row]
+            return [float(each[scored].sum()) for each in self.totals.by_row]
 
     @cached_property
     def windows(self) -> Windows:

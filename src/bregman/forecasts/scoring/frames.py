@@ -15,7 +15,7 @@ def scores_by(evaluation: Evaluation, by: str) -> Any:
     """One row for each series, horizon or value of a context that the call sent, or for each forecaster."""
     schedule, panel = evaluation.schedule, evaluation.schedule.panel
     sent = schedule.rows.source >= 0
-    if checks.choice(by, "breakdown", ("series", "horizon", "forecaster")) == "series":
+    if checks.choice(by, "breakdown", ("series", "horizon", "forecaster", *panel.context)) == "series":
         grouping = breakdown.Grouping(schedule.labels, schedule.rows.series)
         columns = breakdown.by_group(evaluation, grouping, typical=False)
         shown, first = np.unique(schedule.rows.series[sent], return_index=True)

@@ -120,12 +120,14 @@ def facts(schedule: Schedule) -> dict[str, str]:
         "Quantile": roles.quantile,
         "Delay": options.delay and counted(options.delay, "row"),
         "Lag": options.lag,
+        "Context": schedule.panel.context and listing(list(schedule.panel.context)),
         "Forecasters": listing(schedule.names),
         "Not used": schedule.panel.ignored and listing(schedule.panel.ignored),
         "Quantiles": options.quantiles and _levels(options.quantiles),
         "Method": str(options.method)
         + ("" if options.rate is None else f", rate {options.rate}")
         + ", debiased" * bool(options.debias),
+        "Timing": schedule.panel.knowledge,
     }
     return {label: str(value) for label, value in lines.items() if value}
 

@@ -43,6 +43,10 @@ def describe(result: "Combination") -> ForecastReport:
         by_horizon=_by_horizon(evaluation, baseline),
         horizon_unit=_in_units(horizon_keys(schedule))[1],
         by_series=by_series,
+        groups=[
+            _groups(evaluation, name, breakdown.context_values(schedule, name), baseline)
+            for name in panel.context
+        ],
         times=times,
         weights=weights,
         series=len(np.unique(rows.series[shown])),
