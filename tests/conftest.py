@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pins
 import pytest
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -19,6 +20,12 @@ def data():
     if not DATA.is_dir():
         pytest.skip("the real data sets are not in ../shared/data")
     return DATA
+
+
+@pytest.fixture(params=pins.RELEASES, ids="release_{}".format)
+def released(request, tmp_path):
+    """What each release left for this test."""
+    return pins.Released(request.param, request.path, request.node.name, tmp_path)
 
 
 def pytest_runtest_logreport(report):

@@ -4,27 +4,14 @@ import pickle
 
 import numpy as np
 import pytest
-from river import base, checks, datasets, ensemble, evaluate, linear_model, metrics, optim, preprocessing
+from own_regressor import Column
+from river import checks, datasets, ensemble, evaluate, linear_model, metrics, optim, preprocessing
 
 import bregman as bg
 from bregman.forecasts.options import METHODS
 from bregman.river import CombinedRegressor
 
 pytestmark = pytest.mark.slow
-
-
-class Column(base.Regressor):
-    """Predicts one of the features."""
-
-    def __init__(self, name):
-        self.name = name
-        self.rows = 0
-
-    def learn_one(self, x, y):
-        self.rows += 1
-
-    def predict_one(self, x):
-        return x.get(self.name)
 
 
 def columns(count=3):

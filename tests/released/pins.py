@@ -1,22 +1,26 @@
-"""Compare today's code with what version 0.1.0 gave. ``written/AREA.zip`` has a folder for each test."""
+"""What the releases stored and gave. ``written/RELEASE/AREA.zip`` has a folder for each test."""
 
 import json
 import pickle
+import re
 import zipfile
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import bregman as bg
 
+RELEASES = {"0.1": "b208593", "0.2": "6439a17"}
 EXACT = 1e-12
 # For values that come out of an iterative solve.
 SOLVED = 1e-7
 
 
-def archive_of(test_file):
-    return Path(__file__).parent / "written" / f"{test_file.stem.removeprefix('test_')}.zip"
+def only(release):
+    """Mark a test for which just this release left something."""
+    return pytest.mark.parametrize("released", [release], indirect=True, ids="release_{}".format)
 
 
 @cache
@@ -69,16 +73,24 @@ def compare(now, then, tolerance, where):
 class Released:
     """One test's part of an archive. Each ``make`` was called by the release, and is not called again."""
 
-    def __init__(self, archive, test, folder):
-        self.archive, self.test, self.folder = archive, test, folder
+    def __init__(self, release, test_file, test, folder):
+        self.release, self.folder = release, folder
+        self.archive = (
+            Path(__file__).parent / "written" / release / f"{test_file.stem.removeprefix('test_')}.zip"
+        )
+        self.test = re.sub(r"\[release_[\d.]+\]|release_[\d.]+-|-release_[\d.]+", "", test)
 
     def content(self, name, make):
         return entries(self.archive)[f"{self.test}/{name}"]
 
-    def gave(self, name, values, tolerance=EXACT):
-        """Assert that ``values`` are the release's."""
-        then = json.loads(self.content(f"{name}.json", lambda: json.dumps(plain(values)).encode()))
-        compare(plain(values), then, tolerance, name)
+    def then(self, name, values):
+        """What the release had in the place of ``values``."""
+        return json.loads(self.content(f"{name}.json", lambda: json.dumps(plain(values)).encode()))
+
+    def gave(self, name, values, tolerance=EXACT, *, keys=False):
+        """Assert that ``values`` are the release's. With ``keys``, it may have recorded more than these."""
+        then = self.then(name, values)
+        compare(plain(values), {key: then[key] for key in values} if keys else then, tolerance, name)
 
     def pickled(self, name, make):
         """The release's pickle of ``make()``, loaded."""
@@ -99,9 +111,8 @@ class Released:
         """The release's saved file of ``make()``, loaded."""
         return bg.load(self.file(f"{name}.bregman", lambda path: make().save(path)))
 
-    def each_way(self, name, make, *, save=True):
-        """``make()`` as it is built today, as the release pickled it, and as the release saved it."""
-        yield "built", make()
-        yield "pickled", self.pickled(name, make)
+    def stored(self, name, make, *, save=True):
+        """``make()`` as the release pickled it, and as the release saved it."""
+        yield self.pickled(name, make)
         if save:
-            yield "saved", self.saved(name, make)
+            yield self.saved(name, make)

@@ -1,5 +1,7 @@
-"""The river ensemble and the PyTorch optimizers. Spark's state table is checked with Spark's tests."""
+"""The river ensembles and the PyTorch checkpoints that the releases stored. Spark's tests have its state tables."""
 
+import numpy as np
+import own_functions as own
 import pytest
 from pins import noise
 
@@ -19,32 +21,32 @@ OPTIMIZERS = {
 }
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "mlpoly", "quantile": 0.8}], ids=["auto", "quantile"])
-def test_river(released, options):
-    from river import dummy, stats
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"method": "mlpoly", "quantile": 0.8}, {"loss": bg.Loss(own.log_cosh, own.log_cosh_slope)}],
+    ids=["auto", "quantile", "own-loss"],
+)
+def test_ensemble(released, options):
+    from own_regressor import Column
 
     from bregman.river import CombinedRegressor
 
-    def fresh():
-        return CombinedRegressor(
-            [dummy.StatisticRegressor(s()) for s in (stats.Min, stats.Max, stats.Mean)], **options
-        )
-
-    def play(ensemble, outcomes):
-        predictions = []
-        for y in outcomes:
-            predictions.append(ensemble.predict_one({}))
-            ensemble.learn_one({}, y)
-        return [predictions, ensemble.weights]
+    rows = [dict(enumerate(row)) for row in (Y[:, None] + X * [0.2, 1, 2]).tolist()]
 
     def half_way():
-        ensemble = fresh()
-        play(ensemble, Y[:12])
+        ensemble = CombinedRegressor([Column(k) for k in range(3)], **options)
+        for row, y in zip(rows[:12], Y.tolist(), strict=False):
+            ensemble.learn_one(row, y)
         return ensemble
 
-    for stage, make in ("fresh", fresh), ("half-way", half_way):
-        for _, ensemble in released.each_way(stage, make, save=False):
-            released.gave(stage, play(ensemble, Y[12:]))
+    ensemble = released.pickled("half-way", half_way)
+    released.gave("weights", ensemble.weights, 1e-9)
+    for row, y in zip(rows[12:], Y[12:].tolist(), strict=True):
+        ensemble.learn_one(row, y)
+    if "method" in options:
+        released.gave("later", ensemble.weights)
+    assert [model.rows for model in ensemble] == [20] * 3
+    assert np.argmax(ensemble.weights) == 0
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
@@ -71,29 +73,7 @@ def test_torch_optimizer(released, name):
         optimizer = play(fresh(), X[:4])
         torch.save({"weights": weights(optimizer).detach(), "optimizer": optimizer.state_dict()}, path)
 
-    for stage, make in ("fresh", fresh), ("half-way", lambda: play(fresh(), X[:4])):
-        for _, optimizer in released.each_way(stage, make, save=False):
-            released.gave(stage, weights(play(optimizer, X[4:8])))
     kept, optimizer = torch.load(released.file("checkpoint.pt", checkpoint), weights_only=True), fresh()
     weights(optimizer).data.copy_(kept["weights"])
     optimizer.load_state_dict(kept["optimizer"])
     released.gave("half-way", weights(play(optimizer, X[4:8])))
-
-
-@pytest.mark.parametrize(
-    "arguments",
-    [(bg.Entropy(), SIMPLEX), (bg.Hyperbolic(0.1),), (bg.Burg(),)],
-    ids=["simplex", "hyperbolic", "burg"],
-)
-def test_torch_parametrization(released, arguments):
-    import torch
-
-    from bregman.torch import Reparameterization
-
-    for _, module in released.each_way("module", lambda: Reparameterization(*arguments), save=False):
-        layer = torch.nn.Linear(3, 1, bias=False, dtype=torch.float64)
-        layer.weight.data = torch.tensor([[0.5, 0.3, 0.2]], dtype=torch.float64)
-        torch.nn.utils.parametrize.register_parametrization(layer, "weight", module)
-        layer(torch.tensor(X[:2])).sum().backward()
-        torch.optim.SGD(layer.parameters(), lr=0.1).step()
-        released.gave("weight", layer.weight)

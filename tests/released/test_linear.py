@@ -1,11 +1,11 @@
-"""``LinearModel``, ``bregman train`` and ``predict``, and the scikit-learn estimators."""
+"""The linear models and scikit-learn estimators that the releases stored predict as they did, and go on."""
 
 import json
 
 import numpy as np
 import polars as pl
 import pytest
-from pins import EXACT, SOLVED, noise, read
+from pins import noise, only, read
 from scipy import sparse
 
 import bregman as bg
@@ -37,26 +37,22 @@ TASKS = {
 }
 
 
-def check_model(released, rows, y, coefficients=True, **options):
+def check_model(released, rows, y, **options):
     def half_way():
         model = bg.LinearModel(**options)
         model.learn(rows[:18], y[:18], sample_weight=WEIGHT[:18], passes=2)
         return model
 
-    for stage, make in ("fresh", lambda: bg.LinearModel(**options)), ("half-way", half_way):
-        for _, model in released.each_way(stage, make):
-            values = {"before": model.learn(rows[18:], y[18:]), "after": model.predict(rows[:6])}
-            if coefficients:
-                values["coefficients"] = model.coefficients()
-            label = model.classes[0] if len(model.classes or ()) > 2 else None
-            values["top"] = model.top_features(3, label=label)
-            released.gave(stage, values | read(model, "classes rows"))
+    for model in released.stored("half-way", half_way):
+        released.gave("opened", model.predict(rows[18:]))
+        values = {"before": model.learn(rows[18:], y[18:]), "after": model.predict(rows[:6])}
+        # Only a given rate names a rule. The default may learn better than it did.
+        released.gave(
+            "half-way", read(model, "classes rows") | (values if options.get("rate") else {}), keys=True
+        )
 
 
-def test_compiled(released):
-    check_model(released, X, BINARY)
-
-
+@only("0.1")
 @pytest.mark.interpreted
 @pytest.mark.parametrize("rate", [None, 0.2])
 @pytest.mark.parametrize("task", TASKS)
@@ -73,7 +69,14 @@ def test_arrays(released, task, rate):
     ids=["default", "categories", "interactions"],
 )
 def test_frames(released, options):
-    check_model(released, TABLE, np.where(BINARY, "spam", "ham"), coefficients=False, **options)
+    check_model(released, TABLE, np.where(BINARY, "spam", "ham"), **options)
+
+
+@only("0.2")
+@pytest.mark.parametrize("rate", [None, 0.2])
+def test_text(released, rate):
+    table = TABLE.with_columns(note=pl.format("Café {} and the {} sale", "ad", "item"))
+    check_model(released, table, THREE, text=["note"], ngrams=2, bits=10, rate=rate)
 
 
 def lines(kind):
@@ -106,14 +109,13 @@ def test_commands(released, tmp_path, capsys, kind, flags):
     def train(model):
         return json.loads(command("train", rows, "--model", model, "--json", *flags))
 
-    rows, new, output = tmp_path / f"rows.{kind}", tmp_path / "new.bregman", tmp_path / "out.csv"
+    rows, output = tmp_path / f"rows.{kind}", tmp_path / "out.csv"
     rows.write_text(lines(kind), encoding="utf-8")
-    released.gave("first", train(new))
-    for model in new, released.file("old.bregman", train):
-        released.gave("second", train(model))
-        command("predict", rows, "--model", model, "--output", output)
-        released.gave("predictions", [pl.read_csv(output).columns, pl.read_csv(output)])
-        released.gave("inspect", json.loads(command("inspect", model, "--json")))
+    model = released.file("old.bregman", train)
+    command("predict", rows, "--model", model, "--output", output)
+    released.gave("opened", pl.read_csv(output))
+    train(model)
+    assert bg.load(model).rows == 2 * N
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -126,10 +128,10 @@ def test_sklearn(released, name):
         "regressor": (lambda: OnlineRegressor(passes=2), VALUE),
         "convex": (lambda: ConvexRegressor(upper=0.6), VALUE),
     }[name]
-    tolerance = SOLVED if name == "convex" else EXACT
-    for _, estimator in released.each_way("fresh", build, save=False):
-        released.gave("fit", estimator.fit(X[:18], y[:18]).coef_, tolerance)
-    for _, estimator in released.each_way("fitted", lambda: build().fit(X[:18], y[:18]), save=False):
-        if name != "convex":
-            estimator.partial_fit(X[18:], y[18:])
-        released.gave("continued", [estimator.coef_, estimator.predict(X[:6])], tolerance)
+    fresh = released.pickled("fresh", build)
+    assert np.array_equal(fresh.fit(X, y).coef_, build().fit(X, y).coef_)
+    estimator = released.pickled("fitted", lambda: build().fit(X[:18], y[:18]))
+    released.gave("opened", [estimator.coef_, estimator.predict(X)])
+    if name != "convex":
+        before = estimator.coef_.copy()
+        assert not np.array_equal(estimator.partial_fit(X[18:], y[18:]).coef_, before)

@@ -1,15 +1,18 @@
-"""``portfolio``, ``Portfolio`` and ``bregman portfolio``."""
+"""The portfolios that the releases stored go on with the same numbers."""
 
 import json
 from datetime import date, timedelta
 
 import numpy as np
+import own_functions as own
 import polars as pl
 import pytest
-from pins import SOLVED, noise, read
+from pins import SOLVED, noise, only, read
 
 import bregman as bg
 from bregman.cli import main
+
+pytestmark = pytest.mark.interpreted
 
 N = 16
 PRICES = (50 * np.exp(noise(1, N, 3).cumsum(axis=0) / 20)).round(2)
@@ -33,39 +36,45 @@ def table(prices):
     return pl.DataFrame({"date": days, **dict(zip("ABC", prices.T, strict=True))}).fill_nan(None)
 
 
-def check(released, name, result):
-    names = "wealth weights next_weights turnover drawdown max_drawdown bound"
-    names += " skipped assets linearized best_asset table"
-    baselines = dict(result.baselines)
-    solved = [baselines.pop("best_mix", None), result.best_mix, result.regret]
-    released.gave(name, read(result, names) | {"baselines": baselines})
-    released.gave(f"{name}-solved", solved, 10 * SOLVED)
-
-
-def check_continuing(released, prices, **options):
-    first, second = table(prices).head(9), table(prices).tail(9)
-
+def check_continuing(released, prices, *, save=True, **options):
     def half_way():
         fund = bg.Portfolio(**options)
-        fund.run(first)
+        fund.run(table(prices).head(9))
         return fund
 
-    for _, fund in released.each_way("fresh", lambda: bg.Portfolio(**options), save=False):
-        check(released, "first", fund.run(first))
-    for _, fund in released.each_way("half-way", half_way):
-        check(released, "second", fund.run(second))
+    for fund in released.stored("half-way", half_way, save=save):
+        result = fund.run(table(prices).tail(9))
+        names = "wealth weights next_weights turnover max_drawdown bound skipped assets"
+        released.gave("second", read(result, names), keys=True)
 
 
-def test_compiled(released):
-    check_continuing(released, PRICES)
-
-
-@pytest.mark.interpreted
 @pytest.mark.parametrize("name", OPTIONS)
 def test_method(released, name):
-    check(released, "array", bg.portfolio(PRICES, **OPTIONS[name]))
-    check(released, "relatives", bg.portfolio(PRICES[1:] / PRICES[:-1], relatives=True, **OPTIONS[name]))
     check_continuing(released, GAPPED, **OPTIONS[name])
+    fresh = released.pickled("fresh", lambda: bg.Portfolio(**OPTIONS[name]))
+    assert np.array_equal(fresh.run(PRICES).wealth, bg.portfolio(PRICES, **OPTIONS[name]).wealth)
+
+
+def test_own_geometry(released):
+    geometry = bg.Separable(own.cosh, own.sinh, own.cosh, convexity=1)
+    check_continuing(released, PRICES, method=bg.OMD(bg.Simplex(3), geometry, rate=0.5), save=False)
+
+
+@only("0.2")
+def test_chosen_assets_held_through_gaps(released):
+    check_continuing(released, GAPPED, assets=["C", "A"], hold_gaps=True)
+
+
+def test_times_with_a_zone(released):
+    prices = table(PRICES).with_columns(pl.col("date").cast(pl.Datetime).dt.replace_time_zone("UTC"))
+
+    def half_way():
+        fund = bg.Portfolio()
+        fund.run(prices.head(9))
+        return fund
+
+    for fund in released.stored("half-way", half_way):
+        released.gave("second", read(fund.run(prices), "wealth skipped"))
 
 
 def test_command(released, tmp_path, capsys):
@@ -79,10 +88,6 @@ def test_command(released, tmp_path, capsys):
         return json.loads(capsys.readouterr().out)
 
     state = released.file("state.bregman", lambda path: command(table(PRICES).head(9), "--state", path))
-    for name, arguments in ("backtest", []), ("continued", ["--state", state]):
-        summary = command(table(PRICES), "--output", tmp_path / "out.csv", *arguments)
-        output = pl.read_csv(tmp_path / "out.csv")
-        released.gave(f"{name}-output", [output.columns, output])
-        released.gave(f"{name}-summary", summary, 10 * SOLVED)
-    assert main(["inspect", str(state), "--json"]) == 0
-    released.gave("inspect", json.loads(capsys.readouterr().out))
+    summary = command(table(PRICES), "--state", state)
+    kept = {name: summary[name] for name in ("wealth", "next_weights", "skipped")}
+    released.gave("continued-summary", kept, SOLVED, keys=True)

@@ -1,9 +1,9 @@
-"""Record what version 0.1.0 does in the tests of this folder.
+"""Record what a release stores and gives in the tests that use the fixture ``released``.
 
 Released files are never regenerated: they stand for what users already have. This script only adds what a new
 test lacks, and only with the released source first on the path:
 
-    PYTHONPATH=checkout-of-b208593/src python tests/released/write.py tests/released/test_AREA.py
+    PYTHONPATH=checkout-of-the-release/src python tests/released/write.py tests/released/test_AREA.py
 
 Arguments go to pytest. Most pins were recorded with NUMBA_DISABLE_JIT=1, and hold for compiled code too.
 """
@@ -18,11 +18,14 @@ import pytest
 
 import bregman
 
-RELEASE = "b208593"
+RELEASE = bregman.__version__.removesuffix(".0")
 
 
 class Recording(pins.Released):
     def content(self, name, make):
+        if self.release != RELEASE:
+            pytest.skip("another release records this")
+        self.archive.parent.mkdir(exist_ok=True)
         with zipfile.ZipFile(self.archive, "a", zipfile.ZIP_DEFLATED) as archive:
             if f"{self.test}/{name}" not in archive.namelist():
                 archive.writestr(f"{self.test}/{name}", make())
@@ -31,7 +34,7 @@ class Recording(pins.Released):
 
 if __name__ == "__main__":
     source = Path(bregman.__file__).parent
-    if subprocess.run(["git", "diff", "--quiet", RELEASE, "--", "."], cwd=source).returncode:
-        sys.exit(f"{source} is not the source of {RELEASE}, so it may not write released files.")
+    if subprocess.run(["git", "diff", "--quiet", pins.RELEASES[RELEASE], "--", "."], cwd=source).returncode:
+        sys.exit(f"{source} is not the source of release {RELEASE}, so it may not write released files.")
     pins.Released = Recording
     sys.exit(pytest.main(sys.argv[1:]))

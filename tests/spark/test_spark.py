@@ -3,7 +3,6 @@
 import gzip
 import os
 import pickle
-import sys
 from datetime import UTC, datetime
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyspark
 import pytest
 from pyspark.ml.linalg import Vectors
-from pyspark.sql import SparkSession, functions
+from pyspark.sql import functions
 from sklearn.datasets import load_svmlight_file
 from sklearn.metrics import log_loss
 
@@ -26,48 +25,6 @@ pytestmark = [
     pytest.mark.slow,
     pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"),
 ]
-
-# Short jobs never repay the optimizing compiler.
-LIGHT_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
-
-
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("spark")
-    # A local cluster writes its workers' logs under Spark's home, so give it a home of links.
-    for name in "bin", "jars":
-        (folder / name).symlink_to(os.path.join(os.path.dirname(pyspark.__file__), name))
-    (folder / "RELEASE").touch()
-    environment = {
-        "SPARK_HOME": str(folder),
-        "SPARK_LOCAL_IP": "127.0.0.1",
-        "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
-        "PYSPARK_PYTHON": sys.executable,
-    }
-    settings = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.extraJavaOptions": LIGHT_JVM,
-        "spark.executor.extraJavaOptions": LIGHT_JVM,
-        "spark.master.rest.enabled": "false",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.locality.wait": "0",
-        "spark.sql.adaptive.enabled": "false",
-        "spark.sql.shuffle.partitions": "2",
-        "spark.sql.session.timeZone": "Europe/Paris",
-        "spark.sql.warehouse.dir": str(folder / "warehouse"),
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in environment.items():
-            patch.setenv(name, value)
-        session = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
-        yield session
-        session.stop()
-        # The driver's process ends when its input does.
-        process = pyspark.SparkContext._gateway.proc
-        process.stdin.close()
-        process.wait()
 
 
 @pytest.fixture

@@ -325,7 +325,7 @@ class Learner:
 
     def _load(self, saved: "Saved") -> None:
         arguments = {name: frozen.from_plain(value) for name, value in saved.header["arguments"].items()}
-        type(self).__init__(self, **arguments)
+        self.__init__(**arguments)  # type: ignore[misc]
         for name, value in saved.arrays.items():
             self._state[name] = value.reshape(self._state[name].shape)
 

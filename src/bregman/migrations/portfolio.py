@@ -1,6 +1,7 @@
 """Saved portfolios."""
 
 from dataclasses import replace
+from typing import Any
 
 from bregman.migrations.learner import with_fields_renamed
 from bregman.state.archive import Saved
@@ -16,7 +17,8 @@ def _with_choice_of_assets(saved: Saved) -> Saved:
 
 def _with_state_apart(saved: Saved) -> Saved:
     """The totals moved from the top of the header to a key of their own, so that there can be none yet."""
-    header, state = saved.header, None
+    header = saved.header
+    state: dict[str, Any] | None = None
     if "assets" in header:
         state = {"missed": 0.0, "had_gap": False}
         state |= {name: header[name] for name in ("assets", *_TOTALS, *_TIMES) if name in header}

@@ -265,7 +265,7 @@ class Portfolio:
         if header["learner"]:
             restored._learner = Learner._restore(replace(saved, header=header["learner"], arrays=memory))
         if header["state"]:
-            restored._state = PortfolioState(**header["state"], **own)
+            restored._state = PortfolioState(**header["state"] | own)
         return restored
 
     def _describe(self) -> dict[str, Any]:
