@@ -167,3 +167,9 @@ def test_load_restores_by_kind(save):
     assert bg.load(save(facts={"a": 1})).facts == {"a": 1}
     with pytest.raises(FileError, match="damaged"):
         bg.load(save())
+
+
+@pytest.mark.parametrize("words", ["combine t.csv --target a --target=b", "train t.csv --model a --model b"])
+def test_an_option_that_takes_one_value_is_not_given_two(words, capsys):
+    assert main(words.split()) == 2
+    assert f"{words.split()[2]} was given twice" in capsys.readouterr().err

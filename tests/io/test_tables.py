@@ -264,12 +264,14 @@ def test_arrow_files_are_read(tmp_path, write):
 
 
 @pytest.mark.parametrize(
-    "frequency", ["M", "2M", "Q", "Q-MAR", "Y", "Y-JUN", "W", "W-SAT", "D", "B", "h", "15min"]
+    "frequency", ["M", "2M", "Q", "Q-MAR", "Y", "Y-JUN", "W", "W-SAT", "D", "h", "15min"]
 )
 def test_the_periods_of_pandas_are_read_as_their_starts(tmp_path, frequency):
     periods = pd.period_range("1969-11-20", periods=70, freq=frequency)
     pd.DataFrame({"y": 1.0}, periods.rename("ds")).to_parquet(tmp_path / "t.parquet")
-    assert read_table(tmp_path / "t.parquet").frame["ds"].to_list() == list(periods.to_timestamp())
+    assert read_table(tmp_path / "t.parquet").frame["ds"].cast(pl.Datetime).to_list() == list(
+        periods.to_timestamp()
+    )
 
 
 @pytest.mark.parametrize("names", [("2024-01-01", "2024-02-01"), ("2024Q1", "2024Q2"), ("2024", "2025")])

@@ -9,7 +9,7 @@ from bregman.cli import options, summary, terminal
 from bregman.cli.paths import check_outputs
 from bregman.errors import InputError
 
-_COLUMNS, _LONG, _TIMING, _LEARNING = "Columns", "Long tables", "When outcomes are known", "Learning"
+_COLUMNS, _LONG, _TIMING, _LEARNING = "Columns", "Long tables and hubs", "When outcomes are known", "Learning"
 
 
 def _option(name: str, metavar: str | None, text: str, panel: str | None = None) -> Any:
@@ -25,10 +25,16 @@ def command(
     files: Annotated[
         list[Path],
         typer.Argument(
-            metavar="FILE...", help="CSV, TSV, Parquet or Excel tables, which are joined on their keys."
+            metavar="FILE...",
+            help="CSV, Parquet, Arrow or Excel tables, or folders of them, to join on their keys.",
         ),
     ],
-    outcomes: Annotated[Path | None, _option("--outcomes", "FILE", "A table of keys and outcomes.")] = None,
+    outcomes: Annotated[
+        Path | None, _option("--outcomes", "FILE", "A table of keys and outcomes, or a folder of them.")
+    ] = None,
+    name_by_file: Annotated[
+        bool, _option("--name-by-file", None, "Name each forecaster after its file.")
+    ] = False,
     target: Annotated[str | None, _column("--target", "The outcome. Default: y.")] = None,
     forecasters: Annotated[
         list[str] | None, _column("--forecaster", "Repeat for each. Default: all other number columns.")
@@ -51,6 +57,13 @@ def command(
     model_column: Annotated[str | None, _column("--model-column", "Each row's forecaster.", _LONG)] = None,
     value_column: Annotated[str | None, _column("--value-column", "Each row's forecast.", _LONG)] = None,
     quantile_column: Annotated[str | None, _column("--quantile-column", "Each row's level.", _LONG)] = None,
+    model_id: Annotated[
+        str | None,
+        _option("--model-id", "TEAM-MODEL", "The output's model, whose own rows do not vote.", _LONG),
+    ] = None,
+    round_id: Annotated[
+        str | None, _option("--round", "DATE", "Write this round of a hub as a submission.", _LONG)
+    ] = None,
     cutoff: Annotated[
         str | None,
         _column("--cutoff", "When each forecast was made, or a length such as 1d. Default: cutoff.", _TIMING),
@@ -127,11 +140,16 @@ def command(
     **reading: Any,
 ) -> None:
     """Combine competing forecasts, and show how the result did."""
-    sources = [*files, outcomes] if outcomes else files
-    check_outputs(sources, {"--output": output, "--weights": weights, "--state": state, "--report": report})
     from concurrent.futures import ThreadPoolExecutor
 
-    from bregman.cli.forecast_files import read_forecasts
+    from bregman.cli.forecast_files import files_in, read_forecasts, without_model
+
+    if round_id is not None:
+        model_id = _submitter(model_id, output, level)
+    outcome_files = files_in([outcomes] if outcomes else [])
+    forecast_files = without_model(files_in(files, outcome_files), model_id)
+    sources = [file.path for file in (*forecast_files, *outcome_files)]
+    check_outputs(sources, {"--output": output, "--weights": weights, "--state": state, "--report": report})
     from bregman.forecasts import STATE_KIND, combine
     from bregman.forecasts.overview import keyed_weights
     from bregman.forecasts.summary import findings
@@ -158,7 +176,14 @@ def command(
     }
     # The state is saved last, so that a run which cannot write its output can simply be repeated.
     with open_state(state, STATE_KIND, given | {"keep": keep}, save=not dry_run) as combiner:
-        inputs = read_forecasts(files, outcomes, combiner.options, **reading)
+        inputs = read_forecasts(
+            forecast_files,
+            outcome_files,
+            combiner.options,
+            name_by_file=name_by_file,
+            model_id=model_id,
+            **reading,
+        )
         if state is None:
             result = combine(inputs.forecasts, inputs.outcomes, **given)
         else:
@@ -168,7 +193,7 @@ def command(
                     f"--state needs a time column, to know which rows of {files[0]} are new. Name it with --time."
                 )
         figures = findings.figures(result) if json else None
-        table: Any = result.table if output else None
+        table, remarks = _output(result, model_id, round_id) if output else (None, [])
         # Writing leaves a core idle much of the time.
         with ThreadPoolExecutor(1) as pool:
             found = None if json else pool.submit(findings.summarize, result)
@@ -178,13 +203,38 @@ def command(
             read.write_table(keyed_weights(result), weights)
         if report:
             result.report(report)
-        for sentence in [*inputs.notes, *result.notes]:
+        for sentence in [*inputs.notes, *result.notes, *remarks]:
             terminal.note(sentence)
         with terminal.dispensable(bool(output and state)):
             if found:
                 summary.show(result, inputs.source, found.result())
             else:
                 terminal.print_json(figures)
+
+
+def _submitter(model_id: str | None, output: Path | None, level: list[float] | None) -> str | None:
+    """The model that a submission is for, which its file's name tells too."""
+    from bregman.forecasts.panel.hub_files import round_and_model
+
+    if output is None:
+        raise InputError("--round chooses what is written. Name the submission's file with --output.")
+    if level:
+        raise InputError("A hub's submission has no place for intervals. Leave out --level or --round.")
+    return model_id or round_and_model(str(output))[1]
+
+
+def _output(result: Any, model_id: str | None, round_id: str | None) -> tuple[Any, list[str]]:
+    """The table to write, and notes on it."""
+    from bregman.forecasts.panel.submission import submission
+
+    panel, table = result._run.schedule.panel, result.table
+    if round_id is not None:
+        return submission(panel, result.predictions, table, round_id)
+    if model_id is not None and panel.long is None:
+        raise InputError("--model-id names the rows of a long table, and this one is wide. Leave it out.")
+    if model_id is not None and panel.roles.model in table.columns:
+        table = table.with_columns(table[panel.roles.model].str.replace("combined", model_id, literal=True))
+    return table, []
 
 
 def _prior(words: list[str] | None) -> dict[str, float] | None:

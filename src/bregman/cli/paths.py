@@ -32,7 +32,7 @@ def check_outputs(inputs: Iterable[PathLike | None], outputs: Mapping[str, PathL
         if is_stream(path) and not os.path.isfile(path):
             continue
         for owner, other in taken:
-            if _same_file(path, other):
+            if same_file(path, other):
                 raise InputError(
                     f"{flag} {os.fspath(path)} is the same file as {owner} {os.fspath(other)} "
                     f"and would overwrite it. Give {flag} another name."
@@ -43,7 +43,8 @@ def check_outputs(inputs: Iterable[PathLike | None], outputs: Mapping[str, PathL
         terminal.stdout_has_data.set(True)
 
 
-def _same_file(first: PathLike, second: PathLike) -> bool:
+def same_file(first: PathLike, second: PathLike) -> bool:
+    """Whether two names lead to one file, be it there yet or not."""
     try:
         return real_path(first).samefile(real_path(second))
     except OSError:

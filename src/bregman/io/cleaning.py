@@ -90,18 +90,10 @@ def _trim(column: pl.Series) -> pl.Series:
     return column.to_frame().select(trimmed).to_series()
 
 
-def _keep(table: Table, rows: pl.Series) -> Table:
-    lines = table.lines
-    numbered = (
-        pl.int_range(lines.start, lines.stop, eager=True) if isinstance(lines, range) else pl.Series(lines)
-    )
-    return replace(table, frame=table.frame.filter(rows), lines=numbered.filter(rows))  # type: ignore[arg-type]
-
-
 def _drop_blank_rows(table: Table) -> Table:
     if not all(column.null_count() for column in table.frame):
         return table
-    return _keep(table, table.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
+    return table.where(table.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
 
 
 def _refuse_second_table(table: Table, layout: Layout) -> None:
@@ -110,7 +102,7 @@ def _refuse_second_table(table: Table, layout: Layout) -> None:
     valued = [table.frame[name].alias("") for name, cell in first if cells.is_number(cell)]
     if texts := [column for column in valued if column.dtype == pl.String]:
         odd = ~pl.any_horizontal(text.str.contains(r"^[^\p{L}]").fill_null(False) for text in texts)
-        near = _keep(table, pl.select(odd | odd.shift(1) | odd.shift(-1)).to_series().fill_null(False))
+        near = table.where(pl.select(odd | odd.shift(1) | odd.shift(-1)).to_series().fill_null(False))
         frame = _without_words(near.frame, layout.missing, ())
         rows = (["" if cell is None else str(cell) for cell in row] for row in frame.iter_rows())
         place = f"{table.source}, {table.unit}"
@@ -129,7 +121,7 @@ def _drop_repeated_headers(table: Table, layout: Layout) -> Table:
     if (row := numbers.first(repeats)) is None:
         return table
     table.notes.append(f"{table.place(row)}: skipped the column names where they come again.")
-    return _keep(table, ~repeats)
+    return table.where(~repeats)
 
 
 def _drop_footer(table: Table) -> Table:

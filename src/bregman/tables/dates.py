@@ -75,11 +75,11 @@ def read_days(spellings: Sequence[str], date_format: str | None = None) -> list[
         days = [by_format(spelling, date_format) for spelling in spellings]
         # A format is given for one column; another may be plain without fitting it.
         if not any(days):
-            days = list(map(_plain, spellings))
+            days = list(map(plain_day, spellings))
         return _complete(spellings, days, misfit(date_format))
-    known = {spelling: _plain(spelling) for spelling in spellings}
+    known = {spelling: plain_day(spelling) for spelling in spellings}
     # One 03.13.2024 shows that 03.12.2024 is not day first either.
-    if None in known.values() and evident_format(spellings):
+    if None in known.values() and len(fitting_formats(spellings)) == 1:
         known = dict.fromkeys(spellings)
     if rest := [
         spelling for spelling, day in known.items() if not day and _THREE_NUMBERS.fullmatch(spelling)
@@ -113,7 +113,8 @@ def by_format(spelling: str, date_format: str) -> date | None:
         return None
 
 
-def _plain(spelling: str) -> date | None:
+def plain_day(spelling: str) -> date | None:
+    """The day, if the spelling can be read in one way only."""
     text = _WEEKDAY.sub("", " ".join(spelling.lower().split()))
     match = next(filter(None, (re.fullmatch(pattern, text) for pattern in _PLAIN)), None)
     if not match:
@@ -132,12 +133,11 @@ def _plain(spelling: str) -> date | None:
         return None
 
 
-def evident_format(spellings: Sequence[str]) -> str | None:
-    """The format of dates such as 03/14/2024, if just one order of day, month and year fits them all."""
+def fitting_formats(spellings: Sequence[str]) -> list[str]:
+    """For dates such as 03/04/2024, each order of day, month and year that fits them all."""
     if not spellings or not all(map(_THREE_NUMBERS.fullmatch, spellings)):
-        return None
-    fitting = [date_format for date_format, days in _readings(spellings).items() if None not in days]
-    return fitting[0] if len(fitting) == 1 else None
+        return []
+    return [date_format for date_format, days in _readings(spellings).items() if None not in days]
 
 
 def _readings(spellings: Sequence[str]) -> dict[str, list[date | None]]:

@@ -145,6 +145,12 @@ class Frame:
         return self._table.place if self._table else row_number
 
     @property
+    def labels(self) -> dict[str, Any]:
+        """The names of columns that are no text, by what they are called in ``polars``."""
+        names = () if self._foreign is None else self._foreign.columns
+        return {str(name): name for name in names if not isinstance(name, str | tuple)}
+
+    @property
     def backend(self) -> Any:
         """Narwhals' name for the library that made the table, or None for Polars."""
         return None if self._foreign is None else self._foreign.implementation

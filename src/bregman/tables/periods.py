@@ -3,7 +3,6 @@
 import calendar
 import json
 
-import numpy as np
 import polars as pl
 
 # Newer releases of pandas have renamed some frequencies.
@@ -31,10 +30,10 @@ def _starts(column: pl.Series, frequency: str) -> pl.Series:
         times = (counts * _MONTHS[unit] - early).astype("datetime64[M]")
     elif unit == "W":
         times = (7 * counts - 10 + _WEEKDAYS.index(anchor)).astype("datetime64[D]")
-    elif unit == "B":
-        times = np.busday_offset("1970-01-01", counts)
     elif unit in _UNITS:
         times = counts.astype(f"datetime64[{_UNITS[unit]}]")
     else:
         return column
-    return pl.Series(column.name, times.astype("datetime64[us]")).set(stored.is_null(), None)
+    return pl.Series(
+        column.name, times.astype("datetime64[us]" if unit in _UNITS and unit != "D" else "datetime64[D]")
+    ).set(stored.is_null(), None)

@@ -1,7 +1,7 @@
 """A file's table, which remembers where each of its rows stood."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ class Table:
         The columns whose decimal mark nothing in the file showed, so that they may be 1,000 times off.
     levels : dict
         Under a header of two rows, such as fields above tickers, each column's cell in both.
+    places : callable or None
+        For a table that was made of several files, says where each row is.
     """
 
     frame: "pl.DataFrame"
@@ -34,10 +36,19 @@ class Table:
     notes: list[str] = field(default_factory=list)
     assumed: tuple[str, ...] = ()
     levels: dict[str, tuple[str, str]] = field(default_factory=dict)
+    places: Callable[[int], str] | None = None
 
     def place(self, row: int) -> str:
         """Where the frame's ``row``, counted from 0, is in the file: "FILE, line N"."""
-        return f"{self.source}, {self.unit} {self.lines[int(row)]}"
+        return self.places(row) if self.places else f"{self.source}, {self.unit} {self.lines[int(row)]}"
+
+    def where(self, kept: "pl.Series") -> "Table":
+        """The rows that are flagged as ``kept``, with their lines."""
+        import polars as pl
+
+        if kept.all():
+            return self
+        return replace(self, frame=self.frame.filter(kept), lines=pl.Series(self.lines).filter(kept))  # type: ignore[arg-type]
 
 
 def is_table(data: Any) -> bool:

@@ -185,16 +185,23 @@ def evident_format(column: pl.Series) -> str | None:
 
     None for any other column, and where the dates leave the order of day and month open.
     """
-    cells = column.drop_nulls()
     if numbers.is_text(column) or column.dtype.is_numeric():
         with contextlib.suppress(dates.Unreadable):
-            if found := numeric_dates.format_of(cells):
+            if found := numeric_dates.format_of(column.drop_nulls()):
                 return found
+    fitting = fitting_formats(column)
+    return fitting[0] if len(fitting) == 1 else None
+
+
+@by_any_name
+def fitting_formats(column: pl.Series) -> list[str]:
+    """The formats that fit a column of dates such as 03/04/2024, without any clock. Other columns have none."""
+    cells = column.drop_nulls()
     # The first cell rules out ISO dates, which spares a long column a second reading.
     if not numbers.is_text(column) or not cells.head(1).cast(pl.String).str.contains(r"^\s*\d\d?[-/.]").any():
-        return None
+        return []
     text = clocks.starts(cells.cast(pl.String).unique(maintain_order=True).str.strip_chars())
-    return dates.evident_format(clocks.day_parts(text).unique(maintain_order=True).to_list())
+    return dates.fitting_formats(clocks.day_parts(text).unique(maintain_order=True).to_list())
 
 
 def ticks(times: pl.Series, earlier: str | None = None) -> tuple[str, NDArray[Any]]:

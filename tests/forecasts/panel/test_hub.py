@@ -6,42 +6,12 @@ import pytest
 
 import bregman as bg
 from bregman.cli import main
+from bregman.forecasts.options import Options
+from bregman.forecasts.panel import Known, to_panel
 
 pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
 
-LEVELS = [0.025, 0.5, 0.975]
 KEYS = ["location", "reference_date", "target_end_date"]
-
-
-def week(number):
-    return datetime.date(2025, 1, 4) + datetime.timedelta(weeks=number)
-
-
-@pytest.fixture
-def truth(rng):
-    rows = [
-        (week(w), place, f"Place {place}", 100 + 9 * w + rng.normal(0, 5))
-        for place in ("01", "US")
-        for w in range(-1, 9)
-    ]
-    return pl.DataFrame(rows, ["date", "location", "location_name", "value"], orient="row")
-
-
-@pytest.fixture
-def hub(rng):
-    """Three teams, one of which misses a round, with horizons from the week before the reference date."""
-    rows = [
-        (team, week(w), "wk inc rsv", h, place, week(w + h), "quantile", level, centre + 30 * (level - 0.5))
-        for team, bias in (("north-ar", 0), ("south-seir", 15), ("east-gbm", -8))
-        for w in range(8)
-        for place in ("01", "US")
-        for h in (-1, 0, 1, 2)
-        for centre in [100 + 9 * (w + h) + bias + rng.normal(0, 3)]
-        for level in LEVELS
-        if (team, w) != ("east-gbm", 2)
-    ]
-    names = "model_id reference_date target horizon location target_end_date output_type output_type_id value"
-    return pl.DataFrame(rows, names.split(), orient="row")
 
 
 def by_hand(hub, truth, **options):
@@ -74,9 +44,80 @@ def test_a_hub_needs_no_options_but_the_lag_and_gives_a_hub_table(hub, truth):
     assert "16 rows set aside" in " ".join(result.notes)
 
 
-def test_nowcasts_without_a_lag_ask_for_one(hub, truth):
+@pytest.mark.parametrize("first", [-1, 1])
+def test_a_hub_without_its_lag_asks_for_one(first, hub, truth):
     with pytest.raises(bg.BregmanError, match="--lag"):
-        bg.combine(hub, truth)
+        bg.combine(hub.filter(pl.col("horizon") >= first), truth)
+
+
+@pytest.mark.parametrize("method", ["mean", "median"])
+def test_equal_weights_need_neither_outcomes_nor_a_lag(method, hub):
+    expected = hub.group_by(*KEYS, "output_type_id", maintain_order=True).agg(getattr(pl, method)("value"))
+    assert np.allclose(bg.combine(hub, method=method).table["value"], expected["value"])
+    with pytest.raises(bg.BregmanError, match="--outcomes"):
+        bg.combine(hub, lag="7d")
+
+
+def test_oracle_output_has_rows_for_each_type_and_horizon(hub, truth):
+    counts = truth.select(
+        "location", target_end_date="date", target=pl.lit("wk inc rsv"), oracle_value="value"
+    )
+    oracle = pl.concat(
+        counts.with_columns(pl.col("oracle_value") * scale, output_type=pl.lit(kind), horizon=horizon)
+        for kind, scale in (("pmf", 0), ("quantile", 1), ("mean", 1), ("cdf", 0))
+        for horizon in (0, 1)
+    )
+    peak = oracle[-1].with_columns(target_end_date=None, output_type=pl.lit("quantile"))
+    table = bg.combine(hub, pl.concat([oracle, peak], how="vertical_relaxed"), lag="7d").table
+    assert np.array_equal(table["value"], by_hand(hub, truth))
+
+
+def test_a_task_column_of_the_hubs_own_tells_series_apart(hub, truth):
+    own = {"location": "ward"}
+    table = bg.combine(hub.rename(own).with_columns(team="model_id"), truth.rename(own), lag="7d").table
+    assert np.array_equal(table["value"], by_hand(hub, truth))
+
+
+@pytest.fixture
+def released(truth):
+    """Each week's count first comes out a week later, and a fifth too low."""
+    first = truth.with_columns(pl.col("value") * 0.8, as_of=pl.col("date") + pl.duration(days=7))
+    return pl.concat([truth.with_columns(as_of=pl.col("date") + pl.duration(days=14)), first])
+
+
+def test_releases_give_the_outcomes_that_stood_at_each_moment(hub, truth, released):
+    panel, plain = (to_panel(hub, y, Options.checked(lag="7d"), Known()) for y in (released, truth))
+    assert np.array_equal(panel.y, plain.y, equal_nan=True)
+    assert len(panel.outcomes.moments) == released["as_of"].n_unique()
+    for moment in panel.outcomes.moments[[0, 4, -1]]:
+        then = panel.outcomes.as_of(moment + 1)
+        weeks = (moment - panel.time) / (7 * 86_400e6)
+        expected = plain.y * np.select([weeks >= 2, weeks >= 1], [1, 0.8], np.nan)
+        assert np.allclose(then.values(then.source_rows), expected, equal_nan=True)
+    assert panel.outcomes.as_of(panel.outcomes.moments[0] - 1).table.is_empty()
+
+
+def test_a_single_release_is_plain_target_data(hub, truth):
+    table = bg.combine(hub, truth.with_columns(as_of=datetime.date(2026, 1, 1)), lag="7d").table
+    assert np.array_equal(table["value"], by_hand(hub, truth))
+
+
+def test_the_older_layout_meets_teams_that_date_a_round_differently(hub, truth):
+    hub = hub.filter(pl.col("horizon") >= 0)
+    early = pl.duration(days=5 + (pl.col("model_id") == "north-ar").cast(int))
+    older = hub.select(
+        "location",
+        "target_end_date",
+        "value",
+        model="model_id",
+        forecast_date=pl.col("reference_date") - early,
+        target=pl.format("{} wk ahead inc rsv", pl.col("horizon") + 1),
+        type="output_type",
+        quantile="output_type_id",
+    )
+    table = bg.combine(older, truth, lag="1d").table
+    assert np.allclose(table["value"], by_hand(hub, truth))
+    assert table.drop("model", "value").equals(older.filter(model="south-seir").drop("model", "value"))
 
 
 def test_other_output_types_and_undated_targets_are_set_aside_and_counted(hub, truth):
@@ -123,7 +164,7 @@ def test_a_weekly_job_with_the_outcomes_known_by_then_equals_the_backtest(hub, t
 
 def test_the_teams_own_files_are_known_by_their_names(hub, truth, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    hub = hub.filter(pl.col("reference_date") <= week(3))
+    hub = hub.filter(pl.col("reference_date") <= datetime.date(2025, 1, 25))
     truth.write_csv("truth.csv")
     files = {
         f"{day}-{team}.csv": rows

@@ -5,6 +5,8 @@ import pyarrow as pa
 import pytest
 
 import bregman as bg
+from bregman.forecasts.options import Options
+from bregman.forecasts.panel import Known, to_panel
 
 pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
 
@@ -135,12 +137,47 @@ def test_the_outcomes_may_be_rows_under_the_targets_name(shops):
         bg.combine(melted, model_column="variable")
 
 
-def test_names_that_differ_in_unicode_form_are_one_and_others_that_look_alike_are_warned_of(shops, long):
+def test_spellings_of_a_name_are_one_model_unless_both_forecast_a_row(shops, long):
     accented = long.with_columns(pl.col("series", "who").replace({"s0": "Zürich", "a": "Météo"}))
     odd = pl.int_range(pl.len()) % 5 == 1
     mixed = accented.with_columns(
         pl.when(odd).then(pl.col(n).str.normalize("NFD")).otherwise(n) for n in ("series", "who")
     )
     assert np.array_equal(bg.combine(mixed, **LONG).predictions, bg.combine(shops).predictions)
-    with pytest.warns(bg.DataWarning, match="The models 'a', 'A' look alike"):
-        bg.combine(at_row_5("who", "A")(long), **LONG)
+    result = bg.combine(at_row_5("who", "A")(long), **LONG)
+    assert np.array_equal(result.predictions, bg.combine(shops).predictions)
+    assert "Took 'A' for 'a'." in result.notes
+    assert bg.combine(long.with_columns(pl.col("who").replace("b", "A")), **LONG).forecasters == [
+        "a",
+        "A",
+        "c",
+    ]
+
+
+@pytest.mark.parametrize("model", [None, "NA", "a"])
+def test_a_row_without_a_forecast_brings_its_outcome(model, long):
+    made = long.with_columns(cutoff=pl.col("time") - pl.duration(days=1))
+    bare = made.unique(KEYS).with_columns(who=pl.lit(model, pl.String), guess=None, cutoff=None)
+    table = pl.concat([bare, made.with_columns(y=None)], how="vertical_relaxed")
+    assert np.array_equal(bg.combine(table, **LONG).predictions, bg.combine(made, **LONG).predictions)
+
+
+def test_a_forecast_is_placed_at_its_own_row_and_column(long):
+    panel = to_panel(long, None, Options.checked(**LONG), Known())
+    row = long.with_row_index().filter(who="c", series="s1").row(0, named=True)
+    at = panel.key_table.with_row_index().filter(series="s1", time=row["time"])[0, "index"]
+    assert panel.forecast_place(at, "c") == f"row {row['index']}, column 'guess'"
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"who": np.arange(10_001)}, "10,001 models, and the limit is 10,000"),
+        ({"p": np.linspace(0.1, 0.9, 1001)}, "1,001 quantile levels, and the limit is 1,000"),
+        ({"who": np.arange(6000), "time": np.arange(6000)}, "6,000 rows of 6,000 forecasts.*limit"),
+    ],
+)
+def test_a_table_past_a_limit_is_refused(columns, message):
+    table = pl.DataFrame({"who": "a", "time": 1, "p": 0.5, "y": 1.0, "guess": 2.0} | columns)
+    with pytest.raises(bg.BregmanError, match=message):
+        bg.combine(table, quantile_column="p", **LONG)

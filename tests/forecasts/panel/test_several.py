@@ -7,6 +7,7 @@ import pytest
 
 import bregman as bg
 from bregman.cli import main
+from bregman.io.read import write_table
 
 pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
 
@@ -136,21 +137,119 @@ def test_a_table_of_outcomes_reaches_the_rows_that_a_state_holds(shops):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (pl.col("series").replace("s1", "S 1"), "no outcome for the series 's1', and has some for 'S 1'"),
-        (pl.col("time").cast(pl.Datetime) + pl.duration(hours=1), "an outcome for none of the 22 rows"),
+        ("shop " + pl.col("series"), "no outcome for the series 's0', 's1', and has some for 'shop s0'"),
+        (pl.col("time").cast(pl.Datetime) + pl.duration(hours=1), "an outcome for none of the 11 times"),
     ],
 )
-def test_outcomes_whose_keys_are_written_otherwise_are_warned_of(change, message, shops):
-    with pytest.warns(bg.DataWarning, match=message):
-        bg.combine(shops.drop("y"), shops.select(*KEYS, "y").with_columns(change))
+def test_outcomes_that_can_meet_no_forecast_are_refused(change, message, shops):
+    truth = shops.select(*KEYS, "y").with_columns(change.alias(change.meta.root_names()[0]))
+    with pytest.raises(bg.BregmanError, match=message):
+        bg.combine(shops.drop("y"), truth)
 
 
-def test_tables_meet_whichever_way_they_compose_accents(shops):
-    table = shops.with_columns(pl.col("series").replace("s0", "Zürich"))
-    other = table.with_columns(pl.col("series").str.normalize("NFD"))
-    result = bg.combine([table.select(*KEYS, "a"), other.select(*KEYS, "b", "c")], other.select(*KEYS, "y"))
-    assert np.array_equal(result.predictions, bg.combine(shops).predictions)
-    assert result.notes == []
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("Zürich", "Zu\u0308rich"),
+        ("New York", "New\xa0York"),
+        ("New York", "NEW_YORK"),
+        ("004", "4"),
+        ("4", "4.0"),
+    ],
+)
+def test_tables_meet_however_they_spell_a_series(ours, theirs, shops):
+    table, other = (shops.with_columns(pl.col("series").replace("s0", name)) for name in (ours, theirs))
+    result = bg.combine([table.select(*KEYS, "a"), other.select(*KEYS, "b", "c")], table.select(*KEYS, "y"))
+    assert np.allclose(result.predictions, bg.combine(shops).predictions)
+    result = bg.combine(table.drop("y"), other.select(*KEYS, "y"))
+    assert result.table["y"].equals(shops["y"])
+
+
+def test_codes_that_occur_together_stay_apart(shops):
+    table = shops.with_columns(pl.col("series").replace({"s0": "07", "s1": "7"}))
+    result = bg.combine(
+        [table.select(*KEYS, "a"), table.select(*KEYS, "b")], table.filter(series="7").select(*KEYS, "y")
+    )
+    assert result.table["y"].is_null().equals(table["series"] == "07")
+
+
+def test_an_outcome_reaches_a_code_that_only_the_state_holds(shops):
+    table = shops.with_columns(pl.col("series").replace({"s0": "01", "s1": "02"}))
+    first, second = table.partition_by("series")
+    truth, combiners = first.select(*KEYS, "y"), [bg.Combiner(method="mlpoly") for _ in range(2)]
+    for combiner, outcomes in zip(combiners, (truth, truth.cast({"series": int})), strict=True):
+        combiner.run(first.drop("y"), truth.clear())
+        combiner.run(second.drop("y"), outcomes)
+    assert combiners[0].next_weights == combiners[1].next_weights
+    assert combiners[1].next_weights["01"] != combiners[1].next_weights["02"]
+
+
+@pytest.mark.parametrize(
+    ("days", "outcomes", "options", "expected"),
+    [
+        (["06/05/2022", "20/05/2022"], "06/05/2022,7", [], [7, None]),
+        (["2022-05-06", "2022-05-20"], "05/06/2022,7", [], [7, None]),
+        (
+            ["06/05/2022", "07/05/2022"],
+            "04/30/2022,3\n05/07/2022,7",
+            ["--date-format", "%d/%m/%Y"],
+            [None, 7],
+        ),
+        (["2022-05-06", "2022-06-05"], "05/06/2022,7", [], "ambiguous"),
+        (["06/05/2022", "20/05/2022"], "05/06/2022,7", [], "ambiguous"),
+    ],
+)
+def test_the_outcomes_order_of_day_and_month(days, outcomes, options, expected, run):
+    files = {"f.csv": pl.DataFrame({"date": days, "a": 6, "b": 9}), "y.csv": f"date,y\n{outcomes}\n"}
+    result = run(files, "--outcomes", "y.csv", *options)
+    assert expected in result if isinstance(expected, str) else result["y"].to_list() == expected
+
+
+def test_a_dict_names_each_tables_forecaster(shops):
+    tables = {name: shops.select(*KEYS, "y", pred=name, note=pl.lit("ok")).to_pandas() for name in "abc"}
+    result = bg.combine(tables)
+    assert result.forecasters == ["a", "b", "c"]
+    assert np.array_equal(result.table["combined"], bg.combine(shops).predictions)
+    long = {name: table.assign(level=0.5) for name, table in tables.items()}
+    result = bg.combine(long, value_column="pred", quantile_column="level")
+    assert np.allclose(result.predictions, bg.combine(shops, quantiles=[0.5]).predictions)
+
+
+def test_a_dicts_tables_bring_their_quantiles_and_may_hold_several_models(shops):
+    def spread(name, centre):
+        return {
+            name: pl.col(centre),
+            f"{name}-lo-80": pl.col(centre) - 1,
+            f"{name}-hi-80": pl.col(centre) + 2,
+        }
+
+    tables = {
+        "own": shops.select(*KEYS, "y", **spread("fit", "a")),
+        "library": shops.select(*KEYS, **spread("fit", "b"), **spread("ETS", "c")),
+    }
+    wide = shops.select(*KEYS, "y", **spread("own", "a"), **spread("library/fit", "b"), **spread("ETS", "c"))
+    for options in {}, {"quantiles": [0.1, 0.9]}:
+        result, expected = bg.combine(tables, **options), bg.combine(wide, **options)
+        assert result.forecasters == ["own", "library/fit", "ETS"]
+        assert np.allclose(result.predictions, expected.predictions)
+
+
+@pytest.mark.parametrize("pattern", ["runs/{}.csv", "runs/{}/pred.parquet"])
+def test_the_files_in_a_folder_may_name_their_forecasters(pattern, run, shops):
+    for name in "abc":
+        path = Path(pattern.format(name))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_table(shops.select(*KEYS, pred=name), path)
+    shops.select(*KEYS, "y").write_csv("runs/truth.csv")
+    assert "--name-by-file" in run({}, "runs", "--outcomes", "runs/truth.csv")
+    table = run({}, "runs", "--outcomes", "runs/truth.csv", "--name-by-file")
+    assert table.columns == [*KEYS, "a", "b", "c", "y", "combined"]
+    assert np.allclose(table["combined"], bg.combine(shops).predictions)
+
+
+def test_an_unnamed_index_does_not_vote_in_joined_files(run, shops):
+    files = {f"{name}.csv": shops.select(*KEYS, "y", name).to_pandas().to_csv() for name in "abc"}
+    assert np.allclose(run(files)["combined"], bg.combine(shops).predictions)
 
 
 def test_rows_that_meet_no_other_vendors_are_counted(shops):

@@ -16,6 +16,8 @@ from bregman.tables.columns import Place, row_number
 if TYPE_CHECKING:
     import polars as pl
 
+    from bregman.forecasts.panel.distributions import Distributions
+    from bregman.forecasts.panel.hub import Hub
     from bregman.forecasts.panel.long import LongForm
     from bregman.forecasts.panel.outcomes import Outcomes
     from bregman.forecasts.panel.sources import Library
@@ -76,6 +78,8 @@ class Panel:
         Names a row's file and line.
     frame : Frame or None
         The columns by row: the user's own table, or what several tables or a long one became.
+    hub, distributions
+        A forecast hub's whole table, and which rows make one distribution if each category is a series.
     matrix, borrowed
         The forecasts if they came as an array, and whether that is still the caller's.
     ignored : list of str
@@ -112,6 +116,8 @@ class Panel:
     place: Place = row_number
     frame: "Frame | None" = None
     long: "LongForm | None" = None
+    hub: "Hub | None" = None
+    distributions: "Distributions | None" = None
     library: "Library | None" = None
     matrix: Array | None = None
     borrowed: bool = False
@@ -188,7 +194,7 @@ class Panel:
 
     def forecast_place(self, row: int, name: str, level: float | None = None) -> str:
         """Where a forecast was written."""
-        return f"{self.place(row)}, column {name!r}"
+        return self.long.place(row, name, level) if self.long else f"{self.place(row)}, column {name!r}"
 
     def outcome_place(self, row: int) -> str:
         """Where the outcome of ``row`` was written."""

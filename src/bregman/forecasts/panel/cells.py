@@ -14,6 +14,8 @@ from bregman.tables.columns import Place, by_any_name, inert, listing, name_of
 from bregman.tables.times import is_time_of_day, looks_dated
 
 _HOUR = 3_600_000_000
+# A table may always grow to so many cells when it is made wide, and beyond that by this factor.
+MAX_CELLS, MAX_GROWTH = 30_000_000, 100
 
 
 class Groups(NamedTuple):
@@ -33,9 +35,19 @@ def group_rows(*keys: NDArray[Any]) -> Groups:
     return Groups(numbers[first], firsts)
 
 
-def first_repeat(cells: NDArray[np.int64], count: int) -> tuple[int, int] | None:
-    """The first row whose cell an earlier row has, and that earlier row. There are ``count`` cells."""
-    filled = np.zeros(count, dtype=bool)
+def refuse_sparse(rows: int, columns: int, given: int, source: str) -> None:
+    """Refuse to spread ``given`` values over a table that would be huge and nearly empty."""
+    if rows * columns > max(MAX_CELLS, MAX_GROWTH * given):
+        raise InputError(
+            f"{source} would have {rows:,} rows of {columns:,} forecasts, nearly all of them missing. The limit is "
+            f"{MAX_CELLS:,} cells, or {MAX_GROWTH} for each value given. Check that the forecasters give the same "
+            "keys, or combine those that forecast the same things apart from the others."
+        )
+
+
+def first_repeat(cells: NDArray[np.int64]) -> tuple[int, int] | None:
+    """The first row whose cell an earlier row has, and that earlier row."""
+    filled = np.zeros(cells.max() + 1, dtype=bool)
     filled[cells] = True
     if np.count_nonzero(filled) == len(cells):
         return None
@@ -46,34 +58,36 @@ def first_repeat(cells: NDArray[np.int64], count: int) -> tuple[int, int] | None
 
 @by_any_name
 def take(column: pl.Series, rows: NDArray[np.int64]) -> pl.Series:
-    """Some rows of a column."""
-    return column.gather(rows)
+    """Some rows of a column, with null for -1."""
+    return column.gather(pl.Series(rows).replace(-1, None) if len(rows) and rows.min() < 0 else rows)
 
 
 @by_any_name
-def first_filled(column: pl.Series, groups: Groups) -> NDArray[np.int64]:
-    """For each group, its first row with a value in ``column``, or else its first row."""
-    if not column.null_count():
-        return groups.firsts
-    rows, none = np.flatnonzero(column.is_not_null().to_numpy()), len(column)
-    found = np.full(len(groups.firsts), none)
-    np.minimum.at(found, groups.of_row[rows], rows)
-    return np.where(found == none, groups.firsts, found)
+def first_filled(column: pl.Series, of_row: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+    """For each of ``count`` groups, its first row with a value in ``column``, or -1."""
+    rows, found = np.flatnonzero(column.is_not_null().to_numpy()), np.full(count, len(column))
+    np.minimum.at(found, of_row[rows], rows)
+    return np.where(found == len(column), -1, found)
 
 
 @by_any_name
-def one_value_each(column: pl.Series, groups: Groups, place: Place, cure: str) -> pl.Series:
-    """The number that each group has in ``column``. Its rows may repeat that number, but not give another."""
-    sources, values = first_filled(column, groups), column.cast(pl.Float64).to_numpy()
-    kept = values[sources][groups.of_row]
-    rows = np.flatnonzero((values != kept) & ~np.isnan(values))
-    if len(rows := rows[~np.isclose(values[rows], kept[rows], rtol=1e-9, atol=0)]):
-        row, earlier = int(rows[0]), int(sources[groups.of_row[rows[0]]])
+def refuse_two_values(column: pl.Series, kept: NDArray[np.int64], place: Place, cure: str) -> None:
+    """A row may repeat the number of the row that is ``kept`` in its place, but not give another."""
+    values = column.cast(pl.Float64).to_numpy()
+    rows = np.flatnonzero((values != values[kept]) & ~np.isnan(values))
+    if len(rows := rows[~np.isclose(values[rows], values[kept[rows]], rtol=1e-9, atol=0)]):
+        row, earlier = int(rows[0]), int(kept[rows[0]])
         raise InputError(
             f"{place(earlier)} and {place(row)} give two values of {name_of(column)!r} for the same keys: "
             f"{column[earlier]} and {column[row]}. {cure}"
         )
-    return column.gather(sources)
+
+
+def rows_with_values(column: pl.Series, groups: Groups, place: Place, cure: str) -> NDArray[np.int64]:
+    """For each group, a row with its one number in ``column``, or -1."""
+    sources = first_filled(column, groups.of_row, len(groups.firsts))
+    refuse_two_values(column, sources[groups.of_row], place, cure)
+    return sources
 
 
 @by_any_name

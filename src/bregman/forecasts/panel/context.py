@@ -34,7 +34,7 @@ def read_context(name: str, wide: Keyed, tables: Sequence[Keyed], *, needed: boo
     keys = stack_keys([replace(table.keys, horizon=None) if table.keys.cutoff is not None else table.keys
                        for table in (wide, *(table for table, _ in holders))])  # fmt: skip
     groups, values = keys.unified().groups(), pl.concat([empty, *(text for _, text in holders)])
-    first = values.gather(cells.first_filled(values, groups))
+    first = cells.take(values, cells.first_filled(values, groups.of_row, len(groups.firsts)))
     if (row := numbers.first(values != first.gather(groups.of_row))) is not None:
         group = int(groups.of_row[row])
         raise InputError(

@@ -10,64 +10,94 @@ from bregman import checks
 from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
-from bregman.forecasts.panel import hub, outcomes
+from bregman.forecasts.panel import across, by_model, outcome_tables
 from bregman.forecasts.panel.assembly import assemble
 from bregman.forecasts.panel.base import Known, Panel
+from bregman.forecasts.panel.distributions import by_category
+from bregman.forecasts.panel.hub import CATEGORICAL, learns, read_hub, target_rows, wants_points
+from bregman.forecasts.panel.hub_files import is_hub
 from bregman.forecasts.panel.keyed import read_keyed
-from bregman.forecasts.panel.long import alike_models, pivot, with_medians_as_points
+from bregman.forecasts.panel.long import LongForm, pivot, with_medians_as_points
 from bregman.forecasts.panel.notes import holds
 from bregman.forecasts.panel.roles import parts, require_target
 from bregman.forecasts.panel.several import Keyed, join, stack
-from bregman.forecasts.panel.sources import Library, as_frame, located, tables_in
+from bregman.forecasts.panel.sources import Library, as_frame, located, located_tables
 from bregman.tables import numbers
 from bregman.tables.columns import find_column
 from bregman.tables.frames import Frame, is_table
+from bregman.tables.text import counted
 
 
 def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
-    """Read one table or a list of them, with the outcomes in a column, an array or a table of their own."""
-    frames, apart = [as_frame(table) for table in tables_in(data)], y is not None and is_table(y)
-    tables = [located(frame, f"Table {k + 1}" if len(frames) > 1 else None) for k, frame in enumerate(frames)]
-    tables, options, set_aside = hub.as_long_tables(tables, given, resumed=bool(known.names))
-    each = read_keyed(tables, options, known, has_outcomes=y is not None, outcomes_apart=apart)
-    warnings: list[str] = []
+    """Read one table or several, with the outcomes in a column, an array or a table of their own."""
+    (frame, tables), resumed = located_tables(data), bool(known.names)
+    reshaped = len(tables) > 1 or tables[0].model is not None
+    apart = located(as_frame(y), "The table of outcomes", may_be_empty=True) if is_table(y) else None
+
+    # A hub's files and a planner's sheet are long tables in other forms.
+    hub, bare = None, None
+    if any(is_hub(table.table.columns) for table in tables):
+        hub = read_hub(tables, apart, given, resumed=resumed)
+        tables, options, apart = [hub.rows], hub.options, apart and target_rows(apart, hub)
+    else:
+        tables, options = across.gathered(tables, given)
+        tables = [by_model.with_model_column(table, options) for table in tables]
+        tables, bare = outcome_tables.without_bare_outcomes(tables, options)
+    # An outcome under another name must not vote, so only a table that shows what the forecasts are may lack one.
+    shown = hub or options.quantiles or options.quantile_column or options.forecasters
+    needy = y is None and (learns(options) or not shown)
+    each = read_keyed(tables, options, known, has_outcomes=not needy, outcomes_apart=bool(apart))
 
     # From here on there is one row for each series, cutoff and time.
+    models, long, distributions = None, None, None
     if each[0].roles.model:
         wide, models, long = pivot(stack(each))
-        wide = _with_outcome_rows(wide, models, options, needed=y is None and not known.names)
-        if long.has_levels and hub.wants_points(options, bool(known.names)):
-            models = with_medians_as_points(models)
-        elif long.has_levels and options.quantiles is None:
-            options = replace(options, quantiles="all")
-        warnings += alike_models(models)
+        wide = _with_outcome_rows(wide, models, options, needed=needy and not resumed)
+        models, options = _points_or_quantiles(models, long, options, resumed)
+        if hub and hub.output_type in CATEGORICAL:
+            models, distributions = by_category(wide, models, long, hub.output_type)
     else:
-        (wide, set_aside), models, long = join(each, options, known), None, None
-    reshaped = long is not None or len(frames) > 1
+        wide = join(by_model.renamed(each, options, known), options, known)
+    reshaped = reshaped or long is not None
 
-    outcome_table = None
     if y is None or apart:
         values = _outcome_column(wide)
     else:
-        wide, values = _outcomes_by_position(y, wide, frames[0], reshaped)
-    if apart:
-        own = located(as_frame(y), "The table of outcomes", may_be_empty=True)
-        outcome_table = outcomes.read_outcomes(own, wide, options)
-        values = outcomes.merged(values, outcome_table, wide.part.place)
-        warnings += outcomes.unmatched(outcome_table, wide, own.source)
-        set_aside = [*set_aside, *[f"{own.source} has no rows."] * own.table.is_empty()]
+        wide, values = _outcomes_by_position(y, wide, reshaped)
+    outcomes, notes = None, list(wide.part.notes)
+    if bare and (apart or not wide.roles.target):
+        notes.append(f"Set aside {counted(len(bare.table), 'row')} without a forecast.")
+    if own := apart or (bare if wide.roles.target else None):
+        outcomes, read = outcome_tables.read_outcomes(own, wide, options)
+        values = outcome_tables.merged(values, outcomes, wide.part.place)
+        notes += read + (
+            outcome_tables.unmatched(outcomes, wide, own.source, resumed=resumed) if apart else []
+        )
 
-    zone = options.timezone or _zone(frames[0], each[0])
+    zone = options.timezone or _zone(frame, each[0])
     panel = assemble(wide, models, values, each, options, known, zone=zone, outcomes_given=y is not None)
     return replace(
         panel,
-        frame=Frame(wide.part.table) if reshaped else frames[0],
+        frame=Frame(wide.part.table) if reshaped else frame,
         long=long,
-        library=Library.of(frames[0]) if reshaped else None,
-        outcomes=outcome_table,
-        warnings=[*warnings, *panel.warnings],
-        set_aside=[*set_aside, *panel.set_aside],
+        hub=hub,
+        distributions=distributions,
+        library=Library.of(frame) if reshaped else None,
+        outcomes=outcomes,
+        settled=panel.settled | ({"lag": options.lag} if hub and learns(options) else {}),
+        set_aside=[*notes, *panel.set_aside],
     )
+
+
+def _points_or_quantiles(
+    models: dict[str, pl.Series], long: LongForm, options: Options, resumed: bool
+) -> tuple[dict[str, pl.Series], Options]:
+    """All the levels of a long table are combined, unless the options ask for some or for a point forecast."""
+    if not long.has_levels:
+        return models, options
+    if wants_points(options, resumed):
+        return with_medians_as_points(models), options
+    return models, replace(options, quantiles=options.quantiles or "all")
 
 
 def _with_outcome_rows(wide: Keyed, models: dict[str, pl.Series], options: Options, *, needed: bool) -> Keyed:
@@ -89,7 +119,7 @@ def _outcome_column(wide: Keyed) -> Array:
     return column.cast(pl.Float64).to_numpy()
 
 
-def _outcomes_by_position(y: Any, wide: Keyed, frame: Frame, reshaped: bool) -> tuple[Keyed, Array]:
+def _outcomes_by_position(y: Any, wide: Keyed, reshaped: bool) -> tuple[Keyed, Array]:
     """The outcomes in ``y``. A column that they were taken from is then no forecaster."""
     if isinstance(y, str):
         raise InputError(f"y takes the outcomes themselves. To name their column, pass target={y!r}.")

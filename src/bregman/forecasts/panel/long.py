@@ -9,15 +9,17 @@ from numpy.typing import NDArray
 
 from bregman.checks import Array
 from bregman.errors import InputError
-from bregman.forecasts.panel import cells
+from bregman.forecasts.panel import across, cells, spellings
 from bregman.forecasts.panel.keys import checked_names
-from bregman.forecasts.panel.labels import lookalikes, respellings
+from bregman.forecasts.panel.labels import respellings
 from bregman.forecasts.panel.names import meaning, output_name
 from bregman.forecasts.panel.roles import Roles
 from bregman.forecasts.panel.several import Keyed
-from bregman.forecasts.panel.sources import through
+from bregman.forecasts.panel.sources import Located, frame_of, through
 from bregman.tables import numbers
-from bregman.tables.columns import Place, by_any_name, inert, listing
+from bregman.tables.columns import Place, by_any_name, fold, inert, name_of
+
+MAX_MODELS, MAX_LEVELS = 10_000, 1000
 
 # Words that a column of levels may have. None is a point forecast, as an empty cell is.
 _WORDS = {"mean": None, "point": None, "median": 0.5}
@@ -25,12 +27,12 @@ _WORDS = {"mean": None, "point": None, "median": 0.5}
 
 @dataclass(frozen=True)
 class LongForm:
-    """What it takes to write results as rows of the long ``table``, whose ``groups`` are the panel's rows.
+    """What it takes to write results as rows of the long table ``part``, whose ``groups`` are the panel's rows.
 
     ``levels`` has, for each quantile level and for None, a row of the table that spells it.
     """
 
-    table: pl.DataFrame
+    part: Located
     roles: Roles
     groups: cells.Groups
     levels: dict[float | None, int]
@@ -51,12 +53,26 @@ class LongForm:
         }
         if self.has_levels:
             own[self.roles.quantile] = self._spelt([each.level for each in meant]).gather(output)
-        shaped = (own[c.name] if c.name in own else self._shared(c).gather(row) for c in self.table)
-        return pl.DataFrame(dict(zip(self.table.columns, shaped, strict=True)))
+        written = [column for column in self.part.table if column.name not in self.part.added]
+        table = frame_of(
+            (own[c.name] if c.name in own else self._shared(c).gather(row)).alias(c.name) for c in written
+        )
+        return across.spread(table, self.part.across, self.roles) if self.part.across else table
+
+    def place(self, row: int, name: str, level: float | None) -> str:
+        """Where the model ``name`` gave its forecast for one of the panel's rows."""
+        rows = np.flatnonzero(self.groups.of_row == row)
+        part = self.part.take(rows)
+        column_of, names, *_ = _columns(part, self.roles, rows, 1)
+        row_of = {fold(names[column]): at for at, column in enumerate(column_of)}
+        at = row_of.get(fold(output_name(name, level)), row_of.get(fold(output_name(name, 0.5)), 0))
+        return (
+            f"{part.place(at)}, column {part.table[at, across.TIME] if part.across else self.roles.value!r}"
+        )
 
     def _spelt(self, levels: Sequence[float | None]) -> pl.Series:
         """The levels as the table writes them."""
-        column = self.table[str(self.roles.quantile)]
+        column = self.part.table[str(self.roles.quantile)]
         # Where the table has no point forecast, the medians stood in for them.
         levels = [0.5 if level is None and None not in self.levels else level for level in levels]
         if not numbers.is_text(column):
@@ -71,7 +87,7 @@ class LongForm:
             return column.gather(self.groups.firsts)
         if column.dtype.is_nested() or column.dtype == pl.Object:
             return pl.repeat(None, len(self.groups.firsts), eager=True)
-        first = column.gather(cells.first_filled(column, self.groups))
+        first = cells.take(column, cells.first_filled(column, self.groups.of_row, len(self.groups.firsts)))
         if named.name == self.roles.target:
             return first
         agreed = np.ones(len(first), dtype=bool)
@@ -89,8 +105,8 @@ def pivot(long: Keyed) -> tuple[Keyed, dict[str, pl.Series], LongForm]:
             "Name it with time (--time)."
         )
     groups = long.keys.groups()
-    column_of, names, levels = _columns(table, roles, part.place)
     height = len(groups.firsts)
+    column_of, names, levels, notes = _columns(part, roles, groups.of_row, height)
     matrix = _filled(len(names) * height, column_of * height + groups.of_row, long).reshape(-1, height)
     models = {name: pl.Series(name, values) for name, values in zip(names, matrix, strict=True) if name}
 
@@ -98,16 +114,14 @@ def pivot(long: Keyed) -> tuple[Keyed, dict[str, pl.Series], LongForm]:
     for column in table:
         if column.name == roles.target:
             outcomes = cells.finite_numbers(column, part.place)
-            wide.append(cells.one_value_each(outcomes, groups, part.place, "Correct one."))
-        elif column.name not in (roles.model, roles.value, roles.quantile):
+            wide.append(
+                cells.take(outcomes, cells.rows_with_values(outcomes, groups, part.place, "Correct one."))
+            )
+        elif column.name in roles.keys or column.name not in (*roles.taken, *part.added):
             wide.append(cells.take(column, groups.firsts))
-    keyed = Keyed(
-        replace(part, table=pl.DataFrame(wide), place=through(part.place, groups.firsts)),
-        roles,
-        long.keys.take(groups.firsts),
-    )
-    own = pl.DataFrame([column for column in table if column.name not in part.added])
-    return keyed, models, LongForm(own, roles, groups, levels)
+    one_each = replace(part, table=frame_of(wide), place=through(part.place, groups.firsts), starts=(0,))
+    keyed = Keyed(one_each.noting(notes), roles, long.keys.take(groups.firsts))
+    return keyed, models, LongForm(part, roles, groups, levels)
 
 
 def with_medians_as_points(models: dict[str, pl.Series]) -> dict[str, pl.Series]:
@@ -125,42 +139,48 @@ def with_medians_as_points(models: dict[str, pl.Series]) -> dict[str, pl.Series]
     return kept | {name: column for name, column in models.items() if meant[name].model in kept}
 
 
-def alike_models(models: dict[str, pl.Series]) -> list[str]:
-    """A warning if one model's name seems to be written in two ways."""
-    alike = lookalikes(dict.fromkeys(meaning(name).model for name in models))
-    return (
-        [f"The models {listing(alike)} look alike, but were kept apart. Spell them alike."] if alike else []
-    )
-
-
 def _columns(
-    table: pl.DataFrame, roles: Roles, place: Place
-) -> tuple[NDArray[np.int64], list[str], dict[float | None, int]]:
-    """The wide column of each row, the names of those columns, and `LongForm.levels`."""
-    text = inert(checked_names(table[str(roles.model)], place, "model")).cast(pl.String)
+    part: Located, roles: Roles, group_of: NDArray[np.int64], height: int
+) -> tuple[NDArray[np.int64], list[str], dict[float | None, int], list[str]]:
+    """The wide column of each row, the names of those columns, `LongForm.levels`, and notes on the models' names."""
+    text = inert(checked_names(part.table[str(roles.model)], part.place, "model")).cast(pl.String)
     distinct = text.unique(maintain_order=True)
-    if changes := respellings(distinct.to_list()):
-        text, distinct = text.replace(changes), distinct.filter(~distinct.is_in(list(changes)))
+    _refuse_past(MAX_MODELS, len(distinct), "models", str(roles.model))
+    changes = respellings(distinct.to_list())
+    if spellings.any_alike(distinct):
+        changes |= spellings.usual_spellings(text.replace(changes), group_of)
+        text = text.replace(changes).replace(changes)
+        distinct = text.unique(maintain_order=True)
     model_of, models = (
         text.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64),
         distinct.to_list(),
     )
-    if roles.quantile is None:
-        return model_of, models, {}
-    level_of, levels = _levels(table[roles.quantile], place)
-    pairs = model_of * len(levels) + level_of
-    present = np.bincount(pairs, minlength=len(models) * len(levels)) > 0
+    level_of, levels = _levels(part.table[roles.quantile], part.place) if roles.quantile else (0, {})
+    order = list(levels) or [None]
+    cells.refuse_sparse(height, len(models) * len(order), len(text), part.source)
+    pairs = model_of * len(order) + level_of
+    present = np.bincount(pairs) > 0
+    meant = (divmod(pair, len(order)) for pair in np.flatnonzero(present))
     # The extremes of a distribution are not combined, and get no name.
-    names = ["" if level in (0, 1) else output_name(model, level) for model in models for level in levels]
-    return (np.cumsum(present) - 1)[pairs], [names[pair] for pair in np.flatnonzero(present)], levels
+    names = ["" if order[k] in (0, 1) else output_name(models[model], order[k]) for model, k in meant]
+    return (np.cumsum(present) - 1)[pairs], names, levels, spellings.noted(changes)
+
+
+def _refuse_past(limit: int, count: int, what: str, name: str) -> None:
+    if count > limit:
+        raise InputError(
+            f"Column {name!r} names {count:,} {what}, and the limit is {limit:,}. Check that it is the right "
+            "column, or keep fewer."
+        )
 
 
 @by_any_name
 def _levels(column: pl.Series, place: Place) -> tuple[NDArray[np.int64], dict[float | None, int]]:
     """Each row's number among the levels, and the first row of each level."""
     firsts = np.flatnonzero(column.is_first_distinct().to_numpy())
-    spellings = column.gather(firsts)
-    words = spellings.cast(pl.String).str.strip_chars().str.to_lowercase()
+    _refuse_past(MAX_LEVELS, len(firsts), "quantile levels", name_of(column))
+    written = column.gather(firsts)
+    words = written.cast(pl.String).str.strip_chars().str.to_lowercase()
     digits = pl.select(pl.when(~words.is_in(list(_WORDS))).then(words)).to_series()
     read = numbers.as_numbers(digits, through(place, firsts)).cast(pl.Float64).round(10)
     if (at := numbers.first((read < 0) | (read > 1))) is not None:
@@ -169,22 +189,23 @@ def _levels(column: pl.Series, place: Place) -> tuple[NDArray[np.int64], dict[fl
         )
     meant = [_WORDS.get(word, level) for word, level in zip(words, read, strict=True)]
     levels = {level: int(firsts[meant.index(level)]) for level in meant}
-    if len(spellings) == 1:
+    if len(written) == 1:
         return np.zeros(len(column), np.int64), levels
     order = [list(levels).index(level) for level in meant]
-    return column.replace_strict(spellings, order, return_dtype=pl.Int64).to_numpy(), levels
+    return column.replace_strict(written, order, return_dtype=pl.Int64).to_numpy(), levels
 
 
 def _filled(size: int, cell_of: NDArray[np.int64], long: Keyed) -> Array:
     """Each row's value in its cell. Different tables may repeat a value, as daily exports do, but one may not."""
     place = long.part.place
     values = cells.finite_numbers(long.part.table[str(long.roles.value)], place)
-    if cells.first_repeat(cell_of, size):
-        own = cells.group_rows(cell_of, long.origins())
-        if repeat := cells.first_repeat(own.of_row, len(own.firsts)):
+    if cells.first_repeat(cell_of):
+        own = cells.group_rows(cell_of, long.part.origins())
+        if repeat := cells.first_repeat(own.of_row):
             raise long.repeated(*repeat)
         same = cells.group_rows(cell_of)
-        cell_of, values = cell_of[same.firsts], cells.one_value_each(values, same, place, "Correct one.")
+        rows = cells.rows_with_values(values, same, place, "Correct one.")
+        cell_of, values = cell_of[same.firsts], cells.take(values, rows)
     matrix = np.full(size, np.nan)
     matrix[cell_of] = values.to_numpy()
     return matrix

@@ -1,77 +1,128 @@
-"""Several tables as one: put end to end, and then joined on their keys."""
+"""Several tables as one: put end to end, or joined on their keys."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
-from bregman.forecasts.panel import cells
+from bregman.forecasts.panel import cells, spellings
 from bregman.forecasts.panel.base import Known
 from bregman.forecasts.panel.forecasters import offered_columns
-from bregman.forecasts.panel.keys import Keys, refuse_other_clock, stack_keys
+from bregman.forecasts.panel.keys import Keys, codes_of, refuse_other_clock, stack_keys
 from bregman.forecasts.panel.roles import OPTION_OF, Roles, candidates, parts
-from bregman.forecasts.panel.sources import Located, end_to_end, through
+from bregman.forecasts.panel.sources import Located, end_to_end, frame_of, through
 from bregman.tables import numbers
-from bregman.tables.columns import fold, listing
+from bregman.tables.columns import fold, inert, listing
 from bregman.tables.text import counted
 
-_CURE = "Correct one. If they are different things, give their columns different names, or ignore them."
+_CURE = (
+    "Correct one. If they are different forecasters, name each after its file (--name-by-file), or pass a dict "
+    "of tables by name. If they are no forecasts, ignore them."
+)
+
+# For each column of the tables together, its piece in each table that has it.
+Pieces = dict[str, dict[int, pl.Series]]
 
 
 @dataclass(frozen=True)
 class Keyed:
-    """A table whose keys have been read. If it was several, ``starts`` has the first row of each."""
+    """A table whose keys have been read."""
 
     part: Located
     roles: Roles
     keys: Keys
-    starts: Sequence[int] = (0,)
 
     def repeated(self, row: int, earlier: int) -> InputError:
         """The error for two rows with the same keys."""
         local = self.keys.local_time(row)
         return cells.repeated_keys(self.part.table, self.roles, self.part.place, row, earlier, local)
 
-    def origins(self) -> NDArray[np.int64]:
-        """For each row, the number of the table that it came from."""
-        return np.repeat(np.arange(len(self.starts)), np.diff([*self.starts, len(self.part.table)]))
 
-
-def stack(tables: Sequence[Keyed]) -> Keyed:
-    """The rows of all ``tables``. Each column goes by the name that it first has, and is empty where absent."""
+def concatenate(
+    tables: Sequence[Located], keys: Collection[str] = (), pieces: Pieces | None = None
+) -> Located:
+    """The rows of all ``tables``. A column is empty where it is absent, and ``keys`` never become numbers."""
     if len(tables) == 1:
         return tables[0]
-    first = tables[0]
+    heights, columns = [len(each.table) for each in tables], []
+    for name, own in (pieces or _pieces(tables, [{}] * len(tables))).items():
+        alike = _of_one_type(own, name in keys)
+        gap = inert(next(iter(alike.values()))).clear(max(heights))
+        blocks = [alike.get(number, gap[:height]) for number, height in enumerate(heights)]
+        columns.append(pl.concat(blocks, rechunk=True).alias(name))
+    starts = np.cumsum([0, *heights[:-1]])
+    return replace(
+        tables[0],
+        table=frame_of(columns),
+        source=f"The table made of {tables[0].source} and {len(tables) - 1:,} more",
+        place=end_to_end([each.place for each in tables], starts),
+        starts=starts.tolist(),
+        across=list(dict.fromkeys(name for each in tables for name in each.across)),
+        notes=[note for each in tables for note in each.notes],
+    )
+
+
+def _pieces(tables: Sequence[Located], renames: Sequence[Mapping[str, str]]) -> Pieces:
+    """Each column goes by the name that it first has, unless ``renames`` gives it one."""
+    pieces: Pieces = {}
+    first: dict[str, str] = {}
+    for number, (each, names) in enumerate(zip(tables, renames, strict=True)):
+        for column in each.table:
+            name = names.get(column.name) or first.setdefault(fold(column.name), column.name)
+            pieces.setdefault(column.name if number in pieces.get(name, ()) else name, {})[number] = column
+    return pieces
+
+
+def _of_one_type(pieces: dict[int, pl.Series], is_key: bool) -> dict[int, pl.Series]:
+    filled = {number: piece for number, piece in pieces.items() if piece.count()} or pieces
+    if not is_key and any(numbers.is_text(piece) for piece in filled.values()):
+        # Each table has its own decimal mark. A column that fails here is refused where it is used.
+        with contextlib.suppress(InputError):
+            if any(piece.dtype.is_numeric() for piece in filled.values()):
+                filled = {number: numbers.as_numbers(piece) for number, piece in filled.items()}
+    kinds = {piece.dtype for piece in filled.values()}
+    kind = next(iter(kinds))
+    if len(kinds) > 1:
+        whole, numeric = all(k.is_integer() for k in kinds), all(k.is_numeric() for k in kinds)
+        kind = pl.Int64() if whole else pl.Float64() if numeric else pl.String()
+    return {number: piece.cast(kind, strict=False) for number, piece in (pieces | filled).items()}
+
+
+def _shared_roles(tables: Sequence[Keyed]) -> tuple[Roles, Pieces]:
+    """The first table's roles, and all the tables' columns under its names for those."""
     for other in tables[1:]:
-        _refuse_unlike(first, other)
-    target = next((each.roles.target for each in tables if each.roles.target), None)
-    roles, spellings = replace(first.roles, target=target), dict[str, str]()
-    pieces: dict[str, dict[int, pl.Series]] = {}
-    for number, each in enumerate(tables):
-        names = {
+        _refuse_unlike(tables[0], other)
+    roles = replace(tables[0].roles, target=next((t.roles.target for t in tables if t.roles.target), None))
+    renames = [
+        {
             own: name
             for role, key in vars(each.roles).items()
             for own, name in zip(parts(key), parts(getattr(roles, role)), strict=False)
         }
-        for column in each.part.table:
-            name = names.get(column.name) or spellings.setdefault(fold(column.name), column.name)
-            name = column.name if number in pieces.get(name, ()) else name
-            pieces.setdefault(name, {})[number] = column
-    table = pl.DataFrame([_stacked(name, own, tables, name in roles.keys) for name, own in pieces.items()])
-    starts = np.cumsum([0, *(len(each.part.table) for each in tables[:-1])])
-    part = Located(
-        table,
-        f"The table made of {first.part.source} and {len(tables) - 1:,} more",
-        end_to_end([each.part.place for each in tables], starts),
-        first.part.index_names,
-        first.part.added,
-    )
-    return Keyed(part, roles, stack_keys([each.keys for each in tables]).unified(), starts.tolist())
+        for each in tables
+    ]
+    return roles, _pieces([each.part for each in tables], renames)
+
+
+def stack(tables: Sequence[Keyed]) -> Keyed:
+    """The rows of all ``tables``, with their keys."""
+    return tables[0] if len(tables) == 1 else _stacked(tables, *_shared_roles(tables))
+
+
+def _stacked(tables: Sequence[Keyed], roles: Roles, pieces: Pieces) -> Keyed:
+    part = concatenate([each.part for each in tables], [*roles.keys, *parts(roles.model)], pieces)
+    keys = stack_keys([each.keys for each in tables]).unified()
+    if keys.labels is not None and (changes := spellings.usual_spellings(keys.labels, part.origins())):
+        labels = keys.labels.cast(pl.String).replace(changes)
+        keys, part = (
+            replace(keys, labels=labels, series=codes_of(labels)),
+            part.noting(spellings.noted(changes)),
+        )
+    return Keyed(part, roles, keys)
 
 
 def _refuse_unlike(first: Keyed, other: Keyed) -> None:
@@ -93,75 +144,65 @@ def _refuse_unlike(first: Keyed, other: Keyed) -> None:
         )
 
 
-def _stacked(name: str, pieces: dict[int, pl.Series], tables: Sequence[Keyed], is_key: bool) -> pl.Series:
-    """One column from its ``pieces``, in a type that suits them all."""
-    filled = {number: piece for number, piece in pieces.items() if piece.count()} or pieces
-    if not is_key and any(numbers.is_text(piece) for piece in filled.values()):
-        # Each table has its own decimal mark. A column that fails here is refused where it is used.
-        with contextlib.suppress(InputError):
-            if any(piece.dtype.is_numeric() for piece in filled.values()):
-                filled = {number: numbers.as_numbers(piece) for number, piece in filled.items()}
-    kinds = {piece.dtype for piece in filled.values()}
-    kind = next(iter(kinds))
-    if len(kinds) > 1:
-        whole, numeric = all(k.is_integer() for k in kinds), all(k.is_numeric() for k in kinds)
-        kind = pl.Int64() if whole else pl.Float64() if numeric else pl.String()
-    blocks = [
-        filled[number].cast(kind, strict=False)
-        if number in filled
-        else pl.repeat(None, len(each.part.table), dtype=kind, eager=True)
-        for number, each in enumerate(tables)
-    ]
-    return pl.concat(blocks).alias(name)
-
-
-def join(tables: Sequence[Keyed], options: Options, known: Known) -> tuple[Keyed, list[str]]:
-    """Wide tables with one row for each key, and a note on unmatched rows. They may repeat values, but not differ."""
-    stacked = stack(tables)
-    if len(stacked.starts) == 1 or stacked.keys.time is None:
-        return stacked, []
-    part, roles, groups = stacked.part, stacked.roles, stacked.keys.groups()
-    for start, stop in zip(stacked.starts, [*stacked.starts[1:], len(part.table)], strict=True):
-        if repeat := cells.first_repeat(groups.of_row[start:stop], len(groups.firsts)):
-            raise stacked.repeated(start + repeat[0], start + repeat[1])
-    free = {name: part.table[name] for name in candidates(part.table.columns, roles)}
-    found = offered_columns({n: c for n, c in free.items() if n not in part.index_names}, options, known)
-    wanted = {fold(name) for name in options.forecasters or ()}
-    columns = []
-    for column in part.table:
-        values = None
-        if (meaning := found.get(column.name)) and not wanted:
-            values = numbers.numbers_or_none(column, part.place)
-        elif column.name == roles.target or (meaning and {fold(column.name), fold(meaning.model)} & wanted):
+def join(tables: Sequence[Keyed], options: Options, known: Known) -> Keyed:
+    """Wide tables with one row for each key. They may repeat values, but not differ."""
+    if len(tables) == 1 or tables[0].keys.time is None:
+        return stack(tables)
+    # Only the keys are stacked. Each other column meets just the tables that have it.
+    roles, pieces = _shared_roles(tables)
+    stacked = _stacked(tables, roles, {name: pieces[name] for name in roles.keys})
+    part, groups = stacked.part, stacked.keys.groups()
+    rows_of = np.split(np.arange(len(part.table)), part.starts[1:])
+    for each, rows in zip(tables, rows_of, strict=True):
+        if repeat := cells.first_repeat(groups.of_row[rows]):
+            raise each.repeated(*repeat)
+    cells.refuse_sparse(
+        len(groups.firsts),
+        len(pieces),
+        sum(t.part.table.width * len(t.part.table) for t in tables),
+        part.source,
+    )
+    whole = {n: pl.concat(_of_one_type(own, n in roles.keys).values()).alias(n) for n, own in pieces.items()}
+    free = {name: whole[name] for name in candidates(list(whole), roles) if name not in part.index_names}
+    found, wanted = offered_columns(free, options, known), {fold(name) for name in options.forecasters or ()}
+    columns, places = [], groups.firsts
+    for name, column in whole.items():
+        rows = np.concatenate([rows_of[number] for number in pieces[name]])
+        place, values = through(part.place, rows), None
+        if (meaning := found.get(name)) and not wanted:
+            values = numbers.numbers_or_none(column, place)
+        elif name == roles.target or (meaning and {fold(name), fold(meaning.model)} & wanted):
             values = column
-        if values is None:
-            columns.append(cells.take(column, cells.first_filled(column, groups)))
-        else:
-            checked = cells.finite_numbers(values, part.place)
-            checked = values if values.dtype.is_integer() else checked
-            columns.append(cells.one_value_each(checked, groups, part.place, _CURE))
-    # A row is said to be where its outcome is.
-    places = cells.first_filled(part.table[roles.target], groups) if roles.target else groups.firsts
-    joined = replace(part, table=pl.DataFrame(columns), place=through(part.place, places))
-    return Keyed(joined, roles, stacked.keys.take(groups.firsts)), _unmatched(tables, stacked, groups)
+        if values is not None:
+            checked = cells.finite_numbers(values, place)
+            column = values if values.dtype.is_integer() else checked
+        sources = cells.first_filled(column, groups.of_row[rows], len(groups.firsts))
+        if values is not None:
+            cells.refuse_two_values(column, sources[groups.of_row[rows]], place, _CURE)
+        columns.append(cells.take(column, sources))
+        if name == roles.target:
+            # A row is said to be where its outcome is.
+            places = np.where(sources < 0, places, rows[sources])
+    joined = replace(part, table=frame_of(columns), place=through(part.place, places), starts=(0,))
+    return Keyed(joined.noting(_unmatched(tables, part, groups)), roles, stacked.keys.take(groups.firsts))
 
 
-def _unmatched(tables: Sequence[Keyed], stacked: Keyed, groups: cells.Groups) -> list[str]:
-    """Tables with different forecasters are meant to meet, so the rows that meet none may have misspelt keys."""
+def _unmatched(tables: Sequence[Keyed], stacked: Located, groups: cells.Groups) -> list[str]:
+    """Tables with different forecasters are meant to meet, so the user may like to know of rows that meet none."""
     numeric = ([column.name for column in each.part.table if column.dtype.is_numeric()] for each in tables)
     headers = [
         frozenset(map(fold, candidates(names, each.roles)))
         for names, each in zip(numeric, tables, strict=True)
     ]
-    kinds = list(dict.fromkeys(headers))
+    kinds = {header: number for number, header in enumerate(headers)}
     if len(kinds) == 1 or frozenset.intersection(*kinds):
         return []
-    kind = np.array([kinds.index(header) for header in headers])[stacked.origins()]
+    kind = np.array([kinds[header] for header in headers])[stacked.origins()]
     alone = np.ones(len(groups.firsts), dtype=bool)
     alone[groups.of_row[kind != kind[groups.firsts][groups.of_row]]] = False
     if not alone.any():
         return []
-    first = stacked.part.place(int(groups.firsts[alone.argmax()]))
+    first = stacked.place(int(groups.firsts[alone.argmax()]))
     return [
         f"{counted(int(alone.sum()), 'row')} with keys that no other forecaster's table has (first: {first})."
     ]
