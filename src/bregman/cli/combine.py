@@ -193,11 +193,11 @@ def command(
                     f"--state needs a time column, to know which rows of {files[0]} are new. Name it with --time."
                 )
         figures = findings.figures(result) if json else None
-        table, remarks = _output(result, model_id, round_id) if output else (None, [])
+        table, remarks = _output(result, model_id, round_id) if output else (None, list[str]())
         # Writing leaves a core idle much of the time.
         with ThreadPoolExecutor(1) as pool:
             found = None if json else pool.submit(findings.summarize, result)
-            if output:
+            if output and table is not None:
                 read.write_table(table, output)
         if weights:
             read.write_table(keyed_weights(result), weights)

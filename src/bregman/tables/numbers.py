@@ -140,7 +140,7 @@ def convert(
     readings = [each for each in readings if not each.unread.any() and not is_code(each.column)]
     pointed = any(column.dtype.is_float() and column.count() for column in columns)
     evident = {each.mark for each in readings if each.mark} or ({"."} if pointed else set())
-    converted, assumed = [], {}
+    converted, assumed = [], dict[str, int]()
     for each in readings:
         mark = next(iter(evident)) if len(evident) == 1 else None
         if not evident and (row := each.doubt()) is not None:

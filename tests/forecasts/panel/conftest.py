@@ -3,7 +3,6 @@ import datetime
 import polars as pl
 import pytest
 
-
 LEVELS = [0.025, 0.5, 0.975]
 
 

@@ -37,10 +37,10 @@ class Distributions:
             return values
         # Medians are all 0 where the models agree on no category.
         values = np.where((self._totals(values) == 0) & ~np.isnan(values), self.mean, values)
-        return values / np.maximum(self._totals(values), np.finfo(float).tiny)  # type: ignore[no-any-return]
+        return values / np.maximum(self._totals(values), np.finfo(float).tiny)
 
     def _totals(self, values: Array) -> Array:
-        return np.bincount(self.task, np.nan_to_num(values))[self.task]
+        return np.bincount(self.task, np.nan_to_num(values)).astype(float)[self.task]
 
 
 def by_category(

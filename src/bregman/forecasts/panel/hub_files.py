@@ -102,7 +102,7 @@ def _from_older_layout(part: Located, options: Options) -> Located:
         return part
     # Teams date one round on different days. Its forecasts can be combined once the last of them is in.
     day, last = (as_times(column, part.place, date_format=options.date_format) for column in (made, end))
-    rounds = last - pl.duration(weeks=steps.cast(pl.Int64))
+    rounds = pl.lit(last) - pl.duration(weeks=pl.lit(steps.cast(pl.Int64)))
     rows = pl.select(round=rounds, day=day, made=made, weekly=weekly)
     latest = pl.col("made").get(pl.col("day").arg_max()).over("round", "weekly")
     dated = rows.select(pl.when("weekly").then(latest).otherwise("made").alias(made.name))

@@ -40,7 +40,7 @@ def usual_spellings(names: pl.Series, places: NDArray[Any]) -> dict[str, str]:
     pairs = pl.DataFrame({"name": text, "place": places})
     pairs = pairs.filter(pl.col("name").is_in([name for group in groups for name in group])).unique()
     seen = dict(pairs.group_by("name").agg("place").iter_rows())
-    changes = {}
+    changes: dict[str, str] = {}
     for group in groups:
         if len({place for name in group for place in seen[name]}) == sum(len(seen[name]) for name in group):
             # On a tie, the spelling with a leading zero is the one that no spreadsheet has spoilt.

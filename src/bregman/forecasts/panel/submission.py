@@ -19,7 +19,7 @@ from bregman.tables.times import dates_or_none
 def submission(
     panel: Panel, predictions: Array, combined: pl.DataFrame, round_id: str
 ) -> tuple[pl.DataFrame, list[str]]:
-    """The round's rows with the values that ``combined``, the table of ``predictions``, has for them, and a note on any others.
+    """The round's rows with their values from ``combined``, the table of ``predictions``; and a note on others.
 
     Those are of other output types, have no date, or had their outcome already. They get equal weights.
     """
