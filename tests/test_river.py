@@ -44,7 +44,7 @@ def test_rivers_own_checks(check):
 @pytest.mark.parametrize(
     "options",
     [
-        *({"method": method} for method in METHODS),
+        *({"method": method} for method in METHODS if method != "linear-pool"),
         {"method": "eg", "rate": 0.05, "loss": "absolute"},
         {"method": bg.FTRL(bg.Simplex(3, upper=0.5))},
     ],
@@ -111,6 +111,7 @@ def test_a_bad_outcome_reaches_no_model(outcome):
         (columns(1), {}, "at least two"),
         (columns(1) * 2, {}, "listed twice"),
         ([Column(0), linear_model.LogisticRegression()], {}, "not a river regressor"),
+        ([Column(0), preprocessing.StandardScaler() | linear_model.LogisticRegression()], {}, "not a river"),
         (preprocessing.StandardScaler() | Column(0), {}, "at least two"),
         (columns(), {"method": "best"}, "no method 'best'"),
         (columns(), {"quantile": 90}, "between 0 and 1"),

@@ -13,7 +13,7 @@ from bregman.rates import Rate
 
 extras.require("river")
 
-from river import base  # noqa: E402
+from river import base, compose  # noqa: E402
 
 __all__ = ["CombinedRegressor"]
 
@@ -127,8 +127,14 @@ def _checked(models: Iterable[base.Regressor]) -> list[base.Regressor]:
     if len(listed) < 2:
         raise InputError(f"An ensemble needs a list of at least two models, not {len(listed)}.")
     for position, model in enumerate(listed):
-        if not isinstance(model, base.Regressor):
-            raise InputError(f"models[{position}] is a {type(model).__name__}, not a river regressor.")
+        if not isinstance(last := _last_step(model), base.Regressor):
+            raise InputError(f"models[{position}] is a {type(last).__name__}, not a river regressor.")
         if any(model is other for other in listed[:position]):
             raise InputError(f"models[{position}] is listed twice, and would learn each row twice. Clone it.")
     return listed
+
+
+def _last_step(model: object) -> object:
+    if isinstance(model, compose.Pipeline) and model.steps:
+        return _last_step(list(model.steps.values())[-1])
+    return model
