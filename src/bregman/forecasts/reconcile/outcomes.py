@@ -1,0 +1,74 @@
+"""The outcomes of a hierarchy, by node and time, with NaN for none."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bregman.checks import Array
+from bregman.errors import InputError
+from bregman.forecasts.reconcile.structure import Hierarchy
+from bregman.forecasts.rows import Flags
+from bregman.tables.text import counted, quoted
+
+# Sums that were made in single precision, or written with six digits, are off by up to this share.
+_ROUNDING = 1e-5
+
+
+def updated(hierarchy: Hierarchy, old: Array, sent: Array) -> Array:
+    """The ``old`` outcomes with those ``sent``. An aggregate that was not sent again follows its parts."""
+    sums, top = hierarchy.sums, hierarchy.aggregates
+    new = np.where(np.isnan(sent), old, sent)
+    follows = np.isnan(sent[:top]) & ~np.isnan(old[:top])
+    if follows.any():
+        touched = sums @ (~np.isnan(sent[top:]) & (sent[top:] != old[top:])) > 0
+        whole, moved = sums @ new[top:], old[:top] + sums @ np.nan_to_num(new[top:] - old[top:])
+        np.copyto(new[:top], np.where(np.isnan(whole), moved, whole), where=follows & touched)
+    return new
+
+
+def unexplained(hierarchy: Hierarchy, outcomes: Array, when: Callable[[int], str]) -> Flags:
+    """Whether each aggregate differs from the parts that have an outcome. If all have one, that is refused."""
+    sums, (own, parts) = hierarchy.sums, np.split(outcomes, [hierarchy.aggregates])
+    known = np.nan_to_num(parts)
+    gaps = np.abs(own - sums @ known)
+    if not (off := gaps > _ROUNDING * np.abs(own)).any():
+        return np.asarray(off)
+    terms = np.diff(sums.indptr)[:, None] + 1
+    # Rounding errors rarely all go one way.
+    allowed = _last_digits(outcomes) * np.minimum(terms / 2, 2 * terms**0.5) + _ROUNDING * (
+        sums @ np.abs(known)
+    )
+    off &= gaps > allowed
+    if (wrong := off & ~np.isnan(total := sums @ parts)).any():
+        time, node = np.argwhere(wrong.T)[0]
+        raise InputError(
+            f"The outcomes do not add up: at {when(time)}, {quoted(hierarchy.labels[node])} has "
+            f"{own[node, time]:,.10g}, and its {counted(terms[node, 0] - 1, 'bottom series')} sum to "
+            f"{total[node, time]:,.10g}. Correct them, leave the aggregates' outcomes empty to have them summed, "
+            "or add rows for any part that the table lacks, with or without forecasts."
+        )
+    return np.asarray(off)
+
+
+def _last_digits(outcomes: Array) -> Array:
+    """For each time, the step to which its outcomes were rounded, or 0."""
+    steps = np.zeros(outcomes.shape[1])
+    for step in 10.0 ** np.arange(-6, 1):
+        steps[~(np.abs(outcomes / step - np.round(outcomes / step)) > 1e-3).any(axis=0)] = step
+    return steps
+
+
+def completed(hierarchy: Hierarchy, outcomes: Array, off: Flags, listed: Flags, forecast: Flags) -> Array:
+    """The outcomes with the aggregates that can be summed, and with 0 for bottom series that took no part.
+
+    A bottom series without an outcome took no part, unless it was ``forecast`` or is ``off`` from every aggregate
+    that has one. No sum is made while a part that is ``listed``, with a row, waits for its outcome.
+    """
+    sums, top = hierarchy.sums, hierarchy.aggregates
+    own, parts = np.split(outcomes, [top])
+    empty = np.isnan(parts)
+    agrees = ~np.isnan(own) & ~off
+    idle = empty & ~forecast[top:] & ((sums.T @ agrees > 0) | (sums.T @ off == 0))
+    parts = np.where(idle, 0, parts)
+    ready = (sums @ (empty & listed[top:]) == 0) & (sums @ ~empty > 0)
+    return np.vstack([np.where(np.isnan(own) & ready, sums @ parts, own), parts])

@@ -1,0 +1,133 @@
+"""The reconciling stage: from the combined forecasts to those that add up."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bregman.checks import Array
+from bregman.compiled.threads import in_threads
+from bregman.errors import InputError, NumericalError
+from bregman.forecasts.panel import Panel
+from bregman.forecasts.reconcile.added import with_rows
+from bregman.forecasts.reconcile.geometry import covariance
+from bregman.forecasts.reconcile.grid import Grid, Recent
+from bregman.forecasts.reconcile.projection import FEW_NODES, Projection, constraints
+from bregman.forecasts.reconcile.structure import Hierarchy
+from bregman.forecasts.rows import Flags
+from bregman.forecasts.schedule import Schedule
+
+# An aggregate's variance is at least this share of its parts', which keeps the system well conditioned.
+_LEAST_VARIANCE = 1e-6
+# Each thread holds several arrays by node and time, so there are at most this many.
+_THREADS = 8
+
+
+def lay_out(schedule: Schedule, recent: Recent, plan: Callable[[Panel], Schedule] | None = None) -> Grid:
+    """The schedule's grid. Its own schedule has the aggregates' outcomes and, by ``plan``, rows for missing nodes."""
+    panel, option = schedule.panel, schedule.options.hierarchy
+    if plan and (panel.time is None or panel.series is None):
+        raise InputError(
+            "hierarchy needs a column of series and one of times. Name them with series and time."
+        )
+    grid = whole = Grid(schedule, Hierarchy(option, list(map(str, schedule.labels))), recent)
+    if plan and (missing := grid.missing()).any():
+        whole = lay_out(plan(with_rows(grid, missing)), recent)
+        shown = whole.schedule.in_input_order(whole.schedule.rows.y)[len(panel) :]
+        whole.schedule.panel = with_rows(grid, missing, shown)
+    elif grid.outcomes is not grid.given or len(schedule.held):
+        y = np.where(
+            grid.node < grid.hierarchy.aggregates, grid.outcomes.ravel()[grid.time_cell], schedule.rows.y
+        )
+        grid.schedule = replace(schedule, rows=schedule.rows.but(y=y))
+    return whole
+
+
+def reconcile(grid: Grid, predictions: Array, floors: Array | float) -> tuple[Array, Recent]:
+    """The predictions by row, made to add up and to stay above their ``floors``, and what the state must keep."""
+    hierarchy, top = grid.hierarchy, grid.hierarchy.aggregates
+    points, lowest = grid.by_round(predictions, np.nan), grid.by_round(floors, -np.inf)
+    past, made = grid.kept(grid.recent.predictions), ~np.isnan(predictions)
+    grid.put(past, slice(None) if made.all() else made, predictions)
+    fresh = np.bincount(grid.round[grid.schedule.rows.held < 0], minlength=len(grid.made)) > 0
+    C, cutoffs = constraints(hierarchy.sums), list(grid.cutoffs())
+    sums = -C[:, top:]
+
+    @np.errstate(all="ignore")
+    def work(share: list[tuple[slice, slice]]) -> None:
+        for rounds, window in share:
+            own, (found, last) = points[:, rounds], grid.known(rounds, window)
+            gaps = np.isnan(own)
+            sizes = np.abs(own).sum(axis=1, where=~gaps) / np.maximum((~gaps).sum(axis=1), 1)
+            sizes[:top] = np.maximum(sizes[:top], sums @ sizes[top:])
+            geometry = covariance(found - past[:, grid.told[window]], found, sizes, last)
+            listed = grid.listed[:, rounds] if gaps.any() else ~gaps
+            for alike in _alike(gaps, listed, fresh[rounds]):
+                floor, stand_ins = lowest[:, rounds][:, alike], np.where(listed[:, alike][:, 0], last, 0)
+                own[:, alike] = _added_up(C, sums, own[:, alike], floor, stand_ins, *geometry)
+
+    due, count = (
+        [each for each in cutoffs if fresh[each[0]].any()],
+        _THREADS if len(hierarchy) > FEW_NODES else 1,
+    )
+    in_threads(work, [due[::-1][first::count] for first in range(min(count, len(due)))])
+    reconciled = points.ravel()[grid.cell]
+    if (made & ~np.isfinite(reconciled)).any():
+        raise NumericalError(
+            "The forecasts or their errors are too large to reconcile. Correct any wild values."
+        )
+    times = grid.told[cutoffs[-1][1].start if cutoffs else 0 :]
+    return reconciled, Recent(
+        grid.times[times], *(each[:, times][hierarchy.nodes] for each in (grid.outcomes, past))
+    )
+
+
+def _alike(gaps: Flags, listed: Flags, fresh: Flags) -> list[Any]:
+    """The ``fresh`` rounds in groups that lack the same forecasts, and so share a projection."""
+    if fresh.all() and not gaps.any():
+        return [slice(None)]
+    groups: dict[bytes, list[int]] = {}
+    for column in np.flatnonzero(fresh & ~gaps.all(axis=0)).tolist():
+        groups.setdefault(gaps[:, column].tobytes() + listed[:, column].tobytes(), []).append(column)
+    return list(groups.values())
+
+
+def _added_up(
+    C: Any, sums: Any, points: Array, floors: Array, stand_ins: Array, diagonal: Array, factor: Array
+) -> Array:
+    """The projection of rounds that lack the same forecasts.
+
+    An aggregate without a forecast has no say. A bottom series without one starts from its stand-in, give or take as
+    much again. Without that too, it starts from 0, give or take the smallest aggregate above it.
+    """
+    top, gaps, diagonal = C.shape[0], np.isnan(points[:, 0]), diagonal.copy()
+    blank = np.zeros(len(gaps) - top, dtype=bool)
+    if gaps.any():
+        sizes = np.where(gaps[:top], np.inf, (points[:top] ** 2).mean(axis=1))
+        doubts = np.where(
+            np.isnan(stand_ins[top:]), 1 / (sums.T @ (1 / sizes.clip(1e-300))), stand_ins[top:] ** 2
+        )
+        blank = gaps[top:] & np.isinf(doubts)
+        diagonal[top:] = np.where(gaps[top:], np.where(blank, 0, doubts), diagonal[top:])
+        points = np.where(gaps[:, None], np.maximum(np.nan_to_num(stand_ins)[:, None], floors), points)
+        C, factor = C[np.flatnonzero(~gaps[:top])], factor * ~gaps[:, None]
+    if C.shape[0]:
+        spread = sums @ diagonal[top:]
+        diagonal[:top] = np.where(spread > 0, np.maximum(diagonal[:top], _LEAST_VARIANCE * spread), 1)
+        # The floors of its parts usually imply an aggregate's own.
+        implied = (
+            sums @ np.where(diagonal[top:, None] > 0, floors[top:].clip(-1e300), points[top:]) >= floors[:top]
+        )
+        floors[:top][implied | (gaps[:top] | (spread == 0))[:, None]] = -np.inf
+        projection = Projection(C, diagonal, factor)
+        points = np.maximum(projection.onto_cone(points, floors), floors)
+    else:
+        floors[:top] = -np.inf
+    # Summing makes the aggregates exact, where the solver leaves rounding.
+    points[top:][blank] = 0
+    points[:top] = np.maximum(sums @ points[top:], floors[:top])
+    points[top:][blank] = np.nan
+    if gaps.any():
+        points[:top][sums @ (~gaps[top:] | (np.nan_to_num(stand_ins[top:]) != 0)) + ~gaps[:top] == 0] = np.nan
+    return points
