@@ -58,6 +58,7 @@ def by_any_name(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], call)
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def fold(name: str) -> str:
     """``name`` without its case, in one Unicode form, and with any run of spaces and underscores as one space."""
     plain = unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())

@@ -155,21 +155,6 @@ class Frame:
         """Narwhals' name for the library that made the table, or None for Polars."""
         return None if self._foreign is None else self._foreign.implementation
 
-    def refuse_reordered(self, y: Any) -> None:
-        """Outcomes go by position, which a pandas user does not expect if they have the table's own labels."""
-        if self._foreign is None:
-            return
-        ours, theirs = getattr(self._foreign.to_native(), "index", None), getattr(y, "index", None)
-        if ours is None or theirs is None or not hasattr(theirs, "equals") or ours.equals(theirs):
-            return
-        dated = ours.inferred_type in _DATED and theirs.inferred_type in _DATED
-        if (reordered := set(ours) == set(theirs)) or dated:
-            fault = "the table's index in another order" if reordered else "other dates than the table"
-            raise InputError(
-                f"y has {fault}. Pass y.reindex(table.index) to match them by label, "
-                "or y.to_numpy() to match them by position."
-            )
-
     def with_columns(self, columns: dict[str, Array]) -> Any:
         """The table and ``columns``, in which NaN is a missing value."""
         if self._foreign is None:

@@ -136,8 +136,10 @@ def convert(
     Without a ``delimiter``, a point is the decimal mark beyond doubt.
     """
     texts = (inert(column) for column in columns if column.dtype == pl.String)
-    readings = [_Readings(column, decimal) for column in texts if _starts_with_numbers(column)]
-    readings = [each for each in readings if not each.unread.any() and not is_code(each.column)]
+    readings = [
+        _Readings(column, decimal) for column in texts if _has_numbers_at_ends(column) and not is_code(column)
+    ]
+    readings = [each for each in readings if not each.unread.any()]
     pointed = any(column.dtype.is_float() and column.count() for column in columns)
     evident = {each.mark for each in readings if each.mark} or ({"."} if pointed else set())
     converted, assumed = [], dict[str, int]()
@@ -163,16 +165,16 @@ def _may_part_thousands(doubted: _Readings, readings: Sequence[_Readings], mark:
     return any(whole.is_between(max(middle, 100), 999).all() and whole.count() for whole in wholes)
 
 
-def _starts_with_numbers(column: pl.Series) -> bool:
-    start = (cell.strip() for cell in column.head(8).drop_nulls())
-    return all(cells.is_missing(cell) or cells.is_number(cell) for cell in start)
+def _has_numbers_at_ends(column: pl.Series) -> bool:
+    ends = (cell.strip() for cell in (*column.head(8), *column.tail(2)) if cell)
+    return all(cells.is_missing(cell) or cells.is_number(cell) for cell in ends)
 
 
 def is_code(column: pl.Series) -> bool:
     """Whether digits are identifiers that a number would not keep."""
-    if column.head(8).str.contains(".", literal=True).any() or column.str.contains(".", literal=True).any():
-        return False
-    return bool(column.str.contains(_CODE).any()) and not column.str.contains(",", literal=True).any()
+    return not any("." in cell for cell in column.head(8) if cell) and (
+        column.str.contains(_CODE).any() and not column.str.contains("[.,]").any()
+    )
 
 
 @by_any_name

@@ -76,3 +76,10 @@ def test_a_sheets_faults_are_named():
         bg.combine(sheet)
     with pytest.raises(bg.BregmanError, match="row 1, column 'Nov 2026': 'tbd' is not a number"):
         bg.combine(sheet.with_columns(pl.col("Nov 2026").cast(str).replace("45", "tbd")), target="Sold")
+
+
+def test_codes_name_the_series_and_remarks_and_totals_do_not(expected):
+    rows = [(1001 + k // 3, row[1], f"by planner {k}", *row[2:]) for k, row in enumerate(ROWS)]
+    names = ["SKU", "Measure", "Remark", *(f"{month:%b %Y}" for month in MONTHS)]
+    sheet = pl.DataFrame([*rows, (None, None, "Total", *[99] * 5)], names, orient="row")
+    assert np.allclose(bg.combine(sheet, target="Sold").table[:, 3:], expected)

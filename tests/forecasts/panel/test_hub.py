@@ -203,3 +203,12 @@ def test_a_point_forecast_from_quantiles_mixes_the_medians_and_is_written_as_one
     assert set(table["output_type_id"]) == {0.5}
     with pytest.raises(bg.BregmanError, match="no mean or median"):
         bg.combine(hub.filter(pl.col("output_type_id") != 0.5), truth, lag="7d", loss="absolute")
+
+
+def test_a_stray_spelling_of_a_key_is_read_as_the_usual_one(hub, truth):
+    def stray(name, row, spelling):
+        return pl.when(pl.int_range(pl.len()) == row).then(pl.lit(spelling)).otherwise(name).alias(name)
+
+    spoilt = hub.with_columns(stray("target", 7, "WK inc\xa0rsv"), stray("output_type", 8, "Quantile"))
+    table = bg.combine(spoilt, truth.with_columns(stray("location", 3, "1")), lag="7d").table
+    assert np.array_equal(table["value"], by_hand(hub, truth))

@@ -9,7 +9,7 @@ import polars as pl
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import cells
-from bregman.forecasts.panel.roles import USUAL_NAMES, Roles, as_key, ignored_columns, parts
+from bregman.forecasts.panel.roles import USUAL_NAMES, Key, Roles, as_key, ignored_columns, parts
 from bregman.forecasts.panel.sources import Located, frame_of, through
 from bregman.tables import dates, numbers
 from bregman.tables.cells import is_date, is_total
@@ -48,8 +48,10 @@ def gathered(tables: Sequence[Located], options: Options) -> tuple[list[Located]
         # The column that has the outcome's name among its cells names the models.
         own = (c.name for c in texts if fold(options.target) in map(fold, inert(c).drop_nulls().unique()))
         if names and ((model := options.model_column or next(own, None)) or part.model):
-            rest = [c.name for c in texts if c.name != find_column(part.table.columns, *parts(model))]
-            series = options.series or _series(rest, options)
+            model_column = find_column(part.table.columns, *parts(model))
+            if model_column and (totals := _totals(part, texts, model_column)).any():
+                part = part.where(~totals).noting([f"{part.place(totals.arg_true()[0])}: skipped a total."])
+            series = options.series or _series(part, names, model_column, options)
             part = melted(part, names, parts(series))
             options = replace(options, model_column=model, value_column=VALUE, time=TIME, series=series)
             options = replace(options, date_format=options.date_format or spelling)
@@ -62,13 +64,39 @@ def gathered(tables: Sequence[Located], options: Options) -> tuple[list[Located]
     return long, options
 
 
-def _series(texts: Sequence[str], options: Options) -> str | tuple[str, ...] | None:
-    """All that describes a row, but for its model, says what it is a forecast of."""
-    passed = {
-        *ignored_columns(texts, options),
-        *(find_column(texts, name) for name in ("cutoff", *parts(options.cutoff))),
-    }
-    return as_key([name for name in texts if name not in passed and not is_index(name)])
+def _totals(part: Located, texts: Sequence[pl.Series], model: str) -> pl.Series:
+    """The rows that are no model's, and are called a total."""
+    called = (
+        inert(c).is_in([cell for cell in inert(c).drop_nulls().unique() if is_total(cell)]) for c in texts
+    )
+    return (
+        pl.select(pl.any_horizontal(False, *called) & inert(part.table[model]).is_null())
+        .to_series()
+        .fill_null(False)
+    )
+
+
+def _series(part: Located, dated: Sequence[str], model: str | None, options: Options) -> Key:
+    """The first of the columns before the dates, and any other that tells one model's rows apart."""
+    before = part.table.columns[: part.table.columns.index(dated[0])]
+    keys = [
+        model,
+        find_column(before, "cutoff", *parts(options.cutoff)),
+        find_column(before, *parts(options.quantile_column)),
+    ]
+    series: list[str] = []
+
+    def distinct(*more: str) -> int:
+        columns = [inert(part.table[name]).forward_fill() for name in filter(None, (*keys, *series, *more))]
+        return frame_of(columns).n_unique() if columns else 1
+
+    for name in (
+        name
+        for name in before
+        if name not in {*keys, *ignored_columns(before, options)} and not is_index(name)
+    ):
+        series += [name] * (name == before[0] or distinct(name) > distinct())
+    return as_key(series)
 
 
 def melted(part: Located, names: Sequence[str], series: Sequence[str]) -> Located:

@@ -46,7 +46,7 @@ class Distributions:
 def by_category(
     wide: Keyed, models: dict[str, pl.Series], long: LongForm, output_type: str
 ) -> tuple[dict[str, pl.Series], Distributions]:
-    """The ``models``, with 0 for a category that one leaves out of its pmf, and the distributions of ``wide``."""
+    """The ``models`` and the distributions of ``wide``. Categories that a pmf omits share what it has left."""
     X, table = np.column_stack([column.to_numpy() for column in models.values()]), wide.part.table
     if len(outside := np.argwhere((X < 0) | (X > 1 + 1e-6))):
         row, model = outside[0]
@@ -60,9 +60,11 @@ def by_category(
         wide.keys, series=codes_of(series_labels(others, wide.part.place)) if others else None
     ).groups()
     if output_type == "pmf":
-        present = np.zeros((len(task.firsts), len(models)), dtype=bool)
-        np.logical_or.at(present, task.of_row, ~np.isnan(X))
-        X[present[task.of_row] & np.isnan(X)] = 0
+        given, gaps = np.zeros((2, len(task.firsts), len(models)))
+        np.add.at(given, task.of_row, np.nan_to_num(X))
+        np.add.at(gaps, task.of_row, np.isnan(X))
+        omitted = np.isnan(X) & (given > 0)[task.of_row]
+        X = np.where(omitted, (np.maximum(1 - given, 0) / np.maximum(gaps, 1))[task.of_row], X)
         models = {name: pl.Series(name, values) for name, values in zip(models, X.T, strict=True)}
     mean = np.nansum(X, axis=1) / np.maximum((~np.isnan(X)).sum(axis=1), 1)
     # Thresholds that are words or weeks are in the order of the models' own probabilities.

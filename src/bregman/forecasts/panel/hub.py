@@ -165,19 +165,20 @@ def _lag(options: Options, rows: Located, outcomes: Located | None, resumed: boo
     if options.step or resumed or not find_column(columns, *parts(options.time), *USUAL_NAMES["time"]):
         return options.step
     # Releases say when each outcome came out, and a lone round of forecasts has nothing earlier to learn from.
-    release, horizon = (
-        outcomes and find_column(outcomes.table.columns, *RELEASES),
-        find_column(columns, "horizon"),
-    )
+    horizon = find_column(columns, "horizon")
     looks_back = horizon and rows.table[horizon].cast(pl.String).str.starts_with("-").any()
-    if (outcomes and release and outcomes.table[release].n_unique() > 1) or (
-        rows.table[made].n_unique() == 1 and not looks_back
-    ):
+    if (outcomes and release_column(outcomes)) or (rows.table[made].n_unique() == 1 and not looks_back):
         return "1d"
     raise InputError(
         f"A hub's {made!r} does not tell which outcomes the teams had. Say how long after its date an outcome is "
         "published with lag: --lag 7d for last week's count, or --lag 0d if it was known at once."
     )
+
+
+def release_column(outcomes: Located) -> str | None:
+    """The column that dates the releases of ``outcomes``, if there are several."""
+    name = find_column(outcomes.table.columns, *RELEASES)
+    return name if name and outcomes.table[name].n_unique() > 1 else None
 
 
 def target_rows(part: Located, hub: Hub) -> Located:

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePath
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
@@ -24,7 +27,7 @@ CUTOFFS = ("reference_date", "origin_date", "forecast_date", "nowcast_date")
 
 _STANDARD = {*map(fold, (TYPE, LEVEL, VALUE))}
 _OLDER = {*map(fold, ("forecast_date", "target", "target_end_date", "type", "quantile", VALUE))}
-_AHEAD = r"^(-?\d+) (wk|day) ahead (.+)$"
+_AHEAD = r"^(-?\d+)\s+(wk|day)\s+ahead\s+(.+)$"
 # A round is a date or has no hyphen. Under a folder of the model's name, the round alone may name the file.
 _FILE = re.compile(
     r"(?P<round>\d{4}-\d\d-\d\d|\w+)(?:-(?P<model>.+?))?(?:\.(?:gz|gzip|snappy|zstd|brotli|lz4))?"
@@ -62,11 +65,17 @@ def one_table(tables: Sequence[Located], options: Options) -> Located:
         name for name in part.table.columns if 2 * sum(fold(name) in own for own in headers) <= len(named)
     ]
     part = replace(part, added=rare)
-    for name in filter(None, (find_column(part.table.columns, name) for name in (*SERIES, LEVEL))):
-        if len(tables) > 1 and (changes := spellings.usual_spellings(part.table[name], part.origins())):
-            respelt = part.table.with_columns(part.table[name].cast(pl.String).replace(changes))
+    for name in filter(None, (find_column(part.table.columns, n) for n in (*SERIES, TYPE, "type", LEVEL))):
+        column = part.table[name]
+        others = part.table.drop(name, str(find_column(part.table.columns, VALUE)))
+        if changes := spellings.usual_spellings(column, partial(_row_numbers, others)):
+            respelt = part.table.with_columns(column.cast(pl.String).replace(changes))
             part = replace(part, table=respelt).noting([] if name == LEVEL else spellings.noted(changes))
     return part if find_column(part.table.columns, TYPE) else _from_older_layout(part, options)
+
+
+def _row_numbers(table: pl.DataFrame) -> NDArray[np.uint64]:
+    return table.hash_rows().to_numpy()
 
 
 def _named(part: Located, model_columns: Sequence[str]) -> Located:

@@ -146,10 +146,8 @@ def _columns(
     text = inert(checked_names(part.table[str(roles.model)], part.place, "model")).cast(pl.String)
     distinct = text.unique(maintain_order=True)
     _refuse_past(MAX_MODELS, len(distinct), "models", str(roles.model))
-    changes = respellings(distinct.to_list())
-    if spellings.any_alike(distinct):
-        changes |= spellings.usual_spellings(text.replace(changes), group_of)
-        text = text.replace(changes).replace(changes)
+    if changes := spellings.usual_spellings(text, lambda: group_of) or respellings(distinct.to_list()):
+        text = text.replace(changes)
         distinct = text.unique(maintain_order=True)
     model_of, models = (
         text.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64),

@@ -80,43 +80,57 @@ def read_outcomes(part: Located, wide: Keyed, options: Options) -> tuple[Outcome
     roles = _roles(part, wide, options)
     assert roles.target is not None
     options, notes = _with_date_order(part, roles, wide, options)
-    keys = _times(part, roles.time, wide, options, roles.series)
-    if len(parts(roles.series)) < len(parts(wide.roles.series)):
-        labels = _labels(part, roles, wide)
-        keys = replace(keys, labels=labels, series=codes_of(labels))
-    keys = keys.unified()
+    claimed = frozenset(() if wide.keys.labels is None else wide.keys.labels.unique().cast(pl.String))
+    keys, changes = _keys(part, roles, wide, options, claimed)
     y, groups = cells.finite_numbers(part.table[roles.target], part.place), keys.groups()
 
     # Each outcome has one value in a release, and the last release counts.
-    release = find_column(part.table.columns, *hub.RELEASES)
-    moment = (
-        _times(part, release, wide, options).time if release and part.table[release].n_unique() > 1 else None
-    )
+    release, moment, releases = hub.release_column(part), None, None
+    if release:
+        moment = _times(part, release, wide, options).time
     cure = "Keep the right one, or name every column that tells series apart with series (--series)."
-    rows = cells.rows_with_values(
-        y, groups if moment is None else cells.group_rows(groups.of_row, moment), part.place, cure
-    )
-    rows, releases = rows[rows >= 0], None
+    cells_of = groups if moment is None else cells.group_rows(groups.of_row, moment)
+    rows = cells.rows_with_values(y, cells_of, part.place, cure)
+    rows = rows[rows >= 0]
     if moment is not None and len(rows):
         rows = rows[np.argsort(moment[rows], kind="stable")]
         _, from_end, row_of = np.unique(groups.of_row[rows][::-1], return_index=True, return_inverse=True)
         releases = Releases(moment[rows], row_of[::-1], y.to_numpy()[rows], through(part.place, rows))
+        rows = rows[::-1][from_end]
         notes.append(
-            f"{part.source} has {counted(len(np.unique(releases.moment)), 'release')} by {release!r}. Each row learnt "
-            f"from the one that was out at its cutoff, and is scored on the latest, of "
+            f"{part.source} has {counted(len(np.unique(releases.moment)), 'release')} by {release!r}. Each row "
+            "learnt from the one that was out at its cutoff, and is scored on the latest, of "
             f"{show_time(releases.moment[-1], keys.clock, options.timezone)}."
         )
-        rows = rows[::-1][from_end]
 
     keys = keys.take(rows)
-    table, claimed = pl.DataFrame({"time": keys.time, "y": y.to_numpy()[rows]}), frozenset[str]()
-    if keys.labels is not None and wide.keys.labels is not None:
-        series, claimed = keys.labels.cast(pl.String), frozenset(wide.keys.labels.unique().cast(pl.String))
-        changes = spellings.spelt_like(series.unique().to_list(), claimed)
-        table, notes = table.with_columns(series=series.replace(changes)), notes + spellings.noted(changes)
+    table = pl.DataFrame({"time": keys.time, "y": y.to_numpy()[rows]})
+    if keys.labels is not None:
+        table = table.with_columns(series=keys.labels.cast(pl.String))
     name = _name(roles.target, wide, options)
     outcomes = Outcomes(name, table, through(part.place, rows), np.empty(0, np.int64), releases, claimed)
-    return replace(outcomes, source_rows=outcomes.find(wide.keys.labels, wide.keys.time)), notes
+    outcomes = replace(outcomes, source_rows=outcomes.find(wide.keys.labels, wide.keys.time))
+    return outcomes, [*notes, *spellings.noted(changes)]
+
+
+def _keys(
+    part: Located, roles: Roles, wide: Keyed, options: Options, claimed: frozenset[str]
+) -> tuple[Keys, dict[str, str]]:
+    """The outcomes' keys, with their series spelt as the forecasts' ``claimed`` ones; and the changes for that."""
+    keys = _times(part, roles.time, wide, options, roles.series)
+    labels = (
+        _labels(part, roles, wide)
+        if len(parts(roles.series)) < len(parts(wide.roles.series))
+        else keys.labels
+    )
+    if labels is None:
+        return keys, {}
+    own = spellings.usual_spellings(labels, lambda: np.asarray(keys.time))
+    own = {name: usual for name, usual in own.items() if not {name, usual} <= claimed}
+    changes = spellings.spelt_like({own.get(name, name) for name in labels.unique().cast(pl.String)}, claimed)
+    changes |= {name: changes.get(usual, usual) for name, usual in own.items()}
+    labels = labels.cast(pl.String).replace(changes) if changes else labels
+    return replace(keys, labels=labels, series=codes_of(labels)).unified(), changes
 
 
 def _times(part: Located, time: Key, wide: Keyed, options: Options, series: Key = None) -> Keys:

@@ -116,7 +116,7 @@ def stack(tables: Sequence[Keyed]) -> Keyed:
 def _stacked(tables: Sequence[Keyed], roles: Roles, pieces: Pieces) -> Keyed:
     part = concatenate([each.part for each in tables], [*roles.keys, *parts(roles.model)], pieces)
     keys = stack_keys([each.keys for each in tables]).unified()
-    if keys.labels is not None and (changes := spellings.usual_spellings(keys.labels, part.origins())):
+    if keys.labels is not None and (changes := spellings.usual_spellings(keys.labels, part.origins)):
         labels = keys.labels.cast(pl.String).replace(changes)
         keys, part = (
             replace(keys, labels=labels, series=codes_of(labels)),

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -10,14 +10,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from bregman.forecasts.panel.labels import SEPARATOR
-from bregman.tables.columns import fold, listing
+from bregman.tables.columns import fold, inert, listing
 
 _NUMBER = re.compile(r"[0-9]{1,18}(\.[0-9]{0,9})?")
 
 
 def _plain(name: str) -> tuple[str | Decimal, ...]:
     parts = fold(unicodedata.normalize("NFKC", name)).replace(" ", "").split(SEPARATOR)
-    return tuple(Decimal(part) if _NUMBER.fullmatch(part) else part for part in parts)
+    return tuple(Decimal(part) if _NUMBER.fullmatch(part) else part.rstrip(".,;:") for part in parts)
 
 
 def _alike(names: Iterable[str]) -> list[list[str]]:
@@ -27,17 +27,11 @@ def _alike(names: Iterable[str]) -> list[list[str]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def any_alike(names: Iterable[str]) -> bool:
-    """Whether two of these distinct ``names`` may be one."""
-    return bool(_alike(names))
-
-
-def usual_spellings(names: pl.Series, places: NDArray[Any]) -> dict[str, str]:
-    """For each rarer spelling among ``names``, the usual one. Those that share one of ``places`` stay apart."""
-    text = names.alias("name").cast(pl.String)
-    if not (groups := _alike(text.drop_nulls().unique(maintain_order=True))):
+def usual_spellings(names: pl.Series, places: Callable[[], NDArray[Any]]) -> dict[str, str]:
+    """For each rarer spelling among ``names``, the usual one. Those that share one of ``places()`` stay apart."""
+    if not (groups := _alike(inert(names).drop_nulls().unique(maintain_order=True).cast(pl.String))):
         return {}
-    pairs = pl.DataFrame({"name": text, "place": places})
+    pairs = pl.DataFrame({"name": inert(names).cast(pl.String), "place": places()})
     pairs = pairs.filter(pl.col("name").is_in([name for group in groups for name in group])).unique()
     seen = dict(pairs.group_by("name").agg("place").iter_rows())
     changes: dict[str, str] = {}

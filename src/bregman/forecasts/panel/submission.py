@@ -1,17 +1,20 @@
 """One round of a combined hub as a submission: the hub's own columns, tasks and kinds of number."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
 from bregman.checks import Array
 from bregman.errors import InputError
+from bregman.forecasts.options import Options
 from bregman.forecasts.panel.base import Panel
+from bregman.forecasts.panel.cells import finite_numbers
 from bregman.forecasts.panel.hub import Hub, task_columns
 from bregman.forecasts.panel.hub_files import CUTOFFS, LEVEL, ROUND, TIMES, TYPE, VALUE, absent
 from bregman.forecasts.panel.roles import parts
 from bregman.forecasts.panel.sources import Located, frame_of
-from bregman.tables import numbers
-from bregman.tables.columns import find_column, fold, is_index, listing
+from bregman.tables.columns import Place, find_column, fold, is_index, listing
 from bregman.tables.text import counted
 from bregman.tables.times import dates_or_none
 
@@ -32,49 +35,71 @@ def submission(
         # Only the files' names tell the rounds apart.
         rounds = panel.key_table[str(panel.roles.cutoff)].gather(np.nonzero(~np.isnan(predictions))[0])
         combined = combined.filter(rounds == round_id)
-    table, older = part.table, TYPE in part.added
-
-    def found(*names: str) -> list[str]:
-        return [own for name in names if (own := find_column(table.columns, name))]
-
-    (kind, level, value), (model,) = (
-        found(*("type", "quantile") * older, *(TYPE, LEVEL) * (not older), VALUE),
-        found(*parts(options.model_column)),
+    table, columns = part.table, _Columns.of(part, options)
+    models = table[columns.model].cast(pl.String)
+    wanted = {*map(fold, options.forecasters or models.unique())} - {*map(fold, options.ignore or ())}
+    rows = (
+        columns.keyed(table, part.place)
+        .with_columns(model=models, target=table[columns.target])
+        .with_row_index("row")
     )
-    dated = found(*TIMES, *CUTOFFS, *parts(options.time), *parts(options.cutoff))
-    # The copies that the hubverse keeps in the cloud repeat the round's date in a column of their own.
-    copied = [name for name in found(ROUND) if dates_or_none(table[name]) is not None and found(*CUTOFFS)]
-    foreign = {*part.added, model, *copied, *(name for name in found(options.target) if name not in dated)}
-    written = [name for name in table.columns if name not in foreign and not is_index(name)]
-    keys = {*task_columns(part, written, options), *dated, *found("horizon"), kind}
-    task = [name for name in written if name in keys and name != level]
-
-    def keyed(frame: pl.DataFrame) -> pl.DataFrame:
-        """The keys, spelt so that all teams' rows meet."""
-        typed = [_dates(frame[name], options.date_format) if name in dated else frame[name] for name in task]
-        texts = [_plain(column).alias(str(position)) for position, column in enumerate(typed)]
-        values = numbers.as_numbers(frame[value], part.place).cast(pl.Float64)
-        key = pl.concat_str(texts, separator="\0")
-        return pl.select(task=key, kind=frame[kind].cast(pl.String), level=_plain(frame[level]), value=values)
-
-    names = table[model].cast(pl.String)
-    wanted = {*map(fold, options.forecasters or names.unique())} - {*map(fold, options.ignore or ())}
-    targets = table[next(iter(found("target", "target_variable")), kind)]
-    rows = keyed(table).with_columns(model=names, target=targets).with_row_index("row").drop_nulls("value")
-    rows = rows.filter(
-        pl.col("kind") != "sample", pl.col("model").is_in([n for n in names.unique() if fold(n) in wanted])
-    )
-    merged = _merged(rows, keyed(combined), str(options.method))
+    voting = pl.col("model").is_in([name for name in models.unique() if fold(name) in wanted])
+    rows = rows.filter(pl.col("value").is_not_null(), pl.col("kind") != "sample", voting)
+    merged = _merged(rows, columns.keyed(combined, part.place), str(options.method))
     if merged.is_empty():
         raise InputError(f"The round {round_id} has nothing to combine. Check that the teams' files are in.")
-    columns = {name: table[name].gather(merged["row"]) for name in written} | {
-        value: merged["value"].alias(value)
-    }
-    columns |= {name: _dates(columns[name], options.date_format) for name in dated if name in columns}
-    columns |= {name: columns[name].cast(pl.String) for name in found("location")}
+    written = frame_of(columns.typed(table[name].gather(merged["row"])) for name in columns.written)
     equal = merged["learnt"].null_count()
     note = f"The submission gives equal weights in {counted(equal, 'row')} that had been set aside."
-    return frame_of(columns.values()), [note] * bool(equal)
+    return written.with_columns(merged["value"].alias(columns.value)), [note] * bool(equal)
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """The columns of a hub's files. Those of the ``task`` tell one distribution from another."""
+
+    written: list[str]
+    task: list[str]
+    dated: list[str]
+    model: str
+    target: str
+    kind: str
+    level: str
+    value: str
+    date_format: str | None
+
+    @classmethod
+    def of(cls, part: Located, options: Options) -> "_Columns":
+        def found(*names: str) -> list[str]:
+            return [own for name in names if (own := find_column(part.table.columns, name))]
+
+        kind, level = found("type", "quantile") if TYPE in part.added else found(TYPE, LEVEL)
+        model, value = found(str(options.model_column), VALUE)
+        dated = found(*TIMES, *CUTOFFS, *parts(options.time), *parts(options.cutoff))
+        # The copies that the hubverse keeps in the cloud repeat the round's date in a column of their own.
+        copied = [
+            name for name in found(ROUND) if found(*CUTOFFS) and dates_or_none(part.table[name]) is not None
+        ]
+        foreign = {*part.added, model, *copied, *found(options.target)}
+        written = [name for name in part.table.columns if name not in foreign and not is_index(name)]
+        keys = {*task_columns(part, written, options), *dated, *found("horizon"), kind} - {level}
+        task, target = [name for name in written if name in keys], found("target_variable", "target", kind)[0]
+        return cls(written, task, dated, model, target, kind, level, value, options.date_format)
+
+    def typed(self, column: pl.Series) -> pl.Series:
+        """A column in the type that a hub expects, whichever the teams' files gave it."""
+        if column.name in self.dated:
+            return _dates(column, self.date_format)
+        return column.cast(pl.String) if fold(column.name) == "location" else column
+
+    def keyed(self, table: pl.DataFrame, place: Place) -> pl.DataFrame:
+        """The values of ``table``, with keys that are spelt so that all teams' rows meet."""
+        return pl.select(
+            task=pl.concat_str([_plain(self.typed(table[name])) for name in self.task], separator="\0"),
+            kind=table[self.kind].cast(pl.String),
+            level=_plain(table[self.level]),
+            value=finite_numbers(table[self.value], place),
+        )
 
 
 def _merged(rows: pl.DataFrame, combined: pl.DataFrame, method: str) -> pl.DataFrame:
