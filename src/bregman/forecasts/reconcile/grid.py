@@ -110,6 +110,8 @@ class Grid:
             told[held] &= sent | (y[held] != old.ravel()[self.time_cell[held]])
         given = self.by_time(slice(None) if told.all() else told, y, np.nan)
         given = outcomes.updated(hierarchy, old, given) if len(self.recent.times) else given
+        if isinstance(schedule.options.hierarchy, str):
+            outcomes.refuse_unmarked_total(hierarchy, given)
         off = outcomes.unexplained(hierarchy, given, self._when)
         if not (np.isnan(given).sum(axis=0) % len(given)).any():
             return given, given

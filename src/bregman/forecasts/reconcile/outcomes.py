@@ -50,6 +50,21 @@ def unexplained(hierarchy: Hierarchy, outcomes: Array, when: Callable[[int], str
     return np.asarray(off)
 
 
+def refuse_unmarked_total(hierarchy: Hierarchy, outcomes: Array) -> None:
+    """Among paths, a series such as "Total" may be meant as the sum of all, although no path starts with it."""
+    everything = np.nansum(outcomes[hierarchy.aggregates :], axis=0) if len(hierarchy.apart) else 0
+    for node in hierarchy.apart:
+        own = outcomes[node]
+        told = np.nan_to_num(own) != 0
+        if len(np.unique(own[told])) > 2 and np.allclose(
+            2 * own[told], np.asarray(everything)[told], _ROUNDING, 0
+        ):
+            raise InputError(
+                f"The outcomes of {quoted(hierarchy.labels[node])} are the sum of all the other series', but no id "
+                "starts with it, so it would not be made to add up. Put it before each id, or give a summing table."
+            )
+
+
 def _last_digits(outcomes: Array) -> Array:
     """For each time, the step to which its outcomes were rounded, or 0."""
     steps = np.zeros(outcomes.shape[1])

@@ -165,6 +165,11 @@ class Hierarchy:
         return len(self.labels)
 
     @cached_property
+    def apart(self) -> Indices:
+        """The bottom series that are in no sum."""
+        return self.aggregates + np.flatnonzero(self.sums.sum(axis=0) == 0)
+
+    @cached_property
     def levels(self) -> Indices:
         """Each node's level from 1. An aggregate is below the earlier ones that it overlaps, and the bottom last."""
         levels, depths = np.zeros(len(self), np.int64), np.zeros(self.sums.shape[1], np.int64)

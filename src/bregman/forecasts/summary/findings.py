@@ -185,6 +185,8 @@ def figures(result: "Combination") -> dict[str, Any]:
     )
     found = {name: getattr(result, name) for name in names}
     found |= {"series_gain": evaluation.gains(typical=True)} if evaluation.typical else {}
+    columns = by_forecaster(evaluation)
+    found |= {name: columns[name][COMBINED] for name in ("wape", "total_ratio", "wis") if name in columns}
     found |= {"flagged": result.flagged.sum(), "absent": result._run.absent}
     found |= {
         name: getattr(result, name) for name in ("coverage", "interval_scores") if getattr(result, name)
