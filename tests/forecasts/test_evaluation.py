@@ -170,8 +170,7 @@ def test_too_few_windows_give_an_estimate_alone(rng):
 
 def test_no_gain_is_claimed_over_a_spoilt_mean(rng):
     table = panel(rng)
-    with pytest.warns(bg.DataWarning):
-        result = bg.combine(table.with_columns(year=2024 + pl.col("ds")))
+    result = bg.combine(table.with_columns(far=2024 + pl.col("ds")), forecasters=["a", "b", "c", "far"])
     assert math.isnan(result.gain["mean"]["estimate"])
     assert "%" not in " ".join(findings.summarize(result).verdict())
     once = bg.combine(table.with_columns(c=pl.when(ds=9, unique_id=2).then(2e30).otherwise("c")))

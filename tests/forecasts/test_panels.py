@@ -79,7 +79,8 @@ def test_fixed_share_equals_operas(read):
 def test_auto_beats_mlpoly_and_the_mean(read):
     ratios = []
     for panel, protocol in PANELS:
-        scores = bg.combine(read(panel, protocol)).scores
+        table = read(panel, protocol)
+        scores = bg.combine(table, forecasters=forecasters(table)).scores
         opera = reference(read, dataset=panel, protocol=protocol, loss="square", method="MLpol")[
             "rmse"
         ].item()
@@ -93,7 +94,8 @@ def test_auto_beats_mlpoly_and_the_mean(read):
 @pytest.mark.parametrize(("panel", "protocol"), PANELS)
 def test_units_and_column_order_do_not_matter(read, panel, protocol, method, rng):
     table = read(panel, protocol)
-    names, expected = forecasters(table), bg.combine(table, method=method).weights
+    expected = bg.combine(table, method=method).weights
+    names = expected.columns
     variants = [table.with_columns(pl.col("y", *names) * size) for size in (1e-9, 1e9)]
     for variant in [*variants, table.select(rng.permutation(table.columns))]:
         np.testing.assert_allclose(

@@ -150,21 +150,13 @@ def test_any_index_of_dates_is_the_time(index, panel):
     np.testing.assert_array_equal(bg.combine(frame[::-1]).predictions[::-1], bg.combine(table).predictions)
 
 
-def test_dates_out_of_order_that_were_not_taken_for_the_time_are_pointed_out():
-    table = pl.DataFrame({"month": ["2024-01", "2024-02"], "y": [1, 2], "a": [1, 3], "b": [2, 2]})
-    assert not bg.combine(table).notes
-    assert not bg.combine(table.reverse(), time="month").notes
-    assert not bg.combine(table.reverse().with_columns(series=pl.Series(["p", "q"]))).notes
-    assert "'month' are out of order" in bg.combine(table.reverse()).notes[0]
-
-
 def test_columns_that_are_not_point_forecasts_do_not_compete(panel):
     frame = pd.DataFrame(panel().to_dict(as_series=False)).rename(columns={"y": "sales"})
     wider = frame.assign(**{"a_q0.9": frame.a + 1}).reset_index().astype({"b": np.longdouble})
     assert bg.combine(wider, frame.sales).forecasters == NAMES
     assert bg.combine(frame.drop(columns="sales"), frame.a + 1).forecasters == NAMES
     assert "index" in bg.combine(frame.assign(index=frame.a), target="sales").forecasters
-    assert bg.combine(wider.drop(columns="a"), target="sales").forecasters == ["b", "c", "a_q0.9"]
+    assert bg.combine(wider.drop(columns="a"), target="sales").forecasters == ["b", "c"]
     named = ["index", "a_q0.9"]
     assert bg.combine(wider, target="sales", forecasters=named).forecasters == named
 

@@ -208,30 +208,6 @@ def test_a_point_forecast_is_not_taken_for_a_quantile_that_its_model_lacks(backt
         bg.combine(backtest, quantiles=[0.8], forecasters=["ETS"])
 
 
-@pytest.mark.parametrize(
-    ("change", "options", "note"),
-    [
-        (
-            lambda t: t.rename({"a": "m_q10", "b": "m_q90"}),
-            {"quantiles": [0.9]},
-            "look like different quantiles",
-        ),
-        (lambda t: t.with_columns(actual="y"), {}, "'actual' equals the outcome"),
-        (lambda t: t[:24].with_columns(pl.col("date").first()), {}, "without the date in 'date'"),
-        (lambda t: t.drop("time", "date").with_columns(day=pl.lit("01/02/2024")), {}, "'day' are ambiguous"),
-        (
-            lambda t: t.with_columns(date=(99 - pl.col("time")).cast(pl.Date)),
-            {},
-            "order of 'time', but the dates",
-        ),
-    ],
-)
-def test_doubtful_columns_are_noted(change, options, note, panel):
-    table = panel().with_columns(date=pl.col("time").cast(pl.Date), mlp32="c", mlp64="c")
-    assert bg.combine(table, **options).notes == []
-    assert note in " ".join(bg.combine(change(table), **options).notes)
-
-
 def test_outcomes_for_other_dates_are_refused(panel):
     table = panel().drop("time").to_pandas().set_index(pd.date_range("2024-01-01", periods=40))
     with pytest.raises(bg.BregmanError, match="lacks the label 2024-02-09"):

@@ -18,7 +18,7 @@ from bregman.forecasts.history import editing, replay
 from bregman.forecasts.history.record import History
 from bregman.forecasts.history.reissue import as_issued
 from bregman.forecasts.options import Options, as_list
-from bregman.forecasts.panel import Known, Panel, miscoverage, to_panel
+from bregman.forecasts.panel import Known, Panel, to_panel
 from bregman.forecasts.result import Combination
 from bregman.forecasts.stages import run_stages
 from bregman.forecasts.state import State, prefixed, under
@@ -238,7 +238,6 @@ class Combiner:
 
     def _run(self, panel: Panel, *, remember: bool) -> Combination:
         options, before, history = self._options.settled(panel.settled), self._state, self._history
-        _warn(panel.warnings)
         state, remarks = state_for(panel, before, options), list[str]()
         if options.keep:
             history, state, remarks = replay.corrected(history, state, panel, options)
@@ -250,7 +249,6 @@ class Combiner:
             )
         result = Combination(as_issued(run, history, state) if history else run)
         _warn(run.schedule.warnings)
-        _warn(miscoverage(panel, options, result.predictions) if options.quantiles else ())
         if remember:
             _warn(run.warnings)
             if history:

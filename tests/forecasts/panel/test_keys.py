@@ -162,12 +162,12 @@ def test_a_lag_must_suit_the_times(dated, lag, message, panel, shops):
         bg.combine(shops if dated else panel(), lag=lag)
 
 
-def test_a_state_warns_of_a_repeated_hour_that_comes_alone(panel):
+def test_a_state_refuses_a_repeated_hour_that_comes_alone(panel):
     hours = ["01:00", "02:00", "02:00", "03:00"]
     table = panel(4).with_columns(time=pl.Series([f"2024-10-27 {hour}" for hour in hours]))
     combiner = bg.Combiner(timezone="Europe/Berlin")
     combiner.run(table[:1])
-    with pytest.warns(bg.DataWarning, match="row 0: 2024-10-27 02:00 comes twice in Europe/Berlin"):
+    with pytest.raises(bg.BregmanError, match="row 0: 2024-10-27 02:00 comes twice in Europe/Berlin"):
         copy.deepcopy(combiner).run(table[2:])
     copy.deepcopy(combiner).run(table[1:2].with_columns(pl.col("time") + "+02:00"))
     assert np.array_equal(combiner.run(table[1:]).predictions, bg.combine(table.drop("time")).predictions[1:])

@@ -1,4 +1,4 @@
-"""What pandas leaves in a table: row labels, the numbers of folds, and its own missing values."""
+"""What pandas leaves in a table: row labels and its own missing values."""
 
 import numpy as np
 import pandas as pd
@@ -27,26 +27,6 @@ def test_pandas_series_are_matched_by_their_dates():
     )
     with pytest.raises(InputError, match="reindex"):
         combined({**dated, "a": dated["a"].shift(freq="1D")})
-
-
-def test_folds_warn_unless_something_says_when_they_were_forecast():
-    folds = TABLE.assign(fold=[0, 0, 1, 1], ds=DAYS)
-    overlapping = folds.assign(ds=DAYS[[0, 1, 1, 2]]).set_index(["fold", "ds"])
-    for table in folds, folds.set_index(["fold", "ds"]), overlapping:
-        with pytest.warns(bg.DataWarning, match="their own fold"):
-            combined(table)
-    assert combined(folds, ignore=["fold"]) == combined(folds.assign(fold=range(4))) == combined(TABLE)
-    assert combined(folds.assign(cutoff=DAYS[[0, 0, 2, 2]] - pd.Timedelta(days=1)))[:2] == pytest.approx(
-        [1.75, 2.25]
-    )
-
-
-def test_steps_that_vote_warn():
-    steps = TABLE.assign(step=[1, 2, 1, 2], ds=DAYS)
-    with pytest.warns(bg.DataWarning, match="'step' was taken for a forecaster"):
-        combined(steps)
-    assert combined(steps, horizon="step")[:2] == pytest.approx([1.75, 2.25])
-    assert "step" in bg.combine(steps.assign(step=TABLE["a"] + 0.25)).forecasters
 
 
 @pytest.mark.parametrize("orient", ["records", "list"])

@@ -115,7 +115,7 @@ def test_bad_long_tables_are_named(spoil, options, message, long):
 
 
 def test_a_long_table_without_its_options_is_told_of_them(long):
-    with pytest.warns(bg.DataWarning), pytest.raises(bg.BregmanError, match=r"differ in 'who'.*model_column"):
+    with pytest.raises(bg.BregmanError, match=r"differ in 'who'.*model_column"):
         bg.combine(long)
 
 

@@ -21,6 +21,13 @@ SPELLINGS = [
     ("{}", "('{}', 0.8, 'lower')", "('{}', 0.8, 'upper')"),
     ("{}", "{}__0.1", "{}__0.9"),
     ("{}", "('{}', 0.1)", "('{}', 0.9)"),
+    ("{}", "{}-q-0.1", "{}-q-0.9"),
+    ("{}", "{}_p10", "{}_p90"),
+    ("{}", "{} 10%", "{} 90%"),
+    ("mean_{}", "0.1_{}", "0.9_{}"),
+    ("pred_{}", "q_0.1_{}", "q_0.9_{}"),
+    ("{}", "{}.lower_80", "{}.upper_80"),
+    ("('{}', 'mean')", "('{}', '0.1')", "('{}', '0.9')"),
 ]
 MODELS = ["Naive", "ETS", "Theta"]
 
@@ -53,7 +60,13 @@ def test_each_librarys_names_give_the_same_points_and_quantiles(spelling, backte
         ["a-median", "a-lo-90", "a-hi-90", "a-loc", "a-scale", "a-df"],
         ["a_lower", "a_upper"],
         ["a_q0.05_q0.95"],
-        ["Fold"],
+        ["a-mu-1", "a-std-1", "a-weight-1", "a-mu-2"],
+        ["a-sample-0", "a-sample-1"],
+        ["a_s0", "a_s1"],
+        ["a_boot_0"],
+        ["lower_bound", "upper_bound"],
+        ["a_min", "a_max"],
+        ["a_ci_upper"],
     ],
 )
 def test_a_model_votes_once_whatever_comes_with_it(extras, panel):
@@ -76,6 +89,11 @@ def test_the_parts_of_prophets_forecast_are_no_forecasters(panel):
         ["trend", "weekly", "mean"],
         ["ridge", "ridge__0.1", "ridge__0.5"],
         ["x", "x_upper", "z"],
+        ["p1", "p2", "p3"],
+        ["ses", "ses_0.2", "ses_0.8"],
+        ["low", "high", "s1"],
+        ["lgbm", "lgbm_std", "lgbm_mean"],
+        ["mean", "median", "forecast"],
         ["rolling_mean", "x_lower", "x-scale"],
     ],
 )
@@ -143,3 +161,59 @@ def test_the_models_own_bounds_are_found_under_the_forecasters_names(backtest):
     assert list(lows) == ["ETS_mean", "Theta"]
     assert np.array_equal(lows["ETS_mean"], backtest["ETS-lo-80"])
     assert found.quantile_columns(0.025) == {}
+
+
+def test_parameters_leave_the_location_to_vote(panel):
+    table = panel()
+    for location, scale in ("y_mu", "y_sigma"), ("loc", "scale"), ("mean", "sd"):
+        result = bg.combine(table.rename({"a": location}).with_columns(pl.lit(1.5).alias(scale)))
+        assert np.array_equal(result.predictions, bg.combine(table).predictions)
+
+
+def test_a_model_without_a_point_forecast_votes_by_its_median_or_the_mean_of_its_samples(panel):
+    table, a = panel(), pl.col("a")
+    for columns in (
+        {"m_q0.1": a - 1, "m_q0.5": a, "m_q0.9": a + 9},
+        {"m_0.1": a - 1, "m_0.5": a, "m_0.9": a + 9},
+        {"P10": a - 1, "P50": a, "P90": a + 9},
+        {"y_s0": a - 1, "y_s1": a - 2, "y_s2": a + 3},
+        {"renamed": a, "0.1": a - 1, "0.5": a, "0.9": a + 9},
+    ):
+        given, combiner = table.with_columns(**columns).drop("a"), bg.Combiner()
+        parts = [combiner.run(part).predictions for part in (given[:30], given[30:31], given[31:])]
+        assert np.allclose(np.concatenate(parts), bg.combine(table).predictions, rtol=1e-9), columns
+
+
+def test_quantiles_vote_only_when_they_are_named(panel):
+    table = panel().with_columns(**{"m_q0.1": pl.col("a") - 1, "m_q0.9": pl.col("a") + 1})
+    assert "Left out 'm'" in bg.combine(table).notes[0]
+    assert bg.combine(table, forecasters=["a", "m_q0.1", "m_q0.9"]).forecasters == ["a", "m_q0.1", "m_q0.9"]
+
+
+def test_levels_that_timegpt_has_cut_are_restored(backtest):
+    table = backtest.rename(lambda name: name.replace("-lo-80", "-q-2").replace("-hi-80", "-q-97"))
+    assert list(bg.combine(table, quantiles="all").coverage) == [0.025, 0.975]
+    assert bg.combine(table.drop("ETS-q-97"), quantiles=[0.025]).forecasters == MODELS
+
+
+@pytest.mark.slow
+def test_chronos_votes_once_beside_statsforecast(rng):
+    chronos, statsforecast = pytest.importorskip("chronos"), pytest.importorskip("statsforecast")
+    models, days = pytest.importorskip("statsforecast.models"), pd.date_range("2025-01-01", periods=63)
+    sales = 50 + np.tile(5 * np.sin(np.arange(63) * 2 * np.pi / 7), 2) + rng.normal(size=126)
+    table = pd.DataFrame(
+        {"item_id": np.repeat(["p", "q"], 63), "timestamp": np.tile(days, 2), "target": sales}
+    )
+    past, keys = table[table["timestamp"] < days[-7]], ["item_id", "timestamp"]
+    own = chronos.BaseChronosPipeline.from_pretrained("amazon/chronos-bolt-tiny").predict_df(
+        past, prediction_length=7
+    )
+    naive = statsforecast.StatsForecast([models.SeasonalNaive(7)], freq="D").forecast(
+        df=past, h=7, level=[80], id_col="item_id", time_col="timestamp", target_col="target"
+    )
+    both = own.merge(naive, on=keys).merge(table, on=keys).assign(cutoff=days[-8])
+    result = bg.combine(both, target="target")
+    assert result.forecasters == ["predictions", "SeasonalNaive"]
+    assert np.allclose(result.predictions, (both["predictions"] + both["SeasonalNaive"]) / 2)
+    upper = bg.combine(both, target="target", quantiles=[0.9]).predictions
+    assert np.allclose(upper, (both["0.9"] + both["SeasonalNaive-hi-80"]) / 2)

@@ -1,6 +1,6 @@
 """From a table with one row for each key to a panel: which columns vote, and what each row may know."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,14 +9,15 @@ import polars as pl
 from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
-from bregman.forecasts.panel import timing
+from bregman.forecasts.panel import leaks, timing
 from bregman.forecasts.panel.base import Known, Panel
+from bregman.forecasts.panel.bystanders import bystanders
 from bregman.forecasts.panel.context import read_context
 from bregman.forecasts.panel.forecasters import Forecasters, find_forecasters, read_columns
 from bregman.forecasts.panel.horizons import in_ticks
 from bregman.forecasts.panel.keyed import shown_format
 from bregman.forecasts.panel.knowledge import cutoff_length
-from bregman.forecasts.panel.notes import lone_repeated_hour, unread_windows, unused_earlier_times
+from bregman.forecasts.panel.names import mark
 from bregman.forecasts.panel.roles import OPTION_OF, Roles, candidates, ignored_columns
 from bregman.forecasts.panel.several import Keyed
 from bregman.tables.columns import fold, listing, require_column
@@ -38,28 +39,53 @@ def assemble(
     settled = {} if resumed else {option: getattr(roles, role) for role, option in OPTION_OF.items()}
     if options.date_format is None and (shown := shown_format(tables)):
         settled["date_format"] = shown
-    untold = options.delay is None and options.lag is None and not (options.cutoff or roles.cutoff)
-    if untold and not resumed and wide.keys.horizon is None and timing.comes_in_days(wide.keys):
+    timings = options.delay, options.lag, options.cutoff, roles.cutoff, roles.horizon
+    told = any(each is not None for each in timings)
+    if not (told or resumed) and timing.comes_in_days(wide.keys):
         options = replace(options, cutoff="1d")
     if cutoff_length(options):
         settled["cutoff"] = options.cutoff
     clock = timing.wall_clock(wide, zone)
     keys = timing.with_cutoffs(wide, options, clock, resumed=resumed)
+    knows = timing.last_known(keys, options, clock)
 
-    found, ignored = _forecasters(wide, models, options, known)
+    context, part = set(map(fold, options.context or ())), wide.part
+    free = [name for name in candidates(part.table.columns, roles) if fold(name) not in context]
+    unwanted = ignored_columns(free, options)
+    columns = {name: part.table[name] for name in free if name not in unwanted}
+    spared = set(map(fold, (*known.names, *(options.forecasters or ()))))
+    kinds = bystanders(columns, y, keys, clock, spared, known.unused)
+    found, ignored = _forecasters(
+        wide, models, [name for name in free if name not in part.index_names], kinds, options, known
+    )
     if found.levels:
         settled |= {"quantiles": found.levels, "loss": "pinball"}
     if not (outcomes_given or roles.target or roles.model):
         _refuse_joiners(found, wide, options, known)
-    warnings = unread_windows(wide, found.names, options, known, timed=keys.cutoff is not None)
-    if keys.cutoff is None and not options.delay and options.lag is None:
-        warnings += unused_earlier_times(wide, ignored, options)
-    if known.names:
-        warnings += lone_repeated_hour(wide, options)
+
+    # A stored state keeps the timing that it was started with, and one that began untold is still watched.
+    spare = [name for name in columns if name in ignored or name in part.index_names]
+    if not roles.cutoff and not (resumed and options.delay == 0):
+        leaks.refuse_other_times(
+            wide, spare, kinds, y, knows, options, clock, told=told and not cutoff_length(options)
+        )
+        leaks.refuse_disorder(wide, spare, options)
+    if not told:
+        leaks.refuse_windows(wide, spare, kinds)
+    if not (told or resumed or tables[0].roles.quantile):
+        leaks.refuse_one_event(wide, y)
+    if resumed:
+        leaks.refuse_lone_repeated_hour(wide, options)
+    left_out = [
+        f"Left out {name!r}, which is {kinds[name]}."
+        for name in ignored
+        if name in kinds and name not in known.unused and models is None and not options.forecasters
+    ]
     return Panel(
         y=y,
         names=found.names,
         read=partial(read_columns, found.outputs),
+        columns=found.outputs,
         roles=roles,
         series=keys.series,
         labels=keys.labels,
@@ -67,7 +93,7 @@ def assemble(
         cutoff=keys.cutoff,
         horizon=keys.horizon,
         lag=in_ticks(options.lag, "lag", keys),
-        knows=timing.last_known(keys, options, clock),
+        knows=knows,
         context={
             name: read_context(name, wide, tables, needed=bool(found.names)) for name in options.context or ()
         },
@@ -78,25 +104,27 @@ def assemble(
         by_level=found.by_level,
         own_quantiles=found.own_quantiles,
         settled=settled,
-        warnings=warnings,
-        set_aside=found.notes,
+        set_aside=[*left_out, *found.notes],
     )
 
 
 def _forecasters(
-    wide: Keyed, models: dict[str, pl.Series] | None, options: Options, known: Known
+    wide: Keyed,
+    models: dict[str, pl.Series] | None,
+    free: list[str],
+    bystanding: Collection[str],
+    options: Options,
+    known: Known,
 ) -> tuple[Forecasters, list[str]]:
-    """The forecasters among a long table's ``models``, or else among the columns, and the columns left over."""
-    part, context = wide.part, set(map(fold, options.context or ()))
-    free = candidates(part.table.columns, wide.roles)
-    free = [name for name in free if name not in part.index_names and fold(name) not in context]
+    """The forecasters among a long table's ``models``, or else among the ``free`` columns, and those left over."""
+    part = wide.part
     if not known.names:
         _refuse_misspelt(options, [*part.table.columns, *(models or ())], part.source)
     if models is not None:
         columns = {name: models[name] for name in candidates(list(models), Roles())}
         found = find_forecasters(columns, list(models), options, known, part.source, part.place)
         return found, [name for name in free if name != "output_type"]
-    columns = {name: part.table[name] for name in free}
+    columns = {name: part.table[name] for name in free if name not in bystanding}
     found = find_forecasters(columns, part.table.columns, options, known, part.source, part.place)
     used = {column.name for output in found.outputs for column in output.values()}
     return found, [name for name in free if name not in used]
@@ -105,7 +133,7 @@ def _forecasters(
 def _refuse_misspelt(options: Options, columns: list[str], source: str) -> None:
     """A misspelt name in ``ignore`` would leave its column in. One may stand for a model, as ETS for ETS_mean."""
     for name in options.ignore or ():
-        prefixed = any(fold(column).startswith(f"{fold(name)} ") for column in columns)
+        prefixed = any(fold(mark(column).meaning.model) == fold(name) for column in columns)
         if not (prefixed or ignored_columns(columns, replace(options, ignore=(name,)))):
             require_column(columns, name, "ignore (--ignore)", source)
 

@@ -80,6 +80,8 @@ class Panel:
         The columns by row: the user's own table, or what several tables or a long one became.
     hub, distributions
         A forecast hub's whole table, and which rows make one distribution if each category is a series.
+    columns : list of dict
+        For each output, the forecasters' columns if they came from a table.
     matrix, borrowed
         The forecasts if they came as an array, and whether that is still the caller's.
     ignored : list of str
@@ -92,8 +94,8 @@ class Panel:
         The table of outcomes, which may have those of rows from earlier calls too.
     settled : dict
         The options that this input has decided, to be kept for later calls.
-    warnings, set_aside : list of str
-        Evidence that the input was misunderstood, and what was left out of it.
+    set_aside : list of str
+        Notes on the input, and on what was left out of it.
     spoilt_mean : bool
         Whether some column is so far off that a gain over the forecasts' mean says nothing.
     """
@@ -119,6 +121,7 @@ class Panel:
     hub: "Hub | None" = None
     distributions: "Distributions | None" = None
     library: "Library | None" = None
+    columns: "Sequence[Mapping[str, pl.Series]]" = ()
     matrix: Array | None = None
     borrowed: bool = False
     ignored: Sequence[str] = ()
@@ -126,7 +129,6 @@ class Panel:
     own_quantiles: "Mapping[float, Mapping[str, pl.Series]] | None" = None
     outcomes: "Outcomes | None" = None
     settled: dict[str, Any] = field(default_factory=dict)
-    warnings: Sequence[str] = ()
     set_aside: Sequence[str] = ()
     spoilt_mean: bool = False
 

@@ -78,4 +78,8 @@ def _column_name(model: str, held: Meaning, others: dict[str, Meaning]) -> str:
         o.model == held.model and o.level is None for o in others.values()
     ):
         return model
-    return "" if held.kind is Kind.BOUND and held.level is None else output_name(model, held.level)
+    return (
+        ""
+        if held.kind not in (Kind.POINT, Kind.MEAN) and held.level is None
+        else output_name(model, held.level)
+    )

@@ -12,11 +12,12 @@ from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.base import Known
-from bregman.forecasts.panel.horizons import looks_like_horizons
-from bregman.forecasts.panel.names import Kind, Meaning, levels_in, meanings, output_name
-from bregman.forecasts.panel.roles import USUAL_NAMES, ignored_columns
+from bregman.forecasts.panel.bystanders import named_bystander
+from bregman.forecasts.panel.families import meanings
+from bregman.forecasts.panel.names import Kind, Meaning, levels_in, mark, output_name
+from bregman.forecasts.panel.roles import ignored_columns
 from bregman.tables import numbers
-from bregman.tables.columns import Place, find_column, fold, listing
+from bregman.tables.columns import Place, find_column, fold, inert, listing
 
 _CENTRES = (Kind.POINT, Kind.MEAN, Kind.MEDIAN)
 
@@ -45,8 +46,10 @@ def find_forecasters(
     place: Place,
 ) -> Forecasters:
     """The forecasters among ``columns``, under the names that they are known by. Messages list ``header``."""
-    found = offered_columns(columns, options, known)
+    found, notes = offered_columns(columns, options, known), list[str]()
     levels = _levels(found, header, options, source)
+    means = _means_of_samples(columns, found)
+    columns, found = {**columns, **means}, found | {name: Meaning(name) for name in means}
     if options.forecasters:
         chosen = _named(found, options.forecasters, levels, known)
         lost = [name for name in options.forecasters if not any(name in each for each in chosen)]
@@ -74,17 +77,31 @@ def find_forecasters(
         outputs.append(output)
     used = {name: column.name for output in outputs for name, column in output.items()}
     by_level = bool(levels) and any(
-        name != column.name and found[column.name].kind in (Kind.QUANTILE, Kind.BOUND)
+        name != column.name and found[column.name].kind not in _CENTRES
         for output in outputs
         for name, column in output.items()
     )
-    notes = _other_levels(found, levels, known) if levels and known.by_level else []
-    return Forecasters(levels, outputs, by_level, _own_quantiles(columns, found, used), notes)
+    if levels and known.by_level:
+        notes = _other_levels(found, levels, known)
+    elif not (levels or known.names or options.forecasters):
+        voting = {found[column].model for column in used.values()}
+        if idle := list(dict.fromkeys(e.model for e in found.values() if e.level and e.model not in voting)):
+            notes = [f"Left out {listing(idle)}, with quantiles but no point forecast or median."]
+    return Forecasters(levels, outputs, by_level, _own_quantiles(columns, found, used, known), notes)
+
+
+def _means_of_samples(columns: Mapping[str, pl.Series], found: dict[str, Meaning]) -> dict[str, pl.Series]:
+    """The point forecasts of the models that have only samples."""
+    centres, samples = _centres(found), dict[str, list[pl.Series]]()
+    for name, each in found.items():
+        if each.kind is Kind.SAMPLE and each.model not in centres:
+            samples.setdefault(each.model, []).append(numbers.as_numbers(columns[name]).fill_nan(None))
+    return {model: pl.DataFrame(own).mean_horizontal().alias(model) for model, own in samples.items()}
 
 
 def _other_levels(found: dict[str, Meaning], levels: Sequence[float], known: Known) -> list[str]:
     """A note on the levels that a state cannot combine, but for those whose columns it has always passed over."""
-    seen = [*levels, *levels_in(meanings(known.unused, expect_quantiles=True).values())]
+    seen = [*levels, *levels_in(mark(name).meaning for name in known.unused)]
     other = [
         f"{level:g}" for level in levels_in(found.values()) if not np.isclose(level, seen, 0, 1e-9).any()
     ]
@@ -96,18 +113,18 @@ def _other_levels(found: dict[str, Meaning], levels: Sequence[float], known: Kno
 def offered_columns(columns: Mapping[str, pl.Series], options: Options, known: Known) -> dict[str, Meaning]:
     """The meaning of each column that is not ignored and may belong to a forecaster."""
     own = [*known.names, *(options.forecasters or ())]
-    left_out = ignored_columns(
-        list(columns), replace(options, ignore=(*(options.ignore or ()), *(options.context or ())))
-    )
+    skipped = (*(options.ignore or ()), *(options.context or ()))
+    left_out = ignored_columns(list(columns), replace(options, ignore=skipped))
     found = _meanings(columns, own, options, known)
-    spared, ignored = {fold(name) for name in own}, {fold(name) for name in options.ignore or ()}
+    ignored = {*map(fold, skipped), *(fold(found[n].model) for n in left_out if found[n].kind is Kind.MEAN)}
+    spared = set(map(fold, own))
     return {
         name: each
         for name, each in found.items()
         if name not in left_out
         and (each.model == name or fold(each.model) not in ignored)
-        and each.kind is not Kind.NO_FORECAST
-        and (fold(name) in spared or not _counts_rows(columns[name]))
+        and each.kind is not Kind.PARAMETER
+        and (fold(name) in spared or not named_bystander(inert(columns[name])[:4000]))
     }
 
 
@@ -115,26 +132,21 @@ def _meanings(
     columns: Mapping[str, pl.Series], own: Sequence[str], options: Options, known: Known
 ) -> dict[str, Meaning]:
     """What the names mean. For a single level, all columns may be forecasts of it whatever they are called."""
-    read = partial(meanings, columns, others=[*known.names, *known.unused])
+    read = partial(meanings, columns, known)
     if options.quantiles is None:
         return read(forecasters=own)
-    found = read(forecasters=own, expect_quantiles=True)
+    found = read(forecasters=own, levels=() if options.quantiles == "all" else options.quantiles)
     if options.quantiles == "all" or len(options.quantiles) > 1 or known.by_level:
         return found
     level, sure = options.quantiles[0], read(forecasters=own)
     forecasts = [found[name] for name, column in columns.items() if column.dtype.is_numeric()]
-    forecasts = [each for each in forecasts if each.kind is not Kind.NO_FORECAST]
+    forecasts = [each for each in forecasts if each.kind not in (Kind.PARAMETER, Kind.SAMPLE)]
     if len({each.model for each in forecasts}) == len(forecasts) and {*levels_in(forecasts)} <= {level, 0.5}:
         # No model has a second column, so no name need be taken apart.
         return read(forecasters=[name for name in columns if found[name].level is not None] + list(own))
     # ses_0.1 and ses_0.9 are quantiles only if every model has the level in that form.
     covered = {each.model for each in forecasts if each.level == level} == {each.model for each in forecasts}
     return found if covered and level != 0.5 and not known.names else sure
-
-
-def _counts_rows(column: pl.Series) -> bool:
-    is_horizon = fold(column.name) in USUAL_NAMES["horizon"] and looks_like_horizons(column)
-    return is_horizon or numbers.is_reset_index(column)
 
 
 def _levels(
@@ -154,9 +166,9 @@ def _levels(
 
 def _centres(found: dict[str, Meaning]) -> dict[str, str]:
     """Each model's point forecast: its plain column, or else its mean, or else its median."""
-    best: dict[str, str] = {}
-    for kind in _CENTRES:
-        best = {each.model: name for name, each in found.items() if each.kind is kind} | best
+    best = {each.model: name for name, each in found.items() if each.level == 0.5}
+    for kind in reversed(_CENTRES):
+        best |= {each.model: name for name, each in found.items() if each.kind is kind}
     return {each.model: name for name, each in found.items() if best.get(each.model) == name}
 
 
@@ -166,10 +178,10 @@ def _by_output(
     """For each output, each forecaster's column."""
     centres = _centres(found)
     if levels is None:
-        # The quantiles of a model that has no point forecast each count as one.
-        quantiles = [name for name, each in found.items() if each.kind is Kind.QUANTILE]
-        voting = {*centres.values(), *(name for name in quantiles if found[name].model not in centres)}
-        return [{name: name for name in found if name in voting}]
+        # A state goes on with the columns that it began with, in place of their model's own choice.
+        kept = {found[name].model: name for name in known.names if name in found}
+        voting = {*(centres | kept).values(), *known.names}
+        return [{_title(name, found[name], known): name for name in found if name in voting}]
     spread = [each for each in found.values() if each.level is not None and each.kind is not Kind.MEDIAN]
     outputs = []
     for wanted in levels:
@@ -186,6 +198,11 @@ def _by_output(
         # Point forecasts serve for a single level, unless this table or an earlier one names its levels.
         outputs.append(at_level or (centres if len(levels) == 1 and not (spread or known.by_level) else {}))
     return outputs
+
+
+def _title(column: str, meant: Meaning, known: Known) -> str:
+    """A point forecast goes by its column's name, or under two levels of pandas columns by the model's."""
+    return meant.model if column.startswith("('") and column not in known.names else column
 
 
 def _named(
@@ -209,10 +226,10 @@ def _named(
 
 
 def _own_quantiles(
-    columns: Mapping[str, pl.Series], found: dict[str, Meaning], used: dict[str, str]
+    columns: Mapping[str, pl.Series], found: dict[str, Meaning], used: dict[str, str], known: Known
 ) -> dict[float, dict[str, pl.Series]]:
     """By level, the quantile columns of the forecasters, each of which has ``used`` one of its model's."""
-    plain = meanings(found)
+    plain = meanings({name: columns[name] for name in found}, known)
     forecaster_of = {plain[column].model: name for name, column in used.items()}
     by_level: dict[float, dict[str, pl.Series]] = {}
     for column, (model, _, level) in plain.items():
@@ -227,7 +244,7 @@ def _no_forecasts(
     if level is None and levels_in(found.values()):
         return InputError(
             f"{source} has quantiles but no point forecast; it has {listing(header)}. "
-            "Say which levels to combine with quantiles (--quantile)."
+            "Say which levels to combine with quantiles (--quantile), or list columns in forecasters (--forecaster)."
         )
     if level is None:
         return InputError(f"{source} has no number column to take as a forecast; it has {listing(header)}.")

@@ -1,18 +1,20 @@
-"""Keys that a pandas index holds, or the unnamed first column that one leaves in a file."""
+"""Keys without a usual name: those in a pandas index, and a time that only its values show."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
+from bregman.errors import InputError
 from bregman.forecasts.options import Options
-from bregman.forecasts.panel.roles import Roles, as_key, ignored_columns, parts
+from bregman.forecasts.panel.roles import ORIGIN_NAME, Key, Roles, as_key, ignored_columns, parts
 from bregman.forecasts.panel.sources import Located
-from bregman.tables.columns import fold, inert, is_index, name_of
-from bregman.tables.times import dates_or_none, looks_dated
+from bregman.tables import numbers, time_columns
+from bregman.tables.columns import fold, inert, is_index, listing, name_of
+from bregman.tables.times import as_times, dates_or_none, looks_dated, ticks
 
-# Levels with these names are the parts of one time, and not a series and its time.
-_CALENDAR = frozenset({"year", "quarter", "month", "week", "day", "hour", "minute"})
+_HEAD = 1000
 
 
 def with_index_renamed(part: Located, options: Options) -> Options:
@@ -34,7 +36,7 @@ def with_index_roles(part: Located, roles: Roles, options: Options) -> Roles:
     rows need telling apart: where they do not, a level is only a label, such as a weekday.
     """
     if roles.time is None:
-        roles = replace(roles, time=_dated_index(part, roles, options))
+        roles = replace(roles, time=_dated_index(part, roles, options) or _unnamed_time(part, roles, options))
     spared = {*roles.taken, *ignored_columns(part.index_names, options)}
     levels = [inert(part.table[name]) for name in part.index_names if name not in spared]
     levels = [level for level in levels if not (level.null_count() or _is_dated(level, options))]
@@ -48,7 +50,7 @@ def with_index_roles(part: Located, roles: Roles, options: Options) -> Roles:
     names = [
         name_of(level)
         for level in levels
-        if name_of(level) != roles.time and fold(level.name) not in _CALENDAR
+        if name_of(level) != roles.time and time_columns.part_named(level.name) in (None, "weekday", "period")
     ]
     if roles.series is not None or not names:
         return roles
@@ -59,8 +61,56 @@ def with_index_roles(part: Located, roles: Roles, options: Options) -> Roles:
     return replace(roles, series=as_key(names)) if by_position or (groups_rows and needed) else roles
 
 
+def _unnamed_time(part: Located, roles: Roles, options: Options) -> Key:
+    """The sole column of dates, the latest of several that go together, or else years that are out of order."""
+    spared = {*roles.taken, *ignored_columns(part.table.columns, options), *(options.forecasters or ())}
+    free = [inert(column) for column in part.table if column.name not in spared]
+    dated = [column for column in free if time_columns.holds_dates(column[:_HEAD], options.date_format)]
+    # A date such as a shop's opening is the same throughout a series. So is the one day of a table of many series.
+    labelled = not roles.series and any(
+        numbers.is_text(c) and c.n_unique() == len(c) for c in free if not dated or c is not dated[0]
+    )
+    series = [*parts(roles.series), *parts(roles.model), *parts(roles.quantile)]
+    count = _distinct(part, series) if dated and series else 1
+    if count < len(part.table) and not labelled:
+        dated = [c for c in dated if _distinct(part, [*series, name_of(c)]) > count] or dated * (
+            len(dated) == 1 and bool(roles.cutoff)
+        )
+    if roles.horizon:
+        dated = [column for column in dated if not ORIGIN_NAME.search(fold(name_of(column)))]
+    if len(dated) > 1:
+        times = [ticks(as_times(column, part.place, date_format=options.date_format))[1] for column in dated]
+        if any(
+            (np.argsort(own, kind="stable") != np.argsort(times[0], kind="stable")).any() for own in times
+        ):
+            raise InputError(
+                f"{part.source} has dates in {listing([name_of(c) for c in dated])}. Name the time that is "
+                "forecast with time (--time), and any time when the forecast was made with cutoff (--cutoff)."
+            )
+        dated = [dated[int(np.argmax([own.mean() for own in times]))]]
+    return name_of(dated[0]) if dated else _unordered_years(part, free, series)
+
+
+def _unordered_years(part: Located, free: list[pl.Series], series: list[str]) -> Key:
+    """A year, perhaps with its quarter or month, or an index of such numbers. In order, they need not be read."""
+    found = {time_columns.named_part(column): column for column in free}
+    for column in free:
+        if is_index(column.name) and (values := time_columns.whole_numbers(column)) is not None:
+            found |= {"year": column} if time_columns.fits_calendar(values) else {}
+    smaller = next(
+        (each for each in (["month", "day"], ["month"], ["quarter"], ["week"]) if set(each) <= set(found)), []
+    )
+    names = [name_of(found[key]) for key in ("year", *smaller) if "year" in found]
+    if not names or _repeats(part, [*series, *names]):
+        return None
+    order = np.lexsort([numbers.as_numbers(part.table[name]).to_numpy() for name in reversed(names)])
+    return None if (np.diff(order) > 0).all() else as_key(names)
+
+
 def _is_part_of_a_date(level: pl.Series) -> bool:
-    return fold(level.name) in _CALENDAR or bool(level.is_between(1900, 2100).all())
+    return time_columns.part_named(level.name) not in (None, "weekday", "period") or bool(
+        level.is_between(1900, 2100).all()
+    )
 
 
 def _dated_index(part: Located, roles: Roles, options: Options) -> str | None:
@@ -79,5 +129,9 @@ def _is_dated(column: pl.Series, options: Options) -> bool:
 
 def _repeats(part: Located, names: Sequence[str]) -> bool:
     """Whether some rows agree in all these columns."""
+    return _distinct(part, names) < len(part.table)
+
+
+def _distinct(part: Located, names: Sequence[str]) -> int:
     columns = pl.DataFrame({str(position): part.table[name] for position, name in enumerate(names)})
-    return columns.n_unique() < len(columns)
+    return columns.n_unique()

@@ -12,12 +12,13 @@ from bregman.forecasts.panel.horizons import looks_like_horizons, with_horizons
 from bregman.forecasts.panel.indexes import with_index_renamed, with_index_roles
 from bregman.forecasts.panel.keys import read_keys
 from bregman.forecasts.panel.knowledge import cutoff_length
-from bregman.forecasts.panel.roles import Roles, find_roles, parts
+from bregman.forecasts.panel.roles import ORIGIN_NAME, Roles, find_roles, ignored_columns, parts
 from bregman.forecasts.panel.several import Keyed
 from bregman.forecasts.panel.sources import Located
 from bregman.forecasts.panel.timing import comes_in_days
 from bregman.tables import numbers
 from bregman.tables.columns import find_column, fold, inert, require_column
+from bregman.tables.time_columns import holds_dates
 from bregman.tables.times import evident_format
 
 
@@ -77,7 +78,26 @@ def _roles(table: Located, options: Options, known: Known, needs_target: bool, s
     )
     if roles.cutoff and options.delay:
         raise delay_and_cutoff(roles.cutoff)
-    return roles if resumed else with_index_roles(table, roles, options)
+    if resumed:
+        return roles
+    roles = with_index_roles(table, roles, options)
+    if roles.horizon and not roles.cutoff and _counts_from_origin(table, roles, options):
+        raise InputError(
+            f"{table.source} has the horizon {roles.horizon!r} and the origin of each forecast, but not the time "
+            "that is forecast. Name the origin with cutoff (--cutoff), and say how long one horizon is with step "
+            "(--step 7d)."
+        )
+    return roles
+
+
+def _counts_from_origin(table: Located, roles: Roles, options: Options) -> bool:
+    """Whether the only time is named as an origin, and there are horizons to count from it."""
+    names = parts(roles.time) or [
+        name for name in table.table.columns if not ignored_columns([name], options)
+    ]
+    origins = (name for name in names if ORIGIN_NAME.search(fold(name)))
+    dated = any(roles.time or holds_dates(table.table[name][:1000]) for name in origins)
+    return dated and looks_like_horizons(table.table[str(roles.horizon)])
 
 
 def _formats(tables: Sequence[Located], roles: Sequence[Roles]) -> dict[tuple[str, ...], str | None]:

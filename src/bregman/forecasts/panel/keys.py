@@ -16,6 +16,7 @@ from bregman.forecasts.panel.roles import WINDOW_NAME, Roles, parts
 from bregman.forecasts.panel.sources import Located, within_sentence
 from bregman.tables import numbers, numeric_dates
 from bregman.tables.columns import Place, by_any_name, fold, inert, listing, name_of
+from bregman.tables.time_columns import holds_dates
 from bregman.tables.time_parts import join_times
 from bregman.tables.times import ticks
 
@@ -130,6 +131,8 @@ def _labels_windows(column: pl.Series, clock: str) -> bool:
         return bool(WINDOW_NAME.fullmatch(fold(name_of(column))))
     if column.dtype.is_numeric():
         return bool((column.cast(pl.Float64) < 1800).any())
+    if WINDOW_NAME.fullmatch(fold(name_of(column))) and not holds_dates(first):
+        return True
     label = r"^\D*[\p{L}_]\D*\d{0,3}$" if clock == "numbers" else r"^\D*\d{0,3}$"
     return numbers.is_text(first) and first.cast(pl.String).str.contains(label).all()
 

@@ -12,6 +12,7 @@ SEPARATOR = "/"
 # These keep ("a/b", "c") apart from ("a", "b/c").
 ESCAPES = {"\\": "\\\\", SEPARATOR: f"\\{SEPARATOR}"}
 _SPACES = str.maketrans("\u00a0\u2007\u202f", "   ")
+_DATED = ("datetime64", "datetime", "date", "period")
 
 
 def by_label(data: Any, y: Any, time: str | Sequence[str] | None, *, timeless: bool) -> tuple[Any, Any, Any]:
@@ -19,18 +20,18 @@ def by_label(data: Any, y: Any, time: str | Sequence[str] | None, *, timeless: b
 
     The dates in the index of a dict's series become its time, unless the state is ``timeless``.
     """
-    index = index_of(data)
+    index: Any = index_of(data)
     if isinstance(data, Mapping) and all(columns_of(column) is None for column in data.values()):
         data = aligned_mapping(data)
         index = next((own for own in map(index_of, data.values()) if own is not None), None)
         name = time if isinstance(time, str) else "timestamp"
-        dated = index is not None and index.inferred_type in ("datetime64", "datetime", "date", "period")
+        kind = getattr(index, "inferred_type", None)
         if (
-            dated
+            kind in _DATED
             and not timeless
             and find_column(map(str, data), name, *(() if time else TIME_NAMES)) is None
         ):
-            times = index.to_timestamp() if index.inferred_type == "period" else index
+            times = index.to_timestamp() if kind == "period" else index
             data = {name: times.to_list(), **data}
     return data, y if columns_of(y) is not None else aligned(y, "y", index, "table.index"), index
 

@@ -1,12 +1,10 @@
-"""How forecasting libraries name their columns. No other column is judged by its name."""
+"""What a column's name says by itself: a stem that names the model, and perhaps a mark such as a quantile level."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
-
-from bregman.tables.columns import fold
 
 
 class Kind(Enum):
@@ -16,9 +14,10 @@ class Kind(Enum):
     MEAN = auto()
     MEDIAN = auto()
     QUANTILE = auto()
-    # One end of an interval. Unlike a quantile, it never stands in for a point forecast.
-    BOUND = auto()
-    NO_FORECAST = auto()
+    LOWER = auto()
+    UPPER = auto()
+    SAMPLE = auto()
+    PARAMETER = auto()
 
 
 class Meaning(NamedTuple):
@@ -29,54 +28,53 @@ class Meaning(NamedTuple):
     level: float | None = None
 
 
-class Convention(NamedTuple):
-    """A pattern for whole names. It applies if the table also has columns that fit those ``beside``.
+class Mark(NamedTuple):
+    """What a name would mean, and the ``word`` that says so. Unless it is ``sure``, other columns must agree."""
 
-    There ``{}`` is the model. A ``firm`` one holds even for a column that the user calls a forecaster.
-    """
-
-    pattern: str
-    kind: Kind
-    beside: tuple[str, ...] = ()
-    firm: bool = False
+    meaning: Meaning
+    word: str = ""
+    sure: bool = False
 
 
-_MODEL = r"(?P<model>.+)"
-_LEVEL = r"(?P<level>0?\.\d+(?:e-\d+)?|\d+e-\d+)"
-_COMPONENTS = (
-    r"trend|cap|floor|holidays|(?:dai|week|year)ly|(?:additive|multiplicative)_terms|extra_regressors_\w+"
+# From the likeliest point forecast down.
+MEANS = ("mean", "predictions", "prediction", "pred", "forecast", "fcst", "fit", "point", "yhat", "mu", "loc")
+
+_LEVEL, _PERCENT = r"(?P<level>0?\.\d+(?:e-\d+)?|\d+e-\d+)", r"(?P<percent>\d\d?(?:\.\d+)?)"
+_SIDE = r"(?:(?P<low>lo|low|lower|lwr|lb|min)|hi|high|upper|upr|ub|max)"
+_INTERVAL, _GAP = r"(?:bound|limit|ci|pi|interval)", r"[-_ .]?"
+_SEPARATORS = "-_ ./:,|()[]'\""
+# These are the forms that bregman writes, so they hold whatever the user calls a forecaster.
+_FIRM = re.compile(
+    rf"(?P<model>.+)(?:-(?:(?P<low>lo)|hi)-(?P<width>\d+(?:\.\d+)?)|_q{_LEVEL})", re.IGNORECASE
 )
-
-# The first that fits decides.
-CONVENTIONS = (
-    # statsforecast, mlforecast, neuralforecast, TimeGPT: ETS-lo-80, NHITS-hi-80.0
-    Convention(rf"{_MODEL}-(?P<side>lo|hi)-(?P<percent>\d+(?:\.\d+)?)", Kind.BOUND, firm=True),
-    # darts: the width of an interval, TFT_q0.05_q0.95; and a quantile, TFT_q0.95, which is bregman's form too
-    Convention(rf"{_MODEL}_q0\.\d+_q0\.\d+", Kind.NO_FORECAST),
-    Convention(rf"{_MODEL}_q{_LEVEL}", Kind.QUANTILE, firm=True),
-    # neuralforecast: NHITS-median, NHITS_ql0.9, and the parameters of a distribution
-    Convention(rf"{_MODEL}-median", Kind.MEDIAN),
-    Convention(rf"{_MODEL}_ql{_LEVEL}", Kind.QUANTILE),
-    Convention(rf"{_MODEL}-(?:loc|scale|df|logits|total_count|log_mu)", Kind.NO_FORECAST, ("{}-median",)),
-    # TimeGPT: TimeGPT-q-90
-    Convention(rf"{_MODEL}-q-(?P<percent>\d\d?)", Kind.QUANTILE),
-    # mlforecast: the number of the backtest's window
-    Convention(r"fold", Kind.NO_FORECAST),
-    # Prophet: the parts of a forecast, and yhat_lower, whose name does not tell its level
-    Convention(_COMPONENTS, Kind.NO_FORECAST, ("additive_terms",)),
-    Convention(r"(?P<model>yhat)_(?:lower|upper)", Kind.BOUND),
-    Convention(rf"{_MODEL}_(?:lower|upper)", Kind.BOUND, ("{}", "{}_lower", "{}_upper")),
-    # sktime: the levels of its column index, as they print or joined by two underscores
-    Convention(rf"\('{_MODEL}', (?P<share>0\.\d+), '(?P<side>lo|up)[wp]er'\)", Kind.BOUND),
-    Convention(rf"{_MODEL}__(?P<share>0\.\d+)__(?P<side>lo|up)[wp]er", Kind.BOUND),
-    Convention(rf"\('{_MODEL}', {_LEVEL}\)", Kind.QUANTILE),
-    Convention(rf"{_MODEL}__{_LEVEL}", Kind.QUANTILE, (r"{}__0\.[0-4]\d*", r"{}__0\.[6-9]\d*")),
-    # AutoGluon: mean and 0.9, which get the model's name in front once several models share a table
-    Convention(_LEVEL, Kind.QUANTILE, ("mean",)),
-    Convention(rf"{_MODEL}_{_LEVEL}", Kind.QUANTILE, ("{}_mean",)),
-    Convention(rf"{_MODEL}_mean", Kind.MEAN, (r"{}_0\.\d+",)),
-)
-_PATTERNS = [re.compile(convention.pattern, re.IGNORECASE) for convention in CONVENTIONS]
+# The first that fits decides. Each may stand anywhere in a name, between separators.
+_MARKS = [
+    (re.compile(rf"(?<![^\W_])(?<!\d\.)(?:{pattern})(?![^\W_]|\.\d)", re.IGNORECASE), kind, sure)
+    for pattern, kind, sure in (
+        (r"q0\.\d+_q0\.\d+", Kind.PARAMETER, True),
+        (rf"(?P<share>0\.\d+)(?:__|, '){_SIDE}", Kind.UPPER, True),
+        (rf"(?:q|ql|p|quantile){_GAP}{_LEVEL}", Kind.QUANTILE, True),
+        (rf"(?<=', ){_LEVEL}|(?<=', ')(?P<quoted>0\.\d+)", Kind.QUANTILE, True),
+        (rf"(?:(?<=-)q-|(?:quantile|percentile){_GAP}){_PERCENT}", Kind.QUANTILE, True),
+        (rf"(?P<width>[5-9]\d)%?{_GAP}{_SIDE}", Kind.UPPER, False),
+        (
+            rf"(?:{_INTERVAL}{_GAP})?{_SIDE}(?:{_GAP}{_INTERVAL})?(?:{_GAP}(?P<width>[5-9]\d)%?)?",
+            Kind.UPPER,
+            False,
+        ),
+        (rf"(?:q|p|pct){_GAP}{_PERCENT}|(?P<signed>\d\d?(?:\.\d+)?)%|{_LEVEL}", Kind.QUANTILE, False),
+        (rf"(?:sample|draw|path|sim|boot|s){_GAP}\d+", Kind.SAMPLE, False),
+        (r"(?<=-)(?:mu|std|lambda|weight|probs|total_count)-\d+$", Kind.PARAMETER, True),
+        (r"(?<=-)median$", Kind.MEDIAN, True),
+        (
+            r"sd|std|stdev|sigma|se|scale|var|variance|df|logits|total_count|log_mu|alpha|beta|gamma|lambda|b",
+            Kind.PARAMETER,
+            False,
+        ),
+        ("median", Kind.MEDIAN, False),
+        ("|".join(MEANS), Kind.MEAN, False),
+    )
+]
 
 
 def output_name(name: str, level: float | None) -> str:
@@ -84,58 +82,36 @@ def output_name(name: str, level: float | None) -> str:
     return name if level is None else f"{name}_q{level!r}"
 
 
-def meanings(
-    columns: Iterable[str],
-    *,
-    others: Collection[str] = (),
-    forecasters: Collection[str] = (),
-    expect_quantiles: bool = False,
-) -> dict[str, Meaning]:
-    """What each of ``columns`` holds, in a table that has or had the ``others`` too.
-
-    ``forecasters`` are taken as they stand. ``ses_0.9`` with no ``ses_mean`` beside it is a model with a
-    parameter in its name, unless we ``expect_quantiles``.
-    """
-    columns = list(columns)
-    context = "\n".join(name.strip() for name in (*columns, *others))
-    spared = {fold(name) for name in forecasters}
-    found = {name: _meaning(name, context, fold(name) in spared, expect_quantiles) for name in columns}
-    if {"yhat", "additive_terms"} <= {*columns, *others}:
-        # Prophet gives bounds to each part of its forecast, whatever the user has called that part.
-        own = {name for name in columns if f"{name}_lower" in found and fold(name) not in {"yhat", *spared}}
-        found |= {name: Meaning(name, Kind.NO_FORECAST) for name in own}
-    return found
+def meaning(column: str) -> Meaning:
+    """What a column holds, if it is named as bregman names its own."""
+    return found.meaning if (found := mark(column)).sure and not found.word else Meaning(column)
 
 
 # A daily job, or one that goes row by row, asks about the same header each time.
 @lru_cache(maxsize=4096)
-def _meaning(name: str, context: str, spared: bool, expect_quantiles: bool) -> Meaning:
-    for convention, pattern in zip(CONVENTIONS, _PATTERNS, strict=True):
-        if (spared and not convention.firm) or not (match := pattern.fullmatch(name.strip())):
-            continue
-        groups = match.groupdict()
-        model = groups.get("model") or ("mean" if convention.kind is Kind.QUANTILE else name)
-        needed = () if expect_quantiles and convention.kind is Kind.QUANTILE else convention.beside
-        if not all(re.search(f"(?im)^{other.format(re.escape(model))}$", context) for other in needed):
-            continue
-        return Meaning(model, convention.kind, 0.5 if convention.kind is Kind.MEDIAN else _level(groups))
-    return Meaning(name)
+def mark(column: str) -> Mark:
+    """Take a name apart."""
+    name = column.strip()
+    if (match := _FIRM.fullmatch(name)) and not _MARKS[0][0].search(name):
+        return Mark(_read(match["model"], match, Kind.QUANTILE if match["level"] else Kind.UPPER), "", True)
+    for pattern, kind, sure in _MARKS:
+        if matches := list(pattern.finditer(name)):
+            match = matches[-1]
+            sides = name[: match.start()].strip(_SEPARATORS), name[match.end() :].strip(_SEPARATORS)
+            return Mark(_read("_".join(filter(None, sides)), match, kind), match[0].lower(), sure)
+    return Mark(Meaning(column))
 
 
-def _level(groups: dict[str, str]) -> float | None:
-    if "level" in groups:
-        return float(groups["level"])
-    if "share" not in groups and "percent" not in groups:
-        return None
-    share = float(groups["share"]) if "share" in groups else float(groups["percent"]) / 100
-    if "side" in groups:
-        share = (1 - share if groups["side"].lower() == "lo" else 1 + share) / 2
-    return round(share, 10)
-
-
-def meaning(column: str) -> Meaning:
-    """What a column holds, as far as its own name tells."""
-    return _meaning(column, "", False, False)
+def _read(model: str, match: re.Match[str], kind: Kind) -> Meaning:
+    found = {key: value for key, value in match.groupdict().items() if value and key != "model"}
+    kind = Kind.LOWER if found.pop("low", None) else kind
+    if not found:
+        return Meaning(model, kind, 0.5 if kind is Kind.MEDIAN else None)
+    ((key, text),) = found.items()
+    level = float(text) / (100 if key in ("percent", "signed", "width") else 1)
+    if kind is not Kind.QUANTILE:
+        level = (1 - level if kind is Kind.LOWER else 1 + level) / 2
+    return Meaning(model, kind, round(level, 10))
 
 
 def levels_in(found: Iterable[Meaning]) -> Sequence[float]:

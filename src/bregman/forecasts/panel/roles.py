@@ -25,6 +25,10 @@ LONG_NAMES = {"model": ("model", "model_id"), "value": ("value",), "quantile": (
 WINDOW_NAME = re.compile(
     r"\.id|((cv|test|backtest) )?(fold|window|split|slice|batch|run|round)( (id|no|num\w*|i\w*x))?"
 )
+# And what tables call the time when a forecast was made.
+ORIGIN_NAME = re.compile(
+    r"\b(issued?|origin|cutoff|vintage|made|init|as ?of|(forecast|reference|run) (date|time))\b"
+)
 OPTION_OF = {role: role for role in USUAL_NAMES} | {role: f"{role}_column" for role in LONG_NAMES}
 
 

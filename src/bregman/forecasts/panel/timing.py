@@ -90,6 +90,6 @@ def last_known(keys: Keys, options: Options, clock: WallClock) -> Ticks | None:
     else:
         limit = made - lag
     if limit.dtype.kind != "f":
-        return limit - (keys.cutoff is None)  # type: ignore[no-any-return]
+        return limit - (keys.cutoff is None)
     # Among times such as 0.1, 0.2, ..., rounding must not move the limit by a step.
-    return np.nextafter(limit - 1e-9 * lag, -np.inf) if keys.cutoff is None else limit + 1e-9 * lag  # type: ignore[no-any-return]
+    return np.nextafter(limit - 1e-9 * lag, -np.inf) if keys.cutoff is None else limit + 1e-9 * lag

@@ -57,7 +57,7 @@ def describe(result: "Combination") -> ForecastReport:
         upcoming=_upcoming(evaluation, shown),
         certificate=findings.certificate(result),
         facts=summary.facts,
-        notes=[*panel.warnings, *result.notes],
+        notes=result.notes,
     )
 
 

@@ -1,0 +1,177 @@
+"""Columns that are no forecasts, and those that show that rows would learn too soon."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import bregman as bg
+from bregman.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
+
+TIME, ROW = pl.col("time"), pl.int_range(pl.len())
+
+
+def combined(table, **options):
+    return bg.combine(table, **options).predictions.tolist()
+
+
+@pytest.fixture
+def daily(panel):
+    """Forty days across a new year, on a scale on which a month or a day could be a forecast."""
+    return panel().with_columns(pl.col("y", "a", "b", "c") - 35, (TIME + 20070).cast(pl.Date))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("Jahr", TIME.dt.year()),
+        ("mes", TIME.dt.month().cast(pl.Float64)),
+        ("Tag", TIME.dt.day()),
+        ("wd", TIME.dt.weekday() - 1),
+        ("fiscal_year", TIME.dt.year() + 1),
+        ("off", (TIME.dt.weekday() > 5).cast(int)),
+        ("strike", (ROW % 11 == 3).cast(pl.Float64)),
+        ("is_open", pl.lit(0)),
+        ("store_id", pl.lit(14)),
+        ("t", ROW + 1),
+    ],
+)
+def test_a_column_that_is_no_forecast_never_votes(name, values, daily):
+    table = daily.with_columns(values.alias(name))
+    result = bg.combine(table)
+    assert result.predictions.tolist() == combined(daily)
+    assert f"Left out {name!r}" in result.notes[0]
+    assert name in bg.combine(table, forecasters=["a", name]).forecasters
+    combiner = bg.Combiner()
+    parts = [combiner.run(part).predictions for part in (table[:25], table[25:26], table[26:])]
+    assert np.allclose(np.concatenate(parts), result.predictions, rtol=1e-12)
+
+
+def test_forecasts_that_happen_to_count_vote(daily):
+    for y in TIME.dt.day() + 0.4, ROW + 0.4, TIME.dt.year() + ROW % 3:
+        table = daily.select(TIME, y=y, a=y + 1.1, b=y.floor() if "year" not in str(y) else TIME.dt.year())
+        assert bg.combine(table.with_columns(y=pl.col("y") + ROW % 2)).forecasters == ["a", "b"]
+
+
+@pytest.mark.parametrize("spell", [TIME, TIME.dt.strftime("%d/%m/%Y")])
+def test_a_sole_column_of_dates_is_the_time(spell, daily):
+    table = daily.with_columns(Woche=spell, opened=pl.date(2001, 1, 1)).drop("time")
+    assert combined(table.reverse())[::-1] == combined(daily)
+    assert combined(table.drop("Woche")) == combined(daily)
+    with pytest.raises(InputError, match=r"repeats the 'Woche'.*--series"):
+        combined(pl.concat([table.with_columns(shop=pl.lit(shop)) for shop in "pq"]))
+
+
+def test_several_columns_of_dates_must_go_together(daily):
+    table = daily.with_columns(start=TIME, end=TIME + pl.duration(days=1)).drop("time")
+    assert combined(table.reverse())[::-1] == combined(daily)
+    with pytest.raises(InputError, match=r"dates in 'start', 'end'.*--time"):
+        combined(table.with_columns(pl.col("end").reverse()))
+
+
+def test_years_and_months_put_the_rows_in_order(panel):
+    table = panel(24).drop("time")
+    for parts in {"year": 2000 + ROW}, {"Year": 2020 + ROW // 12, "Month": ROW % 12 + 1}:
+        assert combined(table.with_columns(**parts)) == combined(table)
+        assert combined(table.with_columns(**parts).reverse())[::-1] == combined(table)
+    for backwards in table.with_columns(week=30 - ROW), table.to_pandas().set_axis(range(2023, 1999, -1)):
+        with pytest.raises(InputError, match=r"go back.*Sort the rows"):
+            combined(backwards)
+
+
+def test_a_number_for_the_time_must_agree_with_the_dates(panel):
+    with pytest.raises(InputError, match="dates in 'date' go back"):
+        combined(panel().with_columns(date=(99 - TIME).cast(pl.Date)))
+    with pytest.raises(InputError, match="without the date in 'date'"):
+        combined(panel(24).with_columns(date=pl.date(2025, 1, 1)))
+
+
+def test_a_long_table_without_a_time_is_not_read_as_wide(panel):
+    with pytest.raises(InputError, match=r"differ in 'variable'.*--model-column"):
+        combined(panel().rename({"time": "period"}).unpivot(index=["period", "y"]).sort("period"))
+
+
+@pytest.mark.parametrize("name", ["issued", "erstellt"])
+@pytest.mark.parametrize("kind", [pl.String, pl.Date, pl.Datetime])
+def test_an_unused_column_of_earlier_times_is_refused(name, kind, shops):
+    table = shops.with_columns((TIME - pl.duration(days=3)).cast(kind).alias(name))
+    with pytest.raises(InputError, match=rf"unused column '{name}'.*--cutoff"):
+        combined(table)
+    assert combined(table, cutoff=name) == pytest.approx(combined(table, delay=2))
+    assert combined(table, ignore=[name]) == combined(shops)
+
+
+def test_forecasts_issued_the_noon_before_may_not_use_that_afternoon(panel):
+    table = panel(24).with_columns(time=pl.datetime(2025, 5, 2) + pl.duration(hours=TIME))
+    with pytest.raises(InputError, match="'issue_time'"):
+        combined(table.with_columns(issue_time=pl.datetime(2025, 5, 1, 12)))
+
+
+def test_times_that_show_no_leak_are_passed_over(panel):
+    table = panel(60).with_columns(time=pl.datetime(2024, 5, 30) + pl.duration(minutes=5 * TIME))
+    table = table.with_columns(
+        issued=TIME - pl.duration(minutes=5),
+        end=TIME + pl.duration(minutes=5),
+        day=TIME.dt.date(),
+        month=TIME.dt.strftime("%Y-%m"),
+        opened=pl.date(2001, 1, 1),
+        time_utc=TIME - pl.duration(hours=2),
+    )
+    assert bg.combine(table).forecasters == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "option"),
+    [
+        ("fold", TIME // 4, "cutoff"),
+        ("cv_window", pl.format("w{}", TIME // 4), "cutoff"),
+        ("Lauf", TIME // 4 + 1, "cutoff"),
+        ("origin", TIME - 3, "cutoff"),
+        ("letzte", TIME // 4 * 4 - 1, "cutoff"),
+        ("lead", TIME % 4 + 1, "horizon"),
+        ("k", TIME % 4 + 1, "horizon"),
+    ],
+)
+def test_windows_origins_and_steps_are_refused_until_they_are_named(name, values, option, panel):
+    table = panel(series=2).with_columns(pl.col("y", "a", "b", "c") + 100, values.alias(name))
+    with pytest.raises(InputError, match=rf"'{name}'.*--{option}"):
+        combined(table)
+    plain = table.drop(name)
+    assert combined(table, delay=0) == combined(table, ignore=[name]) == combined(plain)
+    cutoff = TIME - 3 if name == "origin" else TIME // 4 * 4 - 1
+    table, name = (table.rename({name: "window"}), "window") if name == "Lauf" else (table, name)
+    assert combined(table, **{option: name}) == pytest.approx(combined(plain.with_columns(cutoff=cutoff)))
+
+
+def test_windows_in_a_pandas_index_are_refused(daily):
+    frame = daily[:4].to_pandas().assign(fold=[0, 0, 1, 1])
+    for table in frame, frame.assign(time=frame["time"][[0, 1, 1, 2]].to_numpy()):
+        with pytest.raises(InputError, match="their own window"):
+            combined(table.set_index(["fold", "time"]))
+
+
+def test_an_origin_is_never_the_time_of_a_horizon(daily):
+    table = daily.with_columns(horizon=ROW % 2 + 1).rename({"time": "forecast_date"})
+    for options in {}, {"time": "forecast_date"}:
+        with pytest.raises(InputError, match=r"--cutoff.*--step"):
+            combined(table, **options)
+
+
+def test_one_event_that_is_forecast_on_many_days_is_refused(rng):
+    days = pd.date_range("2025-02-01", periods=10)
+    table = pd.DataFrame(
+        {"series": np.repeat(list("pqr"), 10), "date": np.tile(days, 3), "y": np.repeat([1, 0, 1], 10)}
+    )
+    table = table.assign(a=rng.random(30), b=rng.random(30))
+    with pytest.raises(InputError, match="never changes within a series"):
+        combined(table, loss="log")
+    final = table.assign(final=pd.Timestamp("2025-03-01"))
+    with pytest.raises(InputError, match=r"'final'.*--time.*--cutoff"):
+        combined(final.assign(y=final["y"] * 0.3 + 0.2))
+    assert combined(final, time="final", cutoff="date") == pytest.approx((table["a"] + table["b"]) / 2)
+
+
+def test_item_id_names_the_series(shops):
+    assert combined(shops.rename({"series": "item_id"})) == combined(shops)
