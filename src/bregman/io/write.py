@@ -46,7 +46,8 @@ def write_table(frame: pl.DataFrame, path: PathLike) -> None:
     with replacing(path) as draft, draft.open("wb") as file:
         try:
             if is_parquet(path):
-                frame.write_parquet(file)
+                # As pandas and Spark do. It takes half the time of Polars' own choice, for slightly larger files.
+                frame.write_parquet(file, compression="snappy")
             else:
                 starts = range(0, frame.height or 1, _BATCH_ROWS)
                 write_text((frame.slice(start, _BATCH_ROWS) for start in starts), path, file)
