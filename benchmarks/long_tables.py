@@ -1,4 +1,4 @@
-"""A long table of ten million rows against Polars' pivot and then the wide run."""
+"""A long table of ten million rows against Polars' pivot and then the wide run; and many vendors' tables."""
 
 import numpy as np
 import polars as pl
@@ -32,6 +32,18 @@ def by_hand(table):
     return bg.combine(table.pivot("model", index=KEYS, values="value")).table["combined"]
 
 
+def vendors(count, days=1000):
+    rng, dates = np.random.default_rng(0), np.datetime64("2024-01-01") + np.arange(days)
+    y = 100 + rng.normal(size=days).cumsum()
+    return [
+        pl.DataFrame({"ds": dates, "y": y, f"vendor_{k}": y + rng.normal(size=days)}) for k in range(count)
+    ]
+
+
+def joined_by_hand(tables):
+    return bg.combine(pl.concat(tables, how="align"), method="mean").predictions
+
+
 def main():
     versions("polars")
     table = long_table(SERIES)
@@ -39,3 +51,8 @@ def main():
         np.testing.assert_allclose(as_it_comes(given), by_hand(given), rtol=1e-9)
         ours, theirs = race(lambda t=given: as_it_comes(t), lambda t=given: by_hand(t), repeats=2)
         report(f"{len(given):,} long rows, {order}", ours, "Polars' pivot and the wide run", theirs)
+    for count in 100, 400:
+        tables = vendors(count)
+        np.testing.assert_allclose(bg.combine(tables, method="mean").predictions, joined_by_hand(tables))
+        ours, theirs = race(lambda t=tables: bg.combine(t, method="mean"), lambda t=tables: joined_by_hand(t))
+        report(f"{count} vendors' tables", ours, "Polars' join and the wide run", theirs)

@@ -40,12 +40,15 @@ FORMULAS = {f"B{row}": f"=A{row}*2" for row in (2, 3, 4)}
 
 
 @pytest.mark.parametrize("value", ["", "<v/>", "<v></v>"])
-def test_formulas_without_values_are_noted(tmp_path, value):
-    table = read_table(
-        workbook(tmp_path / "b.xlsx", FORMULAS, lambda xml: xml.replace("</f><v>0</v>", f"</f>{value}"))
-    )
-    assert not table.frame["a"].count()
-    assert "3 formulas, from B2 on, have no saved value" in table.notes[0]
+def test_formulas_without_values_are_refused_unless_they_are_a_row_of_totals(tmp_path, value):
+    def unvalued(formulas):
+        return workbook(
+            tmp_path / "b.xlsx", formulas, lambda xml: xml.replace("</f><v>0</v>", f"</f>{value}")
+        )
+
+    with pytest.raises(FileError, match="3 formulas, from B2 on, have never been calculated"):
+        read_table(unvalued(FORMULAS))
+    assert "1 formula, from B5 on, has no saved value" in read_table(unvalued({"B5": "=SUM(B2:B4)"})).notes[0]
 
 
 def test_formulas_that_were_never_calculated_are_not_read_as_zeros(tmp_path):

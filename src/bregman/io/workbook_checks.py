@@ -84,18 +84,18 @@ class WorkbookChecks:
         )
 
     def notes(self, sheet: str) -> list[str]:
-        """What will be read as empty in ``sheet``. Formulas that would be read as zeros are refused."""
+        """What will be read as empty in ``sheet``. Rows of formulas without results are refused."""
         scan, notes = self._scans.get(sheet, _SheetScan()), []
         if scan.errors or self._xls_errors:
             notes.append(f"{self._source} has cells with errors such as #DIV/0!; read them as empty.")
+        # Some libraries save no value for a formula, or 0, and leave the work to whoever opens the file.
+        zeros = scan.zero if self._uncalculated and len(scan.zero) == scan.formulas else []
+        for cells in scan.unvalued, zeros:
+            # Formulas in just a row or two are totals.
+            if len({row for _, row in cells}) > 2:
+                raise FileError(f"{self._formulas(sheet, cells)} never been calculated. {_CURE}")
         if scan.unvalued:
-            notes.append(f"{self._formulas(sheet, scan.unvalued)} no saved value; read as empty. {_CURE}")
-        # Some libraries save 0 for every formula, and leave the work to whoever opens the file.
-        # Formulas in just a row or two are totals.
-        if self._uncalculated and len(scan.zero) == scan.formulas and len({row for _, row in scan.zero}) > 2:
-            raise FileError(
-                f"{self._formulas(sheet, scan.zero)} never been calculated, and would be read as 0. {_CURE}"
-            )
+            notes.append(f"{self._formulas(sheet, scan.unvalued)} no saved value; read as empty.")
         return notes
 
     def _formulas(self, sheet: str, cells: list[tuple[bytes, bytes]]) -> str:
