@@ -54,6 +54,9 @@ def test_a_hub_without_its_lag_asks_for_one(first, hub, truth):
 def test_equal_weights_need_neither_outcomes_nor_a_lag(method, hub):
     expected = hub.group_by(*KEYS, "output_type_id", maintain_order=True).agg(getattr(pl, method)("value"))
     assert np.allclose(bg.combine(hub, method=method).table["value"], expected["value"])
+    assert np.allclose(
+        bg.combine(hub.drop("target_end_date"), method=method).table["value"], expected["value"]
+    )
     with pytest.raises(bg.BregmanError, match="--outcomes"):
         bg.combine(hub, lag="7d")
 

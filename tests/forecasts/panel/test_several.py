@@ -215,6 +215,15 @@ def test_a_dict_names_each_tables_forecaster(shops):
     assert np.allclose(result.predictions, bg.combine(shops, quantiles=[0.5]).predictions)
 
 
+def test_a_dicts_outcomes_may_be_one_of_its_tables_or_a_series_with_their_dates(shops):
+    frame = shops.filter(series="s0").drop("series").to_pandas().set_index("time")
+    tables, expected = {name: frame[name].to_frame("pred") for name in "abc"}, bg.combine(frame).predictions
+    assert np.array_equal(bg.combine(tables, frame["y"][::-1]).predictions, expected)
+    assert np.array_equal(bg.combine(tables | {"Sold": frame[["y"]]}, target="sold").predictions, expected)
+    with pytest.raises(bg.BregmanError, match="named like its column 'time'"):
+        bg.combine(tables | {"time": tables["a"] + 1}, frame["y"])
+
+
 def test_a_dicts_tables_bring_their_quantiles_and_may_hold_several_models(shops):
     def spread(name, centre):
         return {

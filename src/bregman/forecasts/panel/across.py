@@ -42,6 +42,10 @@ def gathered(tables: Sequence[Located], options: Options) -> tuple[list[Located]
     long = []
     for part in tables:
         names, spelling = dated_columns(part, options)
+        if names and part.index_names:
+            part = replace(
+                part, table=frame_of(part.table[name] for name in (*part.index_names, *part.table.columns))
+            )
         texts = [
             column for column in part.table if names and numbers.is_text(column) and column.name not in names
         ]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from bregman.errors import InputError
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.base import Known
 from bregman.forecasts.panel.forecasters import offered_columns
@@ -14,7 +15,7 @@ from bregman.forecasts.panel.roles import LONG_NAMES, candidates, parts
 from bregman.forecasts.panel.several import Keyed
 from bregman.forecasts.panel.sources import Located, frame_of
 from bregman.tables import numbers
-from bregman.tables.columns import find_column, fold, inert
+from bregman.tables.columns import find_column, fold, inert, listing
 
 
 def with_model_column(part: Located, options: Options) -> Located:
@@ -58,7 +59,13 @@ def renamed(tables: Sequence[Keyed], options: Options, known: Known) -> list[Key
                 names[name] = _column_name(model, each, own)
         columns = (column.alias(names.get(column.name) or column.name) for column in table.part.table)
         kept = frame_of(column for column in columns if names.get(column.name, True))
-        result.append(replace(table, part=replace(table.part, table=kept)))
+        if taken := {*names.values()} & {*table.roles.taken}:
+            raise InputError(
+                f"{table.part.source} is named like its column {listing([*taken])}. Name it otherwise."
+            )
+        # The table that is named as the target holds the outcomes.
+        roles = replace(table.roles, target=find_column(kept.columns, options.target))
+        result.append(Keyed(replace(table.part, table=kept), roles, table.keys))
     return result
 
 

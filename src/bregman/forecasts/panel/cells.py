@@ -85,7 +85,9 @@ def refuse_two_values(column: pl.Series, kept: NDArray[np.int64], place: Place, 
 
 def rows_with_values(column: pl.Series, groups: Groups, place: Place, cure: str) -> NDArray[np.int64]:
     """For each group, a row with its one number in ``column``, or -1."""
-    sources = first_filled(column, groups.of_row, len(groups.firsts))
+    sources = (
+        first_filled(column, groups.of_row, len(groups.firsts)) if column.null_count() else groups.firsts
+    )
     refuse_two_values(column, sources[groups.of_row], place, cure)
     return sources
 

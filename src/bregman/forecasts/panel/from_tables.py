@@ -23,6 +23,7 @@ from bregman.forecasts.panel.roles import parts, require_target
 from bregman.forecasts.panel.several import Keyed, join, stack
 from bregman.forecasts.panel.sources import Library, as_frame, located, located_tables
 from bregman.tables import numbers
+from bregman.tables.alignment import index_of
 from bregman.tables.columns import find_column
 from bregman.tables.frames import Frame, is_table
 from bregman.tables.text import counted
@@ -32,6 +33,13 @@ def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
     """Read one table or several, with the outcomes in a column, an array or a table of their own."""
     (frame, tables), resumed = located_tables(data), bool(known.names)
     reshaped = len(tables) > 1 or tables[0].model is not None
+    if (
+        reshaped
+        and (index := index_of(y)) is not None
+        and not is_table(y)
+        and index.inferred_type != "integer"
+    ):
+        y = y.to_frame(given.target)
     apart = located(as_frame(y), "The table of outcomes", may_be_empty=True) if is_table(y) else None
 
     # A hub's files and a planner's sheet are long tables in other forms.
@@ -44,8 +52,10 @@ def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
         tables = [by_model.with_model_column(table, options) for table in tables]
         tables, bare = outcome_tables.without_bare_outcomes(tables, options)
     # An outcome under another name must not vote, so only a table that shows what the forecasts are may lack one.
-    shown = hub or options.quantiles or options.quantile_column or options.forecasters
-    needy = y is None and (learns(options) or not shown)
+    several_levels = options.quantiles == "all" or len(options.quantiles or ()) > 1
+    shown = hub or several_levels or options.quantile_column or options.forecasters
+    by_name = find_column({table.model or "" for table in tables}, options.target)
+    needy = y is None and not by_name and (learns(options) or not shown)
     each = read_keyed(tables, options, known, has_outcomes=not needy, outcomes_apart=bool(apart))
 
     # From here on there is one row for each series, cutoff and time.

@@ -68,6 +68,10 @@ def read_hub(tables: Sequence[Located], outcomes: Located | None, options: Optio
     unnamed = (rows.table[name] for name in parts(options.series) if name in rows.table.columns)
     filled = [column.cast(pl.String).fill_null("NA") for column in unnamed if column.null_count()]
     rows = replace(rows, table=rows.table.with_columns(filled))
+    untimed = options.cutoff and not (options.time or find_column(rows.table.columns, *USUAL_NAMES["time"]))
+    if untimed and when and not (outcomes or learns(options) or options.step):
+        # With no outcomes to meet, any length of a step gives the same result.
+        options = replace(options, step="7d")
     return Hub(whole, rows, output_type, replace(options, lag=_lag(options, rows, outcomes, resumed)))
 
 

@@ -87,7 +87,10 @@ class LongForm:
             return column.gather(self.groups.firsts)
         if column.dtype.is_nested() or column.dtype == pl.Object:
             return pl.repeat(None, len(self.groups.firsts), eager=True)
-        first = cells.take(column, cells.first_filled(column, self.groups.of_row, len(self.groups.firsts)))
+        rows = self.groups.firsts
+        first = cells.take(
+            column, cells.first_filled(column, self.groups.of_row, len(rows)) if column.null_count() else rows
+        )
         if named.name == self.roles.target:
             return first
         agreed = np.ones(len(first), dtype=bool)

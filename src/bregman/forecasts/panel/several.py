@@ -177,7 +177,7 @@ def join(tables: Sequence[Keyed], options: Options, known: Known) -> Keyed:
             checked = cells.finite_numbers(values, place)
             column = values if values.dtype.is_integer() else checked
         sources = cells.first_filled(column, groups.of_row[rows], len(groups.firsts))
-        if values is not None:
+        if values is not None and len(pieces[name]) > 1:
             cells.refuse_two_values(column, sources[groups.of_row[rows]], place, _CURE)
         columns.append(cells.take(column, sources))
         if name == roles.target:
