@@ -56,6 +56,10 @@ def floats(values: Any, name: str) -> Array:
     """Return a contiguous float64 array, which may be the caller's own: never write to it."""
     if hasattr(values, "toarray"):
         raise InputError(f"{name} is a sparse matrix, where an array is needed. Pass {name}.toarray().")
+    # NumPy would turn the times in a Polars frame into counts.
+    for column, dtype in values.collect_schema().items() if hasattr(values, "collect_schema") else ():
+        if dtype.is_temporal():
+            raise InputError(f"Column {column!r} of {name} holds times. Drop it, or cast it to numbers.")
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":

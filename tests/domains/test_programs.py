@@ -40,7 +40,8 @@ def test_the_units_of_rows_and_columns_change_nothing(d, rng):
     assert scaled.linear_minimum(g / units)[0] == pytest.approx(linprog(g, A, b, bounds=(None, None)).fun)
     if d == 3:
         assert np.array(scaled.extent()) / units == pytest.approx(np.array(plain.extent()))
-        assert np.array(scaled.enclosure) / units == pytest.approx(np.array(plain.extent()))
+        assert np.array(scaled.enclosure) / units == pytest.approx(np.array(plain.enclosure))
+        assert (plain.enclosure[1] >= plain.extent()[1]).all()
 
 
 def test_a_small_entry_that_no_scaling_removes():
@@ -61,7 +62,7 @@ def test_equations_that_differ_only_in_small_columns_are_both_kept():
 
 def test_many_coordinates_are_enclosed_by_one_program(rng):
     sizes = rng.uniform(1, 2, 120)
-    lower, upper = bg.Affine(sizes, 1).within(bg.Entropy()).enclosure
+    lower, upper = bg.Affine(sizes, 1).within(bg.Entropy()).extent()
     assert not lower.any()
     assert upper == pytest.approx(np.full(120, 1 / sizes.min()), rel=1e-12)
-    assert (upper >= 1 / sizes).all()
+    assert (bg.Affine(sizes, 1).within(bg.Entropy()).enclosure[1] >= 1 / sizes).all()

@@ -37,6 +37,7 @@ DOMAINS = {
     "hyperplane": bg.Affine([1, 2, 0.5, 1], 1),
     "affine": bg.Affine(ROWS, ROWS @ INNER),
     "halfspaces": bg.Halfspaces(WALLS, WALLS @ INNER + 0.15),
+    "capped": bg.Simplex(D, upper=0.6) & bg.Halfspaces([[1, 1, 0, 0], [0, 1, 2, 0]], [0.55, 0.7]),
 }
 REFUSED = [
     *(("full", name) for name in ("orthant", "box", "simplex", "limited", "l1")),
@@ -60,11 +61,12 @@ def kkt_error(w, pull, domain, geometry):
     lower, upper = geometry.limits(D)
     normals = [*-np.eye(D), *np.eye(D)]
     excess = [*(np.maximum(lower, domain.lower) - w), *(w - np.minimum(upper, domain.upper))]
-    if isinstance(domain, bg.Simplex | bg.Affine | bg.Halfspaces):
-        A, b = (np.ones((1, D)), 1) if isinstance(domain, bg.Simplex) else (domain.A, domain.b)
-        for sign in (1,) if isinstance(domain, bg.Halfspaces) else (1, -1):
-            normals, excess = [*normals, *(sign * A)], [*excess, *(sign * (A @ w - b))]
-    elif isinstance(domain, bg.L2Ball):
+    for part in (domain.first, domain.second) if isinstance(domain, bg.domains.Intersection) else (domain,):
+        if isinstance(part, bg.Simplex | bg.Affine | bg.Halfspaces):
+            A, b = (np.ones((1, D)), 1) if isinstance(part, bg.Simplex) else (part.A, part.b)
+            for sign in (1,) if isinstance(part, bg.Halfspaces) else (1, -1):
+                normals, excess = [*normals, *(sign * A)], [*excess, *(sign * (A @ w - b))]
+    if isinstance(domain, bg.L2Ball):
         normals, excess = [*normals, w], [*excess, np.linalg.norm(w) - domain.radius]
     elif isinstance(domain, bg.L1Ball):
         signs = 2.0 * np.array(list(np.ndindex(*[2] * D))) - 1
@@ -163,7 +165,7 @@ def test_learners_take_the_right_steps_and_stay_within_their_bounds(geometry, do
         for g in gradients[:3]:
             learner.update(g, hint=g if hints else None)
         run = learner.run(gradients[:0])
-        assert run.bound is None or run.regret <= run.bound + 1e-9
+        assert run.bound is None if unlimited else run.regret <= run.bound + 1e-9
         assert (hints and not region.bounded) or run.regret_against(u) <= run.bound_against(u) + 1e-9
     assert np.array_equal(pickle.loads(pickle.dumps(learner)).next_weights, learner.next_weights)
 

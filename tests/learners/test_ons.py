@@ -97,5 +97,3 @@ def test_misuse():
     for domain, options in (bg.Simplex(2), {"lazy": True, "gamma": 1}), (bg.Simplex(2), {"delta": 1}):
         with pytest.raises(IncompatibleError, match="has no"):
             bg.ONS(domain, **options)
-    with pytest.raises(IncompatibleError, match="no projection"):
-        bg.ONS(bg.Affine([1, 1], 1))

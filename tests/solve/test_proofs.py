@@ -24,12 +24,17 @@ def search(seeds):
 
 
 def test_a_few_problems_of_the_search():
-    assert search([*range(0, 44, 3), 87, 95]) == 1
+    assert search([*range(0, 44, 3), 87, 95, -6, -7, -19]) == 1
 
 
 @pytest.mark.slow
 def test_every_job_on_every_domain_at_every_spread():
-    assert search(range(11 * 13 * 4)) > 0.95
+    assert search(range(15 * 13 * 4)) > 0.95
+
+
+@pytest.mark.slow
+def test_least_squares_with_up_to_2000_coordinates():
+    assert search([seed for seed in range(-70, 0) if SEARCH["JOBS"][seed % 13][0] == "least_squares"]) > 0.9
 
 
 @pytest.mark.parametrize("tiny", [1e-3, 1e-10, 1e-25])

@@ -4,6 +4,7 @@ from bregman.domains.balls import L1Ball, L2Ball
 from bregman.domains.base import Domain
 from bregman.domains.box import Box, Orthant, Reals
 from bregman.domains.conformance import check_geometry
+from bregman.domains.intersection import Intersection
 from bregman.domains.polyhedra import Affine, Halfspaces
 from bregman.domains.projection import project
 from bregman.domains.simplex import Simplex
@@ -13,6 +14,7 @@ __all__ = [
     "Box",
     "Domain",
     "Halfspaces",
+    "Intersection",
     "L1Ball",
     "L2Ball",
     "Orthant",

@@ -1,8 +1,8 @@
 """What every domain offers."""
 
-import copy
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from bregman.errors import IncompatibleError, InputError
 from bregman.frozen import Frozen
 from bregman.geometries import Entropy, Euclidean, Geometry, Mahalanobis
 from bregman.geometries.coordinatewise import divergences
+from bregman.tables.alignment import agreed_labels, aligned, coordinate_labels, index_of
 
 
 @kernel
@@ -29,15 +30,30 @@ def _mirror_rows(mirror: MirrorMap, thetas: Array, out: Array) -> int:
 
 
 class Domain(Frozen, ABC):
-    """A closed convex set: the limits ``lower ≤ w ≤ upper``, and whatever constraint a subclass adds."""
+    """A closed convex set: the limits ``lower ≤ w ≤ upper``, and whatever constraint a subclass adds.
+
+    ``first & second`` holds the points that lie in both, for any domains but balls.
+    """
 
     d: int
     lower: Array
     upper: Array
     sums_to_one = False
+    _labels: Any = None
+    """The pandas labels of the coordinates, if the domain was given any. They are not saved."""
 
     def _set_limits(self, d: int, lower: Array | float, upper: Array | float) -> None:
         self._set(d=d, lower=np.broadcast_to(np.array(lower), d), upper=np.broadcast_to(np.array(upper), d))
+
+    def _label(self, *parts: object) -> None:
+        self._set(
+            _labels=next((labels for part in parts if (labels := coordinate_labels(part)) is not None), None)
+        )
+
+    def __and__(self, other: "Domain") -> "Domain":
+        from bregman.domains.intersection import intersect
+
+        return intersect(self, checked_domain(other))
 
     @abstractmethod
     def _mirror(self, geometry: Geometry) -> Any:
@@ -67,12 +83,12 @@ class Domain(Frozen, ABC):
         """
         return self.lower, self.upper
 
-    @property
+    @cached_property
     def whole(self) -> bool:
         """Whether no coordinate has a limit of its own, from the domain or from a geometry."""
         return bool(np.isinf(self.lower).all() and np.isinf(self.upper).all())
 
-    @property
+    @cached_property
     def bounded(self) -> bool:
         """Whether the domain has a finite diameter."""
         return bool(np.isfinite(self.extent()).all())
@@ -131,6 +147,7 @@ class Domain(Frozen, ABC):
             A copy, with any rounding past the limits removed.
         """
         w = checks.vector(point, name, self.d)
+        labels_of(self, point, name)
         if not self.contains(w):
             shown = np.array2string(w, separator=", ", threshold=8)
             raise InputError(
@@ -154,12 +171,12 @@ class Domain(Frozen, ABC):
         lower, upper = checked_geometry(geometry).limits(self.d)
         if self._covered(lower, upper):
             return self
-        narrowed = copy.copy(self)
-        narrowed._set_limits(self.d, np.maximum(self.lower, lower), np.minimum(self.upper, upper))
-        narrowed._set(_geometry=geometry)
-        if not (narrowed.lower <= narrowed.upper).all() or narrowed._is_empty():
+        if self.sums_to_one and self.lower.min() < 0:
+            self._refuse_to_narrow(geometry, "lower limits within that range")
+        part = narrowed(self, lower, upper, _geometry=geometry)
+        if not (part.lower <= part.upper).all() or part._is_empty():
             raise IncompatibleError(f"{geometry} is defined at no point of {self}. Use Euclidean().")
-        return narrowed
+        return part
 
     def _refuse_to_narrow(self, geometry: Geometry, cure: str) -> None:
         lower, upper = checked_geometry(geometry).limits(self.d)
@@ -314,6 +331,25 @@ class Domain(Frozen, ABC):
         return float(at_lower.sum() + slope @ (self.linear_minimum(-slope)[1] - lower))
 
 
+D = TypeVar("D", bound=Domain)
+
+
+def narrowed(domain: D, lower: Array | float, upper: Array | float, **known: Any) -> D:
+    """A copy within further limits, which may be empty. It forgets what it had worked out, but for ``known``."""
+    kind = type(domain)
+    part = object.__new__(kind)
+    part._set(
+        **{k: v for k, v in vars(domain).items() if not isinstance(getattr(kind, k, 0), cached_property)}
+    )
+    part._set(lower=np.maximum(domain.lower, lower), upper=np.minimum(domain.upper, upper), **known)
+    return part
+
+
+def labels_of(domain: Domain, values: object, name: str, known: Any = None) -> Any:
+    """The pandas labels on which the domain, ``values`` and any ``known`` ones agree, or None."""
+    return agreed_labels(known if domain._labels is None else domain._labels, coordinate_labels(values), name)
+
+
 def checked_domain(domain: object) -> Domain:
     """Return ``domain``, if it is one."""
     if not isinstance(domain, Domain):
@@ -330,6 +366,7 @@ def checked_geometry(geometry: object) -> Geometry:
 
 def checked_limits(lower: ArrayLike, upper: ArrayLike, d: int | None) -> tuple[Array, Array, int]:
     """Return limits, each a number or a vector, and the number of coordinates."""
+    upper = aligned(upper, "upper", index_of(lower), "lower.index", every_row=True)
     low, high = checks.floats(lower, "lower"), checks.floats(upper, "upper")
     d = max(low.size, high.size) if d is None else d
     for name, limit in (("lower", low), ("upper", high)):

@@ -70,6 +70,7 @@ class Box(Rectangle):
         low, high, d = checked_limits(lower, upper, None)
         super().__init__(lower=low, upper=high)
         self._set_limits(d, low, high)
+        self._label(lower, upper)
 
     def within(self, geometry: Geometry) -> Self:
         self._refuse_to_narrow(geometry, "a box within those limits")

@@ -1,68 +1,60 @@
 """Domains given by linear equations or inequalities."""
 
-from abc import abstractmethod
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from bregman import checks
 from bregman.checks import Array
-from bregman.domains.base import Domain, checked_geometry
+from bregman.domains.base import Domain, checked_geometry, narrowed
 from bregman.domains.maps.clip import box_map
 from bregman.domains.maps.multiplier import Constrained, Plane
 from bregman.domains.maps.newton import TINY, Continuation, dual_newton
-from bregman.domains.programs import LinearProgram, Optimum, column_units, rounding
+from bregman.domains.programs import LinearProgram, Optimum, rounding
+from bregman.domains.systems import System, independent, no_limits, normalized, simplified
 from bregman.errors import InputError, NumericalError
 from bregman.geometries import Euclidean, Geometry, Mahalanobis
+from bregman.tables.alignment import aligned, columns_of, index_of
 
 # Past this many coordinates, one linear program stands in for the two to a coordinate that the extent needs.
 _MOST_PROGRAMS = 100
 
 
 class Polyhedron(Domain):
-    """Linear constraints, one to a row of ``A``. A geometry with limits uses the part within them."""
+    """Linear equations and inequalities, within limits. A geometry with limits uses the part within its own."""
 
-    equality: ClassVar[bool]
-    A: Array
-    b: Array
+    equations: System
+    inequalities: System
+    """Both leave out rows on one coordinate, which are limits."""
     _rows: Array
     _levels: Array
-    _parts: dict[Geometry, Self]
+    _count: int
 
-    def __init__(self, A: ArrayLike, b: ArrayLike) -> None:
-        rows = checks.finite(checks.shaped(np.atleast_2d(checks.floats(A, "A")), "A", None, None), "A")
-        if not rows.size:
-            raise InputError(f"A needs at least one row and one column, but its shape is {rows.shape}.")
-        levels = checks.vector(np.atleast_1d(checks.floats(b, "b")), "b", len(rows))
-        super().__init__(A=rows, b=levels)
-        self._set_limits(rows.shape[1], -np.inf, np.inf)
-        # Powers of two bring the rows to one size without rounding.
-        used = rows.any(axis=1)
-        exponents = -np.frexp(np.abs(rows[used]).max(axis=1))[1]
-        rows, levels = self._essential(
-            np.ldexp(rows[used], exponents[:, None]), np.ldexp(levels[used], exponents)
-        )
-        self._set(_rows=rows, _levels=levels)
-        if self._is_empty():
-            sign = "=" if self.equality else "≤"
-            raise InputError(f"The domain is empty: no w has A @ w {sign} b. Remove the rows that conflict.")
+    def _constrain(self, equations: System, inequalities: System, lower: Array, upper: Array) -> None:
+        """Set the constraints, in the form that solvers need. The caller checks that some point meets them."""
+        equations, inequalities, lower, upper = simplified(equations, inequalities, lower, upper)
+        self._set_limits(len(lower), lower, upper)
+        (A, b), (C, levels) = independent(*normalized(*equations)), normalized(*inequalities)
+        self._set(equations=equations, inequalities=inequalities, _count=len(b))
+        self._set(_rows=np.vstack([A, C]), _levels=np.concatenate([b, levels]))
 
-    @abstractmethod
-    def _essential(self, rows: Array, levels: Array) -> tuple[Array, Array]:
-        """The same constraints, without equations that others imply."""
-
-    @property
-    def _conditioned(self) -> tuple[Array, Array]:
+    @cached_property
+    def _conditioned(self) -> System:
         """The same constraints, in the form that Newton's method needs."""
-        return self._rows, self._levels
+        rows, levels, count = self._rows.copy(), self._levels.copy(), self._count
+        if count > 1:
+            basis, triangle = np.linalg.qr(rows[:count].T)
+            pivots = np.abs(triangle.diagonal())
+            # Nearly parallel rows would ruin Newton's matrix. Others are kept as given, for their exact zeros.
+            if 0 < pivots.min() <= 1e-4 * pivots[0]:
+                rows[:count], levels[:count] = basis.T, np.linalg.solve(triangle.T, levels[:count])
+        return rows, levels
 
-    def _set_limits(self, d: int, lower: Array | float, upper: Array | float) -> None:
-        super()._set_limits(d, lower, upper)
-        self._set(_parts={})
-        for known in "program", "member", "_boxes":
-            vars(self).pop(known, None)
+    @cached_property
+    def _parts(self) -> dict[Geometry, Self]:
+        return {}
 
     def within(self, geometry: Geometry) -> Self:
         # Narrowing costs a linear program, and every projection asks for it.
@@ -73,17 +65,19 @@ class Polyhedron(Domain):
     @cached_property
     def program(self) -> LinearProgram:
         """The constraints, as a solver of linear programs."""
-        return LinearProgram(self._rows, self._levels, self.equality, self.lower, self.upper)
+        return LinearProgram(self._rows, self._levels, self._count, self.lower, self.upper)
 
     @cached_property
     def member(self) -> Array | None:
         """Some point of the domain, or None if it is empty."""
-        if self.whole and self.equality:
-            point = np.asarray(np.linalg.lstsq(*self._conditioned)[0], dtype=float)
-        else:
-            point = np.clip(0.0, self.lower, self.upper)
+        if (self.lower > self.upper).any():
+            return None
+        rows, levels = (part[: self._count] for part in self._conditioned)
+        point = np.clip(np.linalg.lstsq(rows, levels)[0], self.lower, self.upper)
+        if not self.program.holds(point):
+            point = self.program.repaired(point)
         if self.contains(point) and self.program.holds(point):
-            return point
+            return np.asarray(point)
         found = self._optimum(np.zeros(self.d))
         return found.point if found and self._violation(found.point) <= 1e-9 else None
 
@@ -91,9 +85,10 @@ class Polyhedron(Domain):
         return self.member is None
 
     def _violation(self, w: Array) -> float:
-        excess = self.A @ w - self.b
-        size = np.abs(self.A).sum(axis=1) * np.abs(w).max() + np.abs(self.b) + TINY * 1e20
-        return float(np.max((np.abs(excess) if self.equality else excess) / size))
+        A, b = (np.concatenate(parts) for parts in zip(self.equations, self.inequalities, strict=True))
+        excess, size = A @ w - b, np.abs(A).sum(axis=1) * np.abs(w).max() + np.abs(b) + TINY * 1e20
+        equal = np.arange(len(b)) < len(self.equations[1])
+        return float(np.max(np.where(equal, np.abs(excess), excess) / size, initial=0.0))
 
     def _optimum(self, g: Array) -> Optimum | None:
         """A minimizer of ⟨g, ·⟩, or None if the domain is empty or there is no lowest value."""
@@ -112,15 +107,20 @@ class Polyhedron(Domain):
     def extent(self) -> tuple[Array, Array]:
         return self._boxes[0]
 
-    @property
+    @cached_property
+    def bounded(self) -> bool:
+        return bool(np.isfinite(self.program.implied_limits).all() or np.isfinite(self.extent()).all())
+
+    @cached_property
     def enclosure(self) -> tuple[Array, Array]:
-        """The extent, widened until it is proven to hold the domain whatever the rounding."""
-        return self._boxes[1]
+        """A box that is proven to hold the domain, whatever the rounding."""
+        implied = self.program.implied_limits
+        return implied if np.isfinite(implied).all() else self._boxes[1]
 
     @cached_property
     def _boxes(self) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
         lower, upper, limits = np.array(self.lower), np.array(self.upper), (self.lower, self.upper)
-        if self.whole and len(self._levels) < self.d + (not self.equality):
+        if self.whole and len(self._levels) < self.d + (self._count < self.d):
             # Too few rows to enclose anything.
             return limits, limits
         if self.d > _MOST_PROGRAMS and np.isfinite(lower).all():
@@ -162,16 +162,25 @@ class Polyhedron(Domain):
         return value, level, errors
 
     def _rotated(self, geometry: Mahalanobis) -> Domain:
-        return type(self)(self.A @ geometry.axes.T, self.b)
+        (rows, levels), count, back = self.program.with_limits(), self._count, geometry.axes.T
+        rotated = narrowed(self, -np.inf, np.inf)
+        systems = (rows[:count] @ back, levels[:count]), (rows[count:] @ back, levels[count:])
+        rotated._constrain(*systems, *no_limits(self.d))
+        return rotated
 
     def _mirror(self, geometry: Geometry) -> Any:
         box = box_map(geometry, self.lower, self.upper)
         if len(self._levels) == 0:
             return box
         if len(self._levels) == 1:
-            plane = Plane(np.array(self._rows[0]), float(self._levels[0]), self.equality)
+            plane = Plane(np.array(self._rows[0]), float(self._levels[0]), self._count == 1)
             return Constrained(box, plane, np.empty(self.d))
-        newton = dual_newton(box, *self._conditioned, self.equality)
+        if not geometry.separable and not self.whole:
+            # Such a map has a derivative only where no limit binds.
+            return dual_newton(
+                box_map(geometry, *no_limits(self.d)), *self.program.with_limits(), self._count
+            )
+        newton = dual_newton(box, *self._conditioned, self._count)
         if not geometry.separable or (self.whole and isinstance(geometry, Euclidean | Mahalanobis)):
             return newton
         # How far the link moves while a weight crosses the domain.
@@ -188,7 +197,30 @@ class Polyhedron(Domain):
         return max(float(np.abs(np.asarray(self.member)).max()), self.program.unit)
 
 
-class Affine(Polyhedron):
+class _Rows(Polyhedron):
+    """A polyhedron as users give it."""
+
+    A: Array
+    b: Array
+
+    def __init__(self, A: ArrayLike, b: ArrayLike) -> None:
+        b = aligned(b, "b", None if columns_of(A) is None else index_of(A), "A.index", every_row=True)
+        rows = checks.finite(checks.shaped(np.atleast_2d(checks.floats(A, "A")), "A", None, None), "A")
+        if not rows.size:
+            raise InputError(f"A needs at least one row and one column, but its shape is {rows.shape}.")
+        levels = checks.vector(np.atleast_1d(checks.floats(b, "b")), "b", len(rows))
+        super().__init__(A=rows, b=levels)
+        self._label(A)
+        equal = np.full(len(rows), isinstance(self, Affine))
+        self._constrain(
+            (rows[equal], levels[equal]), (rows[~equal], levels[~equal]), *no_limits(rows.shape[1])
+        )
+        if self._is_empty():
+            sign = "=" if equal[0] else "≤"
+            raise InputError(f"The domain is empty: no w has A @ w {sign} b. Remove the rows that conflict.")
+
+
+class Affine(_Rows):
     """The vectors with ``A @ w = b``. A geometry on w ≥ 0 uses those that are not negative.
 
     Parameters
@@ -199,53 +231,14 @@ class Affine(Polyhedron):
         The right sides.
     """
 
-    equality = True
 
-    def _essential(self, rows: Array, levels: Array) -> tuple[Array, Array]:
-        if len(rows) < 2:
-            return rows, levels
-        kept = _independent(rows)
-        if len(kept) < len(rows):
-            # Rows may look alike only because one column dwarfs the others.
-            scaled = rows * column_units(rows, levels)
-            kept = max(kept, _independent(scaled / np.abs(scaled).max(axis=1, keepdims=True)), key=len)
-        return rows[kept], levels[kept]
-
-    @cached_property
-    def _conditioned(self) -> tuple[Array, Array]:
-        if len(self._rows) < 2:
-            return self._rows, self._levels
-        basis, triangle = np.linalg.qr(self._rows.T)
-        pivots = np.abs(triangle.diagonal())
-        if not 0 < pivots.min() <= 1e-4 * pivots[0]:
-            return self._rows, self._levels
-        # Nearly parallel rows would ruin Newton's matrix. Others are kept as given, for their exact zeros.
-        return np.array(basis.T, dtype=float, order="C"), np.linalg.solve(triangle.T, self._levels).astype(
-            float
-        )
-
-
-def _independent(rows: Array) -> NDArray[np.intp]:
-    """The positions of as many independent rows as there are, the most independent first."""
-    from scipy.linalg import qr
-
-    _, triangle, order = qr(rows.T, mode="economic", pivoting=True)
-    pivots = np.abs(triangle.diagonal())
-    return np.asarray(order[: np.count_nonzero(pivots > 1e-12 * pivots[0])], dtype=np.intp)
-
-
-class Halfspaces(Polyhedron):
+class Halfspaces(_Rows):
     """The vectors with ``A @ w ≤ b``. A geometry on w ≥ 0 uses those that are not negative.
 
     Parameters
     ----------
     A : array of shape (m, d) or (d,)
-        One inequality to a row. Redundant rows do no harm.
+        One inequality to a row. Redundant rows do no harm, and a row on one coordinate is met exactly.
     b : array of shape (m,) or float
         The right sides.
     """
-
-    equality = False
-
-    def _essential(self, rows: Array, levels: Array) -> tuple[Array, Array]:
-        return rows, levels

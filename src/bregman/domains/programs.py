@@ -36,7 +36,9 @@ def column_units(rows: Array, levels: Array) -> Array:
     row_totals, column_totals = logs.sum(axis=1), logs.sum(axis=0)
     per_row, per_column = np.maximum(used.sum(axis=1), 1), np.maximum(used.sum(axis=0), 1)
     for _ in range(50):
-        shifts = (column_totals - ((row_totals - mask @ shifts) / per_row) @ mask) / per_column
+        last, shifts = shifts, (column_totals - ((row_totals - mask @ shifts) / per_row) @ mask) / per_column
+        if np.abs(shifts - last).max() < 1e-3:
+            break
     return np.asarray(np.exp2(np.rint(shifts[-1] - shifts[:-1]).clip(-300, 300)))
 
 
@@ -49,18 +51,51 @@ class Optimum(NamedTuple):
 
 
 class LinearProgram:
-    """``rows @ v ≤ levels``, or equal to them, within ``lower ≤ v ≤ upper``. Each row's largest entry is near 1."""
+    """``rows @ v ≤ levels`` within ``lower ≤ v ≤ upper``. The first ``equations`` rows hold with equality.
 
-    def __init__(self, rows: Array, levels: Array, equality: bool, lower: Array, upper: Array) -> None:
-        self.rows, self.levels, self.equality, self.lower, self.upper = rows, levels, equality, lower, upper
-        sizes = np.abs(levels[levels != 0])
-        self.unit = float(np.median(sizes)) if len(sizes) else 1.0
+    Each row's largest entry is near 1.
+    """
+
+    def __init__(self, rows: Array, levels: Array, equations: int, lower: Array, upper: Array) -> None:
+        self.rows, self.levels, self.equations, self.lower, self.upper = rows, levels, equations, lower, upper
+        self.equal = np.arange(len(rows)) < equations
+
+    @cached_property
+    def _limit_sizes(self) -> Array:
+        return np.asarray(np.nan_to_num(np.abs([self.lower, self.upper]), posinf=0.0).max(axis=0))
+
+    @cached_property
+    def unit(self) -> float:
         """The size of a typical coordinate, to judge by the constraints."""
+        sizes = np.abs(self.levels if self.levels.any() else self._limit_sizes)
+        return float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
 
     @cached_property
     def units(self) -> Array:
         """The size of each coordinate, to judge by the constraints."""
-        return column_units(self.rows, self.levels)
+        units, sizes = column_units(self.rows, self.levels), np.ldexp(1.0, np.frexp(self._limit_sizes)[1])
+        boxed = np.isfinite(self.upper - self.lower) & (sizes < units)
+        unknown = ~self.rows.any(axis=0) | (not self.levels.any())
+        return np.where((self._limit_sizes > 0) & (boxed | unknown), sizes, units)
+
+    @cached_property
+    def implied_limits(self) -> tuple[Array, Array]:
+        """A box that is proven to hold the polyhedron: how far each row lets each coordinate go on its own."""
+        rows = np.vstack([self.rows, -self.rows[self.equal]])
+        levels = np.concatenate([self.levels, -self.levels[self.equal]])
+        cheapest = np.where(rows > 0, self.lower, np.where(rows < 0, self.upper, 0.0))
+        terms, noise = rows * cheapest, rounding(len(self.lower))
+        with np.errstate(all="ignore"):
+            spare = levels - terms.sum(axis=1) + noise * (np.abs(terms).sum(axis=1) + np.abs(levels))
+            ends, known = cheapest + spare[:, None] / rows, np.isfinite(spare)[:, None]
+        lower = ends.max(axis=0, where=known & (rows < 0), initial=-np.inf)
+        upper = ends.min(axis=0, where=known & (rows > 0), initial=np.inf)
+        return np.maximum(lower, self.lower), np.minimum(upper, self.upper)
+
+    def excess(self, v: Array) -> Array:
+        """By how much ``v`` breaks each row."""
+        excess = self.rows @ v - self.levels
+        return np.where(self.equal, np.abs(excess), excess)
 
     @cached_property
     def uneven(self) -> bool:
@@ -72,12 +107,11 @@ class LinearProgram:
         """Whether each row holds, relative to its own terms, once every coordinate may be off by ``noise``."""
         blur = noise * self.units * max(np.abs(v / self.units).max(), 1.0) if noise else 0.0
         allowed = np.abs(self.rows) @ (tolerance * np.abs(v) + blur) + tolerance * np.abs(self.levels)
-        excess = self.rows @ v - self.levels
-        return bool(((np.abs(excess) if self.equality else excess) <= allowed).all())
+        return bool((self.excess(v) <= allowed).all())
 
     def repaired(self, v: Array) -> Array:
         """``v``, moved back onto the rows that it breaks by the least change in the coordinates' own units."""
-        broken = np.full(len(self.rows), self.equality)
+        broken = self.equal.copy()
         for _ in range(3):
             excess = self.rows @ v - self.levels
             broken |= excess > 0
@@ -101,10 +135,12 @@ class LinearProgram:
         if len(g) * (len(self.rows) + len(g)) <= _MOST_EXACT:
             # Rows that conflict only by rounding still make a domain, and HiGHS's answer is the one for it.
             with contextlib.suppress(EmptyPolyhedron, OverflowError):
-                if (exact := exact_minimum(g, *self._inequalities())) is None:
+                (rows, levels), count = self.with_limits(), self.equations
+                both_ways = np.vstack([rows, -rows[:count]]), np.concatenate([levels, -levels[:count]])
+                if (exact := exact_minimum(g, *both_ways)) is None:
                     return None
-                y = exact[1][: len(self.rows) * (1 + self.equality)]
-                return Optimum(exact[0], np.subtract(*np.split(y, 2)) if self.equality else y)
+                exact[1][:count] -= exact[1][len(rows) :]
+                return Optimum(np.clip(exact[0], self.lower, self.upper), exact[1][: len(self.rows)])
         for found in doubtful:
             if self._is_optimal(g, found, 1e-9, 1e-13):
                 return found
@@ -127,21 +163,28 @@ class LinearProgram:
         size = units.max()
         rows, costs = self.rows * (units / size), g * (units / size)
         lengths = np.ldexp(1.0, np.frexp(np.abs(rows).max(axis=1))[1])
-        side, steepest = "eq" if self.equality else "ub", np.abs(costs).max() or 1.0
-        problem: dict[str, Any] = {
-            f"A_{side}": rows / lengths[:, None],
-            f"b_{side}": np.clip(self.levels / lengths / size, -1e300, 1e300),
-            "bounds": np.transpose([self.lower / units, self.upper / units]),
-            "options": {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
-        }
-        result = linprog(costs / steepest, **problem)
+        rows, levels = rows / lengths[:, None], np.clip(self.levels / lengths / size, -1e300, 1e300)
+        steepest, count = np.abs(costs).max() or 1.0, self.equations
+        bounds: Any = np.transpose([self.lower / units, self.upper / units])
+        result = linprog(
+            costs / steepest,
+            A_ub=rows[count:],
+            b_ub=levels[count:],
+            A_eq=rows[:count],
+            b_eq=levels[:count],
+            bounds=bounds,
+            options={"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
+        )
         if result.status in (2, 3) or "unbounded or infeasible" in result.message:
             return None
         if result.status != 0:
             return Optimum(np.full(len(g), np.nan), np.zeros(len(rows)), False)
-        y = -(result.eqlin if self.equality else result.ineqlin).marginals * steepest / lengths
-        point = np.clip(units * np.asarray(result.x), self.lower, self.upper)
-        return Optimum(point, y if self.equality else np.maximum(y, 0.0))
+        y = -np.concatenate([result.eqlin.marginals, result.ineqlin.marginals]) * steepest / lengths
+        # Solvers tell a face by equality, which scaling back need not keep.
+        scaled = np.asarray(result.x)
+        held = [scaled <= self.lower / units, scaled >= self.upper / units]
+        point = np.select(held, [self.lower, self.upper], np.clip(units * scaled, self.lower, self.upper))
+        return Optimum(point, np.where(self.equal, y, np.maximum(y, 0.0)))
 
     def _is_optimal(self, g: Array, found: Optimum, tolerance: float, noise: float) -> bool:
         """Whether the point is feasible, the multipliers balance ``g``, and only tight constraints have one."""
@@ -153,11 +196,8 @@ class LinearProgram:
         slack, size = y @ (self.levels - self.rows @ v), terms @ np.abs(v) + np.abs(y) @ np.abs(self.levels)
         return bool(balanced.all() and slack <= tolerance * size and self.holds(v, tolerance, noise))
 
-    def _inequalities(self) -> tuple[Array, Array]:
-        """Every constraint as an inequality: the rows, their opposites if they are equations, and the limits."""
+    def with_limits(self) -> tuple[Array, Array]:
+        """The rows and levels, and after them one row for each finite limit."""
         axes, low, high = np.eye(len(self.lower)), np.isfinite(self.lower), np.isfinite(self.upper)
-        signs = (1, -1) if self.equality else (1,)
-        normals = np.vstack([*(sign * self.rows for sign in signs), -axes[low], axes[high]])
-        return normals, np.hstack(
-            [*(sign * self.levels for sign in signs), -self.lower[low], self.upper[high]]
-        )
+        levels = np.concatenate([self.levels, -self.lower[low], self.upper[high]])
+        return np.vstack([self.rows, -axes[low], axes[high]]), levels

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from bregman import checks
 from bregman.checks import Array
 from bregman.compiled import status
-from bregman.domains.base import Domain, checked_domain, checked_geometry
+from bregman.domains.base import Domain, checked_domain, checked_geometry, labels_of
 from bregman.domains.maps.direct import onto_simplex
 from bregman.domains.simplex import Simplex
 from bregman.geometries import Euclidean, Geometry
@@ -38,6 +38,7 @@ def project(point: ArrayLike, domain: Domain, geometry: Geometry = _EUCLIDEAN) -
     array([0.65, 0.35, 0.  ])
     """
     d = checked_domain(domain).d
+    labels_of(domain, point, "point")
     points = checks.floats(point, "point")
     checks.shaped(points, "point", *((None, d) if points.ndim == 2 else (d,)))
     if isinstance(geometry, Euclidean) and isinstance(domain, Simplex) and domain.plain:

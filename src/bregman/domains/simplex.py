@@ -1,7 +1,7 @@
 """Weights that sum to 1."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,16 +37,12 @@ class Simplex(Domain):
         low, high, d = checked_limits(lower, upper, checks.count(d, "d"))
         super().__init__(d=d, lower=checks.finite(low, "lower"), upper=high)
         self._set_limits(d, low, high)
+        self._label(lower, upper)
         if self._is_empty():
             raise InputError(
                 f"The domain is empty: weights must sum to 1, but the lower limits sum to "
                 f"{self.lower.sum():g} and the upper limits to {self.upper.sum():g}."
             )
-
-    def within(self, geometry: Geometry) -> Self:
-        if self.lower.min() < 0:
-            self._refuse_to_narrow(geometry, "lower limits within that range")
-        return super().within(geometry)
 
     def _is_empty(self) -> bool:
         return bool(self._spare < -_ROUNDING or self.upper.sum() < 1 - _ROUNDING)

@@ -12,6 +12,7 @@ from bregman.checks import Array
 from bregman.compiled import bind, status
 from bregman.compiled.lanes import WIDTH
 from bregman.domains import Domain
+from bregman.domains.base import labels_of
 from bregman.errors import IncompatibleError, InputError
 from bregman.learners import loop
 from bregman.learners.data import LossFunction, RunData
@@ -19,8 +20,8 @@ from bregman.learners.result import RegretCertificate, Run
 from bregman.learners.rule import ROUNDS, Rule, sums_of
 from bregman.learners.state import StateBuffer, aligned
 from bregman.losses import Loss
-from bregman.solve.labels import warn_if_reordered, warn_of_dates
 from bregman.state.opening import StateKind
+from bregman.tables.alignment import aligned_rows
 
 if TYPE_CHECKING:
     from bregman.io.atomic import PathLike
@@ -44,6 +45,7 @@ class Learner:
     """
 
     _handed_over: StateBuffer
+    _labels: Any = None
     _classes: ClassVar[dict[str, type["Learner"]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -104,7 +106,8 @@ class Learner:
         """
         row = self._gradient
         if type(gradient) is not np.ndarray or gradient.dtype is not _FLOAT or gradient.shape != row.shape:
-            gradient = checks.shaped(gradient, "gradient", len(row))
+            given, gradient = gradient, checks.shaped(gradient, "gradient", len(row))
+            self._labels = labels_of(self.domain, given, "gradient", self._labels)
         row[...] = gradient
         if hint is None:
             code = self._play_gradient()
@@ -175,9 +178,9 @@ class Learner:
         Run
             The predictions and losses, the regret and its bound.
         """
+        y, hints = aligned_rows(X, y=y, hints=hints)
         data = RunData.checked(X, y, loss, l2, quantile, self.domain.d)
-        warn_of_dates(X)
-        warn_if_reordered(X, y=y, hints=hints)
+        self._labels = labels_of(self.domain, X, "X", self._labels)
         if hints is not None:
             guesses = self._checked_hints(hints, "hints", *data.X.shape)
             data = data._replace(hints=checks.readonly(guesses.copy() if history else guesses))

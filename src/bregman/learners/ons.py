@@ -140,7 +140,7 @@ class ONS(Learner):
     Parameters
     ----------
     domain : Domain
-        A simplex, a box, a ball, an orthant or all of space.
+        Where decisions lie.
     lazy : bool
         False for the greedy form, which projects w − A⁻¹g/γ (Hazan, Agarwal and Kale, 2007). True for the
         form known in portfolio selection, which projects −δ(1 + 1/β)A⁻¹Σg (Agarwal et al., 2006).
@@ -174,8 +174,7 @@ class ONS(Learner):
             raise IncompatibleError("The lazy form has no gamma. Set beta and delta, or use lazy=False.")
         if not lazy and (beta, delta) != (1, 0.125):
             raise IncompatibleError("The greedy form has no beta or delta. Set gamma, or use lazy=True.")
-        if metric_map(checked_domain(domain)) is None:
-            raise IncompatibleError(f"ONS has no projection onto {domain}. Use a Simplex, a Box or a ball.")
+        checked_domain(domain)
         start = None if start is None else domain.checked(start, "start")
         first = nearest(domain, np.zeros(domain.d)) if start is None else start
         rule = ONSRule(domain, first, bool(lazy), delta * (1 + 1 / beta) if lazy else 1 / gamma, epsilon)

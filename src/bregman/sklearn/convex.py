@@ -13,7 +13,7 @@ from bregman.checks import Array
 from bregman.domains import Simplex
 from bregman.sklearn.fitting import all_or_nothing, fit_weights
 from bregman.solve import least_squares
-from bregman.solve.labels import warn_if_reordered
+from bregman.tables.alignment import aligned_rows
 
 
 class ConvexRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -56,7 +56,7 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self
             The fitted estimator.
         """
-        warn_if_reordered(X, y=y, sample_weight=sample_weight)
+        y, sample_weight = aligned_rows(X, y=y, sample_weight=sample_weight)
         with all_or_nothing(self):
             X, y = validate_data(self, X, y, y_numeric=True)
             if sample_weight is not None:

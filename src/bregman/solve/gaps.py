@@ -8,28 +8,30 @@ never a false one. The slope ``g`` may be off by ``error`` in each coordinate, a
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bregman.checks import Array
 from bregman.domains import Domain, L1Ball, L2Ball, Simplex
 from bregman.domains.balls import Ball
 from bregman.domains.polyhedra import Polyhedron
-from bregman.domains.programs import rounding
-
-# A constraint counts as tight within this share of its terms.
-_TIGHT = 1e-9
-# Past this many coordinates, a dense fit of the multipliers costs more than the solve that it would prove.
-_MOST_FITTED = 1000
+from bregman.domains.programs import LinearProgram, rounding
+from bregman.solve.faces import held_limits, linear_part, multipliers, tight_normals
 
 
-def proven_gap(domain: Domain, g: Array, w: Array, error: Array | float = 0.0) -> float:
-    """How far a convex function with gradient ``g`` at ``w`` can fall on the domain (Jaggi, 2013), or infinity."""
+def proven_gap(
+    domain: Domain, g: Array, w: Array, error: Array | float = 0.0, *, quick: bool = False
+) -> float:
+    """How far a convex function with gradient ``g`` at ``w`` can fall on the domain (Jaggi, 2013), or infinity.
+
+    If ``quick``, no linear program is solved, and the gap on a polyhedron is tight only near a minimum.
+    """
     if isinstance(domain, Simplex):
         gap = _on_simplex(domain, g, w, error)
     elif isinstance(domain, Ball):
         gap = _on_ball(domain, g, w, error)
     elif isinstance(domain, Polyhedron):
-        gap = _on_polyhedron(domain, g, w, error)
+        gap = _on_polyhedron(domain, g, w, error, quick)
+    elif domain.whole and g.any():
+        gap = np.inf
     else:
         gap = _within(g, error, w - domain.lower, domain.upper - w)
     return _reported(gap)
@@ -43,16 +45,40 @@ def local_gap(
     The multipliers are fitted to the constraints that are tight at ``w``, so it is small only near a minimum.
     """
     down, up = np.minimum(w - domain.lower, radius), np.minimum(domain.upper - w, radius)
-    rows, levels, equality = _linear_constraints(domain, w)
-    weights = np.where(np.isfinite(radius), radius, np.abs(w).max() or 1.0) * np.ones(len(w))
-    if isinstance(domain, L1Ball):
-        weights = weights * (w != 0)
-    y = _fitted(domain, rows, levels, equality, g, w, weights)
+    program = linear_part(domain, w)
+    if not len(program.rows):
+        return _reported(_within(g, error, down, up, curvature))
+    weights = np.where(np.isfinite(radius), radius, np.abs(w).max() or 1.0)
+    y = multipliers(domain, g, w, weights * (w != 0) if isinstance(domain, L1Ball) else weights)
     if isinstance(domain, L1Ball) and y[0] > 0:
         # Where a weight is 0, any number from -1 to 1 serves as its sign.
-        rows = np.where(w != 0, rows, np.clip(-g / y[0], -1, 1))
-    slope, error, slack = _lagrangian(rows, levels, y, g, w, error)
+        program.rows = np.where(w != 0, program.rows, np.clip(-g / y[0], -1, 1))
+    slope, error, slack = _lagrangian(program, y, g, w, error)
     return _reported(slack + _within(slope, error, down, up, curvature))
+
+
+def penalized_gap(
+    domain: Domain, g: Array, w: Array, error: Array | float, l1: float, height: float = np.inf
+) -> float:
+    """The same for that function plus l1·‖w‖₁. It is finite on any domain if the penalty outweighs every slope.
+
+    A function that is known to fall by no more than ``height`` lies above its tangent's mix with that floor, which
+    is as gentle as need be. For the lasso, this is the usual duality gap.
+    """
+    y = multipliers(domain, g, w, 1.0, l1)
+    slope, error, slack = _lagrangian(linear_part(domain, w), y, g, w, error)
+    down, up = (
+        (w > domain.lower, w < domain.upper) if height < np.inf else np.isinf([domain.lower, domain.upper])
+    )
+    steepest = np.maximum((error + slope) * down, (error - slope) * up).max() * (1 + rounding(1))
+    share = 1.0 if steepest <= l1 else l1 / steepest
+    # The fall is greatest at a limit or at the penalty's kink.
+    ends = np.array([domain.lower, domain.upper, np.clip(0.0, domain.lower, domain.upper)])
+    ends = np.where(np.isfinite(ends), ends, w)
+    moves, noise = np.abs(ends - w), rounding(1) * (l1 + share * np.abs(slope))
+    falls = share * (error * moves - slope * (ends - w)) - l1 * (np.abs(ends) - np.abs(w)) + noise * moves
+    total = share * slack + np.maximum(falls.max(axis=0), 0.0).sum() * (1 + rounding(len(w)))
+    return _reported(total + (0.0 if share == 1 else (1 - share + rounding(1)) * height))
 
 
 def _reported(gap: float) -> float:
@@ -74,19 +100,20 @@ def _within(g: Array, error: Array | float, down: Array, up: Array, curvature: f
 
 
 def _lagrangian(
-    rows: Array, levels: Array, y: Array, g: Array, w: Array, error: Array | float
+    program: LinearProgram, y: Array, g: Array, w: Array, error: Array | float
 ) -> tuple[Array, Array, float]:
     """The slope with the constraints added, its error, and the price of the constraints' slack at ``w``."""
+    rows, levels = program.rows, program.levels
     terms, noise = np.abs(y) @ np.abs(rows), rounding(len(y) + len(w))
     slack = y @ (levels - rows @ w) + noise * (terms @ np.abs(w) + np.abs(y) @ np.abs(levels))
     slope = g + y @ rows
     return slope, error + noise * (terms + np.abs(slope)), float(slack)
 
 
-def _on_simplex(domain: Simplex, g: Array, w: Array, error: Array | float) -> float:
+def _on_simplex(domain: Domain, g: Array, w: Array, error: Array | float) -> float:
     """The multiplier is the cost at which the mass runs out, when the cheapest weights are filled first."""
     costs = g - error
-    if domain.plain:
+    if isinstance(domain, Simplex) and domain.plain:
         price = costs.min()
     else:
         order = costs.argsort()
@@ -116,22 +143,30 @@ def _on_ball(domain: Ball, g: Array, w: Array, error: Array | float) -> float:
     return min(float(gap), float(slack + _within(g + price * w, error, down, up, price)))
 
 
-def _on_polyhedron(domain: Polyhedron, g: Array, w: Array, error: Array | float) -> float:
+def _on_polyhedron(domain: Polyhedron, g: Array, w: Array, error: Array | float, quick: bool) -> float:
     program, (lower, upper) = domain.program, domain.enclosure
-    rows, levels, down, up = program.rows, program.levels, w - lower, upper - w
-    alone = _within(g, error, down, up)
-    if alone == 0 or not np.isfinite(g).all():
-        return alone
-    if domain.bounded:
-        found = program.minimize(g)
-        y = found.multipliers if found else np.zeros(len(rows))
-    elif len(tight_normals(domain, w)) + held_limits(domain, w).sum() >= len(w):
-        y = _fitted(domain, rows, levels, domain.equality, g, w, program.units)
-    else:
-        return alone
-    slope, error, slack = _lagrangian(rows, levels, y, g, w, error)
-    gap = slack + _within(slope, error, down, up)
-    return min(alone, gap if gap < np.inf else slack + _from_vertex(domain, y, slope, w, error))
+
+    def priced(y: Array) -> float:
+        slope, errors, slack = _lagrangian(program, y, g, w, error)
+        if domain.sums_to_one:
+            return slack + _on_simplex(domain, slope, w, errors)
+        gap = _within(slope, errors, w - lower, upper - w)
+        return slack + (gap if gap < np.inf else _from_vertex(domain, y, slope, w, errors))
+
+    gap = _within(g, error, w - lower, upper - w)
+    if gap == 0 or not np.isfinite(g).all():
+        return gap
+    if domain.bounded or len(tight_normals(domain, w)) + held_limits(domain, w).sum() >= len(w):
+        gap = min(gap, priced(multipliers(domain, g, w, program.units)))
+    # The multipliers of a linear program do better only away from a minimum.
+    if (
+        domain.bounded
+        and not quick
+        and gap > 1e-10 * (np.abs(g) @ np.abs(w))
+        and (found := program.minimize(g))
+    ):
+        gap = min(gap, priced(found.multipliers))
+    return gap
 
 
 def _from_vertex(domain: Polyhedron, y: Array, slope: Array, w: Array, error: Array) -> float:
@@ -140,7 +175,7 @@ def _from_vertex(domain: Polyhedron, y: Array, slope: Array, w: Array, error: Ar
     Any move from there slackens those constraints, and that costs more than the error can gain.
     """
     held = np.where(slope > 0, w == domain.lower, w == domain.upper) & (np.abs(slope) > error)
-    used = (y != 0) | domain.equality
+    used = (y != 0) | domain.program.equal
     if used.sum() + held.sum() != len(w):
         return np.inf
     rows, levels = domain.program.rows[used], domain.program.levels[used]
@@ -150,64 +185,6 @@ def _from_vertex(domain: Polyhedron, y: Array, slope: Array, w: Array, error: Ar
         return np.inf
     unbalanced = np.where(held, 0.0, np.abs(slope) + error) * domain.program.units
     gains = 2 * unbalanced @ np.abs(np.linalg.inv(basis)) / lengths
-    costs = np.concatenate([y[used] + (np.inf if domain.equality else 0), (np.abs(slope) - error)[held]])
+    costs = np.concatenate([np.where(domain.program.equal, np.inf, y)[used], (np.abs(slope) - error)[held]])
     slacks = np.abs(levels - rows @ w) + rounding(len(w)) * (np.abs(rows) @ np.abs(w) + np.abs(levels))
     return float(gains[: len(rows)] @ slacks) if (gains <= costs).all() else np.inf
-
-
-def _linear_constraints(domain: Domain, w: Array) -> tuple[Array, Array, bool]:
-    """Rows and levels that hold all over the domain, and whether as equations. A ball gives its tangent at ``w``."""
-    if isinstance(domain, Polyhedron):
-        return domain.program.rows, domain.program.levels, domain.equality
-    if isinstance(domain, Simplex):
-        return np.ones((1, len(w))), np.ones(1), True
-    if isinstance(domain, Ball):
-        normal = np.sign(w) if isinstance(domain, L1Ball) else w / (np.hypot.reduce(np.abs(w)) or 1.0)
-        return normal[None], np.array([domain.radius]), False
-    return np.empty((0, len(w))), np.empty(0), False
-
-
-def tight_normals(domain: Domain, w: Array) -> Array:
-    """The normals of the constraints, other than limits, that ``w`` meets with equality."""
-    rows, levels, equality = _linear_constraints(domain, w)
-    return rows if equality else rows[_tight(rows, levels, equality, w)]
-
-
-def _tight(rows: Array, levels: Array, equality: bool, w: Array) -> NDArray[np.bool_]:
-    size = np.abs(rows) @ (np.abs(w) + 1e-4 * np.abs(w).max()) + np.abs(levels)
-    return np.asarray((levels - rows @ w <= _TIGHT * size) | equality)
-
-
-def held_limits(domain: Domain, w: Array) -> NDArray[np.bool_]:
-    """Which coordinates rest on their lower limit, and which on their upper."""
-    blur = 1e-13 * np.abs(w).max() if isinstance(domain, Polyhedron) else 0.0
-    return np.array([w - domain.lower <= blur, domain.upper - w <= blur])
-
-
-def _fitted(
-    domain: Domain, rows: Array, levels: Array, equality: bool, g: Array, w: Array, weights: Array
-) -> Array:
-    """Multipliers for the tight rows that leave the least weighted slope, once the limits have taken their part."""
-    y, tight = np.zeros(len(rows)), _tight(rows, levels, equality, w)
-    if not tight.any() or len(w) > _MOST_FITTED:
-        return y
-    axes, (low, high) = np.eye(len(w)), held_limits(domain, w)
-    normals = np.vstack([rows[tight], -axes[low], axes[high], -rows[tight & equality]]) * weights
-    lengths = np.abs(normals).max(axis=1)
-    lengths[lengths == 0] = 1.0
-    shares = nonnegative_fit((normals / lengths[:, None]).T, -g * weights) / lengths
-    y[tight] = shares[: tight.sum()] - (shares[-tight.sum() :] if equality else 0.0)
-    return y
-
-
-def nonnegative_fit(A: Array, b: Array) -> Array:
-    """The x ≥ 0 with the least ‖Ax − b‖, or zeros if it is not found."""
-    from scipy.optimize import nnls
-
-    size = np.abs(b).max()
-    if not (0 < size < np.inf and np.isfinite(A).all()):
-        return np.zeros(A.shape[1])
-    try:
-        return np.asarray(size * nnls(A, b / size, maxiter=20 * sum(A.shape))[0])
-    except RuntimeError:
-        return np.zeros(A.shape[1])

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from bregman import checks, losses
 from bregman.checks import Array
-from bregman.domains import Domain, L2Ball, Reals, Simplex
+from bregman.domains import Domain, L2Ball, Simplex
 from bregman.domains.box import Rectangle
 from bregman.errors import InputError, NumericalError
 from bregman.losses import (
@@ -19,7 +19,8 @@ from bregman.losses import (
     LossStruct,
     NamedLoss,
 )
-from bregman.solve import polyhedra, steps
+from bregman.solve import steps, wide
+from bregman.solve.linear_programs import linear_program
 from bregman.solve.mixes.log import log_mixes
 from bregman.solve.mixes.piecewise_linear import piecewise_linear_mixes
 from bregman.solve.mixes.squared import square_mixes
@@ -53,11 +54,9 @@ def best_fixed(
             )
     if not len(X):
         return Best(steps.nearest(domain, np.zeros(domain.d)), 0.0, 0.0)
-    if len(X) < domain.d and (isinstance(domain, Reals) or (isinstance(domain, L2Ball) and domain.whole)):
-        # The best point lies in the span of the rows.
-        basis, triangle = np.linalg.qr(X.T)
-        small = L2Ball(len(X), domain.radius) if isinstance(domain, L2Ball) else Reals(len(X))
-        best = best_fixed(triangle.T, y, loss, l2, small, start=None if start is None else start @ basis)
+    if len(X) < domain.d and wide.is_round(domain):
+        basis, table, small = wide.row_space(X, domain)
+        best = best_fixed(table, y, loss, l2, small, start=None if start is None else start @ basis)
         return best._replace(point=basis @ best.point)
     with np.errstate(all="ignore"):
         return _solve(rows.centered(domain), domain, start)
@@ -70,7 +69,7 @@ def _solve(rows: TotalLoss, domain: Domain, start: Array | None) -> Best:
     hessian = None
     if rows.kind == SQUARED:
         hessian, diagonal = square_hessian(rows, domain)
-        start = first_square(rows, domain, hessian, diagonal) if start is None else start
+        start = first_square(rows, domain, hessian, diagonal, start)
     elif start is None or not np.isfinite(rows.total(start)):
         start = first_point(rows, domain)
     if _grows_for_ever(rows, domain) and np.isfinite(rows.total(start)):
@@ -102,7 +101,7 @@ def _solve(rows: TotalLoss, domain: Domain, start: Array | None) -> Best:
 
 def _by_linear_program(rows: TotalLoss, domain: Domain) -> Best | None:
     """The answer of HiGHS, if the slopes that come with it bear it out."""
-    found = polyhedra.linear_program(rows, domain)
+    found = linear_program(rows, domain)
     if found is None or not steps.is_feasible(domain, found[0]):
         return None
     (w, slopes), value = found, rows.total(found[0])

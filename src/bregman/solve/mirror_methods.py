@@ -11,8 +11,8 @@ from bregman.checks import Array
 from bregman.domains import Domain
 from bregman.domains.polyhedra import Polyhedron
 from bregman.errors import NumericalError
-from bregman.geometries import Geometry
-from bregman.solve import steps
+from bregman.geometries import Geometry, Mahalanobis
+from bregman.solve import sparsity, steps
 from bregman.solve.objective import ROUNDING, Cut, Objective, linearization_error
 
 _MOST_TRIALS = 60
@@ -43,6 +43,12 @@ class MirrorStepper:
                 raise
             self.inner = np.array(domain.member)
 
+    @property
+    def composite(self) -> bool:
+        """Whether shrinking the dual point gives the step with an L1 penalty."""
+        mixing = isinstance(self.geometry, Mahalanobis) and not self.geometry.separable
+        return sparsity.keeps_zeros(self.domain) and not mixing
+
     def pair(self, w: Array, pull: float) -> PrimalDual:
         """``w`` and its link. If ``w`` is on a boundary that the geometry never leaves, ``pull`` it inwards."""
         link = self.geometry.link(w)
@@ -51,9 +57,12 @@ class MirrorStepper:
             link = self.geometry.link(w)
         return PrimalDual(w, np.where(np.isfinite(link), link, 0.0))
 
-    def step(self, pair: PrimalDual, rate: float, g: Array) -> PrimalDual | None:
-        """The mirror step, or None if it is too long to exist."""
+    def step(self, pair: PrimalDual, rate: float, g: Array, l1: float = 0.0) -> PrimalDual | None:
+        """The composite mirror step (Duchi et al., 2010), or None if it is too long to exist."""
         links = (pair.link - rate * g)[None]
+        if l1:
+            origin = self.geometry.link(np.clip(0.0, self.domain.lower, self.domain.upper))
+            links = sparsity.shrunk(self.domain, links, rate * l1, origin)
         try:
             return PrimalDual(self.domain.mirror_points(self.geometry, links)[0], links[0])
         except NumericalError:
@@ -66,27 +75,6 @@ class MirrorStepper:
         if np.abs(change).max() <= 1e-4 * np.abs(old.link).max():
             return both / 2
         return min(self.geometry.divergence(new.point, old.point), both)
-
-
-class EuclideanStepper(MirrorStepper):
-    """Euclidean steps on the domain of another mirror. They move small weights as readily as large ones."""
-
-    def __init__(self, other: MirrorStepper) -> None:
-        self.domain, self.stride = other.domain, other.stride
-
-    def pair(self, w: Array, pull: float) -> PrimalDual:
-        return PrimalDual(w, w)
-
-    def step(self, pair: PrimalDual, rate: float, g: Array) -> PrimalDual | None:
-        target = pair.point - rate * g
-        if not np.isfinite(target).all():
-            return None
-        return self.pair(
-            pair.point + self.stride * (steps.feasible_near(self.domain, target) - pair.point), 0.0
-        )
-
-    def divergence(self, new: PrimalDual, old: PrimalDual) -> float:
-        return float(np.square(new.point - old.point).sum()) / 2
 
 
 def _center(domain: Domain, geometry: Geometry) -> Array:
@@ -110,7 +98,7 @@ def accelerated(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
     """
     lead = mirror.pair(objective.best.point, 1e-6)
     here = objective.best if lead.point is objective.best.point else objective.at(lead.point)
-    if here is None:
+    if here is None or (objective.l1 and not mirror.composite):
         return
     rate, total = _first_rate(lead, objective.best.slope), 0.0
     for count in itertools.count(1):
@@ -120,13 +108,14 @@ def accelerated(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
             size = rate * (1 + math.sqrt(1 + 4 * total / rate)) / 2
             share = size / (total + size)
             ahead = objective.at(here.point + share * (lead.point - here.point)) if total else here
-            moved = ahead and mirror.step(lead, size, ahead.slope)
+            moved = ahead and mirror.step(lead, size, ahead.smooth.slope, objective.stepping_l1)
             there = moved and objective.at(here.point + share * (moved.point - here.point))
             if not (ahead and moved and there):
                 rate, total = rate / 8, total if ahead else 0.0
                 lead = lead if ahead else mirror.pair(here.point, 1e-6)
                 continue
-            cost, budget = (total + size) * linearization_error(ahead, there), mirror.divergence(moved, lead)
+            cost = (total + size) * linearization_error(ahead.smooth, there.smooth)
+            budget = mirror.divergence(moved, lead)
             if cost <= max(budget, 0.0):
                 break
             rate *= min(max(budget / cost, 1e-3), 0.5) if budget > 0 else 0.5

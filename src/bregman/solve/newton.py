@@ -11,8 +11,7 @@ from bregman.checks import Array
 from bregman.compiled.roots import find_root
 from bregman.domains import Domain
 from bregman.losses import LINEAR, LOG, LOG_WEALTH, SQUARED
-from bregman.solve import results, steps
-from bregman.solve.gaps import local_gap, proven_gap
+from bregman.solve import results, sparsity, steps
 from bregman.solve.rows import SMOOTH, Best, LocalModel, Tangent, TotalLoss
 
 _ROUNDING, _FAR = 1e-15, 1e40
@@ -30,17 +29,18 @@ class Newton:
         self.rows, self.domain, self.tolerance, self.deadline = rows, domain, tolerance, deadline
         self.point, self.value, self.size = np.full(domain.d, np.nan), np.inf, np.inf
         self._least = -np.inf if rows.kind in (None, LINEAR, LOG_WEALTH) else 0.0
-        self._at_best: Tangent | None = None
+        self.tangent: Tangent | None = None
         self._highest: Tangent | None = None
         # This bound leaves rounding out, so it only says when to stop.
         self._bound = -np.inf
-        self.gradient = np.zeros(domain.d)
+        self.negligible = 0.0
+        """A gap that is small enough whatever the size of the losses."""
         self.predicted_gain, self.iterations, self._far = np.inf, 0, np.inf
 
     @np.errstate(all="ignore")
     def best(self, radius: Array | None = None, lengths: Array | None = None) -> Best:
         """The best point and its proven gap. The arguments are those of ``TotalLoss.lower_bound``."""
-        tangent = self._highest if radius is None else self._at_best
+        tangent = self._highest if radius is None else self.tangent
         bound = self.rows.lower_bound(self.domain, tangent, radius, lengths) if tangent else -np.inf
         # A bound above a value that was reached proves nothing.
         bound = max(bound, self._least) if bound <= self.value + 1e-9 * self.size else self._least
@@ -49,7 +49,11 @@ class Newton:
     @property
     def settled(self) -> bool:
         """Whether the gap meets the tolerance, if rounding is left out."""
-        return bool(self.value - max(self._bound, self._least) <= self.tolerance * self.size < np.inf)
+        return bool(
+            self.value - max(self._bound, self._least)
+            <= max(self.tolerance * self.size, self.negligible)
+            < np.inf
+        )
 
     @np.errstate(all="ignore")
     def solve(self, w: Array, hessian: Array | None = None) -> "Newton":
@@ -86,14 +90,18 @@ class Newton:
             g = local.slopes @ rows.X + rows.ridge * w
             if not (np.isfinite(g).all() and np.isfinite(local.slack + local.values.sum())):
                 break
-            gap = self._note(w, g, local)
+            signs = sparsity.subgradient(self.domain, g, w, rows.l1) if rows.l1 else 0.0
+            gap = self._note(w, g, signs, local)
             if self.settled or idle == 2 or gap < 0.01 * local.slack or results.passed(self.deadline):
                 break
             self.iterations += 1
-            whole = hessian is not None or rows.ridge or width
-            columns = steps.EVERY if whole else steps.working_set(self.domain, g, w, len(p))
+            region, g = sparsity.orthant(self.domain, g, w, rows.l1, signs)
+            whole = hessian is not None or width or (rows.ridge and rows.kind != SQUARED)
+            columns = steps.EVERY if whole else steps.working_set(region, g, w, len(w if rows.ridge else p))
             A = self._hessian(local, p, columns) if hessian is None else hessian
-            target = steps.model_minimum(self.domain, A, g, w, columns)
+            if rows.kind == SQUARED and columns is steps.EVERY:
+                hessian = A
+            target = steps.model_minimum(region, A, g, w, columns)
             if target is None:
                 break
             step = target - w
@@ -110,16 +118,15 @@ class Newton:
             w = target if length == 1 else np.clip(w + length * step, self.domain.lower, self.domain.upper)
         return w
 
-    def _note(self, w: Array, g: Array, local: LocalModel) -> float:
+    def _note(self, w: Array, g: Array, signs: Array | float, local: LocalModel) -> float:
         """Take in the bounds that this point gives, and return the gap of the averaged objective."""
         penalty = self.rows.penalty(w)
         value, size = float(local.values.sum()) + penalty, float(np.abs(local.values).sum()) + penalty
-        ridge, domain = self.rows.ridge, self.domain
-        gap = local_gap(domain, g, w, 0.0, np.inf, ridge) if ridge else proven_gap(domain, g, w)
-        tangent = Tangent(w, value - local.slack, local.slopes, g)
+        tangent = Tangent(w, value - local.slack, local.slopes, g, signs)
+        gap = self.rows.fall(self.domain, tangent, 0.0)
         # Among values equal to rounding, the later point is the more accurate.
-        if value <= self.value + 4 * _ROUNDING * size and steps.is_feasible(domain, w):
-            self.point, self.value, self.size, self.gradient, self._at_best = w, value, size, g, tangent
+        if value <= self.value + 4 * _ROUNDING * size and steps.is_feasible(self.domain, w):
+            self.point, self.value, self.size, self.tangent = w, value, size, tangent
         if tangent.level - gap > self._bound:
             self._bound, self._highest = tangent.level - gap, tangent
         return gap

@@ -1,4 +1,4 @@
-"""The objective Σ loss(⟨w, x⟩, y) + (ridge/2)‖w‖² over the rows of a table."""
+"""The objective Σ loss(⟨w, x⟩, y) + (ridge/2)‖w‖² + l1‖w‖₁ over the rows of a table."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 from bregman import losses
 from bregman.checks import Array
 from bregman.domains import Domain
+from bregman.domains.polyhedra import Polyhedron
 from bregman.domains.programs import rounding
 from bregman.losses import (
     ABSOLUTE,
@@ -20,7 +21,7 @@ from bregman.losses import (
     SQUARED,
     LossStruct,
 )
-from bregman.solve.gaps import local_gap, proven_gap
+from bregman.solve.gaps import local_gap, penalized_gap, proven_gap
 
 PIECEWISE_LINEAR = (ABSOLUTE, PINBALL, PERCENTAGE, HINGE)
 """The losses made of two lines."""
@@ -47,21 +48,26 @@ class LocalModel(NamedTuple):
 
 
 class Tangent(NamedTuple):
-    """The ``slopes`` of a line below each row's loss. With the penalty, they total this level and gradient."""
+    """The ``slopes`` of a line below each row's loss. With the penalties, they total this level.
+
+    The ``gradient`` leaves out the L1 penalty, whose subgradient is ``signs``.
+    """
 
     point: Array
     level: float
     slopes: Array
     gradient: Array
+    signs: Array | float = 0.0
 
 
 class TotalLoss(NamedTuple):
-    """The data of the objective."""
+    """The data of the objective. ``l1`` is for the squared loss only."""
 
     X: Array
     y: Array
     loss: LossStruct
     ridge: float = 0.0
+    l1: float = 0.0
 
     @property
     def kind(self) -> int | None:
@@ -69,22 +75,40 @@ class TotalLoss(NamedTuple):
 
     def centered(self, domain: Domain) -> "TotalLoss":
         """The same objective on the errors X − y, where weights sum to 1: a common level would cost digits."""
-        if domain.sums_to_one and self.kind == LOG:
+        rows, levels = domain.equations if isinstance(domain, Polyhedron) else (np.empty((0, 0)), np.empty(0))
+        summed = domain.sums_to_one or ((rows == levels[:, None]).all(axis=1) & (levels != 0)).any()
+        if summed and self.kind == LOG:
             chances = np.where(self.y[:, None] > 0, self.X, 1 - self.X)
             return TotalLoss(chances, np.ones(len(self.y)), self.loss, self.ridge)
-        if not domain.sums_to_one or self.kind not in (SQUARED, ABSOLUTE, PINBALL, PERCENTAGE):
+        if not summed or self.kind not in (SQUARED, ABSOLUTE, PINBALL, PERCENTAGE):
             return self
         errors, zeros = self.X - self.y[:, None], np.zeros(len(self.y))
         if self.kind == PERCENTAGE:
             return TotalLoss(errors / np.abs(self.y)[:, None], zeros, losses.resolve("absolute"), self.ridge)
-        return TotalLoss(errors, zeros, self.loss, self.ridge)
+        return self._replace(X=errors, y=zeros)
 
     def total(self, w: Array) -> float:
         """The objective."""
         return float(losses.evaluate(self.loss, self.X @ w, self.y)[0].sum() + self.penalty(w))
 
     def penalty(self, w: Array) -> float:
-        return float(self.ridge / 2 * (w @ w)) if self.ridge else 0.0
+        ridge = float(self.ridge / 2 * (w @ w)) if self.ridge else 0.0
+        return ridge + (self.l1 * float(np.abs(w).sum()) if self.l1 else 0.0)
+
+    def fall(
+        self, domain: Domain, tangent: Tangent, error: Array | float, radius: Array | None = None
+    ) -> float:
+        """How far the objective can lie below a tangent's level, on the domain or within ``radius`` of its point."""
+        w, level, _, g, signs = tangent
+        gap = np.inf
+        if self.l1:
+            gap = penalized_gap(domain, g, w, error, self.l1, level - self.l1 * float(np.abs(w).sum()))
+            g, error = g + self.l1 * signs, error + rounding(1) * (np.abs(g) + self.l1)
+        if radius is None and (domain.bounded or not self.l1):
+            gap = min(gap, proven_gap(domain, g, w, error))
+        if self.ridge or radius is not None:
+            gap = min(gap, local_gap(domain, g, w, error, np.inf if radius is None else radius, self.ridge))
+        return gap
 
     def lower_bound(
         self, domain: Domain, tangent: Tangent, radius: Array | None = None, lengths: Array | None = None
@@ -93,13 +117,10 @@ class TotalLoss(NamedTuple):
 
         The ``lengths`` of the columns, if they are known, save a pass over the table.
         """
-        (w, level, slopes, g), (n, d) = tangent, self.X.shape
+        (w, level, slopes, *_), (n, d) = tangent, self.X.shape
         sizes = np.abs(slopes) @ np.abs(self.X) if lengths is None else np.linalg.norm(slopes) * lengths
         sizes = sizes + self.ridge * np.abs(w)
-        error = rounding(n) * sizes
-        gap = proven_gap(domain, g, w, error) if radius is None else np.inf
-        if self.ridge or radius is not None:
-            gap = min(gap, local_gap(domain, g, w, error, np.inf if radius is None else radius, self.ridge))
+        gap = self.fall(domain, tangent, rounding(n) * sizes, radius)
         return float(level - gap - rounding(n) * abs(level) - rounding(d) * (sizes @ np.abs(w)))
 
     def radius(self, w: Array) -> Array:

@@ -9,15 +9,15 @@ from numpy.typing import ArrayLike
 from bregman import checks, losses
 from bregman.checks import Array
 from bregman.domains import Domain
-from bregman.domains.base import checked_domain
+from bregman.domains.base import checked_domain, labels_of
 from bregman.domains.polyhedra import Polyhedron
 from bregman.errors import InputError
-from bregman.solve import results, steps
-from bregman.solve.labels import warn_if_reordered, warn_of_dates
+from bregman.solve import results, sparsity, steps
 from bregman.solve.newton import Newton
 from bregman.solve.rows import NEARBY, TotalLoss
 from bregman.solve.starts import first_square, square_hessian
 from bregman.solve.uniqueness import is_unique
+from bregman.tables.alignment import aligned, aligned_rows, columns_of
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
@@ -33,6 +33,7 @@ def least_squares(
     *,
     sample_weight: ArrayLike | None = None,
     l2: float = 0,
+    l1: float = 0,
     intercept: bool = False,
     start: ArrayLike | None = None,
     tol: float = 1e-8,
@@ -41,9 +42,9 @@ def least_squares(
     """Minimize ‖Xw − y‖² for ``w`` in ``domain``, and prove how near the answer is.
 
     An active-set method on XᵀX finds the support and solves on it exactly, so unused weights are exactly 0.
-    With more columns than rows, it forms XᵀX for the promising columns only. Columns may repeat.
+    With more columns than rows, it works on the promising columns or on XXᵀ. Columns may repeat.
 
-    With all options, the objective is Σ sample_weight · (⟨w, x⟩ + c − y)² + l2 · ‖w‖².
+    With all options, the objective is Σ sample_weight · (⟨w, x⟩ + c − y)² + l2 · ‖w‖² + l1 · ‖w‖₁.
 
     Parameters
     ----------
@@ -57,6 +58,8 @@ def least_squares(
         How much each row counts. A weight of 2 is the same as repeating the row.
     l2 : float
         The strength of the ridge penalty l2 · ‖w‖², as ``alpha`` in scikit-learn's ``Ridge``.
+    l1 : float
+        The strength of the lasso penalty l1 · ‖w‖₁. For n rows it is 2n times ``alpha`` in scikit-learn's ``Lasso``.
     intercept : bool
         Whether to fit a constant c as well. It is neither constrained nor penalized.
     start : array of shape (d,), optional
@@ -81,36 +84,46 @@ def least_squares(
     >>> least_squares(X, [4, 1.25, 6, 2.5], Simplex(3)).x.round(9)
     array([0.25, 0.75, 0.  ])
     """
+    y, sample_weight = aligned_rows(X, y=y, sample_weight=sample_weight)
+    start = aligned(start, "start", columns_of(X), "X.columns", every_row=True)
     table = checks.shaped(X, "X", None, checked_domain(domain).d)
+    labels_of(domain, X, "X")
     outcomes, tol = checks.vector(y, "y", len(table)), checks.positive(tol, "tol")
     deadline = results.deadline(time_limit)
-    warn_of_dates(X)
-    warn_if_reordered(X, y=y, sample_weight=sample_weight)
     if not len(table):
         raise InputError("X has no rows, so there is nothing to fit.")
     weights, ridge = _checked_weights(sample_weight, len(table)), 2 * checks.positive(l2, "l2", or_zero=True)
+    l1 = checks.positive(l1, "l1", or_zero=True)
     if not isinstance(intercept, bool | np.bool_):
         raise InputError(f"intercept must be True or False, not {intercept!r}.")
     begin, unit = None if start is None else domain.checked(start, "start"), 1.0
     with np.errstate(all="ignore"):
-        rows, means = _plain_problem(table, outcomes, domain, weights, ridge, intercept)
+        rows, means = _plain_problem(table, outcomes, domain, weights, ridge, l1, intercept)
         hessian, diagonal = square_hessian(rows, domain)
         if not 1e-100 < diagonal.max() + rows.y @ rows.y < 1e100:
             largest = max(np.abs(checks.finite(table, "X")).max(), np.abs(outcomes).max(), ridge**0.5)
             unit = math.ldexp(0.5, math.frexp(largest)[1])
-            scaled = table / unit, outcomes / unit, domain, weights, ridge / unit / unit, intercept
+            scaled = (
+                table / unit,
+                outcomes / unit,
+                domain,
+                weights,
+                ridge / unit / unit,
+                l1 / unit / unit,
+                intercept,
+            )
             rows, means = _plain_problem(*scaled)
             hessian, diagonal = square_hessian(rows, domain)
-        if begin is None or not steps.is_feasible(domain, begin):
-            begin = first_square(rows, domain, hessian, diagonal)
-        newton = Newton(rows, domain, min(tol, 1e-12), deadline).solve(begin, hessian)
-        lengths = np.sqrt(diagonal / 2)
+        usable = begin is not None and steps.is_feasible(domain, begin)
+        begin = first_square(rows, domain, hessian, diagonal, begin if usable else None)
+        newton, lengths = Newton(rows, domain, min(tol, 1e-12), deadline), np.sqrt(diagonal / 2)
+        if hessian is None:
+            # A wide table is often fitted exactly, and no relative gap is met at 0.
+            newton.negligible = newton.tolerance * _CLOSE_FIT * float(lengths**2 @ begin**2 + rows.y @ rows.y)
+        newton.solve(begin, hessian)
         size = float(lengths @ np.abs(newton.point) + np.linalg.norm(rows.y))
         gap, message = _verdict(newton, hessian, lengths, tol * max(newton.value, _CLOSE_FIT * size * size))
-        w = newton.point
-        unique = bool(ridge) or (
-            math.isfinite(size) and is_unique(rows.X, hessian, domain, w, newton.gradient, lengths, size)
-        )
+        w, unique = newton.point, bool(ridge) or _is_unique(newton, hessian, lengths, size)
     result = results.result(
         w,
         newton.value * unit * unit,
@@ -139,10 +152,10 @@ def _checked_weights(sample_weight: ArrayLike | None, count: int) -> Array | Non
 
 
 def _plain_problem(
-    X: Array, y: Array, domain: Domain, weights: Array | None, ridge: float, intercept: bool
+    X: Array, y: Array, domain: Domain, weights: Array | None, ridge: float, l1: float, intercept: bool
 ) -> tuple[TotalLoss, Array | None]:
     """The same objective without weights or an intercept, and the means of X and y that were taken off for one."""
-    rows, means = TotalLoss(X, y, losses.resolve("squared"), ridge).centered(domain), None
+    rows, means = TotalLoss(X, y, losses.resolve("squared"), ridge, l1).centered(domain), None
     if intercept:
         table = np.column_stack([rows.X, rows.y])
         means = np.average(table, axis=0, weights=weights)
@@ -174,6 +187,20 @@ def _verdict(newton: Newton, hessian: Array | None, lengths: Array, allowed: flo
         if not polyhedron or newton.best(NEARBY * rows.radius(newton.point), lengths).gap <= allowed:
             return gap, results.NO_GAIN
     return gap, results.OUT_OF_TIME if results.passed(newton.deadline) else results.STALLED
+
+
+def _is_unique(newton: Newton, hessian: Array | None, lengths: Array, size: float) -> bool:
+    if not (math.isfinite(size) and newton.tangent):
+        return False
+    X, l1, (w, _, _, g, signs) = newton.rows.X, newton.rows.l1, newton.tangent
+    region, slope = sparsity.orthant(newton.domain, g, w, l1, signs)
+    unique = is_unique(X, hessian, region, w, slope, lengths, size)
+    if unique or not l1:
+        return unique
+    # All minimizers lie in this orthant, and have the same penalty as well as the same fit.
+    share = lengths.min(where=lengths > 0, initial=lengths.max() or 1.0)
+    X = np.vstack([X, np.where(np.asarray(signs) >= 0, share, -share)])
+    return is_unique(X, None, region, w, slope, np.hypot(lengths, share), size)
 
 
 def _sublevel_radius(hessian: Array, value: float) -> Array:

@@ -4,47 +4,75 @@ import contextlib
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.domains import Domain, L1Ball, Simplex, project
+from bregman.domains import Domain, L1Ball, L2Ball, Simplex, project
 from bregman.domains.balls import Ball
 from bregman.domains.box import Rectangle
 from bregman.domains.maps import metric
 from bregman.domains.polyhedra import Polyhedron
 from bregman.errors import BregmanError
-from bregman.solve.polyhedra import quadratic_program
+from bregman.solve import faces
 
 EVERY = slice(None)
 FEW = 16
 """Up to this many columns, a working set saves nothing."""
-LIMITED = Rectangle, Simplex, L1Ball
-"""The domains on whose faces most coordinates can rest."""
+# Each inequality adds a coordinate to the model, so past this many only those that are broken join it.
+_MANY_ROWS = 100
+# A singular model gets this share more curvature. Its step falls a little short, and the next one makes up for that.
+_LIFT = 1e-10
 
 
 def model_minimum(domain: Domain, A: Array, g: Array, w: Array, columns: Any = EVERY) -> Array | None:
     """The v with the least ⟨g, v − w⟩ + ½(v − w)ᵀA(v − w), or None. Only ``columns``, which ``A`` covers, move."""
-    projection = metric.metric_map(domain, columns)
-    if projection is None:
-        found = quadratic_program(domain, A, g, w)
-        return None if found is None else repaired(domain, found)
+    program = faces.linear_part(domain)
+    rows = program.equal | (len(program.rows) <= _MANY_ROWS)
+    while True:
+        point = _model_minimum(domain, A, g, w, columns, rows)
+        if rows.all():
+            break
+        excess = np.where(rows, 0.0, np.inf if point is None else program.excess(point))
+        if not excess.max() > 0:
+            break
+        worst = np.argsort(-excess)[: max(rows.sum(), _MANY_ROWS // 4)]
+        rows[worst[excess[worst] > 0]] = True
+    return None if point is None else repaired(domain, point)
+
+
+def _model_minimum(domain: Domain, A: Array, g: Array, w: Array, columns: Any, rows: Any) -> Array | None:
     point = np.array(w)
-    point[columns], code = metric.quadratic_minimum(projection, A, g[columns], w[columns])
-    return None if code or not np.isfinite(point).all() else point
+    point[columns] = 0.0
+    projection = metric.metric_map(domain, columns, point, rows)
+    # Along flat directions rounding makes long steps, which do harm where no limit ends them.
+    free = ((domain.lower < w) & (w < domain.upper))[columns]
+    flat = (isinstance(domain, L2Ball) or not domain.bounded) and _is_singular(A, np.flatnonzero(free))
+    for lift in (_LIFT,) if flat else (0.0, _LIFT):
+        matrix = A + np.diag(lift * A.diagonal()) if lift else A
+        point[columns], code = metric.quadratic_minimum(projection, matrix, g[columns], w[columns])
+        if not code and np.isfinite(point).all():
+            return point
+    return None
 
 
-def is_wide(domain: Domain, rank: int) -> bool:
-    """Whether there are many columns, and more than the ``rank`` that an optimum needs free."""
-    return domain.d > max(rank, 200) and isinstance(domain, LIMITED)
+def _is_singular(A: Array, columns: NDArray[np.intp]) -> bool:
+    from scipy.linalg.lapack import dpotrf
+
+    block = A if len(columns) == len(A) else A.take(columns, 0).take(columns, 1)
+    factor, failed = dpotrf(block.T, lower=1, clean=0)
+    return bool(failed or (factor.diagonal() ** 2 < 1e-14 * block.diagonal()).any())
 
 
 def working_set(domain: Domain, g: Array, w: Array, rank: int) -> Any:
     """The columns worth moving: the free ones, and as many again of those that gain most."""
-    if not isinstance(domain, LIMITED) or domain.d <= FEW:
+    if domain.d <= (FEW if isinstance(domain, Rectangle | Simplex | L1Ball) else 200):
         return EVERY
+    if isinstance(domain, Polyhedron):
+        g, rank = g + faces.multipliers(domain, g, w) @ domain.program.rows, rank + len(domain.program.rows)
     rising, falling = w < domain.upper, w > domain.lower
     free = w != 0 if isinstance(domain, L1Ball) else rising & falling
     kept = int(free.sum())
-    if kept > 2 * rank + 200 and not isinstance(domain, L1Ball):
+    if kept > 2 * rank + 200 and not isinstance(domain, Ball):
         free, kept = np.zeros(domain.d, bool), rank
     count = kept + min(domain.d // 6, 100)
     if 2 * (kept + count) > domain.d:
@@ -55,12 +83,20 @@ def working_set(domain: Domain, g: Array, w: Array, rank: int) -> Any:
     return np.unique(np.concatenate(chosen))
 
 
+def clipped(domain: Domain, point: Array) -> Array:
+    """The point within the domain's limits. It may be the one given."""
+    return point if domain.whole else np.minimum(np.maximum(point, domain.lower), domain.upper)
+
+
 def nearest(domain: Domain, point: Array) -> Array:
     """The Euclidean projection, also onto a ball that a geometry has narrowed."""
     if isinstance(domain, Rectangle):
-        return np.clip(point, domain.lower, domain.upper)
+        return clipped(domain, point)
     if isinstance(domain, Ball) and not domain.whole:
-        inside = np.clip(0.0, domain.lower, domain.upper)
+        inside, limits = np.clip(0.0, domain.lower, domain.upper), np.array([domain.lower, domain.upper])
+        if ((limits == 0) | np.isinf(limits)).all():
+            # Projecting onto a ball keeps signs and zeros, so it stays in an orthant.
+            return project(np.clip(point, *limits), type(domain)(domain.d, domain.radius))
         found = model_minimum(domain, np.eye(domain.d), inside - point, inside)
         return inside if found is None else found
     return project(point, domain)

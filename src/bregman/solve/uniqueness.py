@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bregman.checks import Array
 from bregman.domains import Domain, L1Ball, L2Ball, Simplex
 from bregman.domains.polyhedra import Polyhedron
-from bregman.solve.gaps import held_limits, nonnegative_fit, tight_normals
+from bregman.solve.faces import held_limits, linear_part, multipliers, nonnegative_fit, tight_normals
 
 # A column of length 1 that others match to within this distance cannot be told from them in XᵀX.
 _DEPENDENT = 3e-7
@@ -44,7 +44,13 @@ def is_unique(
         noise = noise + noise.max()
         dearest, cheapest = g.max(where=falling, initial=-np.inf), g.min(where=rising, initial=np.inf)
         rising, falling = rising & (g <= dearest + noise), falling & (g >= cheapest - noise)
-    elif not isinstance(domain, Polyhedron):
+    elif isinstance(domain, Polyhedron):
+        y, rows = multipliers(domain, g, w), domain.program.rows
+        g, noise = g + y @ rows, noise + 1e-9 * np.abs(y) @ np.abs(rows)
+        # That holds for any multipliers that balance the gradient.
+        if (np.where(rising, -g, 0) <= noise).all() and (np.where(falling, g, 0) <= noise).all():
+            rising, falling = rising & (g <= noise), falling & (g >= -noise)
+    else:
         price = np.abs(g[free]).max(initial=0.0) - noise.max() if on_l1_sphere else 0.0
         rising, falling = rising & (g + price <= noise), falling & (g - price >= -noise)
     if not len(columns := np.flatnonzero(free | rising | falling)):
@@ -54,7 +60,6 @@ def is_unique(
     normals = normals[:, columns] / units
     scales = np.abs(normals).max(axis=1, initial=1e-300)
     normals = normals / scales[:, None]
-    equality = domain.sums_to_one or (isinstance(domain, Polyhedron) and domain.equality)
     root = _root(X, hessian, columns, units)
     if len(root) == len(columns):
         return True
@@ -64,7 +69,7 @@ def is_unique(
     if on_l1_sphere:
         # Leaving 0 uses up the radius in either direction.
         one_way[-1] = 1 / np.concatenate([units[up], units[down]]) / scales
-    slacks = np.eye(len(table))[:, len(table) if equality else len(root) :]
+    slacks = np.eye(len(table))[:, len(root) + linear_part(domain).equations :]
     return not _has_null_move(table[:, free], np.hstack([one_way, slacks]))
 
 

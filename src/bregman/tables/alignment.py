@@ -18,10 +18,11 @@ def columns_of(values: Any) -> Any:
     return getattr(values, "columns", None) if hasattr(values, "iloc") else None
 
 
-def aligned(values: Any, name: str, labels: Any, source: str = "X.index") -> Any:
+def aligned(values: Any, name: str, labels: Any, source: str = "X.index", *, every_row: bool = False) -> Any:
     """``values`` with its rows in the order of ``labels``, which the caller's user knows as ``source``.
 
-    Rows with other labels are left out. It refuses if the labels do not say which row is which.
+    Rows with other labels are left out, unless ``every_row`` is needed. It refuses if the labels do not say which
+    row is which.
     """
     index = index_of(values)
     if index is None or labels is None or index.equals(labels):
@@ -35,6 +36,8 @@ def aligned(values: Any, name: str, labels: Any, source: str = "X.index") -> Any
         fault = "their levels differ"
     elif (rows := index.get_indexer(labels)).min(initial=0) < 0:
         fault = f"it lacks the label {labels[rows.argmin()]}"
+    elif every_row and len(other := index.difference(labels, sort=False)):
+        fault = f"it has other labels, such as {other[0]}"
     else:
         return values.iloc[rows]
     raise InputError(
@@ -50,23 +53,34 @@ def aligned_rows(X: Any, **columns: Any) -> list[Any]:
 
 def aligned_mapping(columns: Mapping[Any, Any]) -> dict[Any, Any]:
     """The columns of one table, with every pandas object in the order of the first. No row is left out."""
-    result = _like_first(columns)
-    for name, values in columns.items():
-        if index_of(values) is not None and len(values) != len(result[name]):
-            raise InputError(
-                f"The index of {name} has other labels than that of the first series. To match by label, put "
-                "them in one DataFrame."
-            )
-    return result
+    return _like_first(columns, every_row=True)
 
 
-def _like_first(columns: Mapping[Any, Any]) -> dict[Any, Any]:
+def _like_first(columns: Mapping[Any, Any], *, every_row: bool = False) -> dict[Any, Any]:
     labels, source, result = None, "", {}
     for name, values in columns.items():
-        result[name] = aligned(values, str(name), labels, source)
+        result[name] = aligned(values, str(name), labels, source, every_row=every_row)
         if labels is None:
             labels, source = index_of(values), f"{name}.index"
     return result
+
+
+def coordinate_labels(values: Any) -> Any:
+    """What pandas calls the coordinates of a vector, or of the rows of a table, or else None."""
+    columns = columns_of(values)
+    return index_of(values) if columns is None else columns
+
+
+def agreed_labels(known: Any, labels: Any, name: str) -> Any:
+    """The labels of the coordinates. Results have none, so another order is refused and not aligned."""
+    if known is None or labels is None or known.equals(labels):
+        return labels if known is None else known
+    if known.isin(labels).any():
+        raise InputError(
+            f"The labels of {name} are {list(labels[:6])}, but the coordinates are in another order, or have other "
+            f"labels: {list(known[:6])}. Use reindex to give both one index, or to_numpy() to match by position."
+        )
+    return known
 
 
 def _are_row_numbers(index: Any) -> bool:

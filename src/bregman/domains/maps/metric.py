@@ -11,9 +11,10 @@ from bregman.checks import Array
 from bregman.compiled import jit_struct, kernel
 from bregman.compiled.roots import find_root, unless_close
 from bregman.compiled.status import NO_CONVERGENCE, OK
-from bregman.domains import Domain, L1Ball, L2Ball, Simplex
-from bregman.domains.box import Rectangle
+from bregman.domains import Domain, L1Ball, L2Ball
 from bregman.domains.maps.active_set import Limits, descend, limits
+from bregman.domains.maps.lagrangian import metric_rows
+from bregman.domains.polyhedra import Polyhedron
 
 
 class MetricProjection(Protocol):
@@ -106,17 +107,26 @@ def _lift(ball: MetricL1, A: Array, g: Array, w: Array) -> None:
     gradient[2 * d], point[2 * d] = 0.0, max(spare, 0.0)
 
 
-def metric_map(domain: Domain, columns: Any = slice(None)) -> MetricProjection | None:
-    """A new projection for ``domain``, if it has one. On a ball, coordinates outside ``columns`` must be zero."""
+def metric_map(
+    domain: Domain, columns: Any = slice(None), rest: Array | None = None, rows: Any = slice(None)
+) -> MetricProjection:
+    """A new projection for the ``columns`` of ``domain``. The others stay as in ``rest``, which is 0 on those.
+
+    Of a polyhedron it keeps only the given ``rows``, which must include the equations.
+    """
     lower, upper = domain.lower[columns], domain.upper[columns]
-    if isinstance(domain, Rectangle | Simplex):
-        return limits(lower, upper, domain.sums_to_one)
+    rest = np.zeros(domain.d) if rest is None else rest
+    if isinstance(domain, Polyhedron):
+        program = domain.program
+        levels = program.levels - program.rows @ rest
+        return metric_rows(program.rows[rows][:, columns], levels[rows], program.equations, lower, upper)
     if isinstance(domain, L2Ball):
-        return MetricL2(limits(lower, upper, False), domain.radius, *_scratch(len(lower)))
+        radius = domain.radius * np.sqrt(max(1 - np.square(rest / domain.radius).sum(), 0.0))
+        return MetricL2(limits(lower, upper, False), float(radius), *_scratch(len(lower)))
     if isinstance(domain, L1Ball):
-        room = np.concatenate([upper, np.abs(lower), [np.inf]])
-        return MetricL1(limits(np.zeros(len(room)), room, True), domain.radius, *_scratch(len(room)))
-    return None
+        room, radius = np.concatenate([upper, np.abs(lower), [np.inf]]), domain.radius - np.abs(rest).sum()
+        return MetricL1(limits(np.zeros(len(room)), room, True), float(radius), *_scratch(len(room)))
+    return limits(lower, upper, domain.sums_to_one)
 
 
 def _scratch(d: int) -> tuple[Array, Array, Array]:

@@ -74,12 +74,15 @@ class LineSlope(NamedTuple):
 
 @jit_struct
 class DualNewton(NamedTuple):
-    """The map ``inner`` under rows·w = levels, or ≤ levels. The first ``count`` of ``active`` are tight."""
+    """The map ``inner`` under rows·w ≤ levels, of which the first are ``equations``.
+
+    The first ``count`` of ``active`` are tight.
+    """
 
     inner: SmoothMap
     rows: Array
     levels: Array
-    equality: bool
+    equations: int
     active: NDArray[np.int64]
     multipliers: Array
     change: Array
@@ -88,7 +91,7 @@ class DualNewton(NamedTuple):
     link: Array
 
     def apply(self, theta: Array, w: Array) -> int:
-        status, _ = self.settle(len(self.levels) if self.equality else 0, theta, w)
+        status, _ = self.settle(self.equations, theta, w)
         vectors.copy(self.link, theta)
         return status
 
@@ -103,7 +106,7 @@ class DualNewton(NamedTuple):
             error, noise, tolerable = self.measure(count, w)
             stalls, best = 0 if error < 0.5 * best else stalls + 1, min(best, error)
             if error == 0.0 or (stalls > 0 and tolerable):
-                row = -1 if self.equality else self.most_violated(w, noise)
+                row = self.most_violated(w, noise)
                 if row < 0:
                     return OK, count
                 if count == len(self.active):
@@ -135,7 +138,7 @@ class DualNewton(NamedTuple):
 
     def most_violated(self, w: Array, noise: float) -> int:
         worst, most = -1, 10.0 * noise
-        for row in range(len(self.levels)):
+        for row in range(self.equations, len(self.levels)):
             excess = self.plane(row).excess(w, ACCEPTABLE)
             if excess > most:
                 worst, most = row, excess
@@ -162,7 +165,7 @@ class DualNewton(NamedTuple):
     def advance(self, count: int, theta: Array, w: Array) -> int:
         """Take the step. Return how many constraints stay active, or -1 if the search found no end."""
         leaving, length = -1, np.inf
-        for k in range(0 if self.equality else count):
+        for k in range(self.equations, count):
             if self.change[k] < 0.0 and self.multipliers[k] < -self.change[k] * length:
                 leaving, length = k, self.multipliers[k] / -self.change[k]
         line = LineSlope(self, count, theta, w, self.fall(count, w))
@@ -180,12 +183,14 @@ class DualNewton(NamedTuple):
         return count - 1
 
 
-def dual_newton(inner: SmoothMap, rows: Array, levels: Array, equality: bool) -> DualNewton:
+def dual_newton(inner: SmoothMap, rows: Array, levels: Array, equations: int) -> DualNewton:
     """The map, with its scratch space. Equations must be independent."""
     m, d = rows.shape
     room = min(m, 2 * d + 2)
     scratch = np.zeros(room), np.zeros(room), np.zeros((room, room)), np.empty(d), np.empty(d)
-    return DualNewton(inner, np.array(rows, order="C"), np.array(levels), equality, np.arange(room), *scratch)
+    return DualNewton(
+        inner, np.array(rows, order="C"), np.array(levels), equations, np.arange(room), *scratch
+    )
 
 
 @jit_struct
@@ -213,7 +218,7 @@ class Continuation(NamedTuple):
         while size * shrink > _STAGE * self.unit and shrink > 1e-300:
             shrink /= _STAGE
         self.stretch(shrink, theta)
-        count, cutoff = len(newton.levels) if newton.equality else 0, self.cutoff
+        count, cutoff = newton.equations, self.cutoff
         while True:
             for i in range(len(w)):
                 self.box.lower[i], self.box.upper[i] = max(self.lower[i], -cutoff), min(self.upper[i], cutoff)

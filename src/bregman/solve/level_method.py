@@ -1,7 +1,4 @@
-"""Methods that keep a dense model, and so finish in few steps where there are not many coordinates.
-
-Each starts at the best point and yields after every step.
-"""
+"""A method for functions with kinks, which keeps a dense model and so suits few coordinates."""
 
 from collections.abc import Iterator
 from itertools import compress
@@ -9,52 +6,16 @@ from itertools import compress
 import numpy as np
 
 from bregman.checks import Array
+from bregman.domains import Domain
 from bregman.domains.balls import Ball
+from bregman.domains.polyhedra import Polyhedron
 from bregman.domains.programs import rounding
 from bregman.solve import steps
-from bregman.solve.gaps import nonnegative_fit
+from bregman.solve.faces import linear_part, nonnegative_fit
 from bregman.solve.mirror_methods import MirrorStepper
-from bregman.solve.objective import ROUNDING, Cut, Objective, linearization_error
-from bregman.solve.polyhedra import Constraints, natural_units
+from bregman.solve.objective import Cut, Objective
 
 _MOST_TRIALS = 30
-
-
-def quasi_newton(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
-    """BFGS, with each quadratic model minimized exactly on the domain. Poor conditioning barely slows it."""
-    here, domain, most = objective.best, objective.domain, mirror.stride
-    size = np.abs(here.point).max() or 1.0
-    model, fresh, target = np.eye(domain.d) * (objective.estimate / size / size), True, here.point
-    while np.isfinite(model).all():
-        # From the last target, the active-set method starts on the right face.
-        found = steps.model_minimum(domain, model, here.slope + model @ (target - here.point), target)
-        if found is None or np.array_equal(found, here.point):
-            return
-        target, length = found, most
-        step = target - here.point
-        noise = 4 * ROUNDING * float(np.abs(here.slope) @ (np.abs(here.point) + np.abs(target)))
-        gain = max(float(-here.slope @ step), 0.0) + noise
-        for _ in range(_MOST_TRIALS):
-            there = objective.at(here.point + length * step)
-            cost = linearization_error(here, there) if there else np.inf
-            if there and cost <= 0.99 * length * gain:
-                break
-            length *= min(max(length * gain / (2 * cost), 0.01 if there else 0.25), 0.5) if cost > 0 else 0.5
-        else:
-            return
-        move, turn = there.point - here.point, there.slope - here.slope
-        if domain.sums_to_one:
-            turn -= turn.mean()
-        if move @ turn > 1e-14 * np.linalg.norm(move) * np.linalg.norm(turn):
-            if fresh:
-                model, fresh = np.eye(domain.d) * (move @ turn / (move @ move)), False
-            pushed = model @ move
-            model += np.outer(turn, turn / (move @ turn)) - np.outer(pushed, pushed / (move @ pushed))
-            model = (model + model.T) / 2
-        else:
-            model /= 4
-        here = there
-        yield
 
 
 def level_bundle(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
@@ -63,8 +24,8 @@ def level_bundle(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
     It goes to the nearest point where all tangents so far lie half the gap below the best value. The
     multipliers of that projection mix the tangents into one plane, which halves the gap if there is no such point.
     """
-    domain, constraints = objective.domain, Constraints.of(objective.domain)
-    normals, levels, fixed = constraints.all_rows()
+    domain, program = objective.domain, linear_part(objective.domain)
+    (normals, levels), fixed = program.with_limits(), program.equations
     equations, normals, levels = normals[:fixed], normals[fixed:], levels[fixed:]
     cuts, walls, spare = [objective.best], len(levels), 2 * domain.d + 20
     while 0 < (depth := objective.estimate / 2) < np.inf:
@@ -75,7 +36,7 @@ def level_bundle(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
         if not cuts:
             return
         slopes = np.array([cut.slope for cut in cuts])
-        units = natural_units(domain, np.abs(slopes).mean(axis=0), max(objective.variation, depth))
+        units = _natural_units(domain, np.abs(slopes).mean(axis=0), max(objective.variation, depth))
         face = units[:, None] * _null_space(equations * units)
         excess = np.concatenate([np.minimum(normals @ best.point - levels, 0.0), heights + depth])
         step, multipliers = _shortest_step(np.vstack([normals, slopes]) @ face, excess)
@@ -104,6 +65,16 @@ def level_bundle(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
                 kept[-spare:] = True
                 normals, levels = np.vstack([normals[kept], outward]), np.append(levels[kept], level)
         yield
+
+
+def _natural_units(domain: Domain, steepness: Array, change: float) -> Array:
+    """Each coordinate's move, as a power of two, that changes the objective by ``change`` or crosses the domain."""
+    lower, upper = domain.enclosure if isinstance(domain, Polyhedron) else domain.extent()
+    units = np.minimum(change / steepness, np.where(upper > lower, upper - lower, np.inf))
+    known = (units > 1e-150) & (units < 1e150)
+    guess = domain.program.units if isinstance(domain, Polyhedron) else np.ones(domain.d)
+    guess = guess * (np.median(units[known] / guess[known]) if known.any() else 1.0)
+    return np.asarray(np.exp2(np.rint(np.log2(np.where(known, units, guess)))))
 
 
 def _null_space(rows: Array) -> Array:
