@@ -48,6 +48,33 @@ def test_the_mean_regret_is_within_the_bound_when_the_best_arm_changes():
     assert np.mean([run.regret for run in runs]) <= runs[0].bound
 
 
+def test_losses_that_come_late_are_weighted_by_the_probabilities_of_their_draws(rng):
+    bandit, estimates = Bandit(3, seed=0), np.zeros(3)
+    for batch in range(40):
+        twin, requests = pickle.loads(pickle.dumps(bandit)), [bandit.draw() for _ in range(20)]
+        assert twin.draw() == requests[0]
+        assert batch or len(set(requests)) == 3
+        for arm, probability in reversed(requests):
+            loss = float(rng.random() < [0.7, 0.2, 0.6][arm])
+            bandit.update(loss, arm=arm, probability=probability)
+            estimates[arm] += loss / probability
+    rate, lags = 2 / np.sqrt(801), estimates - estimates.min()
+    shift = brentq(lambda x: np.sum(4 / (rate * (lags + x)) ** 2) - 1, 1e-3, 1e3)
+    assert bandit.next_weights == pytest.approx(4 / (rate * (lags + shift)) ** 2, abs=1e-9)
+    assert bandit.next_weights[1] > 0.9
+    assert bandit.bound is None
+
+
+def test_a_named_arm_that_is_not_late_keeps_the_bound(rng):
+    plain, named = Bandit(3, seed=0), Bandit(3, seed=0)
+    for loss in rng.uniform(size=20):
+        arm = plain.choose()
+        named.update(loss, arm=arm, probability=plain.next_weights[arm])
+        plain.update(loss)
+    assert np.array_equal(named.next_weights, plain.next_weights)
+    assert named.bound == plain.bound == pytest.approx(4 * np.sqrt(60))
+
+
 def test_it_can_be_saved_between_a_choice_and_its_loss(rng, tmp_path):
     bandit, table = Bandit(5), rng.uniform(size=(1030, 5))
     bandit.run(table)
@@ -65,6 +92,10 @@ def test_it_can_be_saved_between_a_choice_and_its_loss(rng, tmp_path):
     ("call", "message"),
     [
         (lambda it: it.update(0.5), "Call choose"),
+        (lambda it: it.update(0.5, arm=1), "go together"),
+        (lambda it: it.update(0.5, arm=2, probability=0.5), "arms are 0 to 1"),
+        (lambda it: it.update(0.5, arm=1, probability=0), "must be positive"),
+        (lambda it: it.update(0.5, arm=1, probability=50), "above 1"),
         (lambda it: it.update(1.5), "from 0 to 1"),
         (lambda it: it.update([0.1, 0.2]), "finite number"),
         (lambda it: it.run([[0, 1], [0, -1]]), r"losses\[1, 1\] is -1"),

@@ -43,3 +43,24 @@ def test_the_scale_of_the_losses_does_not_matter(size, rng):
     assert CoinBetting(3).run(size * gradients).next_weights == pytest.approx(
         CoinBetting(3).run(gradients).next_weights
     )
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute"])
+def test_the_units_of_the_data_do_not_matter(loss, rng):
+    X, best = rng.normal(size=(1000, 5)), rng.normal(size=5)
+    y = X @ best + 0.1 * rng.normal(size=1000)
+    plain = CoinBetting(5).run(X, y, loss)
+    assert plain.losses.sum() < 0.5 * (y @ y if loss == "squared" else np.abs(y).sum())
+    for columns, targets in (1, 2.0**-10), (1, 2.0**20), (2.0**12, 1):
+        run, u = CoinBetting(5).run(X * columns, y * targets, loss), best * targets / columns
+        assert run.predictions == pytest.approx(plain.predictions * targets, rel=1e-9)
+        assert all(run.regret_against(v) <= run.bound_against(v) for v in (0 * u, u, -u))
+
+
+def test_observe_sizes_the_first_bet_as_run_does(rng):
+    X, y, observer = rng.normal(size=(9, 2)), 1e-3 * rng.normal(size=9), CoinBetting(2)
+    X[1] = 0
+    for x, target in zip(X, y, strict=True):
+        observer.observe(lambda w, x=x, y=target: ((w @ x - y) ** 2, 2 * (w @ x - y) * x), True)
+    assert observer.next_weights == pytest.approx(CoinBetting(2).run(X, y).next_weights, rel=1e-9)
+    assert 0 < np.abs(observer.next_weights).max() < 1e-2

@@ -168,7 +168,7 @@ def test_a_split_or_saved_run_reports_the_same_true_regret(learner, options, rng
     assert np.array_equal(rest.next_weights, whole.next_weights)
     assert (rest.regret, rest.bound, rest.linearized) == (whole.regret, whole.bound, False)
     assert early.regret == regret
-    assert rest.bound is None or rest.regret <= rest.bound
+    assert rest.regret <= rest.bound if learner.domain.bounded else rest.bound is None
 
 
 @interpreted

@@ -121,6 +121,6 @@ def test_the_bound_holds_exactly_on_short_runs_that_attain_it(build, rng):
         ]
         start, far = learner.next_weights, {"y": np.full(rounds, 1e6), "loss": "absolute"}
         run = learner.run(X, **(far if trial % 2 else {}))
-        assert learner.bound is None or learner.regret <= learner.bound
+        assert learner.regret <= learner.bound if learner.domain.bounded else learner.bound is None
         for u in start, run.next_weights:
             assert run.regret_against(u) <= run.bound_against(u)

@@ -27,7 +27,7 @@ LEARNERS = {
     "mlpoly": (lambda: bg.MLPoly(3), {}),
     "boa": (lambda: bg.BOA(3), {}),
     "fixed-share": (lambda: bg.FixedShare(3, rate=0.5, share=0.1), {}),
-    "implicit": (lambda: bg.OMD(SIMPLEX, scheme="implicit"), {}),
+    "implicit": (lambda: bg.OMD(SIMPLEX, rate=bg.InverseSqrt(1), scheme="implicit"), {}),
     "natural": (lambda: bg.OMD(SIMPLEX, scheme="natural"), {}),
     "reparameterized": (lambda: bg.OMD(REALS, bg.Hyperbolic(0.5), scheme="reparameterized"), {}),
     "coin-betting": (lambda: CoinBetting(3), {}),
@@ -44,7 +44,12 @@ def play(name, learner, rows):
 
 def after_four_rounds(name):
     learner = LEARNERS[name][0]()
-    play(name, learner, slice(4))
+    if name == "coin-betting":
+        # The stored one began with a wealth of 1, as one that sees only gradients does.
+        for x, y in zip(X[:4], Y[:4], strict=True):
+            learner.update(2 * (learner.next_weights @ x - y) * x)
+    else:
+        play(name, learner, slice(4))
     return learner
 
 

@@ -128,7 +128,7 @@ def test_implicit_steps_have_their_closed_forms():
 
 @pytest.mark.interpreted
 @pytest.mark.parametrize("loss", ["squared", "absolute", "logistic"])
-@pytest.mark.parametrize("rate", [0.05, 100, bg.InverseSqrt(2)], ids=repr)
+@pytest.mark.parametrize("rate", [0.05, 100, bg.InverseSqrt(2), None], ids=repr)
 def test_the_implicit_bound_covers_the_true_regret(loss, rate, rng):
     X, y = rng.normal(size=(12, 3)), np.sign(rng.normal(size=12))
     for domain, l2 in (SIMPLEX, 0), (bg.L2Ball(3), 0.2):
@@ -139,9 +139,26 @@ def test_the_implicit_bound_covers_the_true_regret(loss, rate, rng):
 
 
 @pytest.mark.interpreted
-def test_observe_and_run_agree_on_the_implicit_certificate(rng):
+@pytest.mark.parametrize("loss", ["squared", "absolute"])
+def test_the_implicit_default_rate_has_no_units(loss, rng):
+    X, best = rng.normal(size=(80, 3)), np.array([1.0, -0.5, 0.25])
+    y, path, runs = X @ best + 0.1 * rng.normal(size=80), np.outer(np.cos(np.arange(80) / 9), best), []
+    for columns, targets in (1, 1), (1, 2.0**-10), (2.0**-12, 2.0**10):
+        unit = targets / columns
+        for domain in bg.Reals(3), bg.L2Ball(3, 2 * unit):
+            run = bg.OMD(domain, scheme="implicit").run(X * columns, y * targets, loss)
+            assert run.regret_against(best * unit) <= run.bound_against(best * unit)
+            runs.append(run.predictions / targets)
+        assert run.regret_against(path * unit) <= run.bound_against(path * unit) < np.inf
+    assert np.array(runs[2:]) == pytest.approx(np.array(runs[:2] * 2), abs=1e-9)
+    assert np.square(runs[0] - y).sum() < 0.1 * y @ y
+
+
+@pytest.mark.interpreted
+@pytest.mark.parametrize("domain", [SIMPLEX, bg.L2Ball(3, 5)], ids=repr)
+def test_observe_and_run_agree_on_the_implicit_certificate(domain, rng):
     X, y = rng.normal(size=(5, 3)), rng.normal(size=5)
-    compiled, observer = (bg.OMD(SIMPLEX, scheme="implicit") for _ in range(2))
+    compiled, observer = (bg.OMD(domain, scheme="implicit") for _ in range(2))
     compiled.run(X, y)
     for x, target in zip(X, y, strict=True):
         observer.observe(lambda w, x=x, y=target: ((w @ x - y) ** 2, 2 * (w @ x - y) * x), True)

@@ -34,11 +34,17 @@ from bregman.losses import LossStruct
 from bregman.rates import InverseSqrt
 
 _BLOCK = 1024
+# `draw` takes its random numbers from this far along the seed's stream, where no round reaches.
+_DRAWS = 2**64
 
 
 class BanditScalars(DescentScalars):
     chosen: float
     """1 between ``choose`` and ``update``."""
+    drawn: float
+    """How often ``draw`` was called."""
+    late: float
+    """1 once a loss has come for an arm that was drawn with another probability than it then had."""
 
 
 @jitable
@@ -58,7 +64,10 @@ def _chosen_arm(weights: Array, uniform: float) -> int:
 
 @rule_struct
 class BanditStruct(NamedTuple):
-    """A round's ``x`` holds every arm's loss, of which one is read, and its ``y`` is the random number."""
+    """A round's ``x`` holds every arm's loss, of which one is read, and its ``y`` is the random number.
+
+    A negative ``y`` names the arm −1 − y.
+    """
 
     ftrl: FTRLStruct
     scalars: Ref[BanditScalars]
@@ -67,7 +76,7 @@ class BanditStruct(NamedTuple):
     def linearize(
         self, loss: LossStruct, l2: float, x: Array, y: float, stats: RowStats, scratch: Array
     ) -> Linearized:
-        arm = draw_arm(self.weights, y)
+        arm = draw_arm(self.weights, y) if y >= 0.0 else int(-1.0 - y)
         vectors.fill(scratch, 0.0)
         scratch[arm] = x[arm] / self.weights[arm]
         return Linearized(x[arm], scratch, 1.0, x[arm], stats)
@@ -92,7 +101,7 @@ class BanditRule(FTRLRule):
         return BanditStruct(super().struct(state), as_record(state.scalars, BanditScalars), state["weights"])
 
     def bound(self, state: StateBuffer, comparator: Array | None) -> float:
-        return 4 * math.sqrt(self.domain.d * state.number("rounds"))
+        return np.inf if state.number("late") else 4 * math.sqrt(self.domain.d * state.number("rounds"))
 
 
 def _uniforms(seed: int, first: int, count: int) -> Array:
@@ -147,22 +156,57 @@ class Bandit(Learner):
             The arm, from 0 to k − 1.
         """
         self._state["chosen"] = 1.0
-        return int(_chosen_arm(self._state["weights"], self._uniform()[0]))
+        return int(_chosen_arm(self._state["weights"], self._uniform(self.rounds)))
 
-    def update(self, loss: float) -> None:  # type: ignore[override]
-        """Learn the loss of the arm that ``choose`` gave, which ends the round.
+    def draw(self) -> tuple[int, float]:
+        """Draw an arm for one of several requests that overlap. Each call is a new draw.
+
+        Returns
+        -------
+        arm, probability : int and float
+            Give both back to ``update`` with the loss, whenever that comes.
+        """
+        weights = self._state["weights"]
+        arm = int(_chosen_arm(weights, self._uniform(_DRAWS + int(self._state.number("drawn")))))
+        self._state["drawn"] += 1.0
+        return arm, float(weights[arm])
+
+    def update(self, loss: float, *, arm: int | None = None, probability: float | None = None) -> None:  # type: ignore[override]
+        """Learn the loss of the arm that ``choose`` gave, or of an earlier draw. That ends a round.
 
         Parameters
         ----------
         loss : float
             From 0 to 1. For a reward r in that range, give 1 − r.
+        arm : int, optional
+            The arm that was played, if other losses may have come since it was drawn.
+        probability : float, optional
+            Its probability when it was drawn. If that has changed since, no ``bound`` is proven any more.
         """
         value = checks.number(loss, "loss")
         if not 0 <= value <= 1:
             raise InputError(f"loss is {value:g}, but it must lie from 0 to 1. Rescale it.")
-        if not self._state.number("chosen"):
-            raise InputError("No arm is waiting for its loss. Call choose before each update.")
-        data = _rounds(np.full((1, self.domain.d), value), self._uniform())
+        if arm is None and probability is None:
+            if not self._state.number("chosen"):
+                raise InputError(
+                    "No arm is waiting for its loss. Call choose first, or give arm and probability."
+                )
+            self._learn(value, self._uniform(self.rounds))
+            return
+        if arm is None or probability is None:
+            raise InputError("arm and probability go together. draw returns both.")
+        if checks.count(arm, "arm", least=0) >= self.domain.d:
+            raise InputError(f"arm is {arm}, but the arms are 0 to {self.domain.d - 1}.")
+        if checks.positive(probability, "probability") > 1:
+            raise InputError(f"probability is {probability:g}, but it cannot be above 1.")
+        # A round divides by the present probability, so this leaves the loss over the one given.
+        change = float(self._state["weights"][arm] / probability)
+        self._learn(value * change, -1.0 - arm)
+        if abs(change - 1) > 1e-9:
+            self._state["late"] = 1.0
+
+    def _learn(self, value: float, choice: float) -> None:
+        data = _rounds(np.full((1, self.domain.d), value), np.array([choice]))
         self._play(data, np.empty((2, 1)), np.empty((0, 0)))
 
     def run(self, losses: ArrayLike, *, history: bool = False) -> Run:  # type: ignore[override]
@@ -189,9 +233,9 @@ class Bandit(Learner):
             )
         return self._run(_rounds(table, _uniforms(self._arguments["seed"], self.rounds, len(table))), history)
 
-    def _uniform(self) -> Array:
-        block, place = divmod(self.rounds, _BLOCK)
-        return _cached_uniforms(self._arguments["seed"], block * _BLOCK, _BLOCK)[place : place + 1]
+    def _uniform(self, position: int) -> float:
+        block, place = divmod(position, _BLOCK)
+        return float(_cached_uniforms(self._arguments["seed"], block * _BLOCK, _BLOCK)[place])
 
     def _observe(self, function: LossFunction, value: float, gradient: Any) -> NoReturn:
         raise IncompatibleError("A Bandit sees one arm's loss, not a function. Use choose and update.")

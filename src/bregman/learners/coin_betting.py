@@ -1,15 +1,18 @@
 """Coin betting with the Krichevsky-Trofimov estimator (Orabona and Pál, 2016).
 
-A gambler starts with a wealth of 1, and bets the share (Σc)/t of it on the coin c = −g/L in round t. The bet is the
+A gambler starts with a wealth of ε, and bets the share (Σc)/t of it on the coin c = −g/L in round t. The bet is the
 decision. The paper knows a limit L on ‖g‖. Here L is the largest norm so far, and a gradient that raises it is first
 shrunk to the old L (after Cutkosky, 2019). Raising L scales the past coins and the profit alike, which keeps the
-wealth above the paper's potential, since that is convex. So, with ΔL a round's rise after the first,
+wealth above the paper's potential, since that is convex.
 
-    regret ≤ L·(1 + ‖u‖√(T ln(1 + 24T²‖u‖²))) + Σ ΔL_t (‖w_t‖ + ‖u‖).
+ε has the units of the weights. So the gambler first watches a few rounds from 0, and takes 2Σloss/Σ‖g‖: the distance
+to a perfect fit, were the losses squares. With W = Σ‖g‖ of those rounds, and ΔL a later round's rise,
+
+    regret ≤ L·(ε + ‖u‖√(T ln(1 + 24T²‖u‖²/ε²))) + Σ ΔL_t (‖w_t‖ + ‖u‖) + W‖u‖.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +22,13 @@ from bregman.compiled import vectors
 from bregman.compiled.status import OK, OVERFLOW
 from bregman.domains import Reals
 from bregman.learners.base import Learner
-from bregman.learners.rule import Rule, rule_struct
+from bregman.learners.data import LossFunction
+from bregman.learners.row_stats import RowStats
+from bregman.learners.rule import Linearized, Rule, rule_struct, tangent
 from bregman.learners.state import Record, Ref, Shapes, StateBuffer, as_record
+from bregman.losses import LossStruct
+
+_WATCHED = 4
 
 
 class BettingScalars(Record):
@@ -28,11 +36,18 @@ class BettingScalars(Record):
     limit: float
     """L."""
     profit: float
-    """−Σ⟨g, w⟩ for the shrunk gradients, so that the wealth is 1 + profit/L."""
+    """−Σ⟨g, w⟩ for the shrunk gradients, so that the wealth is ε + profit/L."""
     rise: float
-    """ΣΔL."""
+    """W + ΣΔL."""
     rise_cost: float
     """ΣΔL‖w‖."""
+    capital: float
+    """ε, or 0 while watching."""
+    watched: float
+    losses: float
+    """The sum over the watched rounds."""
+    loss: float
+    """That of the round being watched."""
 
 
 @rule_struct
@@ -43,17 +58,43 @@ class BettingStruct(NamedTuple):
     weights: Array
     coins: Array
 
+    def linearize(
+        self, loss: LossStruct, l2: float, x: Array, y: float, stats: RowStats, scratch: Array
+    ) -> Linearized:
+        line = tangent(self, loss, l2, x, y, stats, scratch)
+        if self.scalars[0].capital == 0.0:
+            self.scalars[0].loss += line.value
+        return line
+
     def step(self, g: Array, linear_loss: float) -> int:
-        scalars = self.scalars[0]
+        scalars, size = self.scalars[0], vectors.norm(g)
+        if scalars.capital == 0.0 and self.watch(size):
+            return OK if np.isfinite(scalars.capital) else OVERFLOW
         scalars.rounds += 1.0
-        shrink = self.raise_limit(vectors.norm(g))
+        shrink = self.raise_limit(size)
         if scalars.limit == 0.0:
             return OK
         scalars.profit -= shrink * linear_loss
         vectors.add_scaled(self.coins, -shrink, g, self.coins)
-        wealth = 1.0 + scalars.profit / scalars.limit
+        wealth = scalars.capital + scalars.profit / scalars.limit
         vectors.scale(wealth / (scalars.rounds + 1.0) / scalars.limit, self.coins, self.weights)
         return OK if vectors.all_finite(self.weights) else OVERFLOW
+
+    def watch(self, size: float) -> bool:
+        """Take in a gradient's norm at 0, and return whether the round passes without a bet."""
+        scalars = self.scalars[0]
+        loss, scalars.loss = scalars.loss, 0.0
+        if size == 0.0:
+            return True
+        if not loss > 0.0 and scalars.watched == 0.0:
+            # Gradients alone show no units.
+            scalars.capital = 1.0
+            return False
+        scalars.watched, scalars.losses = scalars.watched + 1.0, scalars.losses + max(loss, 0.0)
+        scalars.rise, scalars.limit = scalars.rise + size, max(scalars.limit, size)
+        if scalars.watched == _WATCHED:
+            scalars.capital = 2.0 * scalars.losses / scalars.rise
+        return True
 
     def raise_limit(self, size: float) -> float:
         """Take in a gradient's norm, and return the factor that shrinks it to the former limit."""
@@ -88,8 +129,8 @@ class BettingRule(Rule):
         if comparator is None:
             return np.inf
         scalars, size = as_record(state.scalars, BettingScalars)[0], math.hypot(*comparator)
-        logarithm = 2 * math.log(math.hypot(1, 24**0.5 * scalars.rounds * size))
-        betting = scalars.limit * (1 + size * math.sqrt(scalars.rounds * logarithm))
+        logarithm = 2 * math.log(math.hypot(1, 24**0.5 * scalars.rounds * size / (scalars.capital or 1.0)))
+        betting = scalars.limit * (scalars.capital + size * math.sqrt(scalars.rounds * logarithm))
         return float(betting + scalars.rise * size + scalars.rise_cost)
 
 
@@ -99,6 +140,9 @@ class CoinBetting(Learner):
     Its steps grow geometrically while the gradients agree, so it soon reaches an optimum at any distance. Its
     regret against u is about ‖u‖√(T ln T) times the largest gradient, where a fixed rate pays ‖u‖². The domain is
     unbounded, so ``bound`` is None; a run's ``bound_against(u)`` is finite for every ``u``.
+
+    It sizes its first bet by the losses of four rounds, so the data's units do not matter. ``update`` shows it no
+    loss, and then its first bet has a norm of 1/2.
 
     Parameters
     ----------
@@ -115,3 +159,10 @@ class CoinBetting(Learner):
     def __init__(self, d: int) -> None:
         d = checks.count(d, "d")
         super().__init__(BettingRule(d), d=d)
+
+    def _observe(self, function: LossFunction, value: float, gradient: Any) -> None:
+        self._state["loss"] = 0.0 if self._state.number("capital") else value
+        try:
+            self.update(gradient)
+        finally:
+            self._state["loss"] = 0.0

@@ -213,7 +213,7 @@ class OMD(Learner):
 
         - "explicit", the mirror step;
         - "implicit", which minimizes the loss itself in place of ⟨g, w⟩, and so never overshoots. Its rate is a
-          number or ``InverseSqrt``, by default ``InverseSqrt(1)``;
+          number or ``InverseSqrt``. By default it follows the sizes of the losses and their gradients;
         - "natural", w − ηH⁻¹g for the geometry's Hessian H, which on a simplex is approximated EG;
         - "reparameterized", gradient descent on u where w = q(u), such as u²/4 for entropy.
 
@@ -259,7 +259,12 @@ class OMD(Learner):
         if not isinstance(self._rule, ImplicitRule):
             return super()._observe(function, value, gradient)
         slope = checks.vector(gradient, "gradient", self.domain.d)
-        self._rule.observe(self._state, function, value, slope, self.update)
+        before = self._state.buffer.copy()
+        try:
+            self._rule.observe(self._state, function, value, slope, self.update)
+        except BaseException:
+            self._state.buffer[:] = before
+            raise
 
 
 def _choose_rule(
@@ -294,7 +299,7 @@ def _choose_scheme(
     if scheme == "implicit":
         if not isinstance(rate, float | InverseSqrt | None):
             raise IncompatibleError(f"The implicit scheme cannot use {rate}. Give a number, or InverseSqrt.")
-        return ImplicitRule(OMDRule(domain, geometry, anchor, rate or InverseSqrt(1.0)))
+        return ImplicitRule(OMDRule(domain, geometry, anchor, rate or InverseSqrt(1.0)), paced=rate is None)
     # At this scale no step of approximated EG can take more than half of a weight.
     rate = rate or AdaGrad(0.25)
     if isinstance(geometry, Euclidean | Mahalanobis):

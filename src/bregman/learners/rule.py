@@ -196,9 +196,11 @@ def _finalize(self: RuleStruct, sums: Sums) -> None:
     pass
 
 
-def _linearize(
-    self: RuleStruct, loss: LossStruct, l2: float, x: Array, y: float, stats: RowStats, scratch: Array
+@jitable
+def tangent(
+    self: Any, loss: LossStruct, l2: float, x: Array, y: float, stats: RowStats, scratch: Array
 ) -> Linearized:
+    """The tangent of a round's loss at the point played, which is a rule's default ``linearize``."""
     w, p = self.weights, stats.prediction
     value, slope = loss.value(p, y), loss.slope(p, y)
     linear_loss = slope * p
@@ -215,5 +217,5 @@ def _share(self: RuleStruct, awake: Array, out: Array) -> None:
 
 
 rule_struct = jit_struct_with(
-    scan_row=_scan_row, update=_update, finalize=_finalize, linearize=_linearize, share=_share
+    scan_row=_scan_row, update=_update, finalize=_finalize, linearize=tangent, share=_share
 )

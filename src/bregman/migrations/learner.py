@@ -1,6 +1,9 @@
 """Saved learners. Format versions 1 and 2 are the same."""
 
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from bregman.state.archive import Saved
 
@@ -16,4 +19,18 @@ def with_fields_renamed(saved: Saved) -> Saved:
     return replace(saved, arrays=arrays)
 
 
-STEPS = {1: lambda saved: saved, 2: with_fields_renamed}
+def with_old_rate(recipe: dict[str, Any]) -> dict[str, Any]:
+    """The implicit scheme's default rate was 1/√t, and a stored learner goes on with it."""
+    arguments = recipe["arguments"]
+    if arguments.get("scheme") != "implicit" or arguments["rate"] is not None:
+        return recipe
+    return recipe | {"arguments": arguments | {"rate": {"class": "InverseSqrt", "c": 1.0}}}
+
+
+def _with_old_scales(saved: Saved) -> Saved:
+    """Coin betting began with a wealth of 1."""
+    capital = {"capital": np.ones(())} if "coins" in saved.arrays and saved.arrays["limit"] > 0 else {}
+    return replace(saved, header=with_old_rate(saved.header), arrays=saved.arrays | capital)
+
+
+STEPS = {1: lambda saved: saved, 2: lambda saved: _with_old_scales(with_fields_renamed(saved))}

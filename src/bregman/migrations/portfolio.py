@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from bregman.migrations.learner import with_fields_renamed
+from bregman.migrations.learner import with_fields_renamed, with_old_rate
 from bregman.state.archive import Saved
 
 _TOTALS = ("days", "wealth", "peak", "max_drawdown", "turnover", "slip", "missed", "had_gap")
@@ -24,7 +24,8 @@ def _with_state_apart(saved: Saved) -> Saved:
         state |= {name: header[name] for name in ("assets", *_TOTALS, *_TIMES) if name in header}
         if state["clock"] == "times with a zone":
             state["clock"] = "zoned dates"
-    header = {"settings": header["settings"], "learner": header["learner"], "state": state}
+    learner = header["learner"] and with_old_rate(header["learner"])
+    header = {"settings": header["settings"], "learner": learner, "state": state}
     return with_fields_renamed(replace(saved, header=header))
 
 
