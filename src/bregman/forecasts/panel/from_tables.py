@@ -33,12 +33,8 @@ def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
     """Read one table or several, with the outcomes in a column, an array or a table of their own."""
     (frame, tables), resumed = located_tables(data), bool(known.names)
     reshaped = len(tables) > 1 or tables[0].model is not None
-    if (
-        reshaped
-        and (index := index_of(y)) is not None
-        and not is_table(y)
-        and index.inferred_type != "integer"
-    ):
+    labels = None if is_table(y) else index_of(y)
+    if reshaped and labels is not None and labels.inferred_type != "integer":
         y = y.to_frame(given.target)
     apart = located(as_frame(y), "The table of outcomes", may_be_empty=True) if is_table(y) else None
 
@@ -80,9 +76,9 @@ def from_tables(data: Any, y: Any, given: Options, known: Known) -> Panel:
     if own := apart or (bare if wide.roles.target else None):
         outcomes, read = outcome_tables.read_outcomes(own, wide, options)
         values = outcome_tables.merged(values, outcomes, wide.part.place)
-        notes += read + (
-            outcome_tables.unmatched(outcomes, wide, own.source, resumed=resumed) if apart else []
-        )
+        notes += read
+        if apart:
+            notes += outcome_tables.unmatched(outcomes, wide, own.source, resumed=resumed)
 
     zone = options.timezone or _zone(frame, each[0])
     panel = assemble(wide, models, values, each, options, known, zone=zone, outcomes_given=y is not None)

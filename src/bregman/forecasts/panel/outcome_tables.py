@@ -1,13 +1,10 @@
 """Reading a table of outcomes, and matching it with the forecasts."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from bregman.checks import Array
 from bregman.errors import InputError
@@ -141,34 +138,24 @@ def _times(part: Located, time: Key, wide: Keyed, options: Options, series: Key 
 
 def _with_date_order(part: Located, roles: Roles, wide: Keyed, options: Options) -> tuple[Options, list[str]]:
     """The outcomes may have day and month the other way round, or too few dates to show which comes first."""
-    column = part.table[parts(roles.time)[0]]
-    if not (fitting := fitting_formats(column)):
-        return options, []
-    given = options.date_format
-    if given and (len(fitting) > 1 or given.startswith(fitting[0])):
-        return options, []
-    if len(fitting) > 1:
-        times: list[NDArray[Any]] = []
-        with contextlib.suppress(InputError):
-            times = [
-                np.asarray(_times(part, roles.time, wide, replace(options, date_format=f), roles.series).time)
-                for f in fitting
-            ]
-        differing = np.ptp(times, axis=0) > 0 if times else None
-        met = [
-            f
-            for f, time in zip(fitting, times, strict=False)
-            if np.isin(time[differing], np.asarray(wide.keys.time)).any()
+    fitting, given = fitting_formats(part.table[parts(roles.time)[0]]), options.date_format
+    chosen = []
+    if len(fitting) == 1 and given and not given.startswith(fitting[0]):
+        chosen = fitting
+    elif len(fitting) > 1 and not given:
+        readings = [
+            _times(part, roles.time, wide, replace(options, date_format=f), roles.series) for f in fitting
         ]
-        usual = shown_format([wide])
+        times, forecast = np.array([keys.time for keys in readings]), np.asarray(wide.keys.time)
+        met = np.isin(times[:, np.ptp(times, axis=0) > 0], forecast).any(axis=1)
+        chosen = [spelling for spelling, meets in zip(fitting, met, strict=True) if meets]
         # If the forecasts' order and their dates speak against each other, neither settles it.
-        fitting = met if usual not in fitting else [usual] if usual in met or not met else []
-    if len(fitting) != 1:
+        if (usual := shown_format([wide])) in fitting:
+            chosen = [usual] if usual in chosen or not chosen else []
+    if len(chosen) != 1:
         return options, []
-    shown = given or len(fitting_formats(column)) > 1
-    return replace(options, date_format=fitting[0]), [
-        f"Read the dates of {within_sentence(part.source)} as {fitting[0]}."
-    ] * bool(shown)
+    note = f"Read the dates of {within_sentence(part.source)} as {chosen[0]}."
+    return replace(options, date_format=chosen[0]), [note]
 
 
 def _none_yet(part: Located, wide: Keyed, options: Options) -> Outcomes:
