@@ -147,7 +147,7 @@ def _with_date_order(part: Located, roles: Roles, wide: Keyed, options: Options)
             _times(part, roles.time, wide, replace(options, date_format=f), roles.series) for f in fitting
         ]
         times, forecast = np.array([keys.time for keys in readings]), np.asarray(wide.keys.time)
-        met = np.isin(times[:, np.ptp(times, axis=0) > 0], forecast).any(axis=1)
+        met = np.isin(times[:, np.ptp(times, axis=0) > 0], forecast).sum(axis=1)
         chosen = [spelling for spelling, meets in zip(fitting, met, strict=True) if meets]
         # If the forecasts' order and their dates speak against each other, neither settles it.
         if (usual := shown_format([wide])) in fitting:
