@@ -117,7 +117,7 @@ class Frame:
             self._foreign = nw.from_native(data, eager_only=True).clone()
         except (TypeError, ValueError) as error:
             raise InputError(f"Cannot read this {type(data).__name__} as a table: {error}") from None
-        columns = {str(name): self._foreign.get_column(name) for name in self._foreign.columns}
+        columns = {_plain_name(name): self._foreign.get_column(name) for name in self._foreign.columns}
         index = nw.maybe_get_index(self._foreign)
         levels = [] if index is None else index.names
         for level, name in enumerate(levels):
@@ -181,6 +181,12 @@ class Frame:
         if (index := nw.maybe_get_index(self._foreign)) is not None:
             table.index = index
         return table
+
+
+def _plain_name(label: Any) -> str:
+    """Under two levels of pandas columns, ``frame["y"] = ...`` makes the label ("y", "")."""
+    alone = isinstance(label, tuple) and all(level == "" for level in label[1:])
+    return str(label[0] if alone else label)
 
 
 def _pandas_zone(column: Any) -> tzinfo | None:

@@ -64,6 +64,11 @@ def test_a_sole_column_of_dates_is_the_time(spell, daily):
         combined(pl.concat([table.with_columns(shop=pl.lit(shop)) for shop in "pq"]))
 
 
+def test_dates_written_as_digits_are_the_time_too(daily):
+    table = daily.with_columns(Tag=TIME.dt.strftime("%Y%m%d").cast(int)).drop("time")
+    assert combined(table.reverse())[::-1] == combined(daily)
+
+
 def test_several_columns_of_dates_must_go_together(daily):
     table = daily.with_columns(start=TIME, end=TIME + pl.duration(days=1)).drop("time")
     assert combined(table.reverse())[::-1] == combined(daily)
@@ -91,6 +96,8 @@ def test_a_number_for_the_time_must_agree_with_the_dates(panel):
 def test_a_long_table_without_a_time_is_not_read_as_wide(panel):
     with pytest.raises(InputError, match=r"differ in 'variable'.*--model-column"):
         combined(panel().rename({"time": "period"}).unpivot(index=["period", "y"]).sort("period"))
+    with pytest.raises(InputError, match=r"for each 'variable'.*--model-column"):
+        combined(panel().drop("time").unpivot(index="y"))
 
 
 @pytest.mark.parametrize("name", ["issued", "erstellt"])

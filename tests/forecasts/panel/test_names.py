@@ -24,6 +24,7 @@ SPELLINGS = [
     ("{}", "{}-q-0.1", "{}-q-0.9"),
     ("{}", "{}_p10", "{}_p90"),
     ("{}", "{} 10%", "{} 90%"),
+    ("{}", "{}_10", "{}_90"),
     ("mean_{}", "0.1_{}", "0.9_{}"),
     ("pred_{}", "q_0.1_{}", "q_0.9_{}"),
     ("{}", "{}.lower_80", "{}.upper_80"),
@@ -90,6 +91,8 @@ def test_the_parts_of_prophets_forecast_are_no_forecasters(panel):
         ["ridge", "ridge__0.1", "ridge__0.5"],
         ["x", "x_upper", "z"],
         ["p1", "p2", "p3"],
+        ["ma", "ma_7", "ma_56"],
+        ["ets", "ets_damped", "ets_additive"],
         ["ses", "ses_0.2", "ses_0.8"],
         ["low", "high", "s1"],
         ["lgbm", "lgbm_std", "lgbm_mean"],
@@ -182,6 +185,26 @@ def test_a_model_without_a_point_forecast_votes_by_its_median_or_the_mean_of_its
         given, combiner = table.with_columns(**columns).drop("a"), bg.Combiner()
         parts = [combiner.run(part).predictions for part in (given[:30], given[30:31], given[31:])]
         assert np.allclose(np.concatenate(parts), bg.combine(table).predictions, rtol=1e-9), columns
+
+
+@pytest.mark.parametrize("names", [("a_floor", "a_ceiling"), ("aUnten", "aOben")])
+def test_columns_that_always_enclose_their_model_are_its_bounds(names, panel):
+    table = panel()
+    given = table.with_columns((pl.col("a") - 2).alias(names[0]), (pl.col("a") + 5).alias(names[1]))
+    combiner = bg.Combiner()
+    parts = [combiner.run(part).predictions for part in (given[:39], given[39:])]
+    assert np.allclose(np.concatenate(parts), bg.combine(table).predictions, rtol=1e-12)
+
+
+def test_two_levels_of_pandas_columns_may_hold_the_keys_too(panel):
+    table = panel().to_pandas()
+    frame = pd.concat(
+        {m: pd.DataFrame({"mean": table[m], 0.1: table[m] - 1, 0.9: table[m] + 1}) for m in "abc"}, axis=1
+    )
+    frame["y"], frame["time"] = table["y"], table["time"]
+    result = bg.combine(frame[::-1])
+    assert result.forecasters == ["a", "b", "c"]
+    assert np.array_equal(result.table["combined"][::-1], bg.combine(table).predictions)
 
 
 def test_quantiles_vote_only_when_they_are_named(panel):

@@ -32,7 +32,7 @@ def test_rows_within_a_day_learn_only_from_earlier_days(frequency, zone, panel):
     table = timed(panel, times)
     found = read(table)
     assert np.array_equal(found.knows, ticks(times.normalize()) - 1)
-    assert found.knowledge == "Each row learnt only from outcomes from earlier days."
+    assert found.knowledge == "Each row learnt only from outcomes of earlier days."
     long_day = times.day == 2
     before = bg.combine(table).predictions
     after = bg.combine(table.assign(y=table["y"] + 3 * long_day)).predictions

@@ -16,7 +16,10 @@ def read(table, y=None, **options):
     return to_panel(table, y, Options.checked(**options), Known())
 
 
-@pytest.mark.parametrize("values", [pl.lit(7.5), pl.col("a") * 1000, pl.col("a") / 100, pl.col("a") + 273.15])
+@pytest.mark.parametrize(
+    "values",
+    [pl.lit(7.5), pl.lit(0), pl.lit(112), pl.col("a") * 1000, pl.col("a") / 100, pl.col("a") + 273.15],
+)
 @pytest.mark.parametrize(("rounds", "series"), [(12, 1), (30, 300)])
 def test_a_column_far_from_the_rest_is_refused_unless_it_is_named(values, rounds, series, panel):
     table = panel(rounds, series).with_columns(extra=values)

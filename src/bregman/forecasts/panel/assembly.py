@@ -70,6 +70,8 @@ def assemble(
             wide, spare, kinds, y, knows, options, clock, told=told and not cutoff_length(options)
         )
         leaks.refuse_disorder(wide, spare, options)
+    if keys.time is None and len(found.names) == 1:
+        leaks.refuse_stacked_models(wide, spare, y)
     if not told:
         leaks.refuse_windows(wide, spare, kinds)
     if not (told or resumed or tables[0].roles.quantile):

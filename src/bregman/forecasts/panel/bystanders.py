@@ -61,14 +61,11 @@ def named_bystander(column: pl.Series) -> str | None:
     if not named or (values := time_columns.whole_numbers(column)) is None:
         return None
     if WINDOW_NAME.fullmatch(name):
-        return WINDOW if np.nanmax(np.diff(np.unique(values), prepend=np.nanmin(values))) <= 1 else None
-    return (
-        LABEL
-        if _ID_NAME.fullmatch(name)
-        else FLAG
-        if np.nanmin(values) >= 0 and np.nanmax(values) <= 1
-        else None
-    )
+        distinct = np.unique(values)
+        return WINDOW if 2 * len(distinct) <= len(values) or not (np.diff(distinct) > 1).any() else None
+    if _ID_NAME.fullmatch(name):
+        return LABEL
+    return FLAG if np.nanmin(values) >= 0 and np.nanmax(values) <= 1 else None
 
 
 @dataclass

@@ -20,6 +20,7 @@ from bregman.tables.columns import fold, inert
 # With this many rows, columns that keep their order do not do so by chance.
 _TELLING, _SAMPLE = 20, 500
 _SPREADS = ("sd", "std", "stdev", "sigma", "se", "scale", "variance", "df")
+_FRACTION, _PREFIX_END = re.compile(r"0\.|\d+e|.*%"), re.compile(r"(?<=[^\W_])[-_ .]|(?<=[a-z])(?=[A-Z])")
 _PROPHET = re.compile(
     r"trend|cap|floor|holidays|(dai|week|year)ly|(additive|multiplicative)_terms|extra_regressors_\w+"
 )
@@ -49,6 +50,7 @@ def meanings(
         marks = {name: own for name, own in marks.items() if not (stem and fold(name) in by_stem)}
         family = _Family(marks, names.get(stem) if stem else None, columns, known.unused)
         found |= {name: meant for name, meant in family.members(levels).items() if name in columns}
+    found |= _brackets([name for name in columns if found[name] == Meaning(name)], columns, known.unused)
     if "additive terms" in names:
         # Prophet gives bounds to each part of its forecast, whatever the user has called that part.
         parts = (name for name in columns if _PROPHET.fullmatch(name) or f"{name}_lower" in columns)
@@ -56,6 +58,40 @@ def meanings(
     spared = {fold(name) for name in forecasters}
     own_names = (name for name in columns if fold(name) in spared and found[name].kind is not Kind.MEAN)
     return found | {name: Meaning(name) for name in own_names if mark(name).word or not mark(name).sure}
+
+
+def _brackets(
+    plain: list[str], columns: Mapping[str, pl.Series], unused: Collection[str]
+) -> dict[str, Meaning]:
+    """Bounds under any names that extend a model's: one is always below its forecast, and another always above."""
+    extending: dict[str, list[str]] = {}
+    for name in plain:
+        for model in (name[: end.start()] for end in _PREFIX_END.finditer(name)):
+            extending.setdefault(model, []).extend([name] * (model in columns))
+    found: dict[str, Meaning] = {}
+    for model, names in ((model, names) for model, names in extending.items() if len(names) > 1):
+        sides = {}
+        for name in names:
+            signs = np.sign(np.diff(_values(columns, [model, name]), axis=0))
+            if (signs.size >= _TELLING or name in unused) and not (
+                signs.min(initial=1) < 0 < signs.max(initial=-1)
+            ):
+                sides[name] = Kind.LOWER if signs.sum() < 0 else Kind.UPPER
+        if len(set(sides.values())) == 2 or all(name in unused for name in sides):
+            found |= {name: Meaning(model, kind) for name, kind in sides.items()}
+    return found
+
+
+def _values(columns: Mapping[str, pl.Series], names: list[str]) -> Array:
+    """By column, some rows in which all have numbers."""
+    own = [inert(columns[name]) for name in names if name in columns]
+    if len(own) < len(names) or not all(
+        column.dtype.is_numeric() or numbers.is_text(column) for column in own
+    ):
+        return np.empty((len(names), 0))
+    some = (column.gather_every(len(column) // _SAMPLE + 1) for column in own)
+    values = np.array([column.cast(pl.String).cast(pl.Float64, strict=False).to_numpy() for column in some])
+    return values[:, np.isfinite(values).all(axis=0)]
 
 
 @dataclass
@@ -91,6 +127,14 @@ class _Family:
 
     def _quantiles(self, owner: str | None, expected: bool) -> list[str]:
         names = sorted(self._of(Kind.QUANTILE), key=lambda name: self.marks[name].meaning.level or 0)
+        # Bare whole numbers are levels only if they pair off about the median, as 10 and 90 do.
+        bare = {int(word) for name in names if (word := self.marks[name].word).isdecimal()}
+        if len(bare) < 2 or bare != {100 - percent for percent in bare}:
+            names = [
+                name
+                for name in names
+                if not self.marks[name].word[0].isdecimal() or _FRACTION.match(self.marks[name].word)
+            ]
         if expected or not names:
             return names
         low, high = (self.marks[name].meaning.level or 0 for name in (names[0], names[-1]))
@@ -148,7 +192,7 @@ class _Family:
         """The column that repeats the median, as Chronos' point forecast does under any name."""
         for median in (name for name in members if self.marks[name].meaning.level == 0.5):
             for name in sorted(set(self.columns) - set(members)):
-                if (pair := self._values([name, median])).size and np.allclose(
+                if (pair := _values(self.columns, [name, median])).size and np.allclose(
                     pair[0], pair[1], rtol=1e-6, atol=0
                 ):
                     return name
@@ -156,7 +200,7 @@ class _Family:
 
     def _ordered(self, names: list[str], least: int) -> bool:
         """Whether these columns rise from first to last. Neighbouring quantiles may cross now and then."""
-        values = self._values(names)
+        values = _values(self.columns, names)
         if values.shape[1] < least:
             return all(name in self.unused for name in (names[0], names[-1]) if name != self.plain)
         return (
@@ -168,16 +212,5 @@ class _Family:
         )
 
     def _near(self, name: str, owner: str) -> bool:
-        own, centre = self._values([name, owner])
+        own, centre = _values(self.columns, [name, owner])
         return bool((own < 0).any() or np.abs(own - centre).sum() < np.abs(centre).sum() / 2)
-
-    def _values(self, names: list[str]) -> Array:
-        """By column, some rows in which all have numbers."""
-        columns = [inert(self.columns[name]) for name in names if name in self.columns]
-        if len(columns) < len(names) or not all(c.dtype.is_numeric() or numbers.is_text(c) for c in columns):
-            return np.empty((len(names), 0))
-        some = (column.gather_every(len(column) // _SAMPLE + 1) for column in columns)
-        values = np.array(
-            [column.cast(pl.String).cast(pl.Float64, strict=False).to_numpy() for column in some]
-        )
-        return values[:, ~np.isnan(values).any(axis=0)]

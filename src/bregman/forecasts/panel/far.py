@@ -16,7 +16,7 @@ def far_columns(
 ) -> tuple[Flags, Flags]:
     """Which columns are far, each judged by at ``least`` so many rows, and which of those are unlike a bad forecast.
 
-    A bad forecast has about the size of the others, or errs to both sides, or is 0, or moves with the outcome.
+    A bad forecast has about the size of the others, or errs to both sides, or moves with the outcome.
     """
     scored, none = np.isfinite(y), np.zeros(X.shape[1], dtype=bool)
     X, y = X[scored], y[scored]
@@ -46,7 +46,12 @@ def far_columns(
         scatter = np.sqrt(np.nansum((errors - bias) ** 2, axis=0) / counts)
         parallel = (scatter <= 0.8 * y.std()) & (np.abs(bias) < 20 * y.std())
     one_sided = np.abs(np.nansum(np.sign(errors), axis=0)) > 0.9 * counts
-    return far, far & apart & one_sided & ~parallel & (sizes > 0) & (usual[-1] > 0) & (y.std() > 0)
+    # One whole number throughout is a code, or a flag that is never set.
+    fixed = (np.fmin.reduce(X) == np.fmax.reduce(X)) & (sizes % 1 == 0) & (counts >= 8)
+    fixed &= (sizes == 0) | ((np.floor(y) < y).mean() > 0.5 and bool((np.floor(X) < X).any()))
+    return far, far & ((apart & (sizes > 0)) | fixed) & one_sided & ~parallel & (usual[-1] > 0) & (
+        y.std() > 0
+    )
 
 
 def _limits(X: Array, y: Array, series: NDArray[Any]) -> Array:

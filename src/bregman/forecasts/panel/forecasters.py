@@ -85,7 +85,11 @@ def find_forecasters(
         notes = _other_levels(found, levels, known)
     elif not (levels or known.names or options.forecasters):
         voting = {found[column].model for column in used.values()}
-        if idle := list(dict.fromkeys(e.model for e in found.values() if e.level and e.model not in voting)):
+        if idle := list(
+            dict.fromkeys(
+                e.model for e in found.values() if e.kind is Kind.QUANTILE and e.model not in voting
+            )
+        ):
             notes = [f"Left out {listing(idle)}, with quantiles but no point forecast or median."]
     return Forecasters(levels, outputs, by_level, _own_quantiles(columns, found, used, known), notes)
 

@@ -66,15 +66,16 @@ def _unnamed_time(part: Located, roles: Roles, options: Options) -> Key:
     spared = {*roles.taken, *ignored_columns(part.table.columns, options), *(options.forecasters or ())}
     free = [inert(column) for column in part.table if column.name not in spared]
     dated = [column for column in free if time_columns.holds_dates(column[:_HEAD], options.date_format)]
-    # A date such as a shop's opening is the same throughout a series. So is the one day of a table of many series.
-    labelled = not roles.series and any(
-        numbers.is_text(c) and c.n_unique() == len(c) for c in free if not dated or c is not dated[0]
-    )
+    dated = dated or [
+        column for column in free if len(column) > 2 and time_columns.counts_dates(column[:_HEAD])
+    ]
     series = [*parts(roles.series), *parts(roles.model), *parts(roles.quantile)]
-    count = _distinct(part, series) if dated and series else 1
-    if count < len(part.table) and not labelled:
-        dated = [c for c in dated if _distinct(part, [*series, name_of(c)]) > count] or dated * (
-            len(dated) == 1 and bool(roles.cutoff)
+    if dated and (count := _distinct(part, series) if series else 1) < len(part.table):
+        moving = [column for column in dated if _distinct(part, [*series, name_of(column)]) > count]
+        # A date that never moves, such as a shop's opening, is no time, unless the rows are one day of many series.
+        labels = (column for column in free if numbers.is_text(column) and column is not dated[0])
+        dated = moving or dated * bool(
+            roles.cutoff or any(column.n_unique() == len(column) for column in labels)
         )
     if roles.horizon:
         dated = [column for column in dated if not ORIGIN_NAME.search(fold(name_of(column)))]

@@ -21,9 +21,9 @@ def knowledge(options: Options) -> str:
     """The sentence for options that a table has settled."""
     lag, length = as_duration(options.lag or 0, "lag"), cutoff_length(options)
     if length == timedelta(days=1):
-        known = "from earlier days"
+        known = "of earlier days"
     elif length:
-        known = f"from earlier periods of {spell_duration(length)}"
+        known = f"of earlier periods of {spell_duration(length)}"
     elif options.cutoff:
         known = f"up to the cutoff that {options.cutoff!r} gives"
     elif options.horizon:

@@ -14,6 +14,7 @@ from bregman.forecasts.clock import DAY
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.bystanders import ORIGIN, STEP, WINDOW
 from bregman.forecasts.panel.cells import group_rows
+from bregman.forecasts.panel.keys import codes_of
 from bregman.forecasts.panel.roles import ORIGIN_NAME, USUAL_NAMES, WINDOW_NAME, parts
 from bregman.forecasts.panel.sampling import some_series
 from bregman.forecasts.panel.several import Keyed
@@ -43,7 +44,11 @@ def refuse_windows(wide: Keyed, spare: Sequence[str], kinds: Mapping[str, str]) 
             )
         labelled = name not in kinds and bool(WINDOW_NAME.fullmatch(fold(name)))
         if labelled and name not in indexed:
-            labelled = numbers.is_text(column) and column[:_MOST].cast(pl.String).str.contains(r"\d").all()
+            labelled = numbers.is_text(column) and (
+                "fold" in fold(name)
+                or "window" in fold(name)
+                or column[:_MOST].cast(pl.String).str.contains(r"\d").all()
+            )
         if kinds.get(name) == WINDOW or labelled:
             windows = column.to_frame("window").with_columns(series=series)[:_MOST].drop_nulls("window")
             if windows.n_unique() < len(windows):
@@ -220,6 +225,20 @@ def _refuse_simultaneous(wide: Keyed, name: str, spare: Sequence[str]) -> None:
                 "series (--series) or, if it names the model, with model_column and value_column (--model-column, "
                 "--value-column)."
             )
+
+
+def refuse_stacked_models(wide: Keyed, spare: Sequence[str], y: Array) -> None:
+    """Refuse a table without a time in which each value of a label has the same run of outcomes."""
+    for name in (name for name in spare if numbers.is_text(wide.part.table[name])):
+        groups = group_rows(codes_of(inert(wide.part.table[name]).cast(pl.String).fill_null("")))
+        if (count := len(groups.firsts)) > 1 and not np.ptp(np.bincount(groups.of_row)):
+            runs = np.nan_to_num(y[np.argsort(groups.of_row, kind="stable")]).reshape(count, -1)
+            if np.ptp(runs[0]) and (runs == runs[0]).all():
+                raise InputError(
+                    f"{wide.part.source} repeats its outcomes for each {name!r}, like a table with a row for each "
+                    "model. Name its columns with model_column, value_column and time (--model-column, "
+                    "--value-column, --time)."
+                )
 
 
 def refuse_lone_repeated_hour(wide: Keyed, options: Options) -> None:

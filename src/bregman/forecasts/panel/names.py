@@ -53,7 +53,7 @@ _MARKS = [
     for pattern, kind, sure in (
         (r"q0\.\d+_q0\.\d+", Kind.PARAMETER, True),
         (rf"(?P<share>0\.\d+)(?:__|, '){_SIDE}", Kind.UPPER, True),
-        (rf"(?:q|ql|p|quantile){_GAP}{_LEVEL}", Kind.QUANTILE, True),
+        (rf"(?:q|ql|p|quantile|tau){_GAP}{_LEVEL}", Kind.QUANTILE, True),
         (rf"(?<=', ){_LEVEL}|(?<=', ')(?P<quoted>0\.\d+)", Kind.QUANTILE, True),
         (rf"(?:(?<=-)q-|(?:quantile|percentile){_GAP}){_PERCENT}", Kind.QUANTILE, True),
         (rf"(?P<width>[5-9]\d)%?{_GAP}{_SIDE}", Kind.UPPER, False),
@@ -66,13 +66,11 @@ _MARKS = [
         (rf"(?:sample|draw|path|sim|boot|s){_GAP}\d+", Kind.SAMPLE, False),
         (r"(?<=-)(?:mu|std|lambda|weight|probs|total_count)-\d+$", Kind.PARAMETER, True),
         (r"(?<=-)median$", Kind.MEDIAN, True),
-        (
-            r"sd|std|stdev|sigma|se|scale|var|variance|df|logits|total_count|log_mu|alpha|beta|gamma|lambda|b",
-            Kind.PARAMETER,
-            False,
-        ),
+        (r"sd|std|stdev|sigma|se|scale|var|variance|df|logits|total_count|log_mu", Kind.PARAMETER, False),
         ("median", Kind.MEDIAN, False),
         ("|".join(MEANS), Kind.MEAN, False),
+        (r"(?<=.)(?:alpha|beta|gamma|lambda|b)$", Kind.PARAMETER, False),
+        (rf"{_PERCENT}$", Kind.QUANTILE, False),
     )
 ]
 

@@ -56,7 +56,8 @@ def checked(panel: Panel, options: Options, known: Known) -> Panel:
     series = np.zeros(len(rows), np.int64) if panel.series is None else panel.series[rows]
     least = np.array([10 if name in known.names else 3 for name in panel.names])
     far, alien = far_columns(X, y, series, least, 1 if central or not panel.by_level else 5)
-    if strangers := [k for k in np.flatnonzero(alien) if panel.names[k] not in vouched and not panel.long]:
+    vouched |= {name for name in panel.names if panel.long or "zero" in name.lower()}
+    if strangers := [k for k in np.flatnonzero(alien) if panel.names[k] not in vouched]:
         names, both = [panel.names[k] for k in strangers], ~np.isnan(X[:, strangers[0]] + y)
         flags = " ".join(f"--ignore {name if name.isidentifier() else repr(name)}" for name in names[:4])
         raise InputError(
@@ -112,7 +113,7 @@ def _refuse_codes(panel: Panel) -> None:
     columns: list[tuple[int, str | None, tuple[Any, Any]]] = [(0, None, _ends(panel.y))]
     for output, named in enumerate(panel.columns):
         columns += [(output, name, (column.min(), column.max())) for name, column in named.items()]
-    if panel.matrix is not None and _codes_among(_ends(panel.matrix)):
+    if panel.matrix is not None and _codes_among((np.fmin.reduce(panel.matrix, None), None)):
         columns += [(0, name, _ends(x)) for name, x in zip(panel.names, panel.matrix.T, strict=True)]
     for output, name, ends in columns:
         for code in _codes_among(ends):
