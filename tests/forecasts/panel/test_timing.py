@@ -40,6 +40,14 @@ def test_rows_within_a_day_learn_only_from_earlier_days(frequency, zone, panel):
     assert not np.allclose(before, after)
 
 
+def test_serial_dates_and_unix_times_have_days_too(panel):
+    hours = np.arange(72)
+    expected = bg.combine(timed(panel, pd.date_range("2025-01-01", periods=72, freq="h")))
+    for times in (45658 + hours / 24).round(4), 1_735_689_600 + 3600 * hours:
+        table = expected.table.drop(columns="combined").assign(time=times)
+        assert np.allclose(bg.combine(table).predictions, expected.predictions, rtol=1e-12)
+
+
 def test_days_of_text_with_offsets_are_the_local_ones(panel):
     for start in "2025-03-29", "2025-10-25":
         times = pd.date_range(start, periods=70, freq="h", tz="Europe/Rome")

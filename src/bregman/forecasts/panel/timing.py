@@ -17,6 +17,7 @@ from bregman.forecasts.panel.roles import parts
 from bregman.forecasts.panel.several import Keyed
 from bregman.tables import numbers
 from bregman.tables.columns import inert
+from bregman.tables.time_columns import SERIAL_DATES
 from bregman.tables.times import ends_periods
 from bregman.tables.wall_clock import Ticks, WallClock
 
@@ -39,15 +40,25 @@ def wall_clock(wide: Keyed, zone: str | None) -> WallClock:
     return WallClock.shown_by(column, time) if numbers.is_text(column) else WallClock()
 
 
+def _number_scale(keys: Keys) -> tuple[int, int] | None:
+    """For times that are a spreadsheet's serial dates or Unix times, the numbers in a day and the number of 1970."""
+    if keys.time is None or keys.clock != "numbers":
+        return None
+    if keys.time.dtype.kind == "f" and SERIAL_DATES[0] <= keys.time[0] <= SERIAL_DATES[1]:
+        return 1, 25_569
+    return next(((86_400 * unit, 0) for unit in (1, 1000) if 9e8 * unit <= keys.time[0] <= 4e9 * unit), None)
+
+
 def comes_in_days(keys: Keys) -> bool:
     """Whether a series' times are a quarter of an hour to half a day apart. Such rows are forecast a day at once."""
-    if keys.time is None or "dates" not in keys.clock:
+    day = scale[0] if (scale := _number_scale(keys)) else DAY
+    if keys.time is None or not (scale or "dates" in keys.clock):
         return False
     for label in [None] if keys.series is None else np.unique(keys.series[:: len(keys.series) // 20 + 1])[:5]:
         times = keys.time if label is None else keys.time[keys.series == label]
         if len(gaps := np.diff(np.unique(np.partition(times, 2000)[:2000] if len(times) > 2000 else times))):
             # Readings are often stamped a few seconds late.
-            return bool(0.95 * _QUARTER_HOUR <= np.quantile(gaps, 0.5, method="lower") <= 1.01 * DAY / 2)
+            return bool(0.95 / 96 <= np.quantile(gaps, 0.5, method="lower") / day <= 1.01 / 2)
     return False
 
 
@@ -56,19 +67,27 @@ def with_cutoffs(wide: Keyed, options: Options, clock: WallClock, *, resumed: bo
     keys, length = wide.keys, cutoff_length(options)
     if keys.cutoff is not None or length is None:
         return with_implied_cutoffs(keys, wide.roles.horizon, options, resumed=resumed)
-    if keys.time is None or keys.clock == "numbers":
+    scale = _number_scale(keys)
+    if keys.time is None or (keys.clock == "numbers" and not scale):
         raise InputError(
             f"cutoff is the length {options.cutoff!r}, which needs dates for times. Name them with time (--time), "
             "or name a column that numbers the windows with cutoff (--cutoff)."
         )
     span, local = length // _MICROSECOND, clock.local(keys.time)
+    if scale:
+        local = np.round((local - scale[1]) / scale[0] * 1440).astype(np.int64) * _MINUTE
     elapsed = (local - _MONDAY) % span
     if _ends_its_period(wide):
         elapsed[elapsed == 0] = span
     # A horizon is a time of day, so a day that comes in parts has the same ones. Uneven times share a few.
     grain = _QUARTER_HOUR if span >= DAY else _MINUTE
     horizon = elapsed - elapsed % grain if keys.horizon is None else keys.horizon
-    return replace(keys, cutoff=clock.instants(local - elapsed) - 1, horizon=horizon)
+    cutoff = clock.instants(local - elapsed) - 1
+    if scale:
+        cutoff = ((cutoff - _MINUTE // 2) / DAY * scale[0] + scale[1]).astype(keys.time.dtype)
+    return replace(
+        keys, cutoff=cutoff, horizon=horizon // _MINUTE if scale and keys.horizon is None else horizon
+    )
 
 
 def _ends_its_period(wide: Keyed) -> bool:
