@@ -70,7 +70,7 @@ def test_no_weight_depends_on_a_later_price(method, gappy):
 
 @pytest.mark.parametrize(("method", "cap"), [*((method, 1) for method in METHODS), ("ons", 0.52)])
 def test_listings_and_delistings(method, cap, gappy):
-    result = bg.portfolio(gappy, method=method, max_weight=cap)
+    result = bg.portfolio(gappy, method=method, max_weight=cap, hold_gaps=False)
     assert result.weights.sum(axis=1) == pytest.approx(1)
     assert result.weights.max() <= cap + 1e-12
     assert not result.weights[:10, 0].any()
@@ -83,7 +83,7 @@ def test_listings_and_delistings(method, cap, gappy):
 
 def test_limits_hold_and_the_bound_survives_them(gappy):
     learner = bg.OMD(bg.Simplex(4, upper=[0.6, 0.55, 0.5, 0.5]), rate=30.0)
-    result = bg.portfolio(gappy, method=learner)
+    result = bg.portfolio(gappy, method=learner, hold_gaps=False)
     assert (result.weights <= learner.domain.upper + 1e-12).all()
     assert result.weights.sum(axis=1) == pytest.approx(1)
     assert result.regret <= result.bound
@@ -113,8 +113,10 @@ def test_a_holiday_changes_nothing(gappy):
 
 def test_relatives_equal_prices(gappy):
     gappy[30] = gappy[29]
-    from_relatives = bg.portfolio(gappy[1:] / gappy[:-1], relatives=True, fee=0.01)
-    assert from_relatives.wealth == pytest.approx(bg.portfolio(gappy, fee=0.01).wealth, rel=1e-12)
+    from_relatives = bg.portfolio(gappy[1:] / gappy[:-1], relatives=True, fee=0.01, hold_gaps=False)
+    assert from_relatives.wealth == pytest.approx(
+        bg.portfolio(gappy, fee=0.01, hold_gaps=False).wealth, rel=1e-12
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -72,21 +72,36 @@ def test_day_by_day_equals_the_backtest(method, relatives, run):
         assert last[key] == whole[key]
     for key in "bound", "mean_turnover":
         assert last[key] == pytest.approx(whole[key])
-    assert last["baselines"] == pytest.approx(whole["baselines"] | {"best_mix": None})
-    assert last["linearized"]
-    assert whole["regret"] <= last["regret"] <= (last["bound"] or np.inf)
+    assert last["baselines"] == pytest.approx(whole["baselines"])
+    assert last["regret"] == pytest.approx(whole["regret"])
 
 
 def test_sending_days_again_is_harmless(run):
-    run(market()[:9], "--state", "s")
+    run(market()[:9], "--state", "s", "--output", "first.csv")
     saved = Path("s").read_bytes()
     for old in market()[:9], market()[2:5], market()[8]:
         again = run(old, "--state", "s", "--json", "--output", "out.csv")
         assert (again["new_days"], again["skipped"], Path("s").read_bytes()) == (0, len(old), saved)
-        assert not run.notes
-        assert pl.read_csv("out.csv")["wealth"].null_count() == len(old)
+        assert "changed" not in run.notes
+        assert set(Path("out.csv").read_text().splitlines()) <= set(
+            Path("first.csv").read_text().splitlines()
+        )
     whole = run(market(), "--state", "s", "--json")
     assert (whole["new_days"], whole["skipped"], whole["wealth"]) == (5, 9, bg.portfolio(market()).wealth[-1])
+
+
+@pytest.mark.parametrize("rows", [slice(0, 90), slice(90, 91)], ids=["history", "day"])
+def test_a_rerun_writes_the_same_output(rows, run, rng):
+    table = pl.DataFrame({"day": range(91), "A": rng.uniform(9, 11, 91), "B": rng.uniform(19, 21, 91)})
+    run(table[: max(rows.start, 1)], "--state", "s", "--band", "0.01")
+    outputs = []
+    for _ in range(2):
+        figures = run(table[rows], "--state", "s", "--output", "out.csv", "--json")
+        outputs.append(
+            [figures | {"new_days": 0, "skipped": 0}, Path("out.csv").read_text(), Path("s").read_bytes()]
+        )
+    assert outputs[0] == outputs[1]
+    assert pl.read_csv("out.csv").equals(bg.portfolio(table, band=0.01).table[rows])
 
 
 def test_a_day_sent_empty_can_be_filled_in_later(run):
@@ -107,6 +122,9 @@ def test_a_history_rescaled_for_a_split_shows_no_false_move(run):
         (market(), ["--method", "ons"], "--method ons contradicts"),
         (market(), ["--fee", "0.1"], "--fee 0.1 contradicts"),
         (market(), ["--relatives"], "--relatives contradicts"),
+        (market(), ["--sell-gaps"], "--sell-gaps contradicts"),
+        (market(), ["--band", "0.1"], "--band 0.1 contradicts"),
+        (market()[5].with_columns(pl.col("date").dt.offset_by("1y")), [], "--accept-jump"),
         (market().drop("date"), [], "needs a time column"),
         (market().with_columns(date=pl.int_range(14)), [], "times are dates"),
         (market().with_columns(E=1.5), [], "no asset 'E'"),
@@ -138,7 +156,7 @@ def test_each_key_has_one_scope(run, capsys):
         (3, 2, 2),
     ]
     assert second["mean_turnover"] == pytest.approx((0 + 1 / 3 + 1 / 2) / 3)
-    assert second["baselines"] == {"buy_and_hold": 1.25, "best_asset": 1.5, "best_mix": None}
+    assert second["baselines"] == {"buy_and_hold": 1.25, "best_asset": 1.5, "best_mix": pytest.approx(1.5625)}
     assert main(["inspect", "s", "--json"]) == 0
     held = json.loads(capsys.readouterr().out)
     assert [key for key in second if held.get(key, second[key]) != second[key]] == []
@@ -203,7 +221,7 @@ def test_a_state_from_the_first_format_goes_on(run, capsys):
     """The fixture is the first nine days, under --method ons --fee 0.01 --max-weight 0.6."""
     shutil.copy(FIXTURE, "s")
     figures = run(market(), "--state", "s", "--json")
-    expected = bg.portfolio(market(), method="ons", fee=0.01, max_weight=0.6)
+    expected = bg.portfolio(market(), method="ons", fee=0.01, max_weight=0.6, hold_gaps=False)
     assert (figures["skipped"], figures["wealth"]) == (9, pytest.approx(expected.wealth[-1], rel=1e-12))
     assert main(["inspect", "s", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["next_weights"] == figures["next_weights"]
@@ -272,6 +290,6 @@ def test_an_assumed_decimal_mark_books_no_thousandfold_move(send):
 
 def test_a_price_that_was_assumed_is_corrected_before_it_moves_a_thousandfold(send):
     send("2024-01-03;1,000;22")
-    assert "Send 2024-01-03 again" in send("2024-01-04;1,030.0;22", status=2)
+    assert "Send the last day again" in send("2024-01-04;1,030.0;22", status=2)
     send("2024-01-03;1,000;22", "--decimal", ".")
     assert send("2024-01-04;1,030.0;22") == pytest.approx(1.015)

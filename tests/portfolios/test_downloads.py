@@ -1,7 +1,6 @@
 """Which columns are traded: those of a price download, or those that the user names."""
 
 import json
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -65,6 +64,7 @@ def test_a_download_is_traded_at_its_closes(shape, command):
         (ONE.rename(columns={"Close": "Price"}).assign(**{"Change %": "1.5%"}), "Price"),
         (ONE.rename(columns={"Close": "Close/Last"}), "Close/Last"),
         (ONE.rename(columns=str.upper), "CLOSE"),
+        (ONE.set_axis(["Otwarcie", "Najwyzszy", "Najnizszy", "Zamkniecie", "Wolumen"], axis=1), "Zamkniecie"),
         (BY_FIELD.xs("XYZ", axis=1, level="Ticker", drop_level=False), "XYZ"),
     ],
 )
@@ -95,20 +95,44 @@ def test_numbered_fields_are_no_tickers_and_the_note_names_what_is_left_out():
 def test_fields_under_unknown_names_are_told_by_their_moves(rng):
     ticks = 50 * rng.lognormal(0, 0.004, 40 * 25).cumprod().reshape(40, 25)
     bars = {"o": ticks[:, 0], "h": ticks.max(axis=1), "l": ticks.min(axis=1), "c": ticks[:, -1]}
-    with pytest.warns(bg.DataWarning, match="'o', 'h', 'l', 'c' move like one asset's"):
-        bg.portfolio(bars | {"v": rng.uniform(1e5, 1e6, 40)}, method="uniform")
-    with pytest.warns(bg.DataWarning, match="volume is no price.*'total_volume'"):
-        bg.portfolio({"price": [1, 2], "total_volume": [900, 700]}, method="uniform")
-    with warnings.catch_warnings(action="error"):
-        twins = {"a": bars["o"], "b": bars["c"], "dear": 3 * bars["c"], "unlisted": np.full(40, np.nan)}
-        bg.portfolio(twins, method="uniform")
-        bg.portfolio(bars, assets=list(bars), method="uniform")
-        bg.portfolio(100 * rng.lognormal(0, 0.02, (40, 200)).cumprod(axis=0), method="uniform")
+    with pytest.raises(InputError, match=r"'o', 'h', 'l', 'c' move like one asset's.*--asset"):
+        bg.portfolio(bars | {"v": rng.uniform(1e5, 1e6, 40)})
+    assert bg.portfolio(bars, assets=list(bars)).assets == list(bars)
+    twins = {"a": bars["o"], "b": bars["c"], "dear": 3 * bars["c"], "unlisted": np.full(40, np.nan)}
+    assert bg.portfolio(twins).assets == list(twins)
+    assert (
+        len(bg.portfolio(pd.DataFrame(rng.lognormal(0, 0.02, (40, 200)).cumprod(axis=0) * 100)).assets) == 200
+    )
 
 
-def test_an_adjusted_close_that_stops_before_the_close_warns():
-    with pytest.warns(bg.DataWarning, match="'Adj Close' is empty in 1 of the rows.*row 2"):
-        bg.portfolio(ONE.assign(**{"Adj Close": [9, 9, np.nan]}))
+def test_an_adjusted_close_that_stops_before_the_close_is_refused():
+    table = ONE.assign(**{"Adj Close": [9, 9, np.nan]})
+    with pytest.raises(InputError, match=r"row 2: 'Adj Close' is empty.*--asset"):
+        bg.portfolio(table)
+    assert bg.portfolio(table, assets=["Close"]).wealth[-1] == 3
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "words"),
+    [
+        ("<TICKER>,<PER>,<DATE>,<TIME>", "{ticker},D,2031010{k},000000", []),
+        ("<TICKER>,<PER>,<DATE>,<TIME>", "{ticker},D,2031010{k},000000", ["--time", "<DATE>"]),
+        ("<TICKER>,<PER>,<DATE>,<TIME>", "{ticker},60,20310106,0{k}3000", []),
+        ("<ticker>,<DTYYYYMMDD>", "{ticker},2031010{k}", []),
+    ],
+)
+def test_metastock_headers(header, rows, words, tmp_path, capsys):
+    lines = [
+        rows.format(ticker=ticker, k=k) + f",9,99,1,{close},{1000 + k},0"
+        for ticker in CLOSES
+        for k, close in enumerate(CLOSES[ticker], 7)
+    ]
+    (tmp_path / "p.txt").write_text(
+        "\n".join([header + ",<OPEN>,<HIGH>,<LOW>,<CLOSE>,<VOL>,<OPENINT>", *lines[::-1]])
+    )
+    assert main(["portfolio", str(tmp_path / "p.txt"), "--method", "uniform", "--json", *words]) == 0
+    figures = json.loads(capsys.readouterr().out)
+    assert (list(figures["next_weights"]), figures["wealth"]) == (["LOW", "XYZ"], 3)
 
 
 def test_a_download_goes_on_day_by_day():

@@ -40,12 +40,10 @@ def test_row_numbers_and_dates_are_not_bought(table, name):
 
 
 @pytest.mark.parametrize("dtype", [int, float, str])
-def test_dates_as_numbers_need_naming(dtype):
+def test_dates_as_numbers_are_the_time(dtype):
     table = PLAIN.assign(trade_dt=NUMBERED).astype({"trade_dt": dtype})[::-1]
     for each in table, table.rename(columns={"A": "DS"}):
-        with pytest.raises(InputError, match=r"'trade_dt'.* looks like a date.* time="):
-            bg.portfolio(each)
-        backtest(each, time="trade_dt")
+        backtest(each)
 
 
 def test_a_known_asset_is_not_taken_for_something_else():
@@ -72,15 +70,43 @@ def test_dates_win_over_a_ticker(ticker):
         bg.portfolio(plain)
 
 
-def test_a_counter_beside_the_dates_is_noted():
-    assert "'time' is traded" in bg.portfolio(DATED.assign(time=[1, 2, 3])).notes[0]
-
-
 @pytest.mark.parametrize("dtype", [int, float, str])
-@pytest.mark.parametrize("years", [[2024, 2024, 2024], [2023, 2024, 2024], [2024, 2023, 2022]])
-def test_years_among_the_assets_are_noted(years, dtype):
-    assert "'Jahr' is traded" in bg.portfolio(DATED.assign(Jahr=years).astype({"Jahr": dtype})).notes[0]
-    assert bg.portfolio(DATED.assign(gold=[2023.0, 2024, 2023])).notes == []
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("time", [1, 2, 3]),
+        ("Jahr", [2024] * 3),
+        ("fiscal_year", [2025] * 3),
+        ("weekday", [0, 1, 2]),
+        ("Month", [1] * 3),
+        ("total_volume", [900, 700, 800]),
+        ("Vol", [900, 700, 800]),
+    ],
+)
+def test_parts_of_the_date_and_volumes_are_no_assets(name, values, dtype):
+    table = DATED.assign(**{name: values}).astype({name: dtype})
+    assert f"Left out '{name}'" in backtest(table).notes[0]
+    assert bg.portfolio(table, assets=["A", name]).assets == ["A", name]
+
+
+def test_a_part_of_the_date_is_told_under_any_name_and_stays_out_on_later_days():
+    dates = pd.bdate_range("2024-01-01", periods=9)
+    table = pd.DataFrame({"A": range(1, 10), "Wochentag": dates.dayofweek + 1}, dates).astype(float)
+    fund = bg.Portfolio()
+    assert fund.run(table[:8]).assets == ["A"]
+    assert fund.run(table[8:]).wealth[-1] == pytest.approx(9)
+
+
+def test_whole_numbers_that_may_be_no_prices_are_refused(rng):
+    with pytest.raises(InputError, match=r"'Jahr' could hold years or prices.*--asset"):
+        bg.portfolio(DATED.assign(Jahr=[2019, 2020, 2020]))
+    with pytest.raises(InputError, match=r"'Umsatz' jumps about like a volume.*--asset"):
+        bg.portfolio({"A": [2.5] * 20, "Umsatz": rng.integers(10**5, 10**6, 20)})
+    yen = (30_000 * rng.lognormal(0, 0.05, 3).cumprod()).round()
+    assert (
+        bg.portfolio(DATED.assign(gold=[2023.0, 2024, 2023], DAY=[61, 63, 60], yen=yen, cash=2000)).notes
+        == []
+    )
 
 
 @pytest.mark.parametrize(
@@ -171,10 +197,11 @@ def test_whole_prices_are_bought(prices):
     assert (result.wealth[-1], result.notes) == (pytest.approx(prices[-1] / prices[0]), [])
 
 
-@pytest.mark.parametrize("year", ["year", "Jahr"])
-def test_a_time_in_parts_is_refused(year):
-    with pytest.raises(InputError, match=f"'{year}', 'month' each look like a part of the time"):
-        bg.portfolio(pd.DataFrame({year: [2023, 2023, 2024], "month": [11, 12, 1]}).join(PLAIN))
+def test_a_time_in_parts_is_joined_if_their_names_say_which_they_are():
+    table = pd.DataFrame({"month": [11, 12, 1], "year": [2023, 2023, 2024]}).join(PLAIN)
+    backtest(table[::-1])
+    with pytest.raises(InputError, match="'Jahr', 'month' each look like a part of the time"):
+        bg.portfolio(table.rename(columns={"year": "Jahr"})[["Jahr", "month", "A", "B"]])
 
 
 def test_a_date_format_is_not_passed_over():

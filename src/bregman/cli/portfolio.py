@@ -11,12 +11,12 @@ from bregman.errors import InputError
 from bregman.tables.columns import listing
 
 if TYPE_CHECKING:
-    from bregman.portfolios.summary import PortfolioSummary
+    from bregman.portfolios import PortfolioResult
 
 _SHOWN = 10
 
 
-def _option(flag: str, metavar: str, help: str) -> Any:
+def _option(flag: str, metavar: str | None, help: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=help, show_default=False)
 
 
@@ -40,7 +40,16 @@ def command(
         list[str] | None, _option("--asset", "COLUMN", "Repeat for each. Default: all number columns.")
     ] = None,
     hold_gaps: Annotated[
-        bool, typer.Option("--hold-gaps", help="Hold an asset through days without a price; else it is sold.")
+        bool | None,
+        _option(
+            "--hold-gaps/--sell-gaps", None, "Trade or sell an asset at its last price when it has none."
+        ),
+    ] = None,
+    band: Annotated[
+        float | None, _option("--band", "SHARE", "Trade only once a weight has drifted this far.")
+    ] = None,
+    accept_jump: Annotated[
+        bool, _option("--accept-jump", None, "Take a time that lies far from the others.")
     ] = False,
     output: Annotated[Path | None, _option("--output", "OUT", "Write each day's wealth and weights.")] = None,
     state: Annotated[Path | None, _option("--state", "FILE", "Go on from this file, and save to it.")] = None,
@@ -52,24 +61,22 @@ def command(
     """Rebalance a portfolio each day, and compare it with hindsight."""
     check_outputs([file], {"--output": output, "--report": report, "--state": state})
     from bregman.io.write import check_table_name, write_table
-    from bregman.portfolios import STATE_KIND
+    from bregman.portfolios import STATE_KIND, summary
     from bregman.portfolios.files import read_prices
-    from bregman.portfolios.result import summarize
     from bregman.state.opening import open_state
 
     if output:
         check_table_name(output)
     given: dict[str, Any] = {"method": method, "rate": rate, "fee": fee, "relatives": relatives or None}
     given |= {"min_weight": min_weight, "max_weight": max_weight}
-    given |= {"assets": assets or None, "hold_gaps": hold_gaps or None}
+    given |= {"assets": assets or None, "hold_gaps": hold_gaps, "band": band}
 
     with open_state(state, STATE_KIND, given) as account:
         table = read_prices(file, account, time, date_format, **reading)
         for note in table.notes:
             terminal.note(note)
-        result = account.run(table, time=time, date_format=date_format)
-        summary = summarize(result)
-        if state and not summary.has_time:
+        result = account.run(table, time=time, date_format=date_format, accept_jump=accept_jump)
+        if state and not summary.time_span(result):
             raise InputError(
                 f"--state needs a time column to tell new days from old, and {table.source} has none. "
                 "Add a column called date, or name one with --time."
@@ -82,28 +89,31 @@ def command(
             result.report(report)
         with terminal.dispensable(bool(output and state)):
             if json:
-                terminal.print_json(summary.figures())
+                terminal.print_json(summary.figures(result))
             else:
-                _show(summary, result.assets, table.source)
+                _show(result, table.source)
 
 
-def _show(summary: "PortfolioSummary", assets: list[str], source: str) -> None:
-    facts = {"assets": f"{len(assets):,}: {listing(assets)}", "time": summary.time_span()}
-    wealth = [(label, float(curve[-1])) for label, curve in summary.curves().items()]
-    ranked = sorted(zip(assets, summary.next_weights, strict=True), key=lambda pair: -pair[1])
+def _show(result: "PortfolioResult[Any]", source: str) -> None:
+    from bregman.portfolios import summary
+
+    assets, time = result.assets, summary.time_span(result) or "the order of the rows"
+    facts = {"assets": f"{len(assets):,}: {listing(assets)}", "time": time}
+    wealth = [(label, float(curve[-1])) for label, curve in summary.curves(result).items()]
+    ranked = sorted(zip(assets, result.next_weights, strict=True), key=lambda pair: -pair[1])
     held = [pair for pair in ranked if pair[1]]
     weights = [(name, f"{weight:.2%}") for name, weight in held[:_SHOWN]]
     if rest := held[_SHOWN:]:
         weights.append((f"{len(rest):,} more", f"{sum(weight for _, weight in rest):.2%}"))
-    bound = "" if summary.bound is None else f", proven at most {terminal.number(summary.bound)}"
+    bound = "" if result.bound is None else f", proven at most {terminal.number(result.bound)}"
     terminal.show(
         terminal.text(source, "bold"),
-        terminal.table((facts | summary.facts()).items()),
+        terminal.table((facts | summary.facts(result)).items()),
         "",
         terminal.table(wealth, ["Wealth, from 1", ""], right=[1]),
         "",
         terminal.table(weights, ["Weights for the next day", ""], right=[1]),
         "",
-        f"Regret {terminal.number(summary.regret)}{bound}",
-        terminal.text(summary.remark(), "dim"),
+        f"Regret {terminal.number(result.regret)}{bound}",
+        terminal.text(summary.remark(result), "dim"),
     )

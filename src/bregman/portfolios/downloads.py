@@ -4,8 +4,10 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+import polars as pl
 
 from bregman.checks import Array
+from bregman.tables.time_columns import counts_dates, whole_numbers
 
 # The fields that can serve as the price, the best first, in lower case and without spaces or punctuation.
 _CLOSES = (
@@ -26,7 +28,15 @@ _FIELD = r"(?i:adj(?:usted)?[ ._]*close|adjusted|close|open|high|low|volume)"
 _LEVELS = re.compile(r"""\(['"]?(.*?)['"]?, ['"]?(.*?)['"]?\)""")
 _JOINT = re.compile("[ ._:/-]+")
 _JOINED = [re.compile(rf"(.+?){_JOINT.pattern}({_FIELD})"), re.compile(rf"({_FIELD}){_JOINT.pattern}(.+)")]
-_HINT = re.compile("(?i)close|adjusted|high")
+_HINT = re.compile("(?i)close|adjusted|high|zamkniecie")
+# The headers of stooq's Polish site.
+_POLISH = {
+    "otwarcie": "open",
+    "najwyzszy": "high",
+    "najnizszy": "low",
+    "zamkniecie": "close",
+    "wolumen": "volume",
+}
 # The fewest and the most rows from which to tell a day's range.
 _FEWEST, _MOST = 20, 60
 
@@ -36,6 +46,23 @@ TICKER_NAMES = ("ticker", "symbol", "name", "code")
 def may_be_download(names: Sequence[str]) -> bool:
     """A quick test that rules out most tables."""
     return bool(_HINT.search("\n".join(names)))
+
+
+def bare(name: str) -> str:
+    """A name without the angle brackets of MetaStock's text format, which stooq writes."""
+    return name[1:-1].replace("DTYYYYMMDD", "DATE") if name.startswith("<") and name.endswith(">") else name
+
+
+def from_metastock(columns: list[pl.Series]) -> list[pl.Series]:
+    """The columns under `bare` names if all have brackets. Bars within a day get their time of day in their date."""
+    if any(bare(column.name) == column.name for column in columns):
+        return columns
+    named = {bare(column.name).upper(): column.alias(bare(column.name)) for column in columns}
+    dated = "DATE" in named and counts_dates(named["DATE"])
+    if dated and "TIME" in named and (clock := whole_numbers(named.pop("TIME"))) is not None and clock.any():
+        digits = named["DATE"].cast(pl.Int64) * 10**6 + pl.Series(clock, nan_to_null=True).cast(pl.Int64)
+        named["DATE"] = digits.cast(pl.String).str.to_datetime("%Y%m%d%H%M%S", strict=False)
+    return list(named.values())
 
 
 def closes(
@@ -90,7 +117,8 @@ def _ends(name: str, pair: tuple[str, ...] | None) -> Sequence[str]:
 
 def _plain(field: str) -> str:
     """Some vendors number their fields, as in "4. close". Any other digits may be a ticker."""
-    return re.sub(r"^\d\. |[\W_]", "", field.lower())
+    plain = re.sub(r"^\d\. |[\W_]", "", field.lower())
+    return _POLISH.get(plain, plain)
 
 
 def _parts(name: str, pair: tuple[str, ...] | None) -> tuple[str, str]:

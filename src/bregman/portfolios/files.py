@@ -5,7 +5,7 @@ from typing import Any
 from bregman.io.atomic import PathLike
 from bregman.io.read import read_table
 from bregman.portfolios.account import Portfolio
-from bregman.portfolios.roles import TIME_NAMES
+from bregman.tables.columns import TIME_NAMES
 from bregman.tables.table import Table
 
 

@@ -1,6 +1,7 @@
 """Tables with a column for each asset, and perhaps one for the time."""
 
-from collections.abc import Collection, Sequence
+import sys
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,14 +10,15 @@ import numpy as np
 import polars as pl
 
 from bregman.errors import InputError
-from bregman.portfolios import diagnostics, downloads, roles
-from bregman.portfolios.counters import counts_time, may_be_years
-from bregman.portfolios.labels import warn_of_order, warn_of_series
+from bregman.portfolios import downloads, roles
 from bregman.portfolios.market import Quotes
 from bregman.tables import numbers
+from bregman.tables.alignment import aligned_mapping, index_of
 from bregman.tables.columns import Place, find_column, inert, is_index, listing, name_of, require_column
 from bregman.tables.frames import Frame
 from bregman.tables.table import Table
+from bregman.tables.time_columns import fits_calendar, holds_dates
+from bregman.tables.time_parts import join_times
 from bregman.tables.times import as_times, evident_format, no_time
 
 _OFFSET = r"([+-])([0-9]{2}):?([0-9]{2})?\s*$"
@@ -26,32 +28,54 @@ _OFFSET = r"([+-])([0-9]{2}):?([0-9]{2})?\s*$"
 class PriceColumns:
     """What is known of a table's columns before it is seen.
 
-    ``time``, ``date_format`` and ``assets`` are the user's. ``known`` are the assets of earlier runs, and
-    ``usual_format`` is the one that their dates showed.
+    The first four are the user's options. ``known`` are the assets of earlier runs and ``left_out`` their other
+    numbers, ``usual_format`` is the one that their dates showed, and ``timed`` says that they had times.
     """
 
     time: str | None
     date_format: str | None
     assets: Sequence[str] | None
-    known: Collection[str]
-    usual_format: str | None
+    relatives: bool
+    known: Collection[str] = ()
+    left_out: Collection[str] = ()
+    usual_format: str | None = None
+    timed: bool = False
 
 
 def to_quotes(prices: Any, given: PriceColumns) -> Quotes:
     """Read a file's table, a mapping of columns, or a frame of any library."""
-    columns = []
-    if given.time or given.date_format or given.assets or not (quotes := _from_plain_pandas(prices)):
-        frame = Frame(prices, whole_index=True)
+    if (
+        isinstance(prices, Mapping)
+        and prices
+        and all(_is_dated(index_of(column)) for column in prices.values())
+    ):
+        return replace(to_quotes(sys.modules["pandas"].DataFrame(dict(prices)), given), convert=None)
+    if given.time or given.date_format or given.assets or not (quotes := _from_plain_pandas(prices, given)):
+        frame = Frame(aligned_mapping(prices) if isinstance(prices, Mapping) else prices, whole_index=True)
         columns = sorted(map(inert, frame.polars), key=lambda c: name_of(c) not in frame.index_names)
-        file = prices if isinstance(prices, Table) else None
-        quotes = _in_kind(_from_columns(columns, frame, given, file), frame)
-    warn_of_series(prices, quotes.times is not None)
-    if quotes.times is None:
-        warn_of_order(prices, columns)
+        if not frame.index_names and _is_dated(index := index_of(prices)) and index.dtype.kind in "iuf":
+            columns.append(pl.Series("__index_level_0__", index.to_numpy()))
+        quotes = _in_kind(
+            _from_columns(columns, frame, given, prices if isinstance(prices, Table) else None), frame
+        )
+    if not (given.known or given.assets or given.relatives) and (bar := downloads.day_range(quotes.values)):
+        names = listing([(quotes.names or [])[i] for i in bar])
+        raise InputError(f"{names} move like one asset's open, high, low and close. {roles.NAME_THEM}")
     return quotes
 
 
-def _from_plain_pandas(prices: Any) -> Quotes | None:
+def _is_dated(index: Any) -> bool:
+    """Whether this is an index of pandas with dates, or with numbers of their size, and none twice."""
+    if index is None or not len(index) or not index.is_unique:
+        return False
+    return (
+        fits_calendar(index.to_numpy())
+        if index.dtype.kind in "iuf"
+        else holds_dates(pl.Series([str(index[0])]))
+    )
+
+
+def _from_plain_pandas(prices: Any, given: PriceColumns) -> Quotes | None:
     """The usual frame needs no look at single columns, which would take as long as the backtest."""
     if (
         not hasattr(prices, "iloc")
@@ -60,22 +84,22 @@ def _from_plain_pandas(prices: Any) -> Quotes | None:
     ):
         return None
     names, values = list(map(str, prices.columns)), np.ascontiguousarray(prices.to_numpy())
-    if not prices.columns.is_unique or downloads.may_be_download(names):
+    if not prices.columns.is_unique or downloads.may_be_download(names) or given.left_out:
         return None
-    if any(roles.may_be_time(name) or is_index(name) for name in names):
+    if any(roles.may_be_time(name) or roles.is_volume(name) or is_index(name) for name in names):
+        return None
+    # Whatever else is no price holds whole numbers.
+    unsure = values[:, ~(values[[0, -1]] % 1 > 0).any(axis=0)]
+    if not (unsure % 1 > 0).any(axis=0).all():
         return None
     frame = Frame(prices.iloc[:, :0], whole_index=True)
-    dated = frame.polars.width <= 1 and all(dtype.is_temporal() for dtype in frame.polars.dtypes)
-    if not dated or ((values[0] >= roles.EARLIEST) & (values[0] <= roles.LATEST)).any():
+    if frame.polars.width > 1 or not all(dtype.is_temporal() for dtype in frame.polars.dtypes):
         return None
-    if may_be_years(values[[0, -1]]).all(axis=0).any():
-        return None
-    if not frame.index_names and (counts_time(first := pl.Series(values[:, 0])) or roles.spells_dates(first)):
-        return None
-    quotes = Quotes(values, names)
-    return _in_kind(
-        _in_order(quotes, inert(frame.polars.to_series()), None) if frame.index_names else quotes, frame
-    )
+    if not frame.index_names:
+        doubtful = _is_dated(prices.index) or roles.spells_dates(pl.Series(values[:, 0]))
+        return None if doubtful else _in_kind(Quotes(values, names), frame)
+    time = inert(frame.polars.to_series())
+    return _in_kind(_in_order(Quotes(values, names), time, as_times(time)), frame)
 
 
 def _in_kind(quotes: Quotes, frame: Frame) -> Quotes:
@@ -106,6 +130,12 @@ def _to_native(backend: Any, times: Any, frame: pl.DataFrame) -> Any:
 def _from_columns(columns: list[pl.Series], frame: Frame, given: PriceColumns, file: Table | None) -> Quotes:
     """Find the time and the assets among inert ``columns``."""
     place, option = frame.place, "--time" if file else "time="
+    if (bare := downloads.from_metastock(columns)) is not columns:
+        time_name, assets_named = given.time and downloads.bare(given.time), given.assets
+        columns, given = (
+            bare,
+            replace(given, time=time_name, assets=assets_named and [*map(downloads.bare, assets_named)]),
+        )
     by_name = {name_of(column): column for column in columns}
     levels = file.levels if file else {}
     closes, others = downloads.closes(list(by_name), levels, given.known)
@@ -118,37 +148,48 @@ def _from_columns(columns: list[pl.Series], frame: Frame, given: PriceColumns, f
         free = [column for name, column in by_name.items() if name not in taken]
         # A volume can look like a date or a counter.
         free = [column for column in free if column is columns[0] or not _is_field(column, fields)]
-        found = roles.time_column(free, place, given.date_format, option)
-        time = next((column for column in columns if column.name == found), None)
+        parts = roles.time_of(free, place, given.date_format, option) or roles.calendar_index(
+            free, given.timed
+        )
     else:
-        time = by_name[require_column(by_name, given.time, option, frame.source)]
+        parts = [by_name[require_column(by_name, given.time, option, frame.source)]]
+    time = join_times(parts, place) if len(parts) > 1 else next(iter(parts), None)
+    by_name = {name: c for name, c in by_name.items() if not any(c is part for part in parts)}
 
-    left_out = [
-        name for name, c in by_name.items() if name in fields and c is not time and c.dtype.is_numeric()
-    ]
-    notes = [_download_note(closes, left_out)] if closes else []
-    for ticker, name in downloads.plain_closes(left_out, levels).items():
-        if ticker in closes:
-            diagnostics.warn_of_unadjusted(by_name[closes[ticker]], by_name[name], place)
+    others = [name for name, column in by_name.items() if name in fields and column.dtype.is_numeric()]
+    notes = [_download_note(closes, others)] if closes else []
+    for ticker, name in downloads.plain_closes(others, levels).items():
+        if ticker in closes and (not ticker or find_column(given.assets or [ticker], ticker)):
+            _refuse_unadjusted(by_name[closes[ticker]], by_name[name], place)
     renamed = {name: ticker or name for ticker, name in closes.items()}
-    spare = {*fields, *frame.index_names}
-    offered = [
-        inert(c.alias(renamed.get(name, name)))
-        for name, c in by_name.items()
-        if c is not time and name not in spare
-    ]
+    spare = {*fields, *frame.index_names, *given.left_out}
+    offered = [inert(c.alias(renamed.get(name, name))) for name, c in by_name.items() if name not in spare]
+    known, left_out = [*given.known, *renamed.values()], dict[str, str]()
     if time is not None and "" in closes and (tickers := find_column(by_name, *downloads.TICKER_NAMES)):
         time, offered, place = _by_ticker(time, by_name[tickers], by_name[closes[""]], place)
+        known += map(name_of, offered)
+    times = None
+    if time is not None:
+        times = as_times(time, place, date_format=given.date_format, usual_format=given.usual_format)
     if given.assets:
         assets = _named(offered, given, place, frame.source)
     else:
-        known = [*given.known, *renamed.values()]
-        assets, texts = roles.assets(offered, place, known, notes, columns[0].name if columns else "")
+        assets, texts, left_out = roles.assets(
+            offered, times, place, known, columns[0].name if columns else ""
+        )
         if texts and time is None:
             # It may be the time, or the ticker of a table with a row for each asset and day.
             raise InputError(
                 f"{numbers.cell_at(texts[0], numbers.first(texts[0].is_not_null()) or 0, place)} is not a price. "
                 f"Name the time with {option}, or the assets with assets (--asset). Each needs its own column."
+            )
+        notes += [
+            f"Left out {name!r}, which holds {content}. To trade it, name the assets with --asset."
+            for name, content in left_out.items()
+        ]
+        if texts:
+            notes.append(
+                f"Left out, since they hold no numbers: {listing([name_of(text) for text in texts])}."
             )
     if not assets:
         raise InputError(f"{frame.source} has no column of prices. Give each asset a column of its own.")
@@ -157,8 +198,18 @@ def _from_columns(columns: list[pl.Series], frame: Frame, given: PriceColumns, f
         raise InputError(f"{frame.source} has two columns of prices for one of {listing(names)}. Keep one.")
     values = np.ascontiguousarray(pl.DataFrame(assets).to_numpy())
     assumed = [renamed.get(name, name) for name in file.assumed] if file else []
-    quotes = Quotes(values, names, place=place, notes=notes, assumed=assumed)
-    return quotes if time is None else _in_order(quotes, time, given.date_format, given.usual_format)
+    quotes = Quotes(values, names, place=place, notes=notes, assumed=assumed, left_out=list(left_out))
+    return quotes if time is None or times is None else _in_order(quotes, time, times)
+
+
+def _refuse_unadjusted(adjusted: pl.Series, close: pl.Series, place: Place) -> None:
+    """Rows may have a close but no adjusted one, as when downloads of two kinds were stacked."""
+    empty = adjusted.fill_nan(None).is_null() if adjusted.dtype.is_float() else adjusted.is_null()
+    if (row := numbers.first(empty & pl.Series(close.to_numpy() > 0))) is not None:
+        raise InputError(
+            f"{place(row)}: {name_of(adjusted)!r} is empty, but {name_of(close)!r} is not. Fill it in, or trade at the "
+            "close by naming that column with assets (--asset)."
+        )
 
 
 def _is_field(column: pl.Series, fields: Collection[str]) -> bool:
@@ -208,10 +259,10 @@ def _by_ticker(
     return time.gather(firsts), columns, partial(_through, place, firsts.to_numpy())
 
 
-def _in_order(quotes: Quotes, column: pl.Series, date_format: str | None, usual: str | None = None) -> Quotes:
-    """``quotes`` with the times in ``column``, and sorted by them."""
+def _in_order(quotes: Quotes, column: pl.Series, times: pl.Series) -> Quotes:
+    """``quotes`` with the ``times`` that were read from ``column``, and sorted by them."""
     values, place, name = quotes.values, quotes.place, "time" if is_index(column.name) else column.name
-    times = as_times(column, place, date_format=date_format, usual_format=usual).alias(name)
+    times = times.alias(name)
     labels = column if getattr(times.dtype, "time_zone", None) else times
     if not times.is_sorted():
         order = times.arg_sort().to_numpy()

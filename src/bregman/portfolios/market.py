@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bregman.checks import Array
 from bregman.errors import InputError
-from bregman.tables.columns import Place, row_number
+from bregman.tables.columns import Place, listing, row_number
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,6 +24,7 @@ class Quotes:
     ``times`` with a zone are in UTC, and ``labels`` are the times to show, in the caller's own zone.
     ``place`` says where a row came from, and ``convert`` gives a Polars frame the caller's type.
     ``evident_format`` is the one that the dates showed, and ``assumed`` is as in a file's ``Table``.
+    ``left_out`` are the columns of numbers that are no prices.
     """
 
     values: Array
@@ -35,6 +36,7 @@ class Quotes:
     notes: Sequence[str] = ()
     evident_format: str | None = None
     assumed: Collection[str] = ()
+    left_out: Sequence[str] = ()
 
     def check(self, relatives: bool, advice: tuple[str, str]) -> None:
         """Refuse what cannot be prices, or relatives. ``advice`` says how to declare them as each."""
@@ -85,47 +87,69 @@ class Days(NamedTuple):
     """Each day's relatives, which are 1 where there is no new price, and the assets that could be held through it.
 
     ``open`` is false for a row without any value, which is a holiday or is still to be filled in. It changes
-    nothing. ``last`` is each asset's latest price, and ``listed`` says which can be held through the coming day.
+    nothing. ``last`` is each asset's latest price, ``priced`` says which had one at the last close, and ``listed``
+    which can be held through the coming day. ``halted``, if any asset is, says which are held but cannot be traded
+    before each day and before the coming one.
     """
 
     relatives: Array
     tradable: Flags
     open: Flags
     last: Array
+    priced: Flags
     listed: Flags
+    halted: Flags | None = None
 
 
-def from_prices(prices: Array, last: Array, listed: Flags, hold_gaps: bool) -> Days:
-    """The days that end at each row. An asset can be held if it had a price above 0 at the close before.
-
-    With ``hold_gaps``, its latest price stands in for one that is missing.
-    """
+def from_prices(prices: Array, last: Array, priced: Flags, hold_gaps: bool | None) -> Days:
+    """The days that end at each row. An asset's latest price stands in for one that is missing."""
     quoted = prices > 0
-    if len(prices) and listed.all() and quoted.all():
+    if len(prices) and priced.all() and quoted.all():
         relatives = np.empty_like(prices)
         np.divide(prices[0], last, out=relatives[0])
         np.divide(prices[1:], prices[:-1], out=relatives[1:])
-        return Days(relatives, quoted, np.ones(len(prices), bool), prices[-1].copy(), listed)
-    prices, opened = _carried(last, prices), has_values(prices)
-    relatives = np.divide(prices[1:], prices[:-1], out=np.ones(quoted.shape), where=prices[:-1] > 0)
-    tradable = prices > 0 if hold_gaps else _through_holidays(listed, quoted)
-    return Days(relatives, tradable[:-1], opened, prices[-1].copy(), tradable[-1].copy())
+        return Days(relatives, quoted, np.ones(len(prices), bool), prices[-1].copy(), priced, priced)
+    latest = carried(last, prices)
+    relatives = np.divide(latest[1:], latest[:-1], out=np.ones(quoted.shape), where=latest[:-1] > 0)
+    return _with_gaps(relatives, has_values(prices), latest, _through_holidays(priced, quoted), hold_gaps)
 
 
-def from_relatives(relatives: Array, last: Array, listed: Flags, hold_gaps: bool) -> Days:
+def from_relatives(relatives: Array, last: Array, priced: Flags, hold_gaps: bool | None) -> Days:
     """The same from relatives. One that is given shows that there was a price at the close before.
 
     That goes for a 0 too, unless it follows another. So here ``last`` is each asset's latest relative.
     """
     quoted = relatives > 0
     if len(relatives) and quoted.all():
+        everyone = quoted[-1].copy()
         return Days(
-            relatives.copy(), quoted, np.ones(len(relatives), bool), relatives[-1].copy(), quoted[-1].copy()
+            relatives.copy(), quoted, np.ones(len(quoted), bool), relatives[-1].copy(), everyone, everyone
         )
-    filled, latest = np.where(np.isnan(relatives), 1.0, relatives), _carried(last, relatives)
-    tradable = latest > 0 if hold_gaps else _through_holidays(listed, quoted)
-    held = tradable[:-1] | quoted | ((relatives == 0) & (latest[:-1] != 0))
-    return Days(filled, held, has_values(relatives), latest[-1].copy(), tradable[-1].copy())
+    latest, closes = carried(last, relatives), _through_holidays(priced, quoted)
+    closes[:-1] |= quoted | ((relatives == 0) & (latest[:-1] != 0))
+    return _with_gaps(
+        np.where(np.isnan(relatives), 1.0, relatives), has_values(relatives), latest, closes, hold_gaps
+    )
+
+
+def _with_gaps(relatives: Array, opened: Flags, latest: Array, priced: Flags, hold_gaps: bool | None) -> Days:
+    """``latest`` and ``priced`` have a row for the close before each day, and one for the last close."""
+    held = priced if hold_gaps is False else priced | (latest > 0)
+    halted = held & ~priced if hold_gaps is None and (held != priced).any() else None
+    return Days(relatives, held[:-1], opened, latest[-1].copy(), priced[-1].copy(), held[-1].copy(), halted)
+
+
+def without_false_zeros(prices: Array) -> Array:
+    """A price of 0 that is followed by a higher one stood for an unknown price, and not for a total loss."""
+    if prices.all():
+        return prices
+    recovers = np.logical_or.accumulate(prices[::-1] > 0)[::-1]
+    return np.where((prices == 0) & recovers, np.nan, prices)
+
+
+def named(assets: Sequence[str], which: Flags) -> str:
+    """Some of the assets, for a message. It is empty if there are none."""
+    return listing([assets[i] for i in np.flatnonzero(which).tolist()])
 
 
 def has_values(values: Array) -> Flags:
@@ -133,7 +157,7 @@ def has_values(values: Array) -> Flags:
     return np.asarray(~np.isnan(values).all(axis=1))
 
 
-def _carried(last: Array, values: Array) -> Array:
+def carried(last: Array, values: Array) -> Array:
     """``last``, then each row of ``values``, with each gap filled from above."""
     rows = np.vstack([last, values])
     return np.take_along_axis(rows, _latest(~np.isnan(rows)), axis=0)

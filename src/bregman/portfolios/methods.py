@@ -10,12 +10,12 @@ import numpy as np
 from bregman.checks import Array
 from bregman.compiled.status import OK
 from bregman.domains import Domain, Simplex, project
-from bregman.errors import InputError, NumericalError
 from bregman.geometries import Entropy, Euclidean
 from bregman.learners import OMD, ONS, Learner
 from bregman.learners.rule import Rule, rule_struct
 from bregman.learners.state import StateBuffer
-from bregman.portfolios.market import Days, Flags
+from bregman.portfolios import trading
+from bregman.portfolios.market import Days
 from bregman.rates import Rate
 
 NAMES = ("eg", "ons", "ogd", "uniform")
@@ -60,65 +60,55 @@ def build(name: str, rate: Rate | float | None, domain: Simplex) -> Learner:
     return ONS(domain, lazy=True) if name == "ons" else Uniform(domain)
 
 
-def among(weights: Array, tradable: Flags, domain: Domain, when: Callable[[], str]) -> Array:
-    """``weights`` spread over the tradable assets in proportion, then moved into the limits."""
-    if tradable.all() or not tradable.any():
-        return weights * tradable
-    kept, lower, upper = weights[tradable], domain.lower[tradable], domain.upper[tradable]
-    kept = kept / kept.sum() if kept.sum() > 1e-300 else np.full(len(kept), 1 / len(kept))
-    if (kept < lower).any() or (kept > upper).any():
-        try:
-            kept = project(kept, Simplex(len(kept), lower=lower, upper=upper))
-        except InputError:
-            raise InputError(
-                f"{when()}: only {len(kept)} of the assets can be held, and their weight limits allow no "
-                "total of 1. Widen the limits, or add a column of constant prices as cash."
-            ) from None
-    held = np.zeros(len(weights))
-    held[tradable] = kept
-    return held
-
-
 class Played(NamedTuple):
-    """The weights held, what they earned before fees, and the relatives that the learner was shown.
+    """The weights held, those for the coming day, the growth before fees, and the relatives that the learner saw.
 
-    ``slip`` is the log wealth lost because limits kept the holdings from following the learner's weights.
+    ``slip`` is the log wealth lost because the holdings could not follow the learner's weights.
     """
 
     weights: Array
+    next_weights: Array
     growth: Array
     shown: Array
     slip: float
     bound: float | None
 
 
-def play(learner: Learner, days: Days, place: Callable[[int], str]) -> Played:
-    """Let ``learner`` go through the days.
+def play(learner: Learner, days: Days, holdings: Array, band: float, place: Callable[[int], str]) -> Played:
+    """Let ``learner`` go through the days, and follow it from ``holdings`` as far as halts and ``band`` allow."""
+    limits = trading.Limits(learner.domain)
+    played = _wanted(learner, days, limits, place)
+    if not band and days.halted is None:
+        return played
+    wanted = np.vstack([played.weights, played.next_weights])
+    weights, growth = trading.follow(wanted, played.growth, days, holdings, limits, band, place)
+    slip = played.slip + float(np.log(played.growth / growth).sum())
+    return played._replace(weights=weights[:-1], next_weights=weights[-1], growth=growth, slip=slip)
 
-    An asset that cannot be held is shown as earning what the portfolio did, so it neither gains nor loses.
-    """
-    x, tradable = days.relatives, days.tradable
+
+def _wanted(learner: Learner, days: Days, limits: trading.Limits, place: Callable[[int], str]) -> Played:
+    """An asset that cannot be held is shown as earning what the others did, so it neither gains nor loses."""
+    x, tradable, slip = days.relatives, days.tradable, 0.0
     if tradable.all() and x.all() and days.open.all():
         run = learner.run(x, loss="log_wealth", history=True)
-        return Played(run.weights, run.predictions, x, 0.0, run.bound)
-
-    weights, growth, shown, slip = np.empty(x.shape), np.empty(len(x)), x.copy(), 0.0
-    plain = np.asarray((tradable & (x > 0)).all(axis=1)) & days.open
-    edges = np.flatnonzero(~(np.append(plain, False) & np.insert(plain, 0, False)))
-    for first, end in itertools.pairwise(edges.tolist()):
-        if plain[first]:
-            run = learner.run(x[first:end], loss="log_wealth", history=True)
-            weights[first:end], growth[first:end] = run.weights, run.predictions
-            continue
-        weights[first] = among(learner.next_weights, tradable[first], learner.domain, partial(place, first))
-        growth[first] = weights[first] @ x[first] if days.open[first] and tradable[first].any() else 1.0
-        if not days.open[first]:
-            continue
-        if not growth[first] > 0:
-            raise NumericalError(
-                f"{place(first)}: the portfolio loses all its wealth, so it cannot go on. If a price of 0 "
-                "stands for an unknown one, leave it empty."
-            )
-        shown[first, ~tradable[first]] = growth[first]
-        slip += np.log(learner.run(shown[first:end], loss="log_wealth").predictions[0] / growth[first])
-    return Played(weights, growth, shown, float(slip), learner.bound)
+        weights, growth, shown, bound = run.weights, run.predictions, x, run.bound
+    else:
+        weights, growth, shown = np.empty(x.shape), np.empty(len(x)), x.copy()
+        plain = np.asarray((tradable & (x > 0)).all(axis=1)) & days.open
+        edges = np.flatnonzero(~(np.append(plain, False) & np.insert(plain, 0, False)))
+        for first, end in itertools.pairwise(edges.tolist()):
+            if plain[first]:
+                run = learner.run(x[first:end], loss="log_wealth", history=True)
+                weights[first:end], growth[first:end] = run.weights, run.predictions
+                continue
+            weights[first] = limits.among(learner.next_weights, tradable[first], partial(place, first))
+            growth[first] = weights[first] @ x[first] if days.open[first] and tradable[first].any() else 1.0
+            if not days.open[first]:
+                continue
+            if not growth[first] > 0:
+                raise trading.ruin(place(first))
+            shown[first, ~tradable[first]] = growth[first]
+            slip += np.log(learner.run(shown[first:end], loss="log_wealth").predictions[0] / growth[first])
+        bound = learner.bound
+    coming = limits.among(learner.next_weights, days.listed, lambda: "After the last row")
+    return Played(weights, coming, growth, shown, float(slip), bound)

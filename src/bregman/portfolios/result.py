@@ -1,6 +1,5 @@
 """What a run of a portfolio returns."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
@@ -8,10 +7,8 @@ import numpy as np
 
 from bregman import losses
 from bregman.checks import Array
-from bregman.domains import Domain
-from bregman.portfolios import wealth
-from bregman.portfolios.state import RunRecord
-from bregman.portfolios.summary import PortfolioSummary
+from bregman.portfolios import summary, wealth
+from bregman.portfolios.run import RunRecord
 from bregman.solve.hindsight import best_fixed
 from bregman.solve.rows import Best
 from bregman.tables.columns import name_of
@@ -27,9 +24,10 @@ else:
     FrameT = TypeVar("FrameT")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class PortfolioResult(Generic[FrameT]):
     """A portfolio over T days, each from one close to the next, in the order of time.
+
+    After an earlier run, these are the days that were new or have been booked again.
 
     Attributes
     ----------
@@ -51,74 +49,83 @@ class PortfolioResult(Generic[FrameT]):
         What was assumed about the data.
     """
 
-    wealth: Array
-    weights: Array
-    next_weights: Array
-    turnover: Array
-    drawdown: Array
-    bound: float | None
-    skipped: int
-    notes: list[str]
-    _source: RunRecord = field(kw_only=True)
+    def __init__(self, record: RunRecord) -> None:
+        self._record, booking = record, record.booking
+        self._new = new = slice(len(booking.turnover) - record.booked, None)
+        self.wealth, self.drawdown = booking.wealth[new], booking.drawdown[new]
+        self.weights, self.turnover = booking.played.weights[new], booking.turnover[new]
+        self.next_weights, self.skipped, self.notes = (
+            booking.played.next_weights,
+            record.skipped,
+            record.notes,
+        )
+        bound = record.learner.bound if record.linearized else booking.played.bound
+        self.bound = None if bound is None else bound + booking.after.regret_allowance
 
     @property
     def assets(self) -> list[str]:
         """The names of the columns of ``weights``."""
-        return list(self._source.after.assets)
+        return list(self._record.booking.after.assets)
 
     @property
     def max_drawdown(self) -> float:
         """The largest drawdown of the portfolio's whole life."""
-        return self._source.after.max_drawdown
+        return self._record.booking.after.max_drawdown
 
     @property
     def linearized(self) -> bool:
-        """Whether the run continued an earlier one, so that ``regret`` is an upper bound on the true regret."""
-        return self._source.linearized is not None
+        """Whether some days are no longer remembered, so that ``regret`` is an upper bound on the true regret."""
+        return self._record.linearized
 
     @cached_property
     def regret(self) -> float:
         """The log wealth of the best constant mix less the portfolio's, both before fees, over its whole life.
 
-        Before an asset's listing and after its delisting, the mix's share of it earns what the portfolio does.
-        But once prices have resumed after a gap, the mix is the one in ``baselines``, which holds through it.
+        While an asset cannot be held, the mix's share of it earns what the others do. But once the prices of one
+        that was sold have resumed, the mix is the one in ``baselines``, which holds through the gap.
         """
-        _, _, days, played, domain, _, after, linearized = self._source
-        if linearized is not None:
-            return linearized
-        best = (
-            self._best if played.shown is days.relatives or after.had_gap else _best_mix(played.shown, domain)
-        )
+        _, after, days, played, *_ = self._record.booking
+        if self.linearized:
+            return self._record.learner.regret + after.regret_allowance
+        best = self._best if played.shown is days.relatives or after.had_gap else self._best_for(played.shown)
         return -best.value - float(np.log(played.growth).sum()) + 0.0
 
     @cached_property
     def _best(self) -> Best:
-        return _best_mix(self._source.days.relatives, self._source.domain)
+        return self._best_for(self._record.booking.days.relatives)
+
+    def _best_for(self, relatives: Array) -> Best:
+        loss, domain = losses.resolve("log_wealth"), self._record.learner.domain
+        return best_fixed(relatives, np.zeros(len(relatives)), loss, 0.0, domain)
 
     @property
     def best_mix(self) -> Array:
-        """The constant weights, within the limits, that gain most over this run's days, before fees."""
+        """The constant weights, within the limits, that gain most over the remembered days, before fees."""
         return self._best.point.copy()
 
     @property
     def best_asset(self) -> str:
         """The asset that has gained most."""
-        return self.assets[self._source.after.gains.argmax()]
+        return self.assets[self._record.booking.after.gains.argmax()]
 
-    @cached_property
+    @property
     def baselines(self) -> dict[str, Array]:
-        """The wealth of "buy_and_hold", "best_asset" and, unless the run continued another, "best_mix".
+        """The wealth of "buy_and_hold", "best_asset" and, if all days are remembered, "best_mix".
 
         The last two are chosen in hindsight, and the mix pays the fee. An asset without a price keeps its last.
         """
-        settings, _, days, _, _, before, after, _ = self._source
+        return {name: curve[self._new] for name, curve in self._baselines.items()}
+
+    @cached_property
+    def _baselines(self) -> dict[str, Array]:
+        before, after, days, *_ = self._record.booking
         x = days.relatives
         gains = wealth.compound(before.gains, x)
         held = gains @ after.bought if after.bought.any() else np.ones(len(gains))
         curves = {"buy_and_hold": held, "best_asset": gains[:, after.gains.argmax()].copy()}
         if not before.days:
-            mix = self._best.point
-            trades = wealth.trade(np.tile(mix, (len(x), 1)), days, x @ mix, before.holdings, settings.fee)
+            mix, fee = self._best.point, self._record.settings.fee
+            trades = wealth.trade(np.tile(mix, (len(x), 1)), days, x @ mix, before.holdings, fee)
             curves["best_mix"] = wealth.compound(1.0, trades.growth)
         return curves
 
@@ -126,29 +133,25 @@ class PortfolioResult(Generic[FrameT]):
     def table(self) -> FrameT:
         """A row for each row of the input: wealth and drawdown at its close, and the turnover and weights before.
 
-        It is of the input's frame type, and a Polars frame for an array. Skipped rows are empty.
+        It is of the input's frame type, and a Polars frame for an array. Rows that are no longer remembered are empty.
         """
-        convert = self._source.quotes.convert
+        convert = self._record.quotes.convert
         frame: Any = convert(self._frame()) if convert else self._frame()
         return cast(FrameT, frame)
 
     def _frame(self) -> "pl.DataFrame":
         import polars as pl
 
-        quotes = self._source.quotes
-        rows = len(quotes.values)
-        columns = {"wealth": self.wealth, "drawdown": self.drawdown, "turnover": self.turnover}
-        columns |= {
-            f"weight_{name}": column for name, column in zip(self.assets, self.weights.T, strict=True)
-        }
-        cells = np.full((len(columns), rows), np.nan)
-        for padded, column in zip(cells, columns.values(), strict=True):
-            count = min(len(column), rows - self.skipped)
-            padded[rows - count :] = column[len(column) - count :]
-        frame = pl.DataFrame(dict(zip(columns, cells, strict=True)), nan_to_null=True)
+        booking, quotes, places = self._record.booking, self._record.quotes, self._record.places
+        names = ["wealth", "drawdown", "turnover", *(f"weight_{name}" for name in self.assets)]
+        # One more row stays empty, for the places of -1.
+        cells = np.full((len(names), len(booking.wealth) + 1), np.nan)
+        cells[:2, :-1] = booking.wealth, booking.drawdown
+        cells[2, 1:-1], cells[3:, 1:-1] = booking.turnover, booking.played.weights.T
+        frame = pl.DataFrame(dict(zip(names, cells.take(places, axis=1), strict=True)), nan_to_null=True)
         if quotes.times is None or quotes.labels is None:
             return frame
-        name = "time" if quotes.times.name in columns else name_of(quotes.times)
+        name = "time" if quotes.times.name in names else name_of(quotes.times)
         return frame.insert_column(0, quotes.labels.alias(name))
 
     def plot(self) -> "Figure":
@@ -178,45 +181,22 @@ class PortfolioResult(Generic[FrameT]):
     def _report(self) -> "PortfolioReport":
         from bregman.report import Certificate, PortfolioReport
 
-        record, summary, notes = self._source, summarize(self), list(self.notes)
-        quotes, times = record.quotes, None
-        if quotes.times is not None and quotes.labels is not None:
-            from bregman.portfolios.frames import local_times
-
-            times = local_times(quotes.times, quotes.labels).tail(len(self.wealth)).to_numpy()
-        if record.before.days:
+        booking, rows, notes = self._record.booking, self._record.rows, list(self.notes)
+        if booking.before.days:
             notes.append(
-                "Charts and drawdowns show this run's days only. Wealth counts from the very first day."
+                "Charts and drawdowns show the latest days only. Wealth counts from the very first day."
             )
         return PortfolioReport(
             assets=self.assets,
-            wealth=summary.curves(),
-            weights=self.weights,
-            times=times,
+            wealth=summary.curves(self),
+            weights=booking.played.weights,
+            times=rows.shown_times()[-len(booking.wealth) :] if rows else None,
             next_weights=self.next_weights,
-            certificate=Certificate(self.regret, self.bound, summary.remark()),
-            facts=summary.facts(),
+            certificate=Certificate(self.regret, self.bound, summary.remark(self)),
+            facts=summary.facts(self),
             notes=notes,
         )
 
     def __repr__(self) -> str:
         days, assets = self.weights.shape
         return f"<Portfolio of {assets} assets over {days} days, final wealth {self.wealth[-1]:.6g}>"
-
-
-def summarize(result: "PortfolioResult[Any]") -> PortfolioSummary:
-    """What the command line and the page show of ``result``."""
-    return PortfolioSummary(
-        result._source,
-        result.wealth,
-        result.baselines,
-        result.best_asset,
-        result.next_weights,
-        result.regret,
-        result.bound,
-        result.skipped,
-    )
-
-
-def _best_mix(relatives: Array, domain: Domain) -> Best:
-    return best_fixed(relatives, np.zeros(len(relatives)), losses.resolve("log_wealth"), 0.0, domain)

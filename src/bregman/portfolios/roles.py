@@ -1,103 +1,100 @@
-"""Which column of a table is the time, and which are assets."""
+"""Which columns of a table are the time, and which are assets."""
 
+import re
 from collections.abc import Collection
 
+import numpy as np
 import polars as pl
 
 from bregman.errors import InputError
-from bregman.portfolios.counters import counts_time, holds_years
-from bregman.tables import numbers, numeric_dates
-from bregman.tables.columns import Place, find_column, fold, is_index, listing, name_of
+from bregman.tables import numbers, numeric_dates, time_columns
+from bregman.tables.columns import TIME_NAMES, Place, find_column, fold, is_index, listing, name_of
 from bregman.tables.dates import Unreadable
-from bregman.tables.times import as_times, dates_or_none, is_time_of_day, looks_dated
+from bregman.tables.time_columns import counts_dates, counts_time, holds_dates
+from bregman.tables.times import as_times, is_time_of_day
 
-TIME_NAMES = ("time", "ds", "date", "datetime", "timestamp")
-_COUNTER_NAMES = ("day", "period", "week", "month", "year")
-# The range of dates that are written as numbers.
-EARLIEST, LATEST = 1900_01_01, 2100_12_31
+NAME_THEM = "Name the columns to trade with assets (--asset)."
+
+_COUNTERS = ("day", "period", "week", "month", "year")
+_VOLUME = re.compile(r"volum|wolumen|^(vol|qty|quantity|open ?int(erest)?)$")
 _QUARTER_DAYS = 92
+# So many rows rule out that prices equal a part of their dates, or scatter as a volume does, by chance.
+_ENOUGH = 6
 
 
 def may_be_time(name: str) -> bool:
     """Whether ``name`` is usual for the time. It may be a ticker all the same."""
-    return fold(name) in TIME_NAMES + _COUNTER_NAMES
+    return fold(name) in TIME_NAMES + _COUNTERS
 
 
-def time_column(columns: list[pl.Series], place: Place, date_format: str | None, option: str) -> str | None:
-    """The time, where the caller names none. Dates win over a name, since DS and DAY are also tickers."""
-    clocks = [column.name for column in columns if is_time_of_day(column)]
-    columns = [column for column in columns if column.name not in clocks]
+def is_volume(name: str) -> bool:
+    """Whether ``name`` is usual for the amount that was traded."""
+    return bool(_VOLUME.search(fold(name)))
+
+
+def time_of(columns: list[pl.Series], place: Place, date_format: str | None, option: str) -> list[pl.Series]:
+    """The time or its parts, where the caller names none. Dates win over a name, since DS and DAY are also tickers."""
+    clocks = [column for column in columns if is_time_of_day(column)]
+    by_name = {column.name: column for column in columns if not is_time_of_day(column)}
+    columns = list(by_name.values())
     named = [column for column in columns if fold(column.name) in TIME_NAMES]
-    dated = (c.name for c in named if _holds_dates(c, date_format) or _counts_dates(c, date_format))
+    dated = (c.name for c in named if holds_dates(c, date_format) or counts_dates(c, date_format))
     # Dates that cannot be read must be refused, not passed over.
     worded = (c.name for c in named if numbers.is_text(c) and _prices(c, place) is None)
     if name := find_column(dated, *TIME_NAMES) or find_column(worded, *TIME_NAMES):
-        return name
-    for column in columns:
-        if _holds_dates(column, date_format):
-            return column.name
+        return [by_name[name]]
     leading = [c for c in columns if not is_index(c.name) and not numbers.is_reset_index(c)][:1]
-    if leading and (_counts_dates(leading[0], date_format) if date_format else spells_dates(leading[0])):
-        return leading[0].name
-    for column in filter(_counts_dates, columns):
-        raise InputError(
-            f"{numbers.cell_at(column, 0, place)} looks like a date, not a price. If this column is the "
-            f"time, name it with {option}. If it holds prices, divide them by 100."
-        )
-    others = [column.name for column in columns if column.dtype.is_temporal()]
-    others += [c.name for c in columns[:1] if numbers.is_text(c) and _prices(c, place) is None]
-    by_name = {column.name: column for column in columns}
-    name = find_column(by_name, *TIME_NAMES)
-    if name is None and others:
-        return others[0]
-    name = name or _counter(by_name, leading, option) or next(iter(clocks), None)
-    if name is None and date_format:
+    if dates := (
+        time_columns.date_columns(columns, date_format)
+        or [c for c in leading if (counts_dates(c, date_format) if date_format else spells_dates(c))]
+        or list(filter(counts_dates, columns))
+    ):
+        return dates[:1]
+    if name := find_column(by_name, *TIME_NAMES):
+        found = [by_name[name]]
+    else:
+        others = [column for column in columns if column.dtype.is_temporal()]
+        others += [c for c in columns[:1] if numbers.is_text(c) and _prices(c, place) is None]
+        found = others[:1] or _counters(columns, leading, option) or clocks[:1]
+    if not found and date_format:
         raise InputError(
             f"No column has dates like {date_format}. Name the time with {option}, or correct the format."
         )
-    if name in by_name and (values := _prices(by_name[name], place)) is not None and _wanders(values):
+    if len(found) == 1 and may_be_time(found[0].name) and _wanders(_prices(found[0], place)):
         raise InputError(
-            f"Column {name!r} is named like a time, but its values look like prices. If it is the time, name "
+            f"Column {found[0].name!r} is named like a time, but its values look like prices. If it is the time, name "
             f"it with {option}. If it is an asset, add a column of dates."
         )
-    return name
+    return found
 
 
-def _counter(columns: dict[str, pl.Series], leading: list[pl.Series], option: str) -> str | None:
-    """The column that counts days, months or the like, if its name says so and it is the only one."""
-    name = find_column(columns, *_COUNTER_NAMES)
-    parts = [n for n, c in columns.items() if n == name or (fold(n) in _COUNTER_NAMES and _is_whole(c))]
-    parts = [c.name for c in leading if c.name not in parts and counts_time(c)] + parts
-    if len(parts) > 1:
+def _counters(columns: list[pl.Series], leading: list[pl.Series], option: str) -> list[pl.Series]:
+    """The column that counts days, months or the like, or else a year and the parts that follow it."""
+    parts = {part: column for column in columns if (part := time_columns.named_part(column))}
+    if "year" in parts:
+        finer = ["month", "day"] if "month" in parts else ["quarter"] if "quarter" in parts else ["week"]
+        return [parts[part] for part in ("year", *finer) if part in parts]
+    named = [column for column in columns if fold(column.name) in _COUNTERS]
+    found = {
+        c.name: c
+        for c in (*filter(counts_time, leading), *named[:1], *parts.values())
+        if c is not parts.get("weekday")
+    }
+    if len(found) > 1:
         raise InputError(
-            f"The columns {listing(parts)} each look like a part of the time. Join them in one column of "
+            f"The columns {listing(list(found))} each look like a part of the time. Join them in one column of "
             "dates, such as 2024-01, or remove all but one."
         )
-    if parts and name is None:
+    if found and not named and not parts:
         raise InputError(
-            f"Column {parts[0]!r} counts in small steps, like a time and not like a price. If it is the time, "
-            f"name it with {option}. If it is an asset, put a column of dates before it."
+            f"Column {next(iter(found))!r} counts in small steps, like a time and not like a price. If it is the "
+            f"time, name it with {option}. If it is an asset, put a column of dates before it."
         )
-    return name
+    return list(found.values())
 
 
-def _is_whole(column: pl.Series) -> bool:
-    values = column.cast(pl.String).cast(pl.Float64, strict=False)
-    return values.count() > 0 and bool((values == values.floor()).all())
-
-
-def _wanders(values: pl.Series) -> bool:
-    return bool((values != values.floor()).any()) and not values.is_sorted()
-
-
-def _holds_dates(column: pl.Series, date_format: str | None) -> bool:
-    """Told from the first, so that a later fault, or a doubt between day and month, is reported as such."""
-    if 2 * column.count() <= len(column):
-        return False
-    if not numbers.is_text(column):
-        return isinstance(column.dtype, pl.Date | pl.Datetime)
-    first = column.drop_nulls().head(1)
-    return looks_dated(first) or dates_or_none(first, date_format) is not None
+def _wanders(values: pl.Series | None) -> bool:
+    return values is not None and bool((values != values.floor()).any()) and not values.is_sorted()
 
 
 def spells_dates(column: pl.Series) -> bool:
@@ -113,49 +110,80 @@ def spells_dates(column: pl.Series) -> bool:
     return bool(steps.abs().is_between(1, _QUARTER_DAYS).all() and steps.sign().n_unique() == 1)
 
 
-def _counts_dates(column: pl.Series, date_format: str | None = None) -> bool:
-    """Whether these are dates written as whole numbers, such as 20240131."""
-    if not (column.dtype.is_numeric() or numbers.is_text(column)) or column.is_empty():
-        return False
-    start = str(column[0]).removesuffix(".0")
-    if not start.isdecimal() or not (date_format or EARLIEST <= float(start) <= LATEST):
-        return False
-    digits = column.cast(pl.String).str.strip_suffix(".0").drop_nulls()
-    return dates_or_none(digits, date_format or "%Y%m%d") is not None
+def calendar_index(columns: list[pl.Series], timed: bool) -> list[pl.Series]:
+    """A former index of years or other dates as numbers. It is the time if it goes back, or if a time is expected.
+
+    Plain row numbers say nothing, since reversing or sorting a table puts them out of order.
+    """
+    for column in columns:
+        if (is_index(column.name) or numbers.is_reset_index(column)) and not column.dtype.is_temporal():
+            values = column.cast(pl.String).cast(pl.Float64, strict=False)
+            if time_columns.fits_calendar(values.to_numpy()) and (timed or not values.is_sorted()):
+                return [column]
+    return []
 
 
 def assets(
-    columns: list[pl.Series], place: Place, known: Collection[str], notes: list[str], first: str
-) -> tuple[list[pl.Series], list[pl.Series]]:
-    """The columns of prices, as floats, and those that hold no numbers. The ``known`` assets are not doubted.
+    columns: list[pl.Series], times: pl.Series | None, place: Place, known: Collection[str], first: str
+) -> tuple[list[pl.Series], list[pl.Series], dict[str, str]]:
+    """The columns of prices as floats, those that hold no numbers, and what each of the others holds.
 
-    ``first`` is the name of the table's first column.
+    The ``known`` assets are not doubted. ``first`` is the name of the table's first column.
     """
-    found, texts, held = [], [], set(map(fold, known))
+    found, texts, left_out, held = [], [], {}, set(map(fold, known))
     for column in columns:
-        name, new = name_of(column), fold(name_of(column)) not in held
-        if is_index(name):
+        if is_index(name := name_of(column)):
             continue
-        if new and numbers.is_reset_index(column):
-            notes.append(f"Left out {name!r}, which numbers the rows. If it is an asset, rename it.")
-        elif new and name == first and counts_time(column):
-            notes.append(
-                f"Left out {name!r}, which counts rows or days. If it is an asset, put the time first."
-            )
-        elif new and _counts_dates(column):
-            notes.append(f"Left out {name!r}, which holds dates. If it holds prices, divide them by 100.")
+        if fold(name) not in held and (content := _other_content(column, times, name == first)):
+            left_out[name] = content
         elif (prices := _prices(column, place)) is None:
             texts.append(column)
         else:
             found.append(prices)
-            timed = (may_be_time(name) and column.dtype.is_integer()) or holds_years(prices.to_numpy())
-            if new and (timed or "volume" in fold(name)):
-                notes.append(
-                    f"{name!r} is traded as an asset. If it is not one, name the assets with --asset."
-                )
-    if texts:
-        notes.append(f"Left out, since they hold no numbers: {listing([name_of(text) for text in texts])}.")
-    return found, texts
+    return found, texts, left_out
+
+
+def _other_content(column: pl.Series, times: pl.Series | None, leads: bool) -> str | None:
+    """What a column holds, if it shows that this is not a price. One that could be either is refused."""
+    name = name_of(column)
+    if is_volume(name):
+        return "a volume"
+    if (values := time_columns.whole_numbers(column)) is None:
+        return None
+    if numbers.is_reset_index(column) or (leads and counts_time(column)):
+        return "a count of rows or days"
+    if counts_dates(column):
+        return "dates"
+    values = values[~np.isnan(values)]
+    steps = np.diff(values)
+    part = time_columns.named_part(column)
+    # Days, weeks and periods can count up to any size, so there the name alone may be a ticker.
+    unbounded = part in ("day", "week", "period") or fold(name) in TIME_NAMES
+    if (part and not unbounded) or (unbounded and len(steps) and ((steps > 0).all() or (steps < 0).all())):
+        return "a part of the date"
+    # Prices such as 1, 2, 3 on a month's first days equal those days, so the numbers must repeat.
+    evident = (
+        part
+        or time_columns.may_be_years(values).all()
+        or (len(values) >= _ENOUGH and len(set(values)) < len(values))
+    )
+    if evident and times is not None and values.max() <= 2200 and time_columns.matching_part(column, times):
+        return "a part of the date"
+    if time_columns.holds_years(values) and steps.any():
+        raise InputError(f"Column {name!r} could hold years or prices. {NAME_THEM}")
+    if (
+        len(values) >= _ENOUGH
+        and values.min() >= 1000
+        and np.median(np.abs(np.diff(np.log(values)))) > 0.15
+        and (
+            len(set(values)) > len(values) / 2
+            and (steps > 0).any()
+            and (steps < 0).any()
+            and (values % 100).any()
+        )
+    ):
+        raise InputError(f"Column {name!r} jumps about like a volume, and not like a price. {NAME_THEM}")
+    return None
 
 
 def _prices(column: pl.Series, place: Place) -> pl.Series | None:

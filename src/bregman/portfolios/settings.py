@@ -27,7 +27,8 @@ class PortfolioSettings(NamedTuple):
     time: str | None = None
     date_format: str | None = None
     assets: tuple[str, ...] | None = None
-    hold_gaps: bool = False
+    hold_gaps: bool | None = None
+    band: float = 0.0
 
     @classmethod
     def checked(
@@ -45,8 +46,10 @@ class PortfolioSettings(NamedTuple):
         if limits[1] > 1:
             raise InputError(f"max_weight is a share of wealth, such as 0.2 for 20%, not {max_weight!r}.")
         if isinstance(method, Learner):
-            if not isinstance(method.domain, Simplex):
-                raise IncompatibleError(f"A portfolio needs a learner on a Simplex, not on {method.domain}.")
+            if not method.domain.sums_to_one:
+                raise IncompatibleError(
+                    f"A portfolio needs a learner on a Simplex or on a part of one, not on {method.domain}."
+                )
             if isinstance(method, Bandit):
                 raise IncompatibleError("A Bandit picks one arm and cannot hold a mix. Use OMD or FTRL.")
             if rate is not None or limits != (0, 1):
@@ -58,16 +61,22 @@ class PortfolioSettings(NamedTuple):
         default = methods.EG_RATE if name == "eg" else None
         return cls(name, default if rate is None else checked_rate(rate), fee, bool(relatives), *limits)
 
-    def holding(self, assets: Sequence[str] | str | None, hold_gaps: bool) -> "PortfolioSettings":
-        """These settings, with the two that say what is held."""
+    def trading(self, hold_gaps: bool | None, band: float) -> "PortfolioSettings":
+        """These settings, with the two that say when to trade."""
+        if (band := checks.positive(band, "band", or_zero=True)) >= 1:
+            raise InputError(f"band is a share of wealth, such as 0.05 for 5%, and {band:g} is not below 1.")
+        return self._replace(hold_gaps=None if hold_gaps is None else bool(hold_gaps), band=band)
+
+    def holding(self, assets: Sequence[str] | str | None) -> "PortfolioSettings":
+        """These settings, with the assets that the user has named."""
         if assets is None:
-            return self._replace(hold_gaps=bool(hold_gaps))
+            return self
         names = tuple(map(str, [assets] if isinstance(assets, str) else assets))
         if not names or len(set(map(fold, names))) < len(names):
             raise InputError(
                 f"assets (--asset) must name each asset once, and at least one; got {list(names)}."
             )
-        return self._replace(assets=names, hold_gaps=bool(hold_gaps))
+        return self._replace(assets=names)
 
     def reading(self, time: str | None, date_format: str | None) -> "PortfolioSettings":
         """These settings, with those of the two that are given."""
@@ -93,4 +102,4 @@ class PortfolioSettings(NamedTuple):
     def from_plain(cls, saved: dict[str, Any]) -> "PortfolioSettings":
         """The inverse of ``plain``."""
         settings = cls(**{name: frozen.from_plain(value) for name, value in saved.items()})
-        return settings.holding(settings.assets, settings.hold_gaps)
+        return settings.holding(settings.assets)

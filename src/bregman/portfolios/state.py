@@ -1,56 +1,62 @@
-"""What a portfolio keeps between runs, beside its learner. None of it grows with the days."""
+"""A portfolio's totals up to some day, and the step from there through more days."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.domains import Domain
-from bregman.errors import InputError
-from bregman.portfolios.diagnostics import warn_of_late_prices
-from bregman.portfolios.market import Days, Flags, Quotes, has_values
+from bregman.errors import InputError, NumericalError
+from bregman.learners import Learner
+from bregman.portfolios import market, methods, wealth
+from bregman.portfolios.market import Days, Flags, Quotes
 from bregman.portfolios.methods import Played
 from bregman.portfolios.settings import PortfolioSettings
-from bregman.portfolios.wealth import Trades
-from bregman.tables.columns import find_column, fold, listing
+from bregman.tables.columns import Place, find_column, fold, listing
+
+
+class Booking(NamedTuple):
+    """Some days, what was held and traded in them, and the totals before and after."""
+
+    before: "PortfolioState"
+    after: "PortfolioState"
+    days: Days
+    played: Played
+    wealth: Array
+    turnover: Array
+    drawdown: Array
 
 
 @dataclass(frozen=True)
 class PortfolioState:
-    """Totals over the portfolio's whole life. The names are written to saved files.
+    """Totals over the portfolio's life so far. The names are written to saved files.
 
-    ``last`` and ``listed`` are as in ``Days``. ``gains`` is what 1 in each asset has become, and ``bought``
-    what buy-and-hold put into each. ``clock`` is the kind of the times and ``tick`` the last, as a number.
-    ``row`` is the values that were sent for that time. ``assumed`` says which of ``last`` were read under a decimal
-    mark that their file did not show, and ``usual_format`` is the latest that a table's dates showed.
+    ``last`` and ``priced`` are as in ``Days``. ``gains`` is what 1 in each asset has become, and ``bought``
+    what buy-and-hold put into each. ``assumed`` says whose latest price was read under a decimal mark that its file
+    did not show, ``usual_format`` is the latest that a table's dates showed, and ``left_out`` as in ``Quotes``.
 
-    ``slip`` is the log wealth lost to limits that kept the holdings from following the learner. ``missed`` is
-    the most log wealth that any mix could have gained from assets while the portfolio could not hold them,
-    and ``had_gap`` says that an asset's prices have stopped and resumed.
+    ``slip`` is as in ``Played``. ``missed`` is the most log wealth that any mix could have gained from assets
+    while the portfolio could not hold them, and ``had_gap`` says that the prices of one that it sold have resumed.
     """
 
     assets: list[str]
     last: Array
-    listed: Flags
+    priced: Flags
     holdings: Array
     gains: Array
     bought: Array
-    row: Array
     assumed: Flags
+    started: bool = False
     days: int = 0
     wealth: float = 1.0
     peak: float = 1.0
     max_drawdown: float = 0.0
     turnover: float = 0.0
     slip: float = 0.0
-    clock: str | None = None
-    tick: float = 0
-    last_time: str | None = None
-    usual_format: str | None = None
     missed: float = 0.0
     had_gap: bool = False
+    usual_format: str | None = None
+    left_out: list[str] = field(default_factory=list)
 
     @classmethod
     def opening(cls, quotes: Quotes) -> "PortfolioState":
@@ -59,10 +65,8 @@ class PortfolioState:
         if not (quotes.values[0] > 0).any() and not (quotes.values > 0).any():
             raise InputError("There are no prices: every cell is empty or 0.")
         names = list(quotes.names or map(str, range(d)))
-        empty = np.full(d, np.nan)
-        return cls(
-            names, empty, np.zeros(d, bool), np.zeros(d), np.ones(d), np.zeros(d), empty, np.zeros(d, bool)
-        )
+        nobody = np.zeros(d, bool)
+        return cls(names, np.full(d, np.nan), nobody, np.zeros(d), np.ones(d), np.zeros(d), nobody)
 
     @property
     def mean_turnover(self) -> float:
@@ -95,144 +99,78 @@ class PortfolioState:
         padded = np.column_stack([values, np.full(len(values), np.nan)])
         return np.ascontiguousarray(padded[:, [quotes.names.index(c) if c else -1 for c in columns]])
 
-    def seen(self, quotes: Quotes) -> int:
-        """How many leading rows are at or before the last time seen."""
-        if self.clock is None:
-            return 0
-        kind, ticks = self._clock(quotes)
-        if kind != self.clock:
-            raise InputError(
-                f"The portfolio's times are {self.clock}, up to {self.last_time}, but this table has "
-                f"{kind or 'none'}. It needs a time column like the earlier ones."
-            )
-        return int(np.searchsorted(ticks, self.tick, side="right"))
+    def having_read(self, quotes: Quotes, values: Array, latest: Array | None, seen: int) -> "PortfolioState":
+        """With what a table shows of how later ones are written. Its first ``seen`` rows are not new.
 
-    def _repeats_last(self, quotes: Quotes, skipped: int) -> bool:
-        return skipped > 0 and bool(self._clock(quotes)[1][skipped - 1] == self.tick)
-
-    def scale_checked(self, quotes: Quotes, values: Array, skipped: int) -> "PortfolioState":
-        """Refuse a move of about 1,000 times to or from a price whose decimal mark was assumed."""
-        if not quotes.assumed and not self.assumed.any():
-            return self
-        doubted = set(map(fold, quotes.assumed))
-        start, assumed = skipped - self._repeats_last(quotes, skipped), self.assumed.copy()
-        for i, name in enumerate(self.assets):
-            if not len(rows := start + np.flatnonzero(values[start:, i] > 0)):
+        It refuses a move of about 1,000 times to or from a price whose decimal mark was assumed. ``latest`` are the
+        prices before the table, or None for relatives.
+        """
+        doubted, assumed, start = set(map(fold, quotes.assumed)), self.assumed.copy(), max(seen - 1, 0)
+        for i, name in enumerate(self.assets if doubted or assumed.any() else ()):
+            if latest is None or not len(rows := start + np.flatnonzero(values[start:, i] > 0)):
                 continue
-            prices = np.append(self.last[i], values[rows, i])
+            prices = np.append(latest[i], values[rows, i])
             jumps = np.flatnonzero(np.abs(np.abs(np.diff(np.log10(prices))) - 3) < 0.3)
             assumed[i] = fold(name) in doubted
             # A sure price for the last day corrects the assumed one, and is no move.
-            if len(jumps) and (assumed[i] or (self.assumed[i] and jumps[0] == 0 and rows[0] >= skipped)):
-                cure = "Name it" if assumed[i] else f"Send {self.last_time} again, and name it"
+            if len(jumps) and (assumed[i] or (self.assumed[i] and jumps[0] == 0 and rows[0] >= seen)):
+                cure = "Name it" if assumed[i] else "Send the last day again, and name it"
                 raise InputError(
                     f"{quotes.place(rows[jumps[0]])}, column {name!r}: the price goes from {prices[jumps[0]]:g} to "
                     f"{prices[jumps[0] + 1]:g}, so a decimal mark that was assumed may part thousands. "
                     f"{cure} with --decimal . or --decimal ,"
                 )
-        return replace(self, assumed=assumed)
-
-    def corrected(self, quotes: Quotes, old: Array, relatives: bool, notes: list[str]) -> "PortfolioState":
-        """The state that the new days start from. If the ``old`` rows repeat the last day, they correct it.
-
-        So a history that was rescaled for a split or a dividend shows no false move.
-        """
-        if not self._repeats_last(quotes, len(old)):
-            return self
-        given = ~np.isnan(old[-1])
-        changed = ~np.isclose(old[-1], self.row, rtol=1e-9, atol=0, equal_nan=True)
-        if changed.any():
-            names = listing([self.assets[i] for i in np.flatnonzero(changed)])
-            note = (
-                f"The values of {self.last_time} have changed for {names}. The wealth already booked stands."
-            )
-            if not relatives and (changed & given).any():
-                note += " The next move is measured from the new prices."
-            notes.append(note + " An empty cell keeps the earlier value." * bool((changed & ~given).any()))
-        moved = old[-1] != (1 if relatives else self.last)
-        if len(late := np.flatnonzero(given & np.isnan(self.row) & (self.holdings != 0) & moved)):
-            warn_of_late_prices([self.assets[i] for i in late], self.last_time)
         return replace(
             self,
-            last=self.last if relatives else np.where(given, old[-1], self.last),
-            listed=np.where(changed & given, old[-1] > 0, self.listed),
-            row=np.where(given, old[-1], self.row),
+            assumed=assumed,
+            usual_format=quotes.evident_format or self.usual_format,
+            left_out=sorted({*self.left_out, *quotes.left_out}),
         )
 
-    def after(
-        self,
-        quotes: Quotes,
-        values: Array,
-        days: Days,
-        trades: Trades,
-        wealth: float,
-        peak: float,
-        depth: float,
-        played: Played,
-    ) -> "PortfolioState":
-        """The state once these days have passed. ``values`` are as from ``aligned``."""
-        bought, (kind, ticks), times = self.bought, self._clock(quotes), {}
+    def book(self, values: Array, learner: Learner, settings: PortfolioSettings, place: Place) -> Booking:
+        """Go on through these rows. ``learner`` moves on with them."""
+        opening = int(len(values) > 0 and not (self.started or settings.relatives))
+        last, priced = (values[0], values[0] > 0) if opening else (self.last, self.priced)
+        to_days = market.from_relatives if settings.relatives else market.from_prices
+        days = to_days(values[opening:], last, priced, settings.hold_gaps)
+        played = methods.play(learner, days, self.holdings, settings.band, lambda day: place(opening + day))
+        trades = wealth.trade(played.weights, days, played.growth, self.holdings, settings.fee)
+        curve = wealth.compound(self.wealth, trades.growth)
+        if not np.isfinite(curve[-1]):
+            raise NumericalError(
+                "Wealth grows too large to count. If these are prices, leave out relatives (--relatives)."
+            )
+        peaks = np.maximum(np.maximum.accumulate(curve), self.peak)
+        drawdown, bought = 1 - curve / peaks, self.bought
         if not bought.any() and days.tradable.any():
             first = days.tradable[days.tradable.argmax() // len(bought)]
             bought = first / first.sum()
-        # An empty last row may be filled in tomorrow, so it does not count as seen.
-        if quotes.labels is not None and (filled := has_values(values)).any():
-            row = int(np.flatnonzero(filled)[-1])
-            if self.clock is None or ticks[row] > self.tick:
-                times = {"clock": kind, "tick": ticks[row].item(), "last_time": str(quotes.labels[row])}
-                times["row"] = values[row].copy()
-        return replace(
+        after = replace(
             self,
             last=days.last,
-            listed=days.listed,
+            priced=days.priced,
             holdings=trades.holdings,
             gains=self.gains * days.relatives.prod(axis=0),
             bought=bought,
+            started=self.started or len(values) > 0,
             days=self.days + int(days.open.sum()),
-            wealth=float(wealth),
-            peak=float(peak),
-            max_drawdown=max(self.max_drawdown, float(depth)),
+            wealth=float(curve[-1]),
+            peak=float(peaks[-1]),
+            max_drawdown=max(self.max_drawdown, float(drawdown.max())),
             turnover=self.turnover + float(trades.turnover.sum()),
             slip=self.slip + played.slip,
             missed=self.missed + _missed(days, played),
-            had_gap=self.had_gap or self._resumes(days),
-            usual_format=quotes.evident_format or self.usual_format,
-            **times,
+            had_gap=self.had_gap or (settings.hold_gaps is False and self._resumes(days)),
         )
+        return Booking(self, after, days, played, curve, trades.turnover, drawdown)
 
     def _resumes(self, days: Days) -> bool:
         """Whether an asset that had prices once, and then could not be held, can be held again."""
         if days.tradable.all() and days.listed.all():
-            return bool(((self.last > 0) & ~self.listed).any())
-        held = np.vstack([self.listed, days.tradable, days.listed])
+            return bool(((self.last > 0) & ~self.priced).any())
+        held = np.vstack([self.priced, days.tradable, days.listed])
         had_prices = np.logical_or.accumulate(held) | (self.last > 0)
         return bool((had_prices[:-1] & ~held[:-1] & held[1:]).any())
-
-    def plain(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        """A header and arrays to save."""
-        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return {name: value for name, value in vars(self).items() if name not in arrays}, arrays
-
-    def _clock(self, quotes: Quotes) -> tuple[str | None, Any]:
-        """The kind of the table's times, and each as a number."""
-        if quotes.times is None:
-            return None, None
-        from bregman.tables.times import ticks
-
-        return ticks(quotes.times, self.clock)
-
-
-class RunRecord(NamedTuple):
-    """What a result keeps of its run, for the figures that are worked out on first use."""
-
-    settings: PortfolioSettings
-    quotes: Quotes
-    days: Days
-    played: Played
-    domain: Domain
-    before: PortfolioState
-    after: PortfolioState
-    linearized: float | None
 
 
 def _missed(days: Days, played: Played) -> float:
