@@ -37,6 +37,5 @@ def scores_by(evaluation: Evaluation, by: str) -> Any:
     table = pl.DataFrame(
         [*(key.alias(f"{key.name}_key") if key.name in columns else key for key in keys), *scores]
     )
-    backend = None if panel.frame is None else panel.frame.backend
-    library = panel.library or (None if backend is None else Library(backend, {}))
+    library = panel.library or (panel.frame and Library.of(panel.frame))
     return library.convert(table) if library else table
