@@ -38,7 +38,7 @@ class WallClock:
             return zoned.dt.replace_time_zone(None).to_physical().to_numpy()
         if self.moments is None or self.offsets is None:
             return instants
-        return instants + self.offsets[np.maximum(np.searchsorted(self.moments, instants, "right") - 1, 0)]  # type: ignore[no-any-return]
+        return instants + self.offsets[np.maximum(np.searchsorted(self.moments, instants, "right") - 1, 0)]
 
     def instants(self, local: Ticks) -> Ticks:
         """When the clock first showed these times, or for one that it skipped, the time an hour later."""
@@ -51,4 +51,4 @@ class WallClock:
         if self.moments is None or self.offsets is None:
             return local
         following = np.searchsorted(np.maximum.accumulate(self.moments + self.offsets), local)
-        return local - self.offsets[np.minimum(following, len(self.offsets) - 1)]  # type: ignore[no-any-return]
+        return local - self.offsets[np.minimum(following, len(self.offsets) - 1)]

@@ -139,6 +139,7 @@ def test_times_that_show_no_leak_are_passed_over(panel):
         ("letzte", TIME // 4 * 4 - 1, "cutoff"),
         ("lead", TIME % 4 + 1, "horizon"),
         ("k", TIME % 4 + 1, "horizon"),
+        ("k", (TIME % 4 + 1).cast(pl.String), "horizon"),
     ],
 )
 def test_windows_origins_and_steps_are_refused_until_they_are_named(name, values, option, panel):

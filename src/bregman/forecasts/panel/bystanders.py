@@ -103,9 +103,7 @@ class _Evidence:
     def judge(self, name: str, *, settled: bool) -> str | None:
         """Without a usual name, the values must show a pattern that no forecast has."""
         column, time = inert(self.columns[name]).gather(self.rows), self.keys.time
-        if (values := time_columns.whole_numbers(column)) is None:
-            return None
-        if what := named_bystander(column):
+        if (what := named_bystander(column)) or (values := time_columns.whole_numbers(column)) is None:
             return what
         if self.keys.clock == "numbers" and time is not None and ORIGIN_NAME.search(fold(name)):
             return None if (values > time[self.rows]).any() else ORIGIN

@@ -131,7 +131,7 @@ def _labels_windows(column: pl.Series, clock: str) -> bool:
         return bool(WINDOW_NAME.fullmatch(fold(name_of(column))))
     if column.dtype.is_numeric():
         return bool((column.cast(pl.Float64) < 1800).any())
-    if WINDOW_NAME.fullmatch(fold(name_of(column))) and not holds_dates(first):
+    if WINDOW_NAME.fullmatch(fold(name_of(column))) and numbers.is_text(first) and not holds_dates(first):
         return True
     label = r"^\D*[\p{L}_]\D*\d{0,3}$" if clock == "numbers" else r"^\D*\d{0,3}$"
     return numbers.is_text(first) and first.cast(pl.String).str.contains(label).all()

@@ -37,7 +37,7 @@ def refuse_windows(wide: Keyed, spare: Sequence[str], kinds: Mapping[str, str]) 
     indexed = [name for name in parts(wide.roles.series) if name in wide.part.index_names]
     for name in (*spare, *indexed):
         column = inert(table[name])
-        if kinds.get(name) == STEP and (column.diff() != 1).any() and column.n_unique() > 1:
+        if kinds.get(name) == STEP and 1 < column.n_unique() < len(column):
             raise InputError(
                 f"{wide.part.source} has the column {name!r}, which seems to count steps ahead, so rows would learn "
                 f"from outcomes of their own window. If so, name it with horizon (--horizon). {_IGNORE}"
@@ -81,7 +81,7 @@ def refuse_other_times(
             np.zeros(len(rows), np.int8) if keys.series is None else keys.series[rows],
         )
         if kinds.get(name) == ORIGIN:
-            own = column.cast(pl.Float64).to_numpy()
+            own = numbers.as_numbers(column).cast(pl.Float64).to_numpy()
         elif "dates" not in keys.clock or (dates := dates_or_none(column, options.date_format)) is None:
             continue
         else:
@@ -177,7 +177,7 @@ def refuse_disorder(wide: Keyed, spare: Sequence[str], options: Options) -> None
                 )
             refuse_steps_back(ticks(dates)[1], keys.series, f"the dates in {name!r}", keys.time)
         elif keys.time is None and time_columns.named_part(table[name]) in ("year", "week", "day", "period"):
-            values = numbers.as_numbers(table[name]).to_numpy()
+            values = numbers.as_numbers(table[name]).cast(pl.Float64).to_numpy()
             if np.nanmax(np.diff(values), initial=-1) <= 0 or time_columns.named_part(table[name]) == "year":
                 refuse_steps_back(values, keys.series, f"the numbers in {name!r}")
             _refuse_simultaneous(wide, name, spare)
