@@ -96,7 +96,8 @@ def follow(
             holdings if close and not holdings[~held].any() and limits.hold(holdings, free) else weight
         )
         if t < len(growth) and days.open[t] and weights[t].any():
-            growth[t] = weights[t] @ days.relatives[t]
+            if (weights[t] != wanted[t]).any():
+                growth[t] = weights[t] @ days.relatives[t]
             if not growth[t] > 0:
                 raise ruin(place(t))
             holdings = weights[t] * days.relatives[t] * (1.0 / growth[t])
