@@ -9,7 +9,7 @@ import lazy_loader
 
 from bregman.migrations import old_names
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "domains": [

@@ -11,7 +11,7 @@ from numba.core import event
 
 import bregman as bg
 from bregman.checks import readonly
-from bregman.compiled import cache, jitable, kernel, numba_compat, vectors
+from bregman.compiled import cache, jitable, kernel, numba_private, vectors
 
 SOURCE = Path(bg.__file__).parents[1]
 
@@ -55,7 +55,7 @@ def test_two_versions_in_zips_do_not_share_machine_code(tmp_path):
 
 
 def test_an_untried_numba_uses_its_own_compiler(monkeypatch):
-    monkeypatch.setattr(numba_compat, "NEWEST_TRIED", (0, 1))
+    monkeypatch.setattr(numba_private, "NEWEST_TRIED", (0, 1))
 
     @jitable
     def twice(x):
@@ -69,7 +69,7 @@ def test_an_untried_numba_uses_its_own_compiler(monkeypatch):
     assert type(total.overloads[total.signatures[0]].library) is numba.core.codegen.JITCodeLibrary
 
 
-@pytest.mark.xfail(numba.version_info.short > numba_compat.NEWEST_TRIED, reason="needs the lean compiler")
+@pytest.mark.xfail(numba.version_info.short > numba_private.NEWEST_TRIED, reason="needs the lean compiler")
 def test_a_helper_compiles_once_for_all_its_callers():
     @jitable
     def first(x):
@@ -91,4 +91,4 @@ def test_a_helper_compiles_once_for_all_its_callers():
 
 def test_only_one_file_imports_numbas_private_parts():
     users = [path.name for path in SOURCE.glob("bregman/**/*.py") if "numba.core" in path.read_text("utf-8")]
-    assert users == ["numba_compat.py"]
+    assert users == ["numba_private.py"]

@@ -1,50 +1,29 @@
-"""Every use of Numba's private parts: a leaner compiler, methods on named tuples, and saved machine code.
+"""What the decorators need of Numba: through its private parts where they are in place, or else its public ones.
 
-Numba optimizes every function twice, to prune reference counts that this code does not keep, and makes machine
-code for it even if it is only ever inlined. In the lean compiler, helpers stop at LLVM's code, and the kernel
-that takes them in optimizes the whole once. That halves the wait of a first run. It overrides private methods,
-so versions of Numba that have not been tried get Numba's own compiler.
+The public way gives the same results. But it compiles more slowly, and anew in each process.
 """
 
-import contextlib
 import functools
-import gc
-import pickle
+import inspect
+import logging
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any, Protocol
 
 import numba
-from llvmlite import binding
-from numba.core import cgutils
-from numba.core.caching import NullCache
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler, CompileResult, Flags
-from numba.core.runtime import rtsys
-from numba.core.serialize import dumps
-from numba.core.targetconfig import ConfigStack
-from numba.core.typing.templates import (
-    AbstractTemplate,
-    AttributeTemplate,
-    infer,
-    infer_getattr,
-    infer_global,
-    make_overload_template,
-)
-from numba.extending import lower_builtin, register_jitable
+from llvmlite import ir
+from numba.extending import lower_builtin, overload_method, register_jitable, type_callable
 
-NEWEST_TRIED = (0, 68)
+try:
+    from bregman.compiled import numba_private
+except ImportError as error:
+    logging.getLogger("bregman.compiled").info("Using Numba's public compiler, since %s", error)
+    numba_private = None  # type: ignore[assignment]
+    # A first compile loads Numba's typing of fields, which must come before that of methods with the same names.
+    numba.njit(lambda: None)()
 
 # Fused multiply-add is the only liberty taken: NaN has a meaning here, and sums keep their order.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
-
-_methods: dict[tuple[type, str], type] = {}
-
-unpack_tuple, stack_slot, declare_function = (
-    cgutils.unpack_tuple,
-    cgutils.alloca_once,
-    cgutils.get_or_insert_function,
-)
+_HELPER = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 
 
 class Store(Protocol):
@@ -57,66 +36,36 @@ class Store(Protocol):
 
 def dispatcher(function: Callable[..., Any], store: Store, *, unroll: bool) -> Any:
     """``function`` compiled on demand for calls from Python, without the GIL."""
-    compiler = _lean(_KernelCompiler if unroll else _LargeCompiler)
-    compiled = numba.njit(nogil=True, pipeline_class=compiler, **_OPTIONS)(function)
-    compiled._cache = _StoreAsCache(store)
-    return compiled
+    options = _OPTIONS | {"nogil": True}
+    if numba_private:
+        return numba_private.dispatcher(function, store, options, unroll=unroll)
+    return numba.njit(**options)(function)
 
 
+@functools.cache
 def inline(function: Callable[..., Any]) -> Any:
     """Let compiled code call ``function``, whose body it takes in."""
-    compiler = _lean(_HelperCompiler)
-    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": compiler}
-    if compiler is Compiler:
-        return register_jitable(**options)(function)
-    usual = make_overload_template(function, lambda *_, **__: function, options, False, "never")
-
-    class Call(usual):  # type: ignore[misc, valid-type]
-        def _get_impl(self, *given: Any) -> Any:
-            # Numba compiles anew for each caller's flags, but a helper sets all of its own.
-            with ConfigStack().enter(Flags()):
-                return super()._get_impl(*given)
-
-    infer_global(function, numba.types.Function(infer(Call)))
-    return function
+    return numba_private.inline(function, _HELPER) if numba_private else register_jitable(**_HELPER)(function)
 
 
 def add_method(cls: type, name: str, method: Callable[..., Any]) -> None:
     """Let compiled code call ``method`` on instances of the named tuple ``cls``."""
-    _methods[cls, name] = _method_call(method)
+    if numba_private:
+        numba_private.add_method(cls, name, inline(method))
+    else:
+        _methods_called(name)[cls] = inline(method)
 
 
 @functools.cache
-def _method_call(method: Callable[..., Any]) -> type:
-    """Teach Numba that ``owner.method(x)`` is ``method(owner, x)``."""
-    inline(method)
+def _methods_called(name: str) -> dict[type, Callable[..., Any]]:
+    methods: dict[type, Callable[..., Any]] = {}
 
-    class Call(AbstractTemplate):  # type: ignore[misc]
-        key = (method, "bound")
+    @overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=_HELPER)  # type: ignore[untyped-decorator]
+    def choose(owner: Any, *given: Any) -> Any:
+        method = methods.get(owner.instance_class)
+        return method and (lambda owner, *given: method(owner, *given))
 
-        def generic(self, given: Any, keywords: Any) -> Any:
-            function = self.context.resolve_value_type(method)
-            return function.get_call_type(self.context, (self.this, *given), keywords).as_method()
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        function = context.typing_context.resolve_value_type(method)
-        call = context.get_function(
-            function, function.get_call_type(context.typing_context, signature.args, {})
-        )
-        context.add_linking_libs(getattr(call, "libs", ()))
-        return call(builder, values)
-
-    lower_builtin(Call.key, numba.types.VarArg(numba.types.Any))(lower)
-    return Call
-
-
-@infer_getattr
-class _StructMethods(AttributeTemplate):  # type: ignore[misc]
-    key = numba.types.BaseNamedTuple
-
-    def generic_resolve(self, owner: Any, name: str) -> Any:
-        call = _methods.get((owner.instance_class, name))
-        return call and numba.types.BoundFunction(call, owner)
+    return methods
 
 
 def primitive(function: Any, typer: Callable[..., Any], lower: Callable[..., Any], *kinds: Any) -> None:
@@ -125,14 +74,35 @@ def primitive(function: Any, typer: Callable[..., Any], lower: Callable[..., Any
     ``typer`` takes the arguments' types, and returns a signature or None. ``lower`` serves each of ``kinds``,
     which are tuples of types, or by default any call.
     """
-
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        def generic(self, given: Any, keywords: Any) -> Any:
-            return typer(*given)
-
-    infer_global(function)(Typing)
+    (numba_private.add_typing if numba_private else _add_typing)(function, typer)
     for kind in kinds or [(numba.types.VarArg(numba.types.Any),)]:
         lower_builtin(function, *kind)(lower)
+
+
+def _add_typing(function: Any, typer: Callable[..., Any]) -> None:
+    def typed(*given: Any) -> Any:
+        # Without names for them, Numba would gather the arguments into one tuple.
+        named = [inspect.Parameter(f"x{k}", inspect.Parameter.POSITIONAL_ONLY) for k in range(len(given))]
+        vars(typed)["pysig"] = inspect.Signature(named)
+        return typer(*given)
+
+    type_callable(function)(lambda context: typed)
+
+
+def unpack_tuple(builder: Any, value: Any) -> list[Any]:
+    """Emit the reading of each element of an aggregate."""
+    return [builder.extract_value(value, k) for k in range(len(value.type.elements))]
+
+
+def stack_slot(builder: Any, kind: Any) -> Any:
+    """Emit room for one value, made once for the whole function."""
+    with builder.goto_entry_block():
+        return builder.alloca(kind)
+
+
+def declare_function(module: Any, signature: Any, name: str) -> Any:
+    """The function of this name in ``module``, which gains it if need be."""
+    return module.globals.get(name) or ir.Function(module, signature, name)
 
 
 def machine_code(kernel: Any, kinds: tuple[Any, ...]) -> tuple[int, Any]:
@@ -147,7 +117,7 @@ def call_code(context: Any, builder: Any, code: Any, signature: Any, values: lis
     convention, shape = context.call_conv, (signature.return_type, signature.args)
     function = builder.inttoptr(code, convention.get_function_type(*shape).as_pointer())
     status, result = convention.call_function(builder, function, *shape, values)
-    with cgutils.if_unlikely(builder, status.is_error):
+    with builder.if_then(status.is_error, likely=False):
         convention.return_status_propagate(builder, status)
     return result
 
@@ -155,87 +125,3 @@ def call_code(context: Any, builder: Any, code: Any, signature: Any, values: lis
 def size_of(kernel: Any, kind: Any) -> int:
     """The bytes in which a kernel holds a value of this type."""
     return int(kernel.targetctx.get_abi_sizeof(kernel.targetctx.get_value_type(kind)))
-
-
-class _StoreAsCache(NullCache):  # type: ignore[misc]
-    """A `Store` as Numba's dispatcher expects it. If Numba changes how code is saved, that only costs a compile."""
-
-    def __init__(self, store: Store) -> None:
-        self.store = store
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with contextlib.suppress(AttributeError, TypeError):
-            # Numba would load all its targets here, which takes longer than the rest of a small job.
-            rtsys.initialize(context)
-            if code := self.store.load(str(signature), str(context.codegen().magic_tuple())):
-                return CompileResult._rebuild(context, *pickle.loads(code))
-        return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with contextlib.suppress(AttributeError, TypeError):
-            if not result.library.has_dynamic_globals:
-                self.store.save(str(signature), str(result.codegen.magic_tuple()), dumps(result._reduce()))
-
-
-def _lean(compiler: type) -> Any:
-    return compiler if numba.version_info.short <= NEWEST_TRIED else Compiler
-
-
-class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
-    unrolls = True
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        tuning = binding.create_pipeline_tuning_options(speed_level=3)
-        tuning.loop_vectorization, tuning.slp_vectorization, tuning.loop_unrolling = True, False, self.unrolls
-        builder = binding.create_pass_builder(self._codegen._tm, tuning)
-        builder.getModulePassManager().run(self._final_module, builder)
-
-
-class _LargeLibrary(_KernelLibrary):
-    unrolls = False
-
-
-class _HelperLibrary(_KernelLibrary):
-    @property
-    def codegen(self) -> Any:
-        # Numba stores a function's environment in its machine code, of which there is none.
-        return SimpleNamespace(set_env=lambda name, environment: None) if self._finalized else self._codegen
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _KernelCompiler(Compiler):  # type: ignore[misc]
-    """For a function that Python calls."""
-
-    library: type[_KernelLibrary] = _KernelLibrary
-
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
-        # The compiler makes millions of objects that live on, and each collection would walk them all.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return super().compile_extra(function)
-        finally:
-            if collecting:
-                gc.enable()
-
-
-class _LargeCompiler(_KernelCompiler):
-    """For a kernel whose loops are not unrolled."""
-
-    library = _LargeLibrary
-
-
-class _HelperCompiler(_KernelCompiler):
-    """For a function that only compiled code calls."""
-
-    library = _HelperLibrary
