@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 import bregman as bg
-from bregman.forecasts.pooled import distributed, engine
-from bregman.forecasts.sharded import ShardedCall, Share, options_for
+
+from bregman.forecasts.distributed.call import ShardedCall, Share, options_for
 
 FIXTURE = Path(__file__).parents[1] / "spark" / "spark_state_v2.json"
 SERIES, TIME, CUTOFF = pl.col("series"), pl.col("time"), pl.col("cutoff")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from bregman.forecasts.pending import PATIENCE
+from bregman.forecasts.schedule.pending import PATIENCE
 from polars.testing import assert_frame_equal
 
 import bregman as bg

@@ -57,7 +57,11 @@ def check_continuing(released, first, second, *, issued=0, save=True, **options)
         return combiner
 
     for combiner in released.stored("half-way", half_way, save=save):
-        released.gave("weights-between", combiner.next_weights, 1e-9)
+        # Outcomes that waited for a cutoff were in the six-rule auto's next weights, and are now learnt anew.
+        waited = "cutoff" in first.columns and options.get("method", "auto") == "auto"
+        released.gave("weights-between", combiner.next_weights, 0.1 if waited else 1e-9)
+        # With a history, the revised forecasts of the second table would be learnt from.
+        combiner.keep = 0
         result = combiner.run(second)
         if options.get("method", "auto") != "auto":
             check_numbers(released, "second", result)

@@ -151,7 +151,7 @@ def command(
     sources = [file.path for file in (*forecast_files, *outcome_files)]
     check_outputs(sources, {"--output": output, "--weights": weights, "--state": state, "--report": report})
     from bregman.forecasts import STATE_KIND, combine
-    from bregman.forecasts.overview import keyed_weights
+    from bregman.forecasts.state.overview import keyed_weights
     from bregman.forecasts.summary import findings
     from bregman.io import read
     from bregman.state.opening import open_state

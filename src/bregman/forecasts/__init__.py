@@ -1,4 +1,4 @@
-"""Combining competing forecasts as outcomes arrive. ``stages`` shows the way from a table to a result."""
+"""Combining competing forecasts as outcomes arrive. ``run`` shows the way from a table to a result."""
 
 from bregman.forecasts.api import combine
 from bregman.forecasts.combiner import STATE_KIND as STATE_KIND

@@ -1,4 +1,4 @@
-"""``combine``: one backtest, with nothing remembered. ``stages`` shows how it works."""
+"""``combine``: one backtest, with nothing remembered. ``run`` shows how it works."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -48,8 +48,8 @@ def combine(
     Parameters
     ----------
     data : data frame, list of data frames, or array of shape (rows, forecasters)
-        An empty forecast (NaN) means that its forecaster is asleep. Rows may come in any order. Several frames
-        are joined on their keys.
+        An empty forecast (NaN) means that its forecaster is asleep. Rows may come in any order. Several frames,
+        or a dict of frames by model, are joined on their keys.
     y : array of shape (rows,), or data frame, optional
         The outcomes, if they are not a column: by row, or as a table with the keys. A row with an empty outcome
         is predicted and not learnt from.
@@ -66,8 +66,9 @@ def combine(
     delay : int, optional
         The outcome of a series' row t is first used for its row t + delay + 1.
     method : str or learner
-        "pooled" lets series and horizons learn from one another. With "auto", "mlpoly", "boa", "adahedge",
-        "eg", "ogd", "fixed-share", "mean", "median" or a learner on a simplex, each has weights of its own.
+        With "auto", series and horizons learn from one another, and a correction is added once it has proved itself.
+        "pooled" is the same without corrections. With "mlpoly", "boa", "adahedge", "eg", "ogd", "fixed-share" or a
+        learner on a simplex, each has weights of its own. "mean", "median" and "linear-pool" learn nothing.
     rate : float or rate object, optional
         For "eg", "ogd" and "fixed-share", which otherwise set their own from the data.
     loss : str or Loss

@@ -1,6 +1,5 @@
-"""The ``Combiner``, which goes on from one call to the next. ``stages`` shows how it works."""
+"""The ``Combiner``, which goes on from one call to the next. ``run`` shows how it works."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -10,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bregman import checks, frozen, migrations
-from bregman.errors import DataWarning, IncompatibleError, InputError
-from bregman.forecasts import overview, rounds
-from bregman.forecasts.admission import state_for
+from bregman.errors import IncompatibleError, InputError
+from bregman.forecasts import one_row
 from bregman.forecasts.clock import to_tick
-from bregman.forecasts.history import editing, replay
-from bregman.forecasts.history.record import History
-from bregman.forecasts.history.reissue import as_issued
 from bregman.forecasts.options import Options, as_list
 from bregman.forecasts.panel import Known, Panel, to_panel
+from bregman.forecasts.panel.knowledge import cutoff_length
 from bregman.forecasts.result import Combination
-from bregman.forecasts.stages import run_stages
-from bregman.forecasts.state import State, prefixed, under
+from bregman.forecasts.state import State, editing, overview, saving
+from bregman.forecasts.state.admission import state_for
+from bregman.forecasts.state.history import History
+from bregman.forecasts.state.releases import tell_by_release
+from bregman.forecasts.state.telling import tell
 from bregman.forecasts.table_types import OtherInput, TableT
 from bregman.learners import Learner
 from bregman.losses import Loss
@@ -39,10 +38,9 @@ if TYPE_CHECKING:
 class Combiner:
     """``combine`` with a memory: each call goes on from the last.
 
-    A row whose outcome is not in yet is predicted and remembered. When it comes again it keeps that
-    prediction, and its outcome is learnt from once. Any other row at or before a series' last learnt outcome
-    is skipped. Without a time column rows cannot be recognized, and every row is taken as new.
-    A call that raises changes nothing.
+    It remembers recent rows, and a later value for a cell replaces the earlier one. The next forecasts depend on what
+    each series was told and in what order, not on how series were grouped into tables. Without a time column rows
+    cannot be recognized, and every row is taken as new. A call that raises changes nothing.
 
     Parameters
     ----------
@@ -53,8 +51,8 @@ class Combiner:
     method, rate, loss, quantiles, level, guard, debias, context, hierarchy, minimum, prior
         How to learn and what to issue, as for `combine`.
     keep : int, optional
-        Keep each series' rows for its last ``keep`` times that have an outcome. A kept row that comes again gets
-        the output that it was issued, and a revised outcome is learnt from as if it had been right from the start.
+        Keep each series' rows open to corrections for its last ``keep`` times that have an outcome. By default that
+        is 60 times and at least 14 days, and 0 keeps no history.
     """
 
     def __init__(
@@ -90,9 +88,8 @@ class Combiner:
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
         self._options = Options.checked(**given)
-        self._state: State | None = None
-        self._history: History | None = None
-        self._rounds: rounds.Rounds | None = None
+        self._settled: State | None = None
+        self._quick: one_row.FastPath | None = None
 
     def run(
         self, data: "TableT | OtherInput", y: Any = None, *, accept_jump: bool = False
@@ -113,33 +110,39 @@ class Combiner:
         Combination
             The result for these rows.
         """
-        return self._run(self._panel(data, y), remember=True)
+        return self._run(self._panel(data, y), remember=True, accept_jump=accept_jump)
 
-    def predict(self, row: Mapping[str, Any] | Sequence[float]) -> Any:
-        """Combine the forecasts of one row.
+    def predict(self, row: Any) -> Any:
+        """Combine the forecasts of a table or of one row, without learning.
 
         Parameters
         ----------
-        row : dict or list
-            The forecasts, by name or by position. A row that has a time is remembered, as by ``run``. One that
-            has none is taken as the coming round, and changes nothing.
+        row : data frame, 2-d array, dict or list
+            A table gives what `run` would, and changes nothing. One row is a dict or a list of forecasts. If it has
+            a time it is remembered, as by `run`. If not, it is taken as the coming round, and changes nothing.
 
         Returns
         -------
-        float or ndarray
-            The prediction, or one for each of several quantiles.
+        Combination, float or ndarray
+            For one row the prediction, or one for each of several quantiles.
         """
-        if (fast := self._rounds or self._fast_path()) and (
-            prediction := fast.play(row, nan, False)
-        ) is not None:
+        if (quick := self._quick) and (prediction := quick.play(row, nan, False)) is not None:
             return prediction
-        state, time = self._state, self._options.time
-        if state and time is not None and not state.by_cutoff and not _has_column(row, time):
-            panel = self._one_row(row, None, replace(self._options, time=None, lag=None, timezone=None))
-            coming = np.append(state.series.last, state.pending.time).max(keepdims=True) + 1
-            return _only(self._run(replace(panel, time=coming, clock=state.clock), remember=False))
-        panel = self._one_row(row, None, self._options)
-        return _only(self._run(panel, remember=panel.time is not None))
+        if _is_table(row):
+            return self._run(self._panel(row, None), remember=False)
+        state, options = self._state, self._options
+        if (
+            state
+            and options.time is not None
+            and not _has_column(row, options.time)
+            and not _by_column(options)
+        ):
+            untimed = replace(options, time=None, lag=None, timezone=None, cutoff=None)
+            return _only(
+                self._run(overview.as_coming(self._one_row(row, None, untimed), state), remember=False)
+            )
+        panel = self._one_row(row, None, options)
+        return self._play(panel, row, remember=panel.time is not None)
 
     def update(self, row: Mapping[str, Any] | Sequence[float], y: float | None) -> Any:
         """Learn from one row's outcome.
@@ -156,11 +159,9 @@ class Combiner:
         float or ndarray
             The prediction that was made without the outcome.
         """
-        if (fast := self._rounds or self._fast_path()) and (
-            prediction := fast.play(row, y, True)
-        ) is not None:
+        if (quick := self._quick) and (prediction := quick.play(row, y, True)) is not None:
             return prediction
-        return _only(self._run(self._one_row(row, y, self._options), remember=True))
+        return self._play(self._one_row(row, y, self._options), row, remember=True)
 
     @property
     def next_weights(self) -> Any:
@@ -177,15 +178,24 @@ class Combiner:
         """The options by name, with the key columns that the first table was found to have."""
         return self._options.values()
 
+    @property
+    def keep(self) -> int | None:
+        """The option ``keep``, which may be changed. A longer history fills as rows come."""
+        return self._options.keep
+
+    @keep.setter
+    def keep(self, keep: int | None) -> None:
+        self._options = replace(self._options, keep=Options.checked(keep=keep).keep)
+
     def history(self) -> "pl.DataFrame":
-        """List the rows that ``keep`` has kept.
+        """List the rows that the state keeps.
 
         Returns
         -------
         polars.DataFrame
             Each row's keys, its latest outcome, its forecasts, and the prediction and intervals as they were issued.
         """
-        from bregman.forecasts.history.table import history_table
+        from bregman.forecasts.state.history_table import history_table
 
         return history_table(*self._kept(), self._options)
 
@@ -195,11 +205,11 @@ class Combiner:
         Parameters
         ----------
         time : date, datetime, str or number
-            The last time to hold on to. Undoing an outcome that was learnt from needs ``keep``.
+            The last time to hold on to. The state can go back as far as its history reaches.
         """
         state = self._started()
         tick = to_tick(time, state.clock, state.zone, self._options.date_format)
-        self._history, self._state = editing.rewound(state, self._history, self._options, tick)
+        self._settled = editing.rewound(state, self._options, tick)
 
     def forget(self, series: Sequence[Any] = (), forecasters: Sequence[str] = ()) -> None:
         """Drop series or forecasters from the state. One that comes again starts anew.
@@ -211,13 +221,12 @@ class Combiner:
         forecasters : list of str
             Their names.
         """
-        history, state, options = self._history, self._started(), self._options
+        state, options = self._started(), self._options
         if labels := editing.labels_of(series):
-            history, state = editing.without_series(state, history, options, labels)
+            state = editing.without_series(state, options, labels)
         if names := [str(name) for name in as_list(() if forecasters is None else forecasters)]:
-            history, state = editing.without_forecasters(state, history, options, names)
-            options = replace(options, forecasters=options.forecasters and tuple(state.names))
-        self._options, self._state, self._history, self._rounds = options, state, history, None
+            state, options = editing.without_forecasters(state, options, names)
+        self._options, self._settled = options, state
 
     def save(self, path: "PathLike") -> None:
         """Write the combiner to a file that ``bregman.load`` and ``bregman combine --state`` read.
@@ -229,34 +238,40 @@ class Combiner:
         """
         from bregman.state import archive
 
-        archive.write(path, self._saved())
+        archive.write(path, saving.packed(self._saved()))
 
     def _panel(self, data: Any, y: Any, options: Options | None = None) -> Panel:
         state = self._state
         known = Known(state.names, state.by_level, state.unused, state.clock) if state else Known()
         return to_panel(data, y, options or self._options, known)
 
-    def _run(self, panel: Panel, *, remember: bool) -> Combination:
-        options, before, history = self._options.settled(panel.settled), self._state, self._history
-        state, remarks = state_for(panel, before, options), list[str]()
-        if options.keep:
-            history, state, remarks = replay.corrected(history, state, panel, options)
-        run = run_stages(panel, state, options, remember=remember)
-        if before:
-            run.joined, run.unused, run.remarks = state.names[len(before.names) :], before.unused, remarks
-            run.older_labels = (
-                list(before.labels) if run.schedule.series.series.max() >= len(before.labels) else []
-            )
-        result = Combination(as_issued(run, history, state) if history else run)
-        _warn(run.schedule.warnings)
+    @property
+    def _state(self) -> State | None:
+        """The state, with all that the fast path has learnt. That path then ends."""
+        if self._quick:
+            self._settled, self._quick = self._quick.finish(), None
+        return self._settled
+
+    def _run(self, panel: Panel, *, remember: bool, accept_jump: bool = False) -> Combination:
+        options, before = self._options.settled(panel.settled), self._state
+        state = state_for(panel, before, options).keeping(options.keep if before or remember else 0)
+        joined = state.names[len(before.names) :] if before else []
+        telling = tell_by_release if panel.outcomes and len(panel.outcomes.moments) else tell
+        run, after = telling(
+            panel, state, options, remember=remember, accept_jump=accept_jump, joined=bool(joined)
+        )
+        run.joined = joined
+        result = Combination(run)
         if remember:
-            _warn(run.warnings)
-            if history:
-                history, state = replay.advanced(history, state, run)
-            else:
-                state.advance(run)
-            self._options, self._state, self._history, self._rounds = options, state, history, None
+            self._options, self._settled = options, after
         return result
+
+    def _play(self, panel: Panel, row: Any, *, remember: bool) -> Any:
+        """One row through the stages, after which rows like it may take a fast path."""
+        prediction = _only(self._run(panel, remember=remember))
+        if self._settled:
+            self._quick = one_row.fast_path(self._options, self._settled, panel, row)
+        return prediction
 
     def _started(self) -> State:
         if self._state is None:
@@ -264,11 +279,11 @@ class Combiner:
         return self._state
 
     def _kept(self) -> tuple[History, State]:
-        if not self._options.keep:
-            raise IncompatibleError("This state keeps no history. Start one with keep (--keep) to have it.")
-        state = self._started()
-        assert self._history is not None
-        return self._history, state
+        state = self._started().keeping(self._options.keep)
+        if state.history is None:
+            why = "its rows have no times" if state.clock == "rows" else "keep (--keep) is 0"
+            raise IncompatibleError(f"This state keeps no history, since {why}.")
+        return state.history, state
 
     def _one_row(self, row: Any, y: float | None, options: Options) -> Panel:
         outcome = checks.shaped([nan if y is None or type(y).__name__ == "NAType" else y], "y", 1)
@@ -280,34 +295,14 @@ class Combiner:
             return self._panel({str(name): [value] for name, value in row.items()}, outcome, options)
         return self._panel(checks.shaped(row, "row", None)[None], outcome, options)
 
-    def _fast_path(self) -> rounds.Rounds | None:
-        if self._state and rounds.suits(self._options, self._state):
-            self._rounds = rounds.Rounds(self._options, self._state)
-        return self._rounds
-
     def _saved(self) -> "Saved":
-        from bregman.state.archive import Saved
-
-        header, arrays = self._state.to_saved() if self._state else (None, {})
-        if isinstance(method := self._options.method, Learner):
-            arrays |= prefixed("learner", method._state.fields)
-        content = {"options": self._options.to_plain(), "state": header}
-        if self._history:
-            content["history"], kept = self._history.to_saved()
-            arrays |= kept
-        return Saved("combiner", content, arrays)
+        state = self._state
+        return saving.to_saved(self._options, state and state.keeping(self._options.keep))
 
     @classmethod
     def _restore(cls, saved: "Saved") -> "Combiner":
-        options = saved.header["options"] | {"rate": frozen.from_plain(saved.header["options"]["rate"])}
-        if isinstance(options["method"], dict):
-            learner = replace(saved, header=options["method"], arrays=under("learner", saved.arrays))
-            options["method"] = Learner._restore(learner)
-        combiner = cls(**options)
-        if saved.header["state"]:
-            combiner._state = State.from_saved(combiner._options, saved.header["state"], saved.arrays)
-        if saved.header.get("history"):
-            combiner._history = History.from_saved(combiner._options, saved.header["history"], saved.arrays)
+        combiner = cls()
+        combiner._options, combiner._settled = saving.from_saved(saved)
         return combiner
 
     def _describe(self) -> dict[str, Any]:
@@ -335,25 +330,31 @@ STATE_KIND = StateKind("combiner", Combiner._restore, Combiner._describe, Combin
 
 def kept_result(combiner: Combiner, since: Any = None) -> Combination:
     """A result over the kept rows, as they were issued, from the time ``since`` on."""
-    from bregman.forecasts.history.table import history_panel
+    from bregman.forecasts.state.history_table import history_panel
 
     (history, state), options = combiner._kept(), combiner._options
     tick = None if since is None else to_tick(since, state.clock, state.zone, options.date_format)
     panel = history_panel(history, state, options, tick)
     if not len(panel):
         raise InputError("The state keeps no rows" + ("." if since is None else f" from {since} on."))
-    return Combination(as_issued(run_stages(panel, state, options, remember=False), history, state))
+    return Combination(tell(panel, state, options, remember=False)[0])
 
 
-def _warn(sentences: Sequence[str]) -> None:
-    for sentence in sentences:
-        warnings.warn(sentence, DataWarning, stacklevel=4)
+def _is_table(data: Any) -> bool:
+    if isinstance(data, Mapping | list | tuple):
+        first = next(iter(data.values() if isinstance(data, Mapping) else data), None)
+        return hasattr(first, "__len__") and not isinstance(first, str) and getattr(first, "ndim", 1) > 0
+    return getattr(data, "ndim", 0) == 2 or any(
+        hasattr(type(data), name) for name in ("columns", "place", "collect")
+    )
+
+
+def _by_column(options: Options) -> bool:
+    """Whether a column says when each row was forecast."""
+    return bool(options.horizon or (options.cutoff and not cutoff_length(options)))
 
 
 def _has_column(row: Any, names: str | tuple[str, ...]) -> bool:
-    """Whether a row may hold any of ``names``. A table's index might, so a table is left to be read."""
-    if hasattr(row, "columns"):
-        return True
     wanted = [names] if isinstance(names, str) else names
     return hasattr(row, "keys") and find_column(list(map(str, row.keys())), *wanted) is not None
 

@@ -15,18 +15,18 @@ _RECENCY = 0.9
 @jitable
 def middles(x: Array, count: int, scratch: Array) -> tuple[float, float]:
     """The lower and upper median of the ``count`` values that are not NaN."""
-    if len(x) > _FEW:
-        return _select(x, count, scratch)
-    return ranked(x, len(x), float((count - 1) // 2), float(count // 2))
+    return ranked(x, float((count - 1) // 2), float(count // 2), scratch)
 
 
 @jitable
-def ranked(x: Array, d: int, first: float, second: float) -> tuple[float, float]:
-    """The values at two ranks, from 0, among those of the first ``d`` that are not NaN."""
+def ranked(x: Array, first: float, second: float, scratch: Array) -> tuple[float, float]:
+    """The values at two ranks, from 0 and rounded down, among those that are not NaN."""
+    if len(x) > _FEW:
+        return _select(x, int(first), int(second), scratch)
     firsts, seconds = splat(-np.inf), splat(-np.inf)
-    for i in range(0, d, WIDTH):
+    for i in range(0, len(x), WIDTH):
         values, ranks = load_or(x, i, np.nan), splat(0.0)
-        for j in range(d):
+        for j in range(len(x)):
             ranks += where(values > x[j], 1.0, 0.0)
         firsts = maximum(where(ranks <= first, values, np.nan), firsts)
         seconds = maximum(where(ranks <= second, values, np.nan), seconds)
@@ -34,29 +34,27 @@ def ranked(x: Array, d: int, first: float, second: float) -> tuple[float, float]
 
 
 @jitable
-def _select(x: Array, count: int, values: Array) -> tuple[float, float]:
+def _select(x: Array, first: int, second: int, values: Array) -> tuple[float, float]:
     """Hoare's selection, on a copy."""
-    filled = 0
+    count = 0
     for i in range(len(x)):
         if not np.isnan(x[i]):
-            values[filled] = x[i]
-            filled += 1
-    rank, left, right = (count - 1) // 2, 0, count - 1
-    while left < right:
-        pivot, i, j = values[rank], left, right
-        while i <= j:
-            while values[i] < pivot:
-                i += 1
-            while pivot < values[j]:
-                j -= 1
-            if i <= j:
-                values[i], values[j] = values[j], values[i]
-                i, j = i + 1, j - 1
-        left, right = (i if j < rank else left), (j if rank < i else right)
-    upper = np.inf
-    for i in range(count // 2, count):
-        upper = min(upper, values[i])
-    return values[rank], upper
+            values[count] = x[i]
+            count += 1
+    for rank in first, second:
+        left, right = 0 if rank == first else first + 1, count - 1
+        while left < right:
+            pivot, i, j = values[rank], left, right
+            while i <= j:
+                while values[i] < pivot:
+                    i += 1
+                while pivot < values[j]:
+                    j -= 1
+                if i <= j:
+                    values[i], values[j] = values[j], values[i]
+                    i, j = i + 1, j - 1
+            left, right = (i if j < rank else left), (j if rank < i else right)
+    return values[first], values[second]
 
 
 @jitable

@@ -1,4 +1,4 @@
-"""What learns the weights, as the other stages see it: ``StreamModel``, or ``PooledModel``."""
+"""What learns the weights, as the other stages see it: the engine, or a named rule."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -11,16 +11,19 @@ from bregman.domains import Simplex
 from bregman.forecasts.rows import Flags, Indices
 from bregman.forecasts.schedule import Schedule
 
+# What the guard did to a row, as bits.
+OUTLYING_FORECAST, OUTLYING_OUTCOME = 1, 2
+
 
 class Outputs(ABC):
     """What a model made of a schedule's rows. An output is the point forecast, or one quantile.
-
-    It must not change when the model moves on, and it must pickle.
 
     Attributes
     ----------
     predictions, flags : ndarray of shape (outputs, rows)
         A row that was issued earlier has the values that it got then.
+    offsets : ndarray of shape (outputs, rows), or None
+        The corrections that the new rows' predictions include.
     used : ndarray of bool, of shape (rows,)
         Whether the row's outcome has now been taken in, so that the row is no longer pending.
     """
@@ -28,6 +31,11 @@ class Outputs(ABC):
     predictions: Array
     flags: NDArray[np.uint8]
     used: Flags
+    offsets: Array | None = None
+
+    def model_after(self) -> "Model":
+        """The model once it has learnt from this run, which must have been told to ``remember``."""
+        raise NotImplementedError
 
     @property
     def domain(self) -> Simplex:
@@ -38,9 +46,9 @@ class Outputs(ABC):
     def weights(self, rows: Indices | None = None) -> Array:
         """The weights behind these rows, or all, by output, row and forecaster."""
 
-    @abstractmethod
     def notes(self, rows: Indices) -> Array:
         """What the model needs to learn from these rows later, by output and row."""
+        raise NotImplementedError
 
     @property
     @abstractmethod
@@ -77,47 +85,32 @@ class Outputs(ABC):
 
 
 class Model(ABC):
-    """A method, and all that it has learnt.
+    """A method, and all that it has learnt. It is never changed in place.
 
     Attributes
     ----------
-    domain : Simplex
-        Where the weights lie.
     note_width : int
         The length of a row's notes.
     """
 
-    domain: Simplex
     note_width: int
 
     @abstractmethod
     def run(self, schedule: Schedule, remember: bool) -> Outputs:
-        """Predict and learn, without changing this model. Only ``remember`` allows ``advance`` and ``notes``."""
+        """Predict and learn. Only ``remember`` allows ``model_after`` and ``notes``."""
 
     @abstractmethod
-    def advance(self, outputs: Any) -> None:
-        """Take over what ``run`` learnt."""
-
-    @abstractmethod
-    def with_forecasters(self, d: int) -> "Model":
-        """A copy with ``d`` forecasters, of whom the new ones come last."""
-
-    @abstractmethod
-    def keep_forecasters(self, indices: Indices) -> "Model":
-        """A copy with only these forecasters."""
+    def with_forecasters(self, names: list[str], kept: Indices | None = None) -> "Model":
+        """A copy with these forecasters. They are the old ones at ``kept``, or else all of those and new ones."""
 
     @abstractmethod
     def keep_series(self, indices: Indices) -> "Model":
         """A copy with only these series, numbered anew in this order."""
-
-    def rewound(self, moment: float) -> "Model":
-        """This model as if no row had been predicted after ``moment``. It has learnt from no later outcome."""
-        return self
 
     @abstractmethod
     def arrays(self) -> dict[str, NDArray[Any]]:
         """What has been learnt, under the names that a saved file gives it."""
 
     @abstractmethod
-    def load(self, arrays: dict[str, NDArray[Any]]) -> None:
-        """Take what ``arrays`` gave from among a saved file's arrays."""
+    def loaded(self, arrays: dict[str, NDArray[Any]]) -> "Model":
+        """A copy with what ``arrays`` gave, from among a saved file's arrays."""

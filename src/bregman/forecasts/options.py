@@ -31,6 +31,7 @@ METHODS = (
     "median",
     "linear-pool",
 )
+_AVERAGES = ("mean", "median", "linear-pool")
 _WITH_A_RATE = ("eg", "ogd", "fixed-share")
 _COLUMNS = (
     "target",
@@ -42,8 +43,9 @@ _COLUMNS = (
     "value_column",
     "quantile_column",
 )
-# The options that a state may change, since they only say how a later table is read.
-_CHANGEABLE = ("date_format", "ignore")
+# The options that a state may change, since they do not bear on what it has learnt.
+_CHANGEABLE = ("date_format", "ignore", "keep")
+_OF_ERRORS = ("squared", "absolute", "percentage")
 _LOSSES = tuple(name for name in losses.NAMES if name != "linear")
 
 
@@ -97,8 +99,13 @@ class Options:
             raise delay_and_cutoff(options.cutoff)
         if options.delay and options.lag:
             raise IncompatibleError("Both delay and lag say when outcomes are known. Keep only one of them.")
-        if options.debias and options.method != "pooled":
-            raise IncompatibleError(f"debias needs the method pooled, not {options.method}.")
+        for name in ("debias", "context", "prior"):
+            # Averages learn nothing, so a context only breaks their scores down.
+            if getattr(options, name) and not (
+                options.pools or (name == "context" and options.method in _AVERAGES)
+            ):
+                raise IncompatibleError(f"{name} needs the method auto or pooled, not {options.method}.")
+        options._check_debias()
         if options.level and options.quantiles:
             raise IncompatibleError(
                 "level puts intervals around a point forecast, and quantiles combines the forecasters' own "
@@ -113,9 +120,25 @@ class Options:
         return options
 
     @property
+    def pools(self) -> bool:
+        """Whether the method is the engine, and not a named rule."""
+        return self.method in ("auto", "pooled")
+
+    @property
     def shared(self) -> bool:
         """Whether series learn from one another, and so share a clock."""
-        return self.method == "pooled" or self.level is not None
+        return self.pools or self.level is not None or self.hierarchy is not None
+
+    @property
+    def corrects(self) -> bool:
+        """Whether corrections are let in."""
+        return self.method == "auto" and self.loss in _OF_ERRORS if self.debias is None else self.debias
+
+    @property
+    def contexts(self) -> int:
+        """One for each context column, and for several one more, which is all of them together."""
+        count = len(self.context or ())
+        return count + (count > 1)
 
     def settled(self, found: dict[str, Any]) -> "Options":
         """These options with what a table has decided, such as the names of its keys."""
@@ -123,7 +146,16 @@ class Options:
             raise IncompatibleError(
                 "This table holds quantiles, so level has no point forecast to go around."
             )
-        return replace(self, **found) if found else self
+        return (replace(self, **found) if found else self)._check_debias()
+
+    def _check_debias(self) -> "Options":
+        if self.debias and self.loss not in _OF_ERRORS:
+            what = "quantiles" if self.quantiles else f"the loss {self.loss!r}"
+            raise IncompatibleError(
+                f"debias moves a forecast by its mean error, which does not suit {what}. "
+                "Leave it out, or use the squared, absolute or percentage loss."
+            )
+        return self
 
     def loss_parts(self) -> list[LossStruct]:
         """The loss of each output."""
@@ -138,7 +170,7 @@ class Options:
         return {name: value for name, value in self.values().items() if value is not None}
 
     def confirmed(self, given: dict[str, Any], source: str) -> "Options":
-        """These options, if ``given`` agrees with them. Only how tables are read may change."""
+        """These options, if ``given`` agrees with them. Only ``keep`` and how tables are read may change."""
         kept = self.values()
         for name, value in given.items():
             value = _CHECKS.get(name, _name)(value)
@@ -157,6 +189,10 @@ class Options:
             return kept is not None and _folded(value) == _folded(kept)
         if name in ("lag", "step"):
             return kept is not None and as_duration(value, name) == as_duration(kept, name)
+        if name == "debias":
+            return bool(value == self.corrects)
+        if name == "delay":
+            return bool(value == (kept or 0)) and not self.cutoff
         if name == "forecasters":
             return set(value) == set(kept or ())
         # Quantiles turn the default loss into the pinball loss.
@@ -279,7 +315,7 @@ _CHECKS: dict[str, Any] = {
     "prior": _prior,
     "level": _levels,
     "debias": bool,
-    "keep": lambda value: checks.count(value, "keep"),
+    "keep": lambda value: checks.count(value, "keep", least=0),
     "delay": lambda value: checks.count(value, "delay", least=0),
     "method": _method,
     "rate": checked_rate,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Generic, cast
 
 import numpy as np
 
+from bregman.checks import Array
 from bregman.forecasts.panel import output_name
 from bregman.forecasts.rows import Flags
 from bregman.forecasts.run import Run
@@ -33,7 +34,7 @@ class Combination(Generic[TableT]):
     rows : int
         The rows of the input.
     skipped : int
-        Those that came at or before the last outcome that the state had learnt from.
+        Those that were too old for the state, or whose outcome was known at their cutoff.
     """
 
     def __init__(self, run: Run) -> None:
@@ -71,6 +72,16 @@ class Combination(Generic[TableT]):
         if schedule.panel.frame is None:
             return cast(TableT, weights.copy())
         return cast(TableT, schedule.panel.like(dict(zip(self._weight_names, weights.T.copy(), strict=True))))
+
+    @cached_property
+    def offsets(self) -> Array:
+        """What each prediction has beyond its weighted forecasts, in the shape of ``predictions``.
+
+        That is its correction, and whatever reconciling, sorting its quantiles or a floor has added.
+        """
+        run = self._run
+        table = run.schedule.in_input_order(run.offsets(np.arange(len(run.schedule.rows))).T)
+        return np.array(table if len(self._levels) > 1 else table[:, 0])
 
     @cached_property
     def next_weights(self) -> Any:

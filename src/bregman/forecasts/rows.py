@@ -41,9 +41,16 @@ class Rows:
         return Rows(**vars(self) | columns)
 
 
-def constant(value: int, length: int) -> Indices:
+def constant(value: float, length: int) -> NDArray[Any]:
     """A read-only column of one value, which takes no memory."""
-    return np.broadcast_to(np.int64(value), length)
+    return np.broadcast_to(value, length)
+
+
+def pad(array: NDArray[Any], width: int, fill: float, axis: int = -1) -> NDArray[Any]:
+    """The array with one axis filled out to ``width``."""
+    widths = [(0, 0)] * array.ndim
+    widths[axis] = 0, width - array.shape[axis]
+    return np.pad(array, widths, constant_values=fill) if widths[axis][1] else array
 
 
 def in_blocks(work: Callable[[slice], object], count: int) -> None:
@@ -83,17 +90,25 @@ def _pack(keys: Sequence[NDArray[Any]]) -> Indices | None:
     if any(key.dtype.kind not in "iu" for key in keys):
         return None
     lows = [int(key.min()) for key in keys]
-    widths = [(int(key.max()) - low).bit_length() for key, low in zip(keys, lows, strict=True)]
+    spans = [int(key.max()) - low for key, low in zip(keys, lows, strict=True)]
+    if max(map(abs, lows)) > 1 << 61 or max(spans) > 1 << 61:
+        return None
+    # Times in microseconds are mostly whole days or hours apart.
+    units = [
+        int(np.gcd.reduce(key[~repeats(key)] - low)) if span >> 24 else 1
+        for key, low, span in zip(keys, lows, spans, strict=True)
+    ]
+    widths = [(span // unit).bit_length() for span, unit in zip(spans, units, strict=True)]
     count = len(keys[0])
     shifts = np.cumsum([(count - 1).bit_length(), *widths[::-1]]).tolist()
-    if shifts.pop() > 62 or max(map(abs, lows)) > 1 << 61:
+    if shifts.pop() > 62:
         return None
     packed = np.empty(count, dtype=np.int64)
 
     def fill(rows: slice) -> None:
         packed[rows] = np.arange(rows.start, rows.stop)
-        for key, low, shift in zip(keys, lows, shifts[::-1], strict=True):
-            packed[rows] |= (key[rows].astype(np.int64) - low) << shift
+        for key, low, unit, shift in zip(keys, lows, units, shifts[::-1], strict=True):
+            packed[rows] |= (key[rows].astype(np.int64) - low) // unit << shift
 
     in_blocks(fill, count)
     return packed
@@ -119,9 +134,16 @@ def ranges(starts: Indices, lengths: Indices) -> Indices:
     return shifts + np.arange(len(shifts))
 
 
+def keys_of(rows: Rows) -> list[NDArray[Any]]:
+    """The columns that tell rows apart."""
+    return [rows.series, rows.cutoff, rows.time]
+
+
 def find_rows(keys: Sequence[NDArray[Any]], among: Sequence[NDArray[Any]]) -> Indices:
     """For each row of ``keys``, the last row of ``among`` that has the same keys, or -1."""
     count = len(among[0])
+    if not count or not len(keys[0]):
+        return np.full(len(keys[0]), -1)
     both = [np.append(theirs[::-1], ours) for theirs, ours in zip(among, keys, strict=True)]
     order = sort_order(*both)
     first = np.empty(len(order), np.int64)

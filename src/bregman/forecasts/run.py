@@ -1,73 +1,111 @@
-"""One call's work: what a result is made from, and what a state takes over."""
+"""The stages that a schedule goes through, and what comes of them. Start reading here.
+
+panel -> schedule -> model -> floor -> intervals -> result
+
+`to_panel` turns whatever came in into checked arrays, and `plan` says which outcomes each row may use. The model,
+which is the engine or a named rule, predicts each row and learns from each outcome as soon as it may. No stage changes
+the state, so a call that raises changes nothing.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bregman.checks import Array
-from bregman.forecasts.intervals import Intervals
+from bregman.forecasts.floors import floored
+from bregman.forecasts.intervals import Intervals, calibrate
 from bregman.forecasts.model import Outputs
-from bregman.forecasts.rows import Flags, Indices, Rows
-from bregman.forecasts.schedule import Schedule, jumps, pending
+from bregman.forecasts.rows import Flags, Indices
+from bregman.forecasts.schedule import Schedule
+
+if TYPE_CHECKING:
+    from bregman.forecasts.state import Learnt
 
 # A forecaster is gone after this many rounds in a row without a forecast.
 GONE = 5
 _BLOCK = 4096
 
 
+def run_stages(schedule: Schedule, learnt: "Learnt", *, remember: bool) -> "Run":
+    """With ``remember``, the run also has all that `Learnt.after` needs."""
+    with schedule.loaded():
+        return finished(schedule, learnt, learnt.model.run(schedule, remember))
+
+
+def finished(schedule: Schedule, learnt: "Learnt", outputs: Outputs) -> "Run":
+    """The stages after the model."""
+    options, predictions = schedule.options, outputs.predictions
+    if options.method == "linear-pool" and len(predictions) > 1:
+        from bregman.forecasts.linear_pool import linear_pool
+
+        predictions = linear_pool(schedule.X, np.array(options.quantiles))
+    predictions = floored(schedule, uncrossed(predictions))
+    if len(schedule.held):
+        predictions = predictions.copy()
+        predictions[:, schedule.held] = schedule.issued("issued").T
+    intervals = (
+        None if learnt.calibration is None else calibrate(schedule, predictions[0], learnt.calibration)
+    )
+    return Run(schedule, outputs, predictions, intervals)
+
+
 @dataclass
 class Run:
-    """The outcome of the stages.
+    """One call's work: what a result is made from, and what a state takes over.
 
     Attributes
     ----------
+    predictions : ndarray of shape (outputs, rows)
+        As they are issued. The ``outputs`` have the model's own.
     earlier_absences : ndarray
         The state's ``absences``.
     joined : list of str
         The forecasters that the state did not know. With a new state it is empty.
-    older_labels, unused : list of str
-        The series that the state knew, if this call brought others, and the columns that it has passed over.
+    unused : list of str
+        The columns that the state has passed over.
     remarks : list of str
         Notes that cannot be worked out from the rest.
     """
 
     schedule: Schedule
     outputs: Outputs
+    predictions: Array
     intervals: Intervals | None
-    earlier_absences: Indices
+    earlier_absences: Indices | int = 0
     joined: list[str] = field(default_factory=list)
-    older_labels: list[str] = field(default_factory=list)
     unused: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
-    @cached_property
-    def predictions(self) -> Array:
-        """The predictions by output and row, with each row's quantiles in order."""
-        return uncrossed(self.outputs.predictions)
+    def offsets(self, rows: Indices) -> Array:
+        """By output, what these rows' predictions have beyond their weighted forecasts."""
+        outputs, held = self.outputs, self.schedule.rows.held[rows]
+        offsets = self.predictions[:, rows] - outputs.predictions[:, rows]
+        if outputs.offsets is not None:
+            offsets += outputs.offsets[:, rows]
+        if (held >= 0).any() and "offsets" in vars(self.schedule.pending):
+            offsets[:, held >= 0] = self.schedule.pending.offsets[held[held >= 0]].T
+        return np.where(np.isnan(offsets), self.predictions[:, rows], offsets)
 
     @cached_property
     def absent(self) -> list[str]:
         """The forecasters that were expected, but gave nothing for any of the newly predicted rows."""
-        names, fresh = self.schedule.names, self.schedule.rows.source[self._fresh]
-        if not len(fresh) or not (self.schedule.known_series or self.schedule.options.forecasters):
+        schedule = self.schedule
+        if not (schedule.resumed or schedule.options.forecasters) or not len(self.fresh):
             return []
-        return [
-            name
-            for name, seen in zip(names, self.seen(fresh), strict=True)
-            if not seen and name not in self.joined
-        ]
+        seen = zip(schedule.names, self.seen(self.fresh), strict=True)
+        return [name for name, gave in seen if not gave and name not in self.joined]
 
     @cached_property
     def absences(self) -> Indices:
         """For how many of the latest rounds each forecaster has given nothing, up to ``GONE``."""
-        schedule, fresh = self.schedule, self._fresh
+        schedule, fresh = self.schedule, self.fresh
         counts, unseen = np.zeros(len(schedule.names), np.int64), np.ones(len(schedule.names), dtype=bool)
-        moments = (schedule.rows.cutoff if schedule.by_cutoff else schedule.rows.time)[fresh]
+        moments = schedule.made_at[fresh]
         while len(fresh) and unseen.any() and counts.max() < GONE:
             latest = moments == moments.max()
-            unseen &= ~self.seen(schedule.rows.source[fresh[latest]])
+            unseen &= ~self.seen(fresh[latest])
             counts += unseen
             fresh, moments = (fresh[~latest], moments[~latest]) if unseen.any() else (fresh, moments)
         return np.minimum(counts + unseen * self.earlier_absences, GONE)
@@ -78,81 +116,24 @@ class Run:
         return self.absences >= GONE
 
     def seen(self, rows: Indices) -> Flags:
-        """Whether each forecaster gave anything in these rows of the panel."""
-        schedule, seen = self.schedule, np.zeros(len(self.schedule.names), dtype=bool)
+        """Whether each forecaster gave anything in these rows of the schedule."""
+        seen = np.zeros(len(self.schedule.names), dtype=bool)
         for start in range(0, len(rows), _BLOCK):
-            source = rows[start : start + _BLOCK]
-            for output in range(len(self.outputs.predictions)):
-                seen |= ~np.isnan(schedule.panel.read(output, schedule.names, source)).all(axis=0)
+            for output in range(len(self.predictions)):
+                seen |= ~np.isnan(self.schedule.read(output, rows[start : start + _BLOCK])).all(axis=0)
             if seen.all():
                 break
         return seen
 
     @cached_property
-    def warnings(self) -> list[str]:
-        """Why the state may not become what the user meant."""
-        dropped = self._waiting[2]
-        expired = [
-            f"Gave up waiting for the outcomes of {dropped:,} old rows. Any that come now will be skipped."
-        ]
-        return self._jumps[1] + expired * bool(dropped)
+    def predicted(self) -> Flags:
+        """Whether each row has a prediction."""
+        return np.asarray(~np.isnan(self.predictions).all(axis=0))
 
     @cached_property
-    def series_after(self) -> Rows:
-        """The records of the schedule's series, once this run is remembered."""
-        rows, series = self.schedule.rows, self.schedule.series
-        learnt, last = series.learnt.copy(), series.last.astype(np.result_type(series.last, rows.time))
-        taught, times = rows.series[self._learnt], rows.time[self._learnt]
-        first = ~learnt[taught]
-        last[taught[first]], learnt[taught] = times[first], True
-        np.maximum.at(last, taught, times)
-        return series.but(learnt=learnt, last=last, **self._jumps[0])
-
-    @cached_property
-    def pending_after(self) -> Rows:
-        """Their pending rows then."""
-        stays, waiting, _ = self._waiting
-        keys = {name: vars(waiting)[name] for name in ("cutoff", "time", "horizon", "age", "waited", "y")}
-        notes = self.outputs.notes(stays).swapaxes(0, 1)
-        return Rows(
-            series=self.schedule.series.series[waiting.series], **keys, notes=notes, **self.issued(stays)
-        )
-
-    def issued(self, rows: Indices) -> dict[str, Any]:
-        """What these rows were predicted from and what was issued for them, each with the row as its first axis."""
-        outputs, weights = self.outputs, self.outputs.weights(rows)
-        # With no rows, any array of that width spares reading the forecasts again.
-        X = self.schedule.X[:, rows] if len(rows) else weights
-        columns: dict[str, Any] = {
-            "predictions": outputs.predictions[:, rows],
-            "flags": outputs.flags[:, rows],
-        }
-        columns = {
-            name: array.swapaxes(0, 1) for name, array in (columns | {"X": X, "weights": weights}).items()
-        }
-        if self.intervals is None:
-            return columns
-        return columns | {"bounds": self.intervals.bounds[rows], "interval_notes": self.intervals.notes[rows]}
-
-    @cached_property
-    def _predicted(self) -> Flags:
-        return np.asarray(~np.isnan(self.outputs.predictions).all(axis=0))
-
-    @cached_property
-    def _fresh(self) -> Indices:
-        return np.flatnonzero(self._predicted & (self.schedule.rows.held < 0))
-
-    @cached_property
-    def _learnt(self) -> Flags:
-        return self.outputs.used & self._predicted
-
-    @cached_property
-    def _waiting(self) -> tuple[Indices, Rows, int]:
-        return pending.still_waiting(self.schedule, self.outputs.used, self._learnt)
-
-    @cached_property
-    def _jumps(self) -> tuple[dict[str, Array], list[str]]:
-        return jumps.track(self.schedule) if self.schedule.panel.time is not None else ({}, [])
+    def fresh(self) -> Indices:
+        """The rows that this call has issued."""
+        return np.flatnonzero(self.predicted & (self.schedule.rows.held < 0))
 
 
 def uncrossed(predictions: Array) -> Array:

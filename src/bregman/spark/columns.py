@@ -9,19 +9,20 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions, types
 
 from bregman.errors import InputError
+from bregman.forecasts.distributed.call import Share
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.labels import ESCAPES, SEPARATOR
 from bregman.forecasts.panel.roles import Roles, candidates, find_roles, ignored_columns, parts
-from bregman.forecasts.sharded import Share
 from bregman.io.cleaning import Table
 from bregman.spark.frames import in_utc, literally, numbered
 from bregman.tables import numbers
-from bregman.tables.columns import Place, listing
+from bregman.tables.columns import Place, find_column, listing, require_column
 
 # The series of the state's row for what all series share.
 PANEL = "(all series)"
 
 _NUMBERS = (types.NumericType, types.NullType)
+_SAMPLE = 200
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -36,18 +37,24 @@ class Columns:
     texts : list of str
         The columns that must not hold numbers as text, since a local call would take them for forecasters.
     pooled : bool
-        Whether the method is pooled.
+        Whether the series learn from one another.
+    contexts : tuple of str
+        The context columns.
+    spaced : bool
+        Whether the spacing of the times will say what a row may know.
     """
 
     kinds: dict[str, types.DataType]
     roles: Roles
     texts: list[str]
     pooled: bool
+    contexts: tuple[str, ...]
+    spaced: bool
 
     @classmethod
     def of(cls, kinds: dict[str, types.DataType], options: Options, *, resumed: bool) -> "Columns":
         """Find the columns' roles, and refuse those that tasks could not agree on."""
-        names, pooled = list(kinds), options.method == "pooled"
+        names, pooled = list(kinds), options.pools
         roles = find_roles(names, options, "The table", needs_target=not resumed, resumed=resumed)
         if roles.series is None or roles.time is None:
             lacking = "time" if roles.series else "series"
@@ -57,17 +64,27 @@ class Columns:
             )
         if pooled and roles.horizon and not roles.cutoff and isinstance(kinds[roles.horizon], _NUMBERS):
             raise InputError(
-                f"On Spark the method pooled needs a cutoff column beside the horizon column {roles.horizon!r}. "
+                f"On Spark {options.method} needs a cutoff column beside the horizon column {roles.horizon!r}. "
                 "Add one, or leave that column out with ignore."
             )
         free = (
             set() if options.forecasters else set(candidates(names, roles)) - ignored_columns(names, options)
         )
         texts = [name for name in names if name in free and isinstance(kinds[name], types.StringType)]
-        return cls(kinds, roles, texts, pooled)
+        contexts = tuple(
+            require_column(names, name, "context", "The table")
+            for name in options.context or ()
+            if not resumed or find_column(names, name)
+        )
+        timed = (
+            resumed or roles.cutoff or roles.horizon or options.delay is not None or options.lag is not None
+        )
+        return cls(
+            kinds, roles, [name for name in texts if name not in contexts], pooled, contexts, not timed
+        )
 
-    def made_up_row(self) -> Table:
-        """A row that has the types of the real ones."""
+    def made_up_rows(self, data: DataFrame) -> Table:
+        """A row that has the types of the real ones, at each of the first real times if their spacing matters."""
         roles, kinds = self.roles, self.kinds
         row: dict[str, Any] = {
             name: 1.0 if isinstance(kind, _NUMBERS) else "text" for name, kind in kinds.items()
@@ -77,7 +94,16 @@ class Columns:
             row |= {name: _made_up_time(name, kinds[name], year)} if name else {}
         if roles.horizon and isinstance(kinds[roles.horizon], types.DayTimeIntervalType):
             row[roles.horizon] = timedelta(days=1)
-        return _Located(pl.DataFrame([row]), lambda _: "The table")
+        frame, times = pl.DataFrame([row]), parts(roles.time)
+        if self.spaced and (rest or isinstance(kinds[first], types.TimestampType | types.TimestampNTZType)):
+            columns = [literally(name) for name in times]
+            real = data.select(*columns).dropna().distinct().orderBy(*columns).limit(_SAMPLE).toArrow()
+            if len(real):
+                own = pl.DataFrame([pl.Series(name, in_utc(real[k])) for k, name in enumerate(times)])
+                frame = frame.drop(times).join(own, how="cross").select(frame.columns)
+        # Without outcomes, made-up values can show nothing about the columns.
+        blank = [pl.lit(None, pl.Float64).alias(roles.target)] if roles.target and len(frame) > 1 else []
+        return _Located(frame.with_columns(blank), lambda _: "The table")
 
     def horizons(self, data: DataFrame) -> list[int]:
         """The distinct values of the horizon column. Every task must number them alike."""
@@ -136,7 +162,7 @@ class Columns:
         kind = self.kinds[name]
         if name == self.roles.horizon:
             return isinstance(kind, (*_NUMBERS, types.DayTimeIntervalType))
-        return name in self.roles.keys or isinstance(kind, _NUMBERS)
+        return name in (*self.roles.keys, *self.contexts) or isinstance(kind, _NUMBERS)
 
 
 def kept_share(chunk: pa.Table) -> Share:

@@ -1,7 +1,7 @@
 """``combine`` over a Spark DataFrame.
 
 The rows and the state are shuffled together by series, and each task takes as many whole series at a time as it can
-hold. ``forecasts.sharded`` does the work on them.
+hold. ``forecasts.distributed`` does the work on them.
 """
 
 import pickle
@@ -15,7 +15,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, functions, types
 
 from bregman.errors import IncompatibleError, InputError
-from bregman.forecasts.sharded import ShardedCall, Share, options_for
+from bregman.forecasts.distributed.call import ShardedCall, Share, options_for
+from bregman.forecasts.distributed.shards import has_shared_shard
 from bregman.spark.columns import PANEL, Columns, kept_share
 from bregman.spark.frames import chunks, column_types, restored
 from bregman.tables.columns import listing
@@ -33,7 +34,7 @@ class Combination:
     table : DataFrame
         The input, in no particular order, with a column "combined", or "combined_q0.9" and so on.
     state : DataFrame
-        A row for each series seen so far, to save and pass to the next run. Under the method "pooled" one more
+        A row for each series seen so far, to save and pass to the next run. Under "auto" and "pooled" one more
         row, whose series is "(all series)", holds what they share.
     """
 
@@ -70,7 +71,9 @@ class Combination:
         return self
 
 
-def combine(data: DataFrame, *, state: DataFrame | None = None, **options: Any) -> Combination:
+def combine(
+    data: DataFrame, *, state: DataFrame | None = None, accept_jump: bool = False, **options: Any
+) -> Combination:
     """Combine the forecasts of many series, with the same predictions as `bregman.combine`.
 
     Parameters
@@ -79,10 +82,12 @@ def combine(data: DataFrame, *, state: DataFrame | None = None, **options: Any) 
         It needs a series column, and a time column of dates, timestamps or numbers. One series must fit in the
         memory of one task.
     state : DataFrame, optional
-        The ``state`` of the run before, to go on from as a `bregman.Combiner` does.
+        The ``state`` of the run before, to go on from as a `bregman.Combiner` with ``keep=0`` does.
+    accept_jump : bool
+        Take a time that lies far beyond its series' step, which is otherwise refused as a slip.
     **options
-        As for `bregman.combine`, except ``level``, ``keep``, ``timezone`` and those of long tables. Those left out
-        are taken from the state. With ``method="pooled"`` this call reads the rows three times.
+        As for `bregman.combine`, except ``level``, ``hierarchy``, ``timezone``, ``step`` and those of long tables.
+        Those left out are taken from the state. "auto" reads the rows up to six times in this call, and "pooled" four.
 
     Returns
     -------
@@ -92,14 +97,15 @@ def combine(data: DataFrame, *, state: DataFrame | None = None, **options: Any) 
     kinds, header = column_types(data, "data"), _header(state)
     chosen = options_for(header, options)
     columns = Columns.of(kinds, chosen, resumed=header is not None)
-    call = ShardedCall.settle(header, chosen, columns.made_up_row(), columns.horizons(data))
+    call = ShardedCall.settle(
+        header, chosen, columns.made_up_rows(data), columns.horizons(data), accept_jump=accept_jump
+    )
     rows, shared = columns.labelled(data), None
     if state is not None and header is not None:
         kept, shared = _series_and_panel(state, call)
         rows = rows.unionByName(kept.withColumn("given", functions.lit(False)), allowMissingColumns=True)
     rows = rows.repartition("series").sortWithinPartitions("series")
-    if chosen.method == "pooled":
-        call = call.pooled(shared, partial(_over_shares, rows, columns.share))
+    call = call.surveyed(shared, partial(_over_shares, rows, columns.share))
     outputs = [types.StructField(f"output{k}", types.DoubleType()) for k in range(len(call.outputs))]
     both = rows.mapInArrow(partial(_advance, call, columns), types.StructType([*rows.schema, *outputs]))
     return Combination(both, list(kinds), call)
@@ -124,8 +130,7 @@ def next_weights(state: DataFrame) -> DataFrame:
         raise InputError("The state is empty, so it has no weights.")
     call = ShardedCall.idle(header)
     kept, shared = _series_and_panel(state, call)
-    if shared is not None:
-        call = call.pooled(shared, partial(_over_shares, kept, kept_share), coming=True)
+    call = call.surveyed(shared, partial(_over_shares, kept, kept_share), coming=True)
 
     def read(batches: Batches) -> Iterator[pa.RecordBatch]:
         return (pa.record_batch(call.next_weights(kept_share(chunk))) for chunk in chunks(batches))
@@ -189,9 +194,9 @@ def _header(state: DataFrame | None) -> str | None:
 
 
 def _series_and_panel(state: DataFrame, call: ShardedCall) -> tuple[DataFrame, bytes | None]:
-    """The shards of the series, and under the method pooled the one that they share."""
+    """The shards of the series, and the one that they share."""
     kept, is_panel = state.select("series", "shard"), functions.col("series") == PANEL
-    if call.options.method != "pooled":
+    if not has_shared_shard(call.before):
         return kept, None
     found = kept.where(is_panel).limit(2).collect()
     if len(found) != 1:

@@ -1,229 +1,75 @@
 """Online conformal intervals, calibrated across series.
 
-Each residual is divided by a scale that its row had when it was predicted, which makes series comparable. The
-scaled residuals of all series at one horizon form a fading histogram. Its quantiles, times a new row's scale,
-are the distances from that row's prediction to its bounds. There are three scales, and their intervals are mixed
-with shares that are learnt on the interval score.
-
-What is learnt depends only on the outcomes in the order in which they became known. Those of one moment are
-taken in together, so the order of the series does not matter.
+Each residual is divided by a scale that its row had when it was predicted, which makes series comparable. The scaled
+residuals of all series in one band of horizons form a fading histogram. Its quantiles, times a new row's scale, are
+the distances from that row's prediction to its bounds. There are three scales, and their intervals are mixed with
+shares that are learnt on the interval score.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.compiled import jit_struct, jitable, large_kernel
+from bregman.compiled import jit_struct, jitable, vectors
+from bregman.forecasts.engine.moments import NAN
 from bregman.forecasts.intervals import histogram
-from bregman.forecasts.rows import Indices
+from bregman.forecasts.intervals.scales import ERROR, OWN, SPREAD, Errors, Scales
+from bregman.forecasts.memory import Layout, Scope
+from bregman.forecasts.schedule.timeline import Order
 
 # The scales: the series' recent error plus the row's spread; that spread alone; the models' own interval.
 SCALES = 3
-ERROR, SPREAD, OWN = range(SCALES)
-
-# A series' recent error fades by this much in a round, which is one outcome at each of its horizons.
-_ERROR_FADING = 0.9
-# A residual this many times its scale is cut down to that, unless the series' last one was as large.
-_OUTLIER = 10.0
+_FIRST_SHARES = (1.0, 0.0, 0.5)
+# Each of so many horizons has histograms of its own. After those, each band is wider than the last by this factor.
+_SINGLE, _WIDENING = 48, 1.125
 # A histogram remembers about this many rounds of the whole panel, and enough rows for this many misses.
 _ROUNDS, _MISSES = 10.0, 20.0
-# Each residual also counts with its sign turned, by this share. Series share their shocks, so a few rounds
-# that missed on one side are weak evidence that the next will.
-_MIRRORED = 0.25
 # A scale's share takes half a full gradient step on this many rows.
 _HALF_STEP = 400.0
 
+_CELLS = ("band", "level", SCALES)
+LAYOUTS = {
+    "errors": Layout(Scope.SERIES, (len(Errors.keys),)),
+    "misses": Layout(Scope.SERIES, ("forecaster",)),
+    "histograms": Layout(Scope.PANEL, (*_CELLS, histogram.BINS)),
+    "counts": Layout(Scope.PANEL, _CELLS),
+    "series": Layout(Scope.PANEL, (1,)),
+    "new_histograms": Layout(Scope.NEWS, (*_CELLS, histogram.BINS)),
+    "new_counts": Layout(Scope.NEWS, _CELLS),
+    "new_series": Layout(Scope.NEWS, (1,)),
+    "gradients": Layout(Scope.NEWS, ("level", SCALES, 2)),
+    "quantiles": Layout(Scope.CHOICE, (*_CELLS, 3)),
+    "moves": Layout(Scope.CHOICE, ("level", SCALES)),
+    "weights": Layout(Scope.SCRATCH, ("forecaster",)),
+    "scratch": Layout(Scope.SCRATCH, (2, "forecaster")),
+}
+
 
 class Cases(NamedTuple):
-    """Predicted rows. ``predict`` fills in ``error`` and ``offsets``.
+    """Predicted rows. A row's note is ``notes[places[row]]``, and starts with NaN if it has nothing to teach.
 
-    Attributes
-    ----------
-    residual : ndarray
-        The outcome less the prediction.
-    spread, error : ndarray
-        The median distance of the row's forecasts from their median, and the series' recent mean absolute
-        residual when the row was predicted, which is NaN if there was none.
-    own, offsets : ndarray of shape (rows, levels, 2)
-        How far the models' own intervals, and the calibrated ones, reach down and up. NaN stands for none.
+    ``predict`` writes the notes and the ``bounds``, by row, level and side, none of them below its row's floor.
     """
 
-    series: Indices
-    horizon: Indices
-    made_at: Array
-    known_at: Array
-    residual: Array
-    spread: Array
-    error: Array
+    series: Order
+    horizon: NDArray[np.int64]
+    X: Array
     own: Array
-    offsets: Array
-
-
-class SeriesErrors(NamedTuple):
-    """By series: fading sums of absolute residuals and of 1, the last moment's largest, and its horizons."""
-
-    total: Array
-    weight: Array
-    latest: Array
-    horizons: Array
-
-
-class Arrivals(NamedTuple):
-    """Scratch space for one moment's outcomes, zero between moments: counts by series and by histogram."""
-
-    by_series: Array
-    by_histogram: Array
+    y: Array
+    predictions: Array
+    floors: Array
+    places: Order
+    notes: Array
+    bounds: Array
 
 
 @jitable
-def growth(cases: Cases, row: int) -> float:
-    """How a random walk's errors grow with the horizon. The histograms correct it where it is wrong.
-
-    Without it, a series' recent error would rise merely because its longer horizons become known later.
-    """
-    return math.sqrt(cases.horizon[row] + 1.0)
-
-
-@jitable
-def scale_of(cases: Cases, row: int, level: int, scale: int, side: int) -> float:
-    """One of a row's scales, or NaN if it lacks that one."""
-    if scale == OWN:
-        return float(cases.own[row, level, side])
-    if scale == ERROR:
-        return float(cases.error[row] + cases.spread[row])
-    return float(cases.spread[row]) if cases.spread[row] > 0.0 else np.nan
-
-
-@jit_struct
-class Calibrator(NamedTuple):
-    """All that the intervals have learnt.
-
-    Attributes
-    ----------
-    alphas : ndarray of shape (levels,)
-        The share of outcomes that each interval should miss.
-    histograms, counts, quantiles : ndarray
-        By horizon, level and scale: the scaled residuals, how many there have been, and their quantile on each
-        side, which is NaN until there are enough.
-    shares : ndarray of shape (levels, scales)
-        The weight of each scale's interval against the mix of those before it.
-    """
-
-    alphas: Array
-    histograms: Array
-    counts: Array
-    quantiles: Array
-    shares: Array
-    errors: SeriesErrors
-
-    def reach(self, cases: Cases, row: int, level: int, scale: int, side: int) -> float:
-        """The distance to one bound by one scale, or NaN."""
-        return float(
-            self.quantiles[cases.horizon[row], level, scale, side] * scale_of(cases, row, level, scale, side)
-        )
-
-    def mixed(self, cases: Cases, row: int, level: int, scales: int, side: int) -> float:
-        """That distance by the first few ``scales``, each mixed in by its share. NaN if the row has none."""
-        mix = np.nan
-        for scale in range(scales):
-            reach = self.reach(cases, row, level, scale, side)
-            if not np.isnan(reach):
-                mix = reach if np.isnan(mix) else mix + self.shares[level, scale] * (reach - mix)
-        return mix
-
-    def predict(self, cases: Cases, row: int) -> None:
-        """Give a row its scale and its intervals, each at least as wide as the one before."""
-        series = cases.series[row]
-        weight = self.errors.weight[series]
-        cases.error[row] = growth(cases, row) * self.errors.total[series] / weight if weight > 0.0 else np.nan
-        for side in range(2):
-            inner = 0.0
-            for level in range(len(self.alphas)):
-                reach = self.mixed(cases, row, level, SCALES, side)
-                if not np.isnan(reach):
-                    inner = cases.offsets[row, level, side] = max(reach, inner)
-
-    def learn_share(self, cases: Cases, rows: Indices, level: int, scale: int) -> None:
-        """One step of gradient descent on the interval score, relative to each interval's width."""
-        share, gradient, count = self.shares[level, scale], 0.0, 0.0
-        for row in rows:
-            slope, width = 0.0, 0.0
-            for side in range(2):
-                rest, reach = (
-                    self.mixed(cases, row, level, scale, side),
-                    self.reach(cases, row, level, scale, side),
-                )
-                mix = rest + share * (reach - rest)
-                missed = cases.residual[row] * (2 * side - 1) > mix
-                slope += (reach - rest) * (1.0 - 2.0 / self.alphas[level] if missed else 1.0)
-                width += (reach + rest) / 2
-            if width > 0.0:
-                gradient, count = gradient + slope / width, count + 1.0
-        self.shares[level, scale] = min(max(share - gradient / (count + _HALF_STEP), 0.0), 1.0)
-
-    def learn_errors(self, cases: Cases, rows: Indices, arrived: Array) -> int:
-        """Bring each series' recent error up to date, and count the series that had none."""
-        errors, newcomers = self.errors, 0
-        for row in rows:
-            series = cases.series[row]
-            arrived[series] += 1.0
-            errors.horizons[series] = max(errors.horizons[series], cases.horizon[row] + 1.0)
-        for row in rows:
-            series, size = cases.series[row], abs(cases.residual[row])
-            if arrived[series] > 0.0:
-                kept = _ERROR_FADING ** (arrived[series] / errors.horizons[series])
-                newcomers += errors.weight[series] == 0.0
-                errors.total[series] *= kept
-                errors.weight[series] = kept * errors.weight[series] + arrived[series]
-                arrived[series] = 0.0
-            usual = cases.error[row] + cases.spread[row]
-            if usual > 0.0:
-                size = min(size, max(_OUTLIER * usual, errors.latest[series]))
-            errors.total[series] += size / growth(cases, row)
-        for row in rows:
-            errors.latest[cases.series[row]] = 0.0
-        for row in rows:
-            series = cases.series[row]
-            errors.latest[series] = max(errors.latest[series], abs(cases.residual[row]))
-        return newcomers
-
-    def learn_quantiles(
-        self, cases: Cases, rows: Indices, level: int, scale: int, series: int, arrived: Array
-    ) -> None:
-        """Fade the histograms that these rows belong to, add the rows, and read the quantiles anew."""
-        alpha = self.alphas[level]
-        for row in rows:
-            arrived[cases.horizon[row]] += scale_of(cases, row, level, scale, 0) > 0.0
-        for row in rows:
-            horizon, residual = cases.horizon[row], cases.residual[row]
-            bins = self.histograms[horizon, level, scale]
-            if arrived[horizon] > 0.0:
-                self.counts[horizon, level, scale] += arrived[horizon]
-                # The first rounds' scales rest on few residuals, so a young histogram forgets faster.
-                memory = min(_ROUNDS * series, self.counts[horizon, level, scale] / 2)
-                kept = math.exp(-arrived[horizon] / max(memory, _MISSES / alpha))
-                for k in range(len(bins)):
-                    bins[k] *= kept
-                # Below zero, this marks a histogram whose quantiles are out of date.
-                arrived[horizon] = -1.0
-            size = scale_of(cases, row, level, scale, 1 if residual > 0.0 else 0)
-            if size > 0.0:
-                histogram.add(bins, residual / size, 1.0 - _MIRRORED)
-                histogram.add(bins, -residual / size, _MIRRORED)
-        for row in rows:
-            horizon = cases.horizon[row]
-            if arrived[horizon] < 0.0 and self.counts[horizon, level, scale] >= least_outcomes(alpha):
-                bins, mass = self.histograms[horizon, level, scale], 0.0
-                for k in range(len(bins)):
-                    mass += bins[k]
-                low = histogram.tail_value(bins, False, alpha / 2 * (mass + 1.0))
-                high = histogram.tail_value(bins, True, alpha / 2 * (mass + 1.0))
-                # An interval has both bounds or neither.
-                self.quantiles[horizon, level, scale, 0] = low + 0.0 * high
-                self.quantiles[horizon, level, scale, 1] = high + 0.0 * low
-            arrived[horizon] = 0.0
+def band_of(horizon: int) -> int:
+    """The histograms that a horizon uses."""
+    return horizon if horizon < _SINGLE else _SINGLE + int(math.log(horizon / _SINGLE) / math.log(_WIDENING))
 
 
 @jitable
@@ -232,31 +78,137 @@ def least_outcomes(alpha: float) -> int:
     return math.ceil(2.0 / alpha - 1e-6)
 
 
-@large_kernel
-def _play(calibrator: Calibrator, cases: Cases, asked: Indices, known: Indices, arrivals: Arrivals) -> None:
-    series, turn, start = 0, 0, 0
-    for weight in calibrator.errors.weight:
-        series += weight > 0.0
-    while True:
-        moment = cases.known_at[known[start]] if start < len(known) else np.inf
-        while turn < len(asked) and cases.made_at[asked[turn]] < moment:
-            calibrator.predict(cases, asked[turn])
-            turn += 1
-        if start == len(known):
-            return
-        stop = start + 1
-        while stop < len(known) and cases.known_at[known[stop]] == moment:
-            stop += 1
-        rows, start = known[start:stop], stop
-        series += calibrator.learn_errors(cases, rows, arrivals.by_series)
-        for level in range(len(calibrator.alphas)):
-            for scale in range(SCALES - 1, 0, -1):
-                calibrator.learn_share(cases, rows, level, scale)
+@jit_struct
+class Calibrator(NamedTuple):
+    """A `walk.Stage`.
+
+    Attributes
+    ----------
+    alphas : ndarray of shape (levels,)
+        The share of outcomes that each interval should miss.
+    histograms, counts, quantiles : ndarray
+        By band, level and scale: the scaled residuals, how many there have been, and their quantile on each side
+        followed by 1 once there are enough.
+    moves : ndarray of shape (levels, scales)
+        How far the weight of each scale's interval, against the mix of those before it, is from where it began.
+    """
+
+    alphas: Array
+    cases: Cases
+    scales: Scales
+    histograms: Array
+    counts: Array
+    series: Array
+    new_histograms: Array
+    new_counts: Array
+    new_series: Array
+    gradients: Array
+    quantiles: Array
+    moves: Array
+
+    def reaches(self, note: Array, band: int, level: int, scale: int) -> tuple[float, float]:
+        """The distances to both bounds by one scale, or NaN."""
+        quantiles, size = self.quantiles[band, level, scale], note[SPREAD]
+        if quantiles[2] == 0.0:
+            return NAN, NAN
+        if scale == 2:
+            return quantiles[0] * note[OWN + 2 * level], quantiles[1] * note[OWN + 2 * level + 1]
+        size = size + note[ERROR] if scale == 0 else size if size > 0.0 else NAN
+        return quantiles[0] * size, quantiles[1] * size
+
+    def mixed(self, note: Array, band: int, level: int, residual: float) -> tuple[float, float]:
+        """Those by all scales, each mixed in by its share. A ``residual`` that is not NaN adds to their gradients."""
+        down, up = NAN, NAN
+        for scale in range(SCALES):
+            low, high = self.reaches(note, band, level, scale)
+            if down != down:
+                down, up = low, high
+            elif low == low:
+                share, width = _FIRST_SHARES[scale] + self.moves[level, scale], 0.5 * (low + high + down + up)
+                low, high, penalty = low - down, high - up, 2.0 / self.alphas[level]
+                down, up = down + share * low, up + share * high
+                if residual == residual and width > 0.0:
+                    slope = low * (1.0 - penalty * (-residual > down)) + high * (
+                        1.0 - penalty * (residual > up)
+                    )
+                    self.gradients[level, scale, 0] += slope / width
+                    self.gradients[level, scale, 1] += 1.0
+        return down, up
+
+    def predict(self, asked: Order) -> int:
+        """Each interval is at least as wide as the one before."""
+        cases = self.cases
+        for row in asked:
+            note, p, horizon = cases.notes[cases.places[row]], cases.predictions[row], cases.horizon[row]
+            self.scales.measure(
+                cases.series[row], math.sqrt(horizon + 1.0), cases.X[row], cases.own, row, note
+            )
+            low, high = p, p
+            for level in range(len(self.alphas)):
+                down, up = self.mixed(note, band_of(horizon), level, NAN)
+                if down == down:
+                    low, high = min(max(p - down, cases.floors[row]), low), max(p + up, high)
+                cases.bounds[row, level, 0] = low if down == down else NAN
+                cases.bounds[row, level, 1] = high if down == down else NAN
+        return -1
+
+    def learn(self, told: Order) -> int:
+        cases = self.cases
+        for row in told:
+            note, series, band = (
+                cases.notes[cases.places[row]],
+                cases.series[row],
+                band_of(cases.horizon[row]),
+            )
+            residual = cases.y[row] - cases.predictions[row]
+            if not (note[SPREAD] == note[SPREAD] and abs(residual) < np.inf):
+                continue
+            residual = residual if abs(residual) > 1e-13 * abs(cases.y[row]) else 0.0
+            for level in range(len(self.alphas)):
+                self.mixed(note, band, level, residual)
+            # The first two scales are the same for all levels.
+            for cell in range(2 + (len(self.alphas) if len(cases.own) else 0)):
+                size = note[OWN + 2 * (cell - 2) + (residual > 0.0)] if cell > 1 else note[SPREAD]
+                size += note[ERROR] if cell == 0 else 0.0
+                if size > 0.0:
+                    level, scale = max(cell - 2, 0), min(cell, 2)
+                    histogram.add(
+                        self.new_histograms[band, level, scale], histogram.position_of(residual / size)
+                    )
+                    self.new_counts[band, level, scale] += 1.0
+            self.new_series[0] += 1.0 if self.scales.errors[series].rows == 0.0 else 0.0
+            self.scales.learn(series, cases.horizon[row], cases.X[row], cases.y[row], abs(residual), note)
+        return -1
+
+    def share(self) -> None:
+        self.series[0] += self.new_series[0]
+        for level in range(len(self.alphas)):
             for scale in range(SCALES):
-                calibrator.learn_quantiles(cases, rows, level, scale, series, arrivals.by_histogram)
+                first, (gradient, count) = _FIRST_SHARES[scale], self.gradients[level, scale]
+                share = first + self.moves[level, scale] - gradient / (count + _HALF_STEP)
+                self.moves[level, scale] = min(max(share, 0.0), 1.0) - first
+                for band in range(len(self.counts)):
+                    self.absorb(band, level, scale)
 
-
-def play(calibrator: Calibrator, cases: Cases, asked: Indices, known: Indices) -> None:
-    """Predict the rows ``asked`` and learn from those ``known``, in place. Each must be in order of its time."""
-    arrivals = Arrivals(np.zeros(len(calibrator.errors.total)), np.zeros(len(calibrator.counts)))
-    _play(calibrator, cases, asked, known, arrivals)
+    def absorb(self, band: int, level: int, scale: int) -> None:
+        """Fade a histogram that has news, add those, and read its quantiles anew."""
+        source, alpha, bins = (
+            level if scale == 2 else 0,
+            self.alphas[level],
+            self.histograms[band, level, scale],
+        )
+        arrived, quantiles = self.new_counts[band, source, scale], self.quantiles[band, level, scale]
+        if arrived == 0.0:
+            return
+        self.counts[band, level, scale] += arrived
+        # The first rounds' scales rest on few residuals, so a young histogram forgets faster.
+        horizons = 1.0 if band < _SINGLE else _SINGLE * (_WIDENING - 1.0) * _WIDENING ** (band - _SINGLE)
+        memory = min(_ROUNDS * self.series[0] * horizons, self.counts[band, level, scale] / 2)
+        kept = math.exp(-arrived / max(memory, _MISSES / alpha))
+        vectors.add_scaled(self.new_histograms[band, source, scale], kept, bins, bins)
+        if self.counts[band, level, scale] >= least_outcomes(alpha):
+            rank = alpha / 2 * (vectors.total(bins) + 1.0)
+            low, high = histogram.tail_value(bins, False, rank), histogram.tail_value(bins, True, rank)
+            # An interval has both bounds or neither.
+            ready = low == low and high == high
+            quantiles[0], quantiles[1], quantiles[2] = (low, high, 1.0) if ready else (0.0, 0.0, 0.0)

@@ -13,15 +13,27 @@ from bregman.compiled import jitable
 
 _MIDDLE, _STEP, _UNIT = 112, 0.125, 1 / 32
 BINS = 2 * _MIDDLE + 1
+_MIRRORED = 0.25
 
 
 @jitable
-def add(histogram: Array, value: float, mass: float) -> None:
-    """Count ``value``. One beyond about ±19,000 counts as that."""
-    position = min(max(_MIDDLE + math.asinh(value / _UNIT) / _STEP, 0.0), BINS - 1.0)
+def position_of(value: float) -> float:
+    """Where ``value`` lies among the bins. One beyond about ±19,000 counts as that."""
+    size = abs(value) / _UNIT
+    return _MIDDLE + math.copysign(min(math.log(size + math.sqrt(size * size + 1.0)) / _STEP, _MIDDLE), value)
+
+
+@jitable
+def add(histogram: Array, position: float) -> None:
+    """Count a value. Series share their shocks, so a few rounds that missed on one side are weak evidence that the
+    next will: a share of it counts on the other side.
+    """
     below = min(int(position), BINS - 2)
-    histogram[below] += mass * (below + 1 - position)
-    histogram[below + 1] += mass * (position - below)
+    above = position - below
+    histogram[below] += (1.0 - _MIRRORED) * (1.0 - above)
+    histogram[below + 1] += (1.0 - _MIRRORED) * above
+    histogram[BINS - 1 - below] += _MIRRORED * (1.0 - above)
+    histogram[BINS - 2 - below] += _MIRRORED * above
 
 
 @jitable

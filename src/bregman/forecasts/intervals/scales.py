@@ -1,34 +1,128 @@
-"""The scales that a row brings with it. Each is a median over forecasters, so one wild value does no harm."""
+"""The scales of a row's residual. Each follows the forecasters who are present, by the weight that they have earned."""
 
-import numpy as np
+import math
+from typing import NamedTuple
 
-from bregman.checks import Array
+from bregman.checks import Array, readonly
+from bregman.compiled import jit_struct, vectors
+from bregman.compiled.lanes import WIDTH, inside, load, load_or, maximum, minimum, splat, store, sum_of, where
+from bregman.forecasts.engine.moments import INF, NAN
+from bregman.forecasts.medians import middles
+from bregman.learners.state import Record, Ref
+
+# A row's note: the spread of its forecasts, its series' recent error, and how far the models' own intervals reach.
+SPREAD, ERROR, OWN = range(3)
+
+# A series' sums fade by this much in a round, which is one outcome at each of its horizons.
+_FADING = 0.9
+# A distance this many times the usual one is cut down to that.
+_OUTLIER = 10.0
+_ROUNDING = 1e-13
 
 
-def row_medians(X: Array) -> Array:
-    """The median of each row's values that are not NaN, or NaN if it has none."""
-    ranked = np.sort(X, axis=1)
-    count, rows = X.shape[1] - np.isnan(ranked).sum(axis=1), np.arange(len(X))
-    return np.asarray(ranked[rows, (count - 1) // 2] / 2 + ranked[rows, count // 2] / 2)
+class Errors(Record):
+    """A series' fading sums: of 1, of the combined forecast's errors and of the spreads. Then its last error."""
+
+    rows: float
+    total: float
+    spread: float
+    latest: float
+    horizons: float
 
 
-def spread_of(X: Array) -> Array:
-    """The median distance of each row's forecasts from their median. Differences in rounding count as none."""
-    middle = row_medians(X)
-    return without_rounding(row_medians(np.abs(X - middle[:, None])), middle)
-
-
-def own_reach(X: Array, bounds: Array) -> Array:
-    """How far the models' ``bounds``, by level, side, row and forecaster, reach from their forecasts ``X``.
-
-    The result is by row, level and side. It is NaN where no model has an interval of any width.
+@jit_struct
+class Scales(NamedTuple):
+    """``misses`` sums each forecaster's errors less the combined forecast's. All sums are of errors one step ahead:
+    a longer horizon's are divided by a random walk's ``growth``, and the histograms correct that where it is wrong.
     """
-    reach = np.array([[row_medians(X - low), row_medians(high - X)] for low, high in bounds]).clip(0)
-    width = without_rounding(reach.sum(axis=1, keepdims=True), row_medians(X))
-    # A forecast may sit on its own bound, as at zero sales. Residuals on that side still need a scale.
-    return np.where(width > 0, np.maximum(reach, width / 10), np.nan).transpose(2, 0, 1)
 
+    errors: Ref[Errors]
+    misses: Array
+    weights: Array
+    scratch: Array
 
-def without_rounding(differences: Array, sizes: Array) -> Array:
-    """``differences``, with 0 for those that rounding numbers of these ``sizes`` could have made."""
-    return np.where(np.abs(differences) <= 1e-13 * np.abs(sizes), 0.0, differences)
+    def measure(self, series: int, growth: float, x: Array, bounds: Array, row: int, note: Array) -> None:
+        """Write a row's note. ``bounds`` are the models' own, by side, row and forecaster."""
+        errors = self.errors[series]
+        if errors.total > 0.0:
+            self.by_record(series, growth, x, note)
+        else:
+            self.by_median(x, note)
+            note[ERROR] = 0.0 if errors.rows > 0.0 else NAN
+        for side in range(0, len(bounds), 2):
+            down, up = -self.reach(x, bounds[side, row]), self.reach(x, bounds[side + 1, row])
+            width = max(down, 0.0) + max(up, 0.0)
+            # A forecast may sit on its own bound, as at zero sales. Residuals on that side still need a scale.
+            wide = width > _ROUNDING * abs(vectors.largest(x)) and down == down and up == up
+            note[OWN + side] = max(down, width / 10) if wide else NAN
+            note[OWN + side + 1] = max(up, width / 10) if wide else NAN
+
+    def by_median(self, x: Array, note: Array) -> None:
+        """With no record, all forecasters count alike, and the spread is their median distance from the median."""
+        for i in range(0, len(x), WIDTH):
+            values = load_or(x, i, NAN)
+            store(self.weights, i, where(values == values, 1.0, 0.0))
+        count, distances, scratch = (
+            int(vectors.total(self.weights)),
+            self.scratch[: len(x)],
+            self.scratch[len(x) :],
+        )
+        lower, upper = middles(x, count, scratch)
+        for i in range(0, len(x), WIDTH):
+            store(distances, i, abs(load(x, i) - (0.5 * lower + 0.5 * upper)))
+        near, far = middles(readonly(distances), count, scratch)
+        note[SPREAD] = 0.5 * near + 0.5 * far if count and far > _ROUNDING * abs(lower) else 0.0
+
+    def by_record(self, series: int, growth: float, x: Array, note: Array) -> None:
+        """Weigh each forecaster by the inverse square of its errors.
+
+        As far as the usual weight is absent, the scales are the series' usual ones, times the errors of those who
+        are left over the combined forecast's.
+        """
+        errors, misses, per_total = self.errors[series], self.misses[series], 1.0 / self.errors[series].total
+        usual, present, relative, centers = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
+        for i in range(0, len(x), WIDTH):
+            values, ratios = load_or(x, i, NAN), maximum(1.0 + load(misses, i) * per_total, 0.5)
+            earned = where(inside(x, i), 1.0 / (ratios * ratios), 0.0)
+            weights = where(values == values, earned, 0.0)
+            store(self.weights, i, weights)
+            store(self.scratch, i, ratios)
+            usual, present, relative = usual + earned, present + weights, relative + weights * ratios
+            centers += where(values == values, weights * values, 0.0)
+        mass, error = sum_of(present), growth * errors.total / errors.rows
+        center, distances = sum_of(centers) / mass, splat(0.0)
+        for i in range(0, len(x), WIDTH):
+            limits = _OUTLIER * error * load(self.scratch, i)
+            distances += load(self.weights, i) * minimum(abs(load(x, i) - center), limits)
+        share, spread = mass / sum_of(usual), sum_of(distances) / mass
+        worse = (1.0 - share) * sum_of(relative) / mass
+        spread = share * (spread if spread > _ROUNDING * abs(center) else 0.0)
+        note[SPREAD] = spread + worse * growth * errors.spread / errors.rows if mass > 0.0 else 0.0
+        note[ERROR] = error * (share + worse) if mass > 0.0 else error
+
+    def reach(self, x: Array, bounds: Array) -> float:
+        """The weighted mean distance from each forecast to its bound, or NaN."""
+        totals, masses = splat(0.0), splat(0.0)
+        for i in range(0, len(x), WIDTH):
+            distances = load_or(bounds, i, NAN) - load(x, i)
+            totals += where(distances == distances, load(self.weights, i) * distances, 0.0)
+            masses += where(distances == distances, load(self.weights, i), 0.0)
+        return sum_of(totals) / sum_of(masses)
+
+    def learn(self, series: int, horizon: int, x: Array, y: float, size: float, note: Array) -> None:
+        """Book an outcome that the combined forecast missed by ``size``."""
+        errors, misses, per_growth = self.errors[series], self.misses[series], 1.0 / math.sqrt(horizon + 1.0)
+        errors.horizons = max(errors.horizons, horizon + 1.0)
+        kept = 1.0 - (1.0 - _FADING) / errors.horizons
+        # One wild outcome widens the intervals only a little, and a lasting change is followed.
+        usual = note[ERROR] + note[SPREAD]
+        limit = max(_OUTLIER * usual, errors.latest) if usual > 0.0 else INF
+        errors.latest, counted = size, min(size, limit)
+        errors.rows = kept * errors.rows + 1.0
+        errors.total = kept * errors.total + counted * per_growth
+        errors.spread = kept * errors.spread + note[SPREAD] * per_growth
+        for i in range(0, len(x), WIDTH):
+            excess = abs(load(x, i) - y) - size
+            # An absent forecaster's errors keep their ratio to the combined forecast's.
+            same = load(misses, i) * (counted / max(errors.total - counted * per_growth, 1e-300) * kept)
+            store(misses, i, kept * load(misses, i) + where(excess == excess, excess, same) * per_growth)

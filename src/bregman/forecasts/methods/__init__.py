@@ -1,9 +1,7 @@
-"""The ways of combining forecasts, by name."""
+"""The named rules, with which each stream, a series at one horizon, has weights of its own."""
 
-from bregman import losses
 from bregman.domains import Simplex
 from bregman.errors import IncompatibleError, InputError
-from bregman.forecasts.methods.auto import Auto
 from bregman.forecasts.methods.averages import Average
 from bregman.forecasts.methods.base import Method
 from bregman.forecasts.methods.learning import Learning
@@ -25,9 +23,7 @@ def method_for(options: Options, d: int) -> Method:
             )
         return Learning(method._rule, centered=False, start=method._state)
     match method:
-        case "auto":
-            return Auto(d, guard=options.guard, loss=losses.kind_of(options.loss_parts()[0]))
-        case "mean" | "median":
+        case "mean" | "median" | "linear-pool":
             return Average(d, median=method == "median")
         case "mlpoly":
             return Learning(MLPoly(d)._rule, centered=False)

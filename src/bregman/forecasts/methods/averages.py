@@ -26,26 +26,26 @@ class AverageStruct(NamedTuple):
     def scan_row(self, x: Array) -> RowStats:
         return scan_row(x, self.recent, 1.0)
 
-    def predict(self, x: Array, stats: RowStats, cache: Array, weights: Array) -> tuple[float, int]:
+    def predict(self, x: Array, stats: RowStats, cache: Array, weights: Array) -> float:
         count = mark_awake(x, self.awake)
         if count == 0.0:
-            return np.nan, 0
+            return np.nan
         if not self.median:
             vectors.scale(1.0 / count, self.awake, weights)
-            return awake_dot(self.awake, x)[0] / count, 0
+            return awake_dot(self.awake, x)[0] / count
         cache[0], cache[1] = middles(x, int(count), self.awake)
         if len(weights):
             vectors.fill(weights, 0.0)
             add_median_weights(x, cache[0], cache[1], 0.0, 1.0, weights)
-        return 0.5 * cache[0] + 0.5 * cache[1], 0
+        return 0.5 * cache[0] + 0.5 * cache[1]
 
     def learn(
         self, x: Array, stats: RowStats, p: float, y: float, loss: LossStruct, cache: Array, upcoming: Array
-    ) -> tuple[int, int, RowStats]:
+    ) -> tuple[int, RowStats]:
         book_regret(self.sums, x, p, slope_at(loss, p, y, stats.size()))
         if self.median:
             remember_median(x, cache[0], cache[1], self.recent)
-        return OK, 0, self.scan_row(upcoming)
+        return OK, self.scan_row(upcoming)
 
     def finalize(self, weights: Array) -> None:
         vectors.fill(self.awake, 1.0)

@@ -27,8 +27,6 @@ class Marks(Record):
 
 # For arrays that hold many streams' marks.
 SLEPT, LATE, JOINED = map(Marks.offset, ("slept", "late", "joined"))
-# What the guard set aside in a row, as bits.
-OUTLYING_FORECAST, OUTLYING_OUTCOME = 1, 2
 
 Fields = dict[str, Array]
 """The named parts of many series' memories, with the series along the leading axes."""
@@ -43,13 +41,13 @@ class MethodStruct(Protocol):
     def scan_row(self, x: Array) -> RowStats:
         """The row's ``RowStats``, whose prediction is NaN if anyone is asleep."""
 
-    def predict(self, x: Array, stats: RowStats, cache: Array, weights: Array) -> tuple[float, int]:
-        """The prediction, NaN if no one is awake, and the guard's bits. ``weights`` is filled unless empty."""
+    def predict(self, x: Array, stats: RowStats, cache: Array, weights: Array) -> float:
+        """The prediction, NaN if no one is awake. ``weights`` is filled unless empty."""
 
     def learn(
         self, x: Array, stats: RowStats, p: float, y: float, loss: LossStruct, cache: Array, upcoming: Array
-    ) -> tuple[int, int, RowStats]:
-        """Learn from a row that was predicted as ``p``. Return a status, the guard's bits and the next stats."""
+    ) -> tuple[int, RowStats]:
+        """Learn from a row that was predicted as ``p``. Return a status and the next stats."""
 
     def finalize(self, weights: Array) -> None:
         """Bring the sums up to date, and write the weights for a coming row with everyone awake."""

@@ -18,7 +18,7 @@ from bregman.learners.rule import LINEAR_LOSS, Rule
 def admit(rule: Rule, fields: Fields, old: int) -> None:
     """Mend ``fields``, in which the forecasters from ``old`` on hold the values of a fresh state."""
     if isinstance(rule, MLPolyRule):
-        admit_to_mlpoly(fields["regret"], fields["raw"], fields["mass"], old)
+        _admit_to_mlpoly(fields["regret"], fields["raw"], fields["mass"], old)
     elif isinstance(rule, FusedEGRule):
         lag, rate = fields["lag"], fields["rate"][..., None]
         lag[..., old:] = (fields["ledger"][..., LINEAR_LOSS] - fields["lead"])[..., None]
@@ -47,7 +47,7 @@ def dismiss(rule: Rule, fields: Fields) -> None:
         fields["dual"][...] = fields["link"][...] = weights
 
 
-def admit_to_mlpoly(regret: Array, raw: Array, mass: Array, old: int) -> None:
+def _admit_to_mlpoly(regret: Array, raw: Array, mass: Array, old: int) -> None:
     """With no regret yet, a newcomer has weight only while all weights are equal for want of any."""
     raw[..., old:] = (regret <= 0).all(axis=-1, keepdims=True)
     raw[...] = np.where(raw.any(axis=-1, keepdims=True), raw, 1.0)

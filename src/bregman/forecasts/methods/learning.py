@@ -100,24 +100,24 @@ class LearningStruct(NamedTuple):
     def scan_row(self, x: Array) -> RowStats:
         return self.rule.scan_row(x)
 
-    def predict(self, x: Array, stats: RowStats, cache: Array, weights: Array) -> tuple[float, int]:
+    def predict(self, x: Array, stats: RowStats, cache: Array, weights: Array) -> float:
         if self.lazy or len(weights):
             self.finalize(weights)
         if self.lazy:
             self.delays.issue(self.sums.gradients, cache)
         if not np.isnan(stats.prediction):
-            return stats.prediction, 0
+            return stats.prediction
         if mark_awake(x, self.awake) == 0.0:
-            return np.nan, 0
+            return np.nan
         self.rule.share(self.awake, self.scratch)
         if self.limited:
             cap(self.scratch, self.awake, self.upper)
         vectors.copy(self.scratch, weights)
-        return awake_dot(self.scratch, x)[0], 0
+        return awake_dot(self.scratch, x)[0]
 
     def learn(
         self, x: Array, stats: RowStats, p: float, y: float, loss: LossStruct, cache: Array, upcoming: Array
-    ) -> tuple[int, int, RowStats]:
+    ) -> tuple[int, RowStats]:
         missing = 0.0
         if self.lazy:
             self.rule.finalize(self.sums)
@@ -138,7 +138,7 @@ class LearningStruct(NamedTuple):
         status, stats = self.rule.update(x, slope, linear_loss, stats, upcoming, self.sums)
         if self.lazy:
             self.delays.arrive(abs(slope) * self.delays.geometry.dual_norm(x), missing, cache)
-        return status, 0, stats
+        return status, stats
 
     def finalize(self, weights: Array) -> None:
         self.rule.finalize(self.sums)

@@ -1,23 +1,25 @@
-"""Notice a time far beyond a series' usual step, such as a mistyped year. A state would skip all rows before it."""
+"""Refuse a time far beyond a series' usual step, such as a mistyped year, before a state takes it for the present."""
 
 import numpy as np
 
-from bregman.checks import Array
+from bregman.errors import InputError
 from bregman.forecasts.clock import DAY, show_time
-from bregman.forecasts.rows import repeats, sort_order
-from bregman.forecasts.schedule import Schedule
+from bregman.forecasts.rows import Rows, pad, repeats, sort_order
+from bregman.forecasts.schedule.base import Schedule
 
-# A jump is this many times the widest step before it. Between dates it is also longer than any run of holidays.
-_FACTOR, _LEAST_FOR_DATES = 50, 27 * DAY
+# A jump is so many times the widest step before it. Between dates it is also longer than a break between seasons.
+_FACTOR, _FACTOR_FOR_DATES, _LEAST_FOR_DATES = 100, 12, 270 * DAY
 
 
-def track(schedule: Schedule) -> tuple[dict[str, Array], list[str]]:
-    """Each series' ``newest`` time, its ``widest_step``, and the time ``before_jump`` if it has just jumped.
+def no_steps() -> Rows:
+    """Those of a state that has no series."""
+    return Rows(newest=np.empty(0), widest=np.empty(0))
 
-    A warning comes with them if any has.
-    """
-    rows, table = schedule.rows, schedule.series
-    newest, widest, before = table.newest.copy(), table.widest_step.copy(), table.before_jump.copy()
+
+def steps_after(schedule: Schedule, steps: Rows, *, accept_jump: bool) -> Rows:
+    """Each series' ``newest`` time and ``widest`` step, once it has had the schedule's rows."""
+    rows, count = schedule.rows, len(schedule.labels)
+    newest, widest = (pad(column, count, np.nan).copy() for column in (steps.newest, steps.widest))
     series, times, row = rows.series, rows.time.astype(np.float64), np.arange(len(rows))
     if schedule.by_cutoff:
         # Horizons may be spaced in any way, so the later ones count only once they have an outcome.
@@ -26,30 +28,32 @@ def track(schedule: Schedule) -> tuple[dict[str, Array], list[str]]:
         series, times = series[row], times[row]
     if not (new := ~(times <= newest[series]) & ~repeats(series, times)).all():
         series, times, row = series[new], times[new], row[new]
-    if not len(series):
-        return {}, []
+    if schedule.panel.time is None or not len(series):
+        return Rows(newest=newest, widest=widest)
     heads = np.flatnonzero(~repeats(series))
-    owners, steps = series[heads], np.diff(times, prepend=0)
-    steps[heads] = np.nan_to_num(times[heads] - newest[owners])
+    owners, gaps = series[heads], np.diff(times, prepend=0)
+    # A new series goes by the others.
+    before = np.where(np.isnan(newest[owners]), np.fmax.reduce(newest), newest[owners])
+    gaps[heads] = np.fmax(times[heads] - before, 0)
     newest[owners] = times[np.append(heads[1:], len(times)) - 1]
 
     # A series' widest step is a jump if it dwarfs all its others and little has come since.
-    longest = np.maximum.reduceat(steps, heads)
-    candidates = np.flatnonzero(steps == np.repeat(longest, np.diff(heads, append=len(steps))))
+    longest = np.maximum.reduceat(gaps, heads)
+    candidates = np.flatnonzero(gaps == np.repeat(longest, np.diff(heads, append=len(gaps))))
     at = candidates[np.append(np.diff(series[candidates]) > 0, True)]
-    steps[at] = 0
-    usual = np.fmax(widest[owners], np.maximum.reduceat(steps, heads))
-    least = _LEAST_FOR_DATES if "dates" in schedule.panel.clock else 0
-    jumped = (usual > 0) & (longest > np.maximum(_FACTOR * usual, least))
-    jumped &= newest[owners] - times[at] < longest / 10
+    gaps[at] = 0
+    usual = np.fmax(widest[owners], np.maximum.reduceat(gaps, heads))
+    usual = np.where(usual > 0, usual, np.fmax.reduce(np.append(widest, usual)))
+    dated = "dates" in schedule.panel.clock
+    limit = np.maximum(_FACTOR_FOR_DATES * usual, _LEAST_FOR_DATES) if dated else _FACTOR * usual
+    jumped = (usual > 0) & (longest > limit) & (newest[owners] - times[at] < longest / 10)
     widest[owners] = np.where(jumped, usual, np.maximum(usual, longest))
-    before[owners] = np.where(jumped, times[at] - longest, np.nan)
-    columns = {"newest": newest, "widest_step": widest, "before_jump": before}
-    if not jumped.any():
-        return columns, []
-    at, panel = at[jumped.argmax()], schedule.panel
-    time, earlier = (show_time(tick, panel.clock, panel.zone) for tick in (times[at], before[series[at]]))
-    return columns, [
-        f"{schedule.place(row[at])}: the time jumps from {earlier} to {time}, far beyond the series' usual step. "
-        f"Once its outcome is learnt, earlier rows are skipped. If it is a slip, rewind the state to {earlier}."
-    ]
+    if jumped.any() and not accept_jump:
+        first, panel = jumped.argmax(), schedule.panel
+        ends = times[at[first]] - longest[first], times[at[first]]
+        earlier, time = (show_time(tick, panel.clock, panel.zone) for tick in ends)
+        raise InputError(
+            f"{schedule.place(row[at[first]])}: the time jumps from {earlier} to {time}, far beyond the series' usual "
+            "step. Correct it, or insist with accept_jump=True (--accept-jump)."
+        )
+    return Rows(newest=newest, widest=widest)

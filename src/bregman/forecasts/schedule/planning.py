@@ -1,69 +1,113 @@
 """From a panel and a state to a schedule."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bregman.forecasts.clock import DAY, show_time
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
-from bregman.forecasts.rows import Flags, Rows, constant, gather, group_starts, repeats, sort_order
-from bregman.forecasts.schedule import Schedule, pending
-from bregman.forecasts.state import State, new_series
+from bregman.forecasts.rows import Flags, Rows, constant, gather, repeats, sort_order
+from bregman.forecasts.schedule import contexts, pending
+from bregman.forecasts.schedule.base import Schedule
+
+if TYPE_CHECKING:
+    from bregman.forecasts.state import Learnt, State
 
 
-def plan(panel: Panel, state: State, options: Options) -> Schedule:
-    """Put the panel's rows in order among the pending ones, and drop those whose time has passed."""
-    rows, labels, as_given = in_order(panel, state.rows_seen)
-    return line_up(rows, labels, panel, state, options, as_given=as_given)
-
-
-def line_up(
-    rows: Rows, labels: list[Any], panel: Panel, state: State, options: Options, *, as_given: bool = False
-) -> Schedule:
-    """The schedule for ``rows``, which are in order and belong to the series with these ``labels``."""
-    numbers, known = state.identify(labels), len(state.labels)
-    table = state.series.join(new_series(known, int(numbers.max(initial=-1)) + 1))
-    if known and (options.shared or panel.outcomes is not None):
-        labels = state.given_labels() + [labels[k] for k in np.flatnonzero(numbers >= known)]
-        rows, numbers = rows.but(series=numbers[rows.series]), table.series
+def plan(panel: Panel, state: "State", options: Options) -> Schedule:
+    """Put the panel's rows in order among those that the state holds, and drop those whose time has passed."""
+    rows, own_labels, as_given = in_order(panel, state.rows_seen)
+    numbers, labels = state.identify(own_labels), own_labels
+    if state.labels:
+        labels = state.given_labels() + [own_labels[k] for k in np.flatnonzero(numbers >= len(state.labels))]
+        rows = rows.but(series=numbers.astype(np.int32)[rows.series])
         if (rows.series[1:] < rows.series[:-1]).any():
             rows, as_given = rows.take(sort_order(rows.series)), False
-    series, local = table.take(numbers), np.full(len(table), -1)
-    local[numbers] = np.arange(len(numbers))
-    waiting = state.pending.take(local[state.pending.series] >= 0)
-    waiting = waiting.but(series=local[waiting.series])
-    if panel.outcomes is not None and len(waiting):
-        found = panel.outcomes.at([labels[k] for k in waiting.series.tolist()], waiting.time)
-        waiting = waiting.but(y=np.where(np.isnan(found), waiting.y, found))
+    values, vocabulary = contexts.numbered(panel, options, state.contexts)
+    rows, series = (
+        rows.but(values=values[rows.source] if values.size else values),
+        state.learnt.series_table(len(labels)),
+    )
 
-    implied = state.by_cutoff and panel.cutoff is None
-    if state.by_cutoff and len(waiting):
-        waiting = pending.forget_revised(waiting, rows)
-    if implied:
-        rows = pending.imply_cutoffs(rows, waiting, series.last, series.learnt)
-    if len(waiting) or implied:
-        rows, as_given = pending.merge(rows, waiting), False
-    if state.by_cutoff:
-        rows = _share_outcomes(rows)
-    if (known or panel.lag or implied) and (passed := _passed(rows, series, state)).any():
-        rows, as_given = rows.take(~passed), False
+    history, told = state.history, _outcome_table(panel, labels, rows)
+    stored = (
+        history.near(rows, told, state.learnt.pending, panel.cutoff is None)
+        if history
+        else state.learnt.pending
+    )
+    if len(stored):
+        stored = stored.but(y=pending.outcomes_in(stored, told.join(rows)), earlier_y=stored.y)
+    if implied := state.by_cutoff and panel.cutoff is None:
+        rows = pending.imply_cutoffs(rows, stored, series.last, series.learnt > 0)
+    if len(stored) or implied:
+        rows, as_given = pending.merge(rows, stored), False
+    if len(state.early) or state.by_cutoff:
+        rows = _share_outcomes(rows, state.early)
 
-    horizons, warnings = state.horizons, _clock_change(rows, state)
-    if panel.outcomes is not None and len(waiting):
-        warnings += _stray_outcomes(panel, rows, series, labels)
+    closed = history.checkpoint.series_table(len(labels)) if history else series
+    passed = _passed(rows, closed) if state.labels or panel.lag or implied else constant(False, len(rows))
+    changed = _changed(rows, stored, panel, state.names)
+    unissued = np.isnan(stored.issued).all(axis=1)
+    rows = _with_held(rows, changed & np.isnan(rows.y) & ~passed if len(stored) else changed, unissued)
+    if (dropped := passed & (rows.stored < 0)).any():
+        told, rows, as_given = told.join(rows.take(dropped)), rows.take(~dropped), False
+
+    horizons, remarks = state.horizons, []
     if state.by_cutoff:
         horizon, horizons, unsure = horizons.assign(rows, series.horizons, panel.horizon, state.clock)
         rows = rows.but(horizon=horizon)
-        heads = np.flatnonzero(~repeats(rows.series))
-        np.maximum.at(series.horizons, rows.series[heads], np.maximum.reduceat(horizon, heads) + 1)
         if unsure is not None:
-            warnings.append(
+            remarks.append(
                 f"The window of {panel.place(max(int(rows.source[unsure]), 0))} seems to lack a row, and nothing shows "
-                "which. Its horizons may be shifted. Add the row, even empty, or name a horizon column (--horizon)."
+                "which, so its rows share the weights of the horizons that their order gives. To place them, add the "
+                "row, even empty, or name a horizon column (--horizon)."
             )
     else:
         rows = rows.but(horizon=constant(0, len(rows)))
+    rows = rows.but(values=np.maximum(rows.values, 0))
+    given = {"horizons": horizons, "contexts": vocabulary, "as_given": as_given, "remarks": remarks}
+    schedule = _schedule(rows, stored, series, labels, panel, state, options, **given)
+    schedule.early, schedule.latest_cells = told.take(~np.isnan(told.y)), history is not None
+    return schedule
+
+
+def line_up(
+    rows: Rows, learnt: "Learnt", labels: list[Any], panel: Panel, state: "State", options: Options
+) -> Schedule:
+    """The schedule in which ``learnt`` is sent rows of the history. They are in order, and are those of ``panel``."""
+    stored, series = learnt.pending, learnt.series_table(len(labels))
+    rows = rows.take(slice(None), *pending.KEYS).but(
+        source=np.arange(len(rows)), stored=constant(-1, len(rows))
+    )
+    rows = pending.merge(rows, stored) if len(stored) else rows
+    passed = _passed(rows, series)
+    rows = _with_held(
+        rows, _changed(rows, stored, panel, state.names) & ~passed, np.isnan(stored.issued).all(axis=1)
+    )
+    rows = rows.take(~dropped) if (dropped := passed & (rows.stored < 0)).any() else rows
+    given = {
+        "horizons": state.horizons,
+        "contexts": state.contexts,
+        "as_given": not (len(stored) or dropped.any()),
+    }
+    return _schedule(rows, stored, series, labels, panel, state, options, **given)
+
+
+def _schedule(
+    rows: Rows,
+    stored: Rows,
+    series: Rows,
+    labels: list[Any],
+    panel: Panel,
+    state: "State",
+    options: Options,
+    **given: Any,
+) -> Schedule:
+    if state.by_cutoff and len(rows):
+        heads, horizons = np.flatnonzero(~repeats(rows.series)), series.horizons.copy()
+        owners = rows.series[heads]
+        horizons[owners] = np.maximum(horizons[owners], np.maximum.reduceat(rows.horizon, heads) + 1)
+        series = series.but(horizons=horizons)
     return Schedule(
         options=options,
         panel=panel,
@@ -71,13 +115,14 @@ def line_up(
         rows=rows,
         series=series,
         labels=labels,
-        pending=waiting,
-        horizons=horizons,
+        pending=stored,
+        early=rows.take(slice(0), "series", "time", "y"),
         by_cutoff=state.by_cutoff,
-        as_given=as_given,
+        by_series=state.by_series,
         lag=state.lag,
-        known_series=known,
-        warnings=warnings,
+        known_series=len(state.labels),
+        replayable=state.history is not None,
+        **given,
     )
 
 
@@ -93,81 +138,82 @@ def in_order(panel: Panel, rows_seen: int) -> tuple[Rows, list[Any], bool]:
     ordered = bool((rising | ~same_series[1:]).all())
     if ordered and panel.series is not None:
         ordered = not repeats(np.sort(panel.series[~same_series])).any()
-    source, y = np.arange(count) if ordered else sort_order(*keys), panel.y
+    source, y, knows = np.arange(count) if ordered else sort_order(*keys), panel.y, panel.knows
     if not ordered:
         keys, y = [gather(key, source) for key in keys], gather(y, source)
+        knows = None if knows is None else keys[-2] if knows is panel.cutoff else gather(knows, source)
         if (repeated := repeats(*keys)).any():
             at = np.flatnonzero(repeated)[source[repeated].argmin()]
             raise panel.repeated(source[at], source[at - 1])
         same_series = same_series if panel.series is None else repeats(keys[0])
     heads = np.flatnonzero(~same_series)
+    cutoff = constant(0, count) if panel.cutoff is None else keys[-2] - panel.lag if panel.lag else keys[-2]
     rows = Rows(
         series=np.repeat(np.arange(len(heads), dtype=np.int32), np.diff(heads, append=count)),
-        cutoff=constant(0, count)
-        if panel.cutoff is None
-        else keys[-2] - panel.lag
-        if panel.lag
-        else keys[-2],
+        cutoff=cutoff,
         time=keys[-1],
+        made=np.nextafter(keys[-1].astype(np.float64), -np.inf)
+        if knows is None
+        else knows.astype(np.float64),
         horizon=constant(-1, count),
         y=y,
+        late=constant(-np.inf, count),
         source=source,
-        held=constant(-1, count),
+        stored=constant(-1, count),
     )
     labels = [None] * len(heads) if panel.labels is None else panel.labels.gather(source[heads]).to_list()
     return rows, labels, ordered
 
 
-def _share_outcomes(rows: Rows) -> Rows:
+def _outcome_table(panel: Panel, labels: list[Any], rows: Rows) -> Rows:
+    """What a table of outcomes has for these series at times other than those of the panel's rows."""
+    told = rows.take(slice(0), "series", "time", "y")
+    if (outcomes := panel.outcomes) is None:
+        return told
+    table, series = outcomes.table, np.zeros(len(outcomes.table), np.int32)
+    if "series" in table.columns:
+        import polars as pl
+
+        numbers = {str(label): number for number, label in enumerate(labels)}
+        named = outcomes.spelt_like(labels)["series"]
+        series = named.replace_strict(numbers, default=-1, return_dtype=pl.Int32).to_numpy()
+    free = series >= 0
+    free[outcomes.source_rows[outcomes.source_rows >= 0]] = False
+    return Rows(series=series, time=table["time"].to_numpy(), y=table["y"].to_numpy()).take(free)
+
+
+def _share_outcomes(rows: Rows, early: Rows) -> Rows:
     """Several cutoffs forecast the same time, and an outcome that any of their rows has serves them all."""
-    missing = np.isnan(rows.y)
-    if not missing.any():
+    missing = np.flatnonzero(np.isnan(rows.y))
+    if not len(missing):
         return rows
-    order = sort_order(rows.series, rows.time, missing.view(np.uint8))
-    y = np.empty(len(rows))
-    y[order] = rows.y[order][group_starts(repeats(rows.series[order], rows.time[order]))]
-    return rows.but(y=np.where(missing, y, rows.y))
+    y, recent = rows.y.copy(), rows.take(rows.time >= rows.time[missing].min(), "series", "time", "y")
+    told = early.take(slice(None), "series", "time", "y").join(recent)
+    y[missing] = pending.outcomes_in(rows.take(missing, "series", "time", "y"), told)
+    return rows.but(y=y)
 
 
-def _passed(rows: Rows, series: Rows, state: State) -> Flags:
-    """The new rows that cannot be predicted fairly: their own outcome, or one that they may not use, is known."""
-    learnt, last = series.learnt[rows.series], series.last[rows.series]
-    if state.by_cutoff:
-        passed = (learnt & (rows.cutoff < last)) | (rows.cutoff >= rows.time)
-    else:
-        passed = learnt & (rows.time - state.lag <= last)
-    return np.asarray(passed & (rows.held < 0))
+def _passed(rows: Rows, series: Rows) -> Flags:
+    """The rows that cannot be predicted fairly: their own outcome, or one that they may not use, is known."""
+    last = np.where(series.learnt > 0, series.last, -np.inf)
+    return np.asarray((rows.made < last[rows.series]) | (rows.made >= rows.time))
 
 
-def _stray_outcomes(panel: Panel, rows: Rows, series: Rows, labels: list[Any]) -> list[str]:
-    """A warning if a table's new outcomes all fall between the rows that wait, so that nothing is ever learnt."""
-    assert panel.outcomes is not None
-    waits, heads = rows.time[rows.source < 0], np.flatnonzero(~repeats(rows.series))
-    if not len(waits) or not np.isnan(rows.y).all():
-        return []
-    owners = rows.series[heads]
-    first, last = np.minimum.reduceat(rows.time, heads), np.maximum.reduceat(rows.time, heads)
-    first = np.where(series.learnt[owners], np.maximum(first, series.last[owners]), first)
-    names = [labels[k] for k in owners.tolist()]
-    if not (stray := panel.outcomes.up_to(names, last) & ~panel.outcomes.up_to(names, first)).any():
-        return []
-    times = panel.outcomes.table["time"].to_numpy()[stray].max(), waits.min()
-    given, wanted = (show_time(time, panel.clock, panel.zone) for time in times)
-    return [
-        f"No row gets an outcome from the table of outcomes. It has one for {given}, while a row waits for that "
-        f"of {wanted}. Check that both tables date a period by the same day, and in the same time zone."
-    ]
+def _changed(rows: Rows, stored: Rows, panel: Panel, names: list[str]) -> Flags:
+    """Whether each row is a stored one for which the panel has another forecast or context."""
+    if not len(stored):
+        return constant(False, len(rows))
+    changed, at = np.zeros(len(rows), bool), np.flatnonzero((rows.stored >= 0) & (rows.source >= 0))
+    old = stored.take(rows.stored[at], "X", "values")
+    changed[at] = (rows.values[at] != old.values).any(axis=1)
+    for output in range(old.X.shape[1] if len(at) else 0):
+        sent = panel.read(output, names, rows.source[at])
+        changed[at] |= ((sent != old.X[:, output]) & ~np.isnan(sent)).any(axis=1)
+    return changed
 
 
-def _clock_change(rows: Rows, state: State) -> list[str]:
-    """A warning if a lag of whole days meets daily times on both sides of a change of the clocks."""
-    if state.clock != "zoned dates" or not state.lag or state.lag % DAY:
-        return []
-    hours = np.unique((np.append(rows.time, rows.cutoff) if state.by_cutoff else rows.time) % DAY)
-    if len(hours) != 2 or hours[1] - hours[0] not in (DAY // 24, 23 * DAY // 24):
-        return []
-    safe = state.lag * 24 // DAY + (-12 if state.by_cutoff else 12)
-    return [
-        "A day of lag is 24 hours, and the clocks change among these daily times, so some outcomes count as "
-        f"known a day off. Use dates without a zone, or a lag of {safe}h."
-    ]
+def _with_held(rows: Rows, again: Flags, unissued: Flags) -> Rows:
+    """A stored row stays as it was issued, unless it is issued ``again``. One without a forecast never was."""
+    if not len(unissued):
+        return rows.but(held=rows.stored)
+    return rows.but(held=np.where(again | (unissued[rows.stored] & (rows.source >= 0)), -1, rows.stored))

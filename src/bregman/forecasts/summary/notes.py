@@ -5,51 +5,47 @@ from typing import Any
 import numpy as np
 
 from bregman.forecasts.clock import show_time
-from bregman.forecasts.methods.base import OUTLYING_FORECAST, OUTLYING_OUTCOME
-from bregman.forecasts.methods.guard import FACTOR
-from bregman.forecasts.panel import Known, Panel
-from bregman.forecasts.rows import Flags, Rows
+from bregman.forecasts.model import OUTLYING_FORECAST, OUTLYING_OUTCOME
+from bregman.forecasts.panel import Known
+from bregman.forecasts.rows import Flags, find_rows
 from bregman.forecasts.run import Run
 from bregman.forecasts.schedule import Schedule
 from bregman.tables.columns import listing
-from bregman.tables.text import counted, quoted
+from bregman.tables.text import counted
 
 
 def notes_on(run: Run) -> list[str]:
     """All that apply."""
     schedule, panel = run.schedule, run.schedule.panel
     flags: Any = schedule.in_input_order(np.bitwise_or.reduce(run.outputs.flags), 0)
-    empty: Any = schedule.in_input_order(np.isnan(run.outputs.predictions).all(axis=0), False)
-    far = f"over {FACTOR} times further out than the recent worst"
+    empty: Any = schedule.in_input_order(~run.predicted, False)
     cases = {
         "with no forecast to combine": empty,
         "at equal weights, since only other horizons have had outcomes": _untrained(run) & ~empty,
-        f"flagged for a forecast {far}, which was left out": flags & OUTLYING_FORECAST > 0,
-        f"flagged for an outcome {far}, which was not taken at face value": flags & OUTLYING_OUTCOME > 0,
+        "flagged for a forecast far from the others, which the guard held back": flags & OUTLYING_FORECAST
+        > 0,
+        "flagged for an outcome far from every forecast, which was not learnt from": flags & OUTLYING_OUTCOME
+        > 0,
     }
     notes = _skipped(schedule) + [_count(schedule, rows, case) for case, rows in cases.items() if rows.any()]
-    notes += run.remarks + (run.intervals.remarks if run.intervals else [])
-    if not schedule.options.keep:
-        notes += closed_outcomes(panel, schedule.labels, schedule.series, schedule.pending, None)
-    if changed := _changed_forecasts(schedule):
+    notes += schedule.remarks + run.remarks + _closed_outcomes(schedule) + _stray_outcomes(schedule)
+    if run.intervals:
+        notes += run.intervals.remarks(schedule.options.level or (), run.fresh)
+    if not schedule.replayable and (changed := _changed_forecasts(schedule)):
         notes.append(
-            f"{counted(changed, 'row')} came again with other forecasts. Those first sent still count."
+            f"{counted(changed, 'row')} came again with other forecasts, too late for a state without a history. "
+            "Those first sent still count."
         )
     if run.joined:
         notes.append(f"New forecasters: {listing(run.joined)}.")
-    if run.older_labels:
-        new = [
-            str(schedule.labels[k]) for k in np.flatnonzero(schedule.series.series >= schedule.known_series)
-        ]
-        start = "the panel's" if schedule.options.method == "pooled" else "equal"
-        notes.append(f"New series, at {start} weights: {listing(new)}.")
+    if schedule.resumed and (new := schedule.labels[schedule.known_series :]):
+        start = "the panel's" if schedule.options.pools and not schedule.apart else "equal"
+        notes.append(f"New series, starting from {start} weights: {listing(list(map(str, new)))}.")
     if panel.frame is not None:
         from bregman.forecasts.panel.notes import table_notes
 
         known = Known(schedule.names, unused=run.unused) if schedule.resumed else Known()
-        notes += _idle(run) + table_notes(
-            panel, schedule.options, [*run.older_labels, *schedule.labels], known
-        )
+        notes += _idle(run) + table_notes(panel, schedule.options, schedule.labels, known)
     return notes
 
 
@@ -62,52 +58,63 @@ def _skipped(schedule: Schedule) -> list[str]:
         return []
     panel, notes = schedule.panel, []
     past = schedule.in_input_order(np.zeros(len(schedule.rows)), 1.0) > 0
-    if panel.cutoff is not None and (known := past & (panel.time <= panel.cutoff - schedule.lag)).any():
+    if panel.cutoff is not None and (known := past & (panel.time <= panel.knows)).any():
         notes.append(_count(schedule, known, "set aside, since the outcome was already known at the cutoff"))
         past &= ~known
     if past.any():
-        label = None if panel.labels is None else panel.labels[int(past.argmax())]
-        series = [str(name) for name in schedule.labels].index(str(label)) if schedule.several_series else 0
-        why = "The state holds no forecast for it."
-        if schedule.series.learnt[series]:
-            last = show_time(schedule.series.last[series], panel.clock, panel.zone)
-            whose = "The state" if label is None else f"The series {quoted(str(label))}"
-            why = f"{whose} has learnt from the outcome of {last}, and takes only later rows."
-        if keep := schedule.options.keep:
-            why += f" Only its last {counted(keep, 'time')} with an outcome can be corrected."
-        notes.append(f"{_count(schedule, past, 'skipped as already past, and left empty')} {why}")
+        notes.append(f"{_count(schedule, past, 'skipped and left empty')} {_too_old(schedule)}")
     return notes
 
 
-def closed_outcomes(
-    panel: Panel, labels: list[Any], series: Rows, open_rows: Rows, keep: int | None
-) -> list[str]:
+def _too_old(schedule: Schedule) -> str:
+    if schedule.replayable:
+        return "A row that is older than the history, or that has no forecast on record, cannot be issued."
+    return "The state has learnt from later outcomes, and with keep=0 it has no history to go back through."
+
+
+def _closed_outcomes(schedule: Schedule) -> list[str]:
     """If a table of outcomes has some that it is too late for. The state cannot tell whether they were revised."""
-    if (outcomes := panel.outcomes) is None or not series.learnt.any():
+    early, held, series = schedule.early, schedule.pending, schedule.series
+    if schedule.panel.outcomes is None or not schedule.resumed:
         return []
-    closed = outcomes.up_to([labels[k] for k in np.flatnonzero(series.learnt)], series.last[series.learnt])
-    if len(open_rows):
-        taken = outcomes.find([labels[k] for k in open_rows.series.tolist()], open_rows.time)
-        closed[taken[taken >= 0]] = False
-    if not closed.any():
+    old = early.take((series.learnt[early.series] > 0) & (early.time <= series.last[early.series]))
+    closed = old.time[find_rows([old.series, old.time], [held.series, held.time]) < 0]
+    if not len(closed):
         return []
-    why = (
-        f"Only a series' last {counted(keep, 'time')} with an outcome can be corrected."
-        if keep
-        else "Only a state that was started with keep (--keep) can be corrected."
-    )
-    latest = show_time(outcomes.table["time"].to_numpy()[closed].max(), panel.clock, panel.zone)
+    latest = show_time(closed.max(), schedule.panel.clock, schedule.panel.zone)
     return [
-        f"Passed over {counted(closed.sum(), 'old outcome')}, up to {latest}, whether revised or not. {why}"
+        f"Passed over {counted(len(closed), 'old outcome')}, up to {latest}, whether revised or not. "
+        "Only those of rows in the history (keep) can be corrected."
+    ]
+
+
+def _stray_outcomes(schedule: Schedule) -> list[str]:
+    """If a table's new outcomes all fall after the first row that waits, and none on any."""
+    early, rows, series = schedule.early, schedule.rows, schedule.series
+    waits = rows.time[(rows.source < 0) & np.isnan(rows.y)]
+    if schedule.panel.outcomes is None or not len(waits) or not np.isnan(rows.y).all():
+        return []
+    stray = early.time[
+        (early.time > waits.min())
+        & ((series.learnt == 0)[early.series] | (early.time > series.last[early.series]))
+    ]
+    if not len(stray):
+        return []
+    given, wanted = (
+        show_time(time, schedule.panel.clock, schedule.panel.zone) for time in (stray.max(), waits.min())
+    )
+    return [
+        f"No row gets an outcome from the table of outcomes. It has one for {given}, while a row waits for that "
+        f"of {wanted}. Check that both tables date a period by the same day, and in the same time zone."
     ]
 
 
 def _untrained(run: Run) -> Any:
     """The rows whose horizon has learnt nothing although their series has, as when forecasts outrun a backtest."""
     schedule, rows = run.schedule, run.schedule.rows
-    if not (schedule.by_cutoff and schedule.resumed):
+    if schedule.options.pools or not (schedule.by_cutoff and schedule.resumed):
         return np.zeros(len(schedule.panel), dtype=bool)
-    untrained = ~run.outputs.trained[schedule.stream] & schedule.series.learnt[rows.series]
+    untrained = ~run.outputs.trained[schedule.stream] & (schedule.series.learnt[rows.series] > 0)
     return schedule.in_input_order(untrained & (rows.held < 0), False)
 
 
@@ -129,7 +136,7 @@ def _idle(run: Run) -> list[str]:
     newcomers = run.joined if schedule.resumed else schedule.panel.names
     if schedule.options.forecasters or not newcomers:
         return []
-    seen = dict(zip(schedule.names, run.seen(np.arange(len(schedule.panel))), strict=True))
+    seen = dict(zip(schedule.names, run.seen(np.arange(len(schedule.rows))), strict=True))
     if not (idle := [name for name in newcomers if not seen[name]]):
         return []
     return [

@@ -1,0 +1,280 @@
+"""How the engine predicts a row and learns from an outcome.
+
+zeros -> guard -> members -> mix -> stake -> corrections
+
+Every prediction is an offset plus a convex mix of the row's forecasts.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import literal_unroll
+from numpy.typing import NDArray
+
+from bregman.checks import Array
+from bregman.compiled import jit_struct, jitable, vectors
+from bregman.compiled.lanes import WIDTH, load, load_or, max_of, maximum, splat, store, where
+from bregman.forecasts.engine.corrections import Corrections
+from bregman.forecasts.engine.guard import WARM_UP, Guard
+from bregman.forecasts.engine.mix import Mix
+from bregman.forecasts.engine.moments import (
+    INF,
+    NAN,
+    WILD,
+    add_row,
+    blend,
+    deviations,
+    fit_parabola,
+    scaling_of,
+)
+from bregman.forecasts.engine.solver import Solver
+from bregman.forecasts.engine.stake import Stake
+from bregman.forecasts.engine.zeros import Zeros
+from bregman.forecasts.medians import add_median_weights
+from bregman.forecasts.members.base import BANDS, Lesson, News, Occasion
+from bregman.forecasts.model import OUTLYING_FORECAST, OUTLYING_OUTCOME
+from bregman.forecasts.schedule.timeline import Order
+from bregman.losses import LossStruct
+
+# A row's note starts with these, and goes on with each member's prediction less the center. With corrections, it
+# ends with a vector of theirs.
+CENTER, FENCE, MOVE, MEMBERS = range(4)
+
+# A series that has had only zeros does not show its scale, and seems to make tiny losses. Such rows count this much
+# in the panel, and in the series itself once it has had another outcome.
+DORMANT = 0.2
+_ROUNDING = 1e-12
+# A row is flagged if the fence moved its prediction by this share of the fence.
+_NOTICEABLE = 0.1
+# In the news, and among the panel's counts.
+_ROUNDS, _SERIES = range(2)
+
+
+class RowArrays(NamedTuple):
+    """Rows by series, cutoff and time, for one output. Those after ``places`` are written.
+
+    ``values`` numbers each row's context, with -1 for none. A row's note is ``notes[places[row]]``. ``weights`` is
+    empty unless they are wanted, and ``wanted`` then gives each row's place in it, or -1.
+    """
+
+    X: Array
+    y: Array
+    series: Order
+    made: Array
+    known: Array
+    horizon: NDArray[np.int64]
+    values: Order
+    wanted: Order
+    places: Order
+    notes: Array
+    predictions: Array
+    offsets: Array
+    flags: NDArray[np.uint8]
+    weights: Array
+
+
+class Pool(NamedTuple):
+    """The members' weights: a row for each in ``own``, and in ``columns`` the same transposed.
+
+    The weights that are present are divided by their sum, ``masses``, which is taken as at least ``least``.
+    """
+
+    own: Array
+    columns: Array
+    least: Array
+    masses: Array
+
+
+@jitable
+def _teach(members: Any, lesson: Lesson) -> None:
+    for member in literal_unroll(members):
+        member.learn(lesson)
+
+
+@jitable
+def _share(members: Any, news: News, solver: Solver) -> None:
+    for member in literal_unroll(members):
+        member.share(news, solver)
+
+
+@jitable
+def _weigh(members: Any, occasion: Occasion, solver: Solver, pool: Pool) -> None:
+    k = 0
+    for member in literal_unroll(members):
+        if member.weigh(occasion, solver, pool.own[k]):
+            _transpose(pool, k)
+        k += 1  # noqa: SIM113  (Numba unrolls no enumerate)
+
+
+@jitable
+def _transpose(pool: Pool, k: int) -> None:
+    for i in range(len(pool.columns)):
+        pool.columns[i, k] = pool.own[k, i]
+
+
+@jit_struct
+class Engine(NamedTuple):
+    """A `walk.Stage`. Without ``spreads``, the weight that falls to the median is left out of the weights."""
+
+    loss: LossStruct
+    corrects: bool
+    spreads: bool
+    rows: RowArrays
+    zeros: Zeros
+    guard: Guard
+    members: Any
+    mix: Mix
+    stake: Stake
+    corrections: Corrections
+    solver: Solver
+    pool: Pool
+    counts: Array
+    new_counts: Array
+    news: Array
+    lesson: Array
+    z: Array
+    present: Array
+
+    def band(self, row: int) -> int:
+        return int(BANDS[min(self.rows.horizon[row], len(BANDS) - 1)])
+
+    def predict(self, asked: Order) -> int:
+        rows, pool, series, band = self.rows, self.pool, -1, -1
+        for row in asked:
+            note, first = rows.notes[rows.places[row]], rows.series[row] != series
+            series, before, band = rows.series[row], band, self.band(row)
+            occasion = Occasion(
+                series, rows.horizon[row], band, rows.values[row], first, first or band != before
+            )
+            _weigh(self.members, occasion, self.solver, pool)
+            x, aside = self.zeros.set_aside(rows.X[row])
+            center, fence, furthest = self.guard.screen(series, x)
+            if furthest == INF:
+                return int(row)
+            deviations(x, center, fence, self.z, self.present)
+            members = note[MEMBERS : MEMBERS + len(pool.own)]
+            for k in range(0, len(members), WIDTH):
+                totals, masses = splat(0.0), splat(0.0)
+                for i in range(len(x)):
+                    weights = load(pool.columns[i], k)
+                    totals, masses = totals + self.z[i] * weights, masses + self.present[i] * weights
+                masses = maximum(masses, load_or(pool.least, k, 1.0))
+                store(pool.masses, k, masses)
+                store(members, k, totals / masses)
+            move = vectors.dot(members, self.mix.shares) - members[len(members) - 1]
+            stake = self.stake.taken(series, rows.horizon[row], move, self.z)
+            # Rounding must not take the mix past the forecasts.
+            lowest, highest = vectors.smallest(x), vectors.largest(x)
+            p = min(max(center + members[len(members) - 1] + stake * move, lowest), highest)
+            shrinkage = self.zeros.chosen[1] if aside else 0.0
+            p, offset = p * (1.0 - shrinkage) if center == center else NAN, 0.0
+            if self.corrects:
+                offset = self.corrections.predict(series, band, p, note[len(note) - WIDTH :])
+                if p + offset > 1.0 and highest <= 1.0 and self.corrections.trails[series].unbounded == 0.0:
+                    offset = 1.0 - p
+                rows.offsets[row] = offset
+            note[CENTER], note[FENCE], note[MOVE], rows.predictions[row] = center, fence, move, p + offset
+            place = rows.wanted[row] if len(rows.weights) else -1
+            if furthest > fence or place >= 0:
+                rows.flags[row] = self.explain(series, x, center, fence, stake, place)
+            for i in range(len(x) if place >= 0 and aside else 0):
+                silent = x[i] != x[i] and rows.X[row, i] == 0.0
+                rows.weights[place, i] += shrinkage * (1.0 / aside if silent else -rows.weights[place, i])
+        return -1
+
+    def explain(self, series: int, x: Array, center: float, fence: float, stake: float, place: int) -> int:
+        """Flag a row that the guard has changed. Write its weights at ``place``, unless that is -1."""
+        pool, last = self.pool, len(self.pool.own) - 1
+        weights, masses, changed, lost = self.guard.scratch[: len(x)], pool.masses, 0.0, False
+        for k in range(last + 1):
+            masses[k] = (stake * self.mix.shares[k] + (1.0 - stake if k == last else 0.0)) / masses[k]
+        for i in range(len(x)):
+            distance, weights[i] = abs(x[i] - center), self.present[i] * vectors.dot(pool.columns[i], masses)
+            if distance > fence:
+                changed, lost = changed + weights[i] * (distance - fence), lost or self.present[i] == 0.0
+                weights[i] *= fence / distance
+        if place >= 0:
+            below, above = splat(-INF), splat(-INF)
+            for i in range(0, len(x), WIDTH):
+                values = load_or(x, i, NAN)
+                below = maximum(where(values <= center, values, -INF), below)
+                above = maximum(where(values >= center, -values, -INF), above)
+            rest = max(1.0 - vectors.total(weights), 0.0) if self.spreads else 0.0
+            add_median_weights(x, max_of(below), -max_of(above), 1.0, rest, weights)
+            vectors.copy(weights, self.rows.weights[place])
+        # Before a series has missed, two forecasts that happen to agree do not show that a third is a slip.
+        track = self.guard.tracks[series]
+        if track.miss == 0.0:
+            furthest = max(vectors.largest(x) - center, center - vectors.smallest(x))
+            lost = furthest > WILD * max(fence, abs(center)) > 0.0
+        return OUTLYING_FORECAST if lost or (changed > _NOTICEABLE * fence and track.seen >= WARM_UP) else 0
+
+    def learn(self, told: Order) -> int:
+        """Rows that are alike to the members are added up, and handed to them as one lesson."""
+        rows, guard, open_row, opens, kept, weight = self.rows, self.guard, -1, False, 1.0, 1.0
+        for at in range(len(told) + 1):
+            row = told[min(at, len(told) - 1)] if len(told) else 0
+            if open_row >= 0 and (at == len(told) or not self.alike(row, open_row) or weight < 1.0):
+                series, band = rows.series[open_row], self.band(open_row)
+                _teach(
+                    self.members,
+                    Lesson(series, band, rows.values[open_row], opens, kept, weight, self.lesson),
+                )
+                blend(1.0, self.news, weight, self.lesson, self.news)
+                blend(0.0, self.lesson, 0.0, self.lesson, self.lesson)
+                open_row, opens, kept = -1, False, 1.0
+            if at == len(told):
+                break
+            series, y, note = rows.series[row], rows.y[row], rows.notes[rows.places[row]]
+            center, track = note[CENTER], guard.tracks[series]
+            if center != center:
+                continue
+            x, aside = self.zeros.set_aside(rows.X[row])
+            low, high = deviations(x, center, note[FENCE], self.z, self.present)
+            fit = fit_parabola(self.loss, center, y, low, high)
+            if not fit.loss < INF:
+                return int(row)
+            seen = track.seen
+            if guard.is_wild(series, x, y, rows.known[row], center, high - low):
+                rows.flags[row] |= OUTLYING_OUTCOME
+                continue
+            track.last, members = y, note[MEMBERS : MEMBERS + len(self.pool.own)]
+            self.zeros.listen(rows.X[row])
+            if aside:
+                self.zeros.learn(series, center + members[len(members) - 1] + note[MOVE], y)
+            if self.corrects:
+                self.corrections.learn(series, self.band(row), y, self.loss, note[len(note) - WIDTH :])
+            # A row that everyone got right says nothing of the weights, or of the size of the next miss.
+            if abs(y - center) + (high - low) <= _ROUNDING * abs(center):
+                continue
+            scaling = scaling_of(fit.loss, track.loss, track.rows)
+            guard.record(series, x, y, center, high - low, fit.loss)
+            if scaling == 0.0:
+                continue
+            if track.rounds == 0.0 or rows.made[row] > track.cutoff:
+                self.new_counts[_ROUNDS] += 1.0
+                self.new_counts[_SERIES] += 1.0 if track.rounds == 0.0 else 0.0
+                track.rounds, track.cutoff, opens = track.rounds + 1.0, rows.made[row], True
+            if y != 0.0 and track.active == 0.0:
+                track.active, kept = 1.0, DORMANT
+            open_row, weight = row, max(track.active, DORMANT)
+            add_row(self.lesson, self.z, self.present, scaling * fit.curvature, scaling * fit.pull)
+            self.mix.learn(series, members, center, y, self.loss, scaling)
+            miss = y - center - members[len(members) - 1]
+            self.stake.learn(series, rows.horizon[row], note[MOVE], miss, track.seen - seen)
+        return -1
+
+    def alike(self, row: int, other: int) -> bool:
+        rows = self.rows
+        same = rows.series[row] == rows.series[other] and rows.made[row] == rows.made[other]
+        return bool(same and rows.values.shape[1] == 0 and self.band(row) == self.band(other))
+
+    def share(self) -> None:
+        self.counts[0] += self.new_counts[_SERIES]
+        news = News(self.news, self.new_counts[_ROUNDS], max(self.counts[0], 1.0))
+        _share(self.members, news, self.solver)
+        self.mix.share(news)
+        self.stake.share(news)
+        self.zeros.share(news)
+        if self.corrects:
+            self.corrections.share(news)

@@ -1,0 +1,100 @@
+"""The weights that minimize a group's loss: one step of follow-the-regularized-leader on the simplex.
+
+A call takes well under a microsecond from a good guess, since it pivots on the moments where they lie.
+"""
+
+from typing import NamedTuple
+
+from bregman.checks import Array
+from bregman.compiled import jit_struct, jitable, large_kernel, vectors
+from bregman.compiled.lanes import WIDTH, load, maximum, minimum, store, where
+from bregman.forecasts.engine.moments import NAN
+from bregman.forecasts.memory import EXTRA, LINEAR, PRESENT, ROWS, SQUARES
+
+# Keeps the solve well conditioned where forecasters repeat one another over very many rows.
+_LEAST_RIDGE = 1e-6
+# A mean loss that is larger by the usual loss costs a factor of e to this power.
+_SHARPNESS = 5.0
+
+
+@jit_struct
+class Solver(NamedTuple):
+    """Scratch space that the members share. Each puts its moments in ``tableau``, which a solve destroys."""
+
+    tableau: Array
+    scratch: Array
+
+    def solve(self, ridge: float, w: Array) -> None:
+        """Write the best weights over the guess in ``w``. Moments without Q get exponential weights."""
+        if len(self.tableau) > EXTRA:
+            minimize(self.tableau, ridge, self.scratch, w)
+        else:
+            exponential(self.tableau, w)
+
+
+@jitable
+def exponential(moments: Array, w: Array) -> None:
+    """Weights that fall exponentially with each forecaster's mean loss, and are 1 for one as good as the median."""
+    rate = _SHARPNESS / moments[ROWS, 0]
+    for i in range(0, len(w), WIDTH):
+        exponent = rate * (2.0 * load(moments[LINEAR], i) - load(moments[SQUARES], i))
+        store(w, i, vectors.exp(minimum(maximum(exponent, -300.0), 300.0)))
+
+
+@jitable
+def _sweep(tableau: Array, k: int, column: Array) -> None:
+    """Goodnight's sweep operator, which brings forecaster k into the support or takes it out again."""
+    for i in range(LINEAR, len(tableau)):
+        column[i] = tableau[i, k]
+    own = tableau[EXTRA + k]
+    inverse, own[k] = 1.0 / own[k], NAN
+    for j in range(0, tableau.shape[1], WIDTH):
+        pivots = load(own, j)
+        others = pivots == pivots
+        for i in range(LINEAR, len(tableau)):
+            reduced = load(tableau[i], j) - (column[i] * inverse) * pivots
+            store(tableau[i], j, where(others, reduced, column[i] * abs(inverse)))
+        store(own, j, where(others, pivots * abs(inverse), -inverse))
+
+
+@large_kernel
+def minimize(tableau: Array, ridge: float, scratch: Array, w: Array) -> None:
+    """Minimize the loss plus a ridge, over w ≥ 0 whose part that is present adds up to 1 in the mean row.
+
+    With no gaps that is the simplex. This is a primal active-set method, in which Q's diagonal is negative for just
+    those forecasters who are in the support. Every step keeps w feasible and lowers the loss. It is a kernel so that
+    its many callers share one copy.
+    """
+    Q, rows, mass = tableau[EXTRA:], tableau[ROWS, 0], 0.0
+    d, shares, best = len(Q), tableau[ROWS], scratch
+    for k in range(d):
+        shares[k] = tableau[PRESENT, k] = tableau[PRESENT, k] / rows
+        Q[k, k] += _LEAST_RIDGE * Q[k, k] + ridge * (shares[k] + _LEAST_RIDGE)
+        mass += shares[k] * w[k]
+    for k in range(d):
+        w[k] = w[k] / mass if mass > 1e-6 else 1.0
+    pivot = -1
+    for _ in range(10 * d + 10):
+        for k in range(d):
+            if k == pivot or (pivot < 0 and w[k] > 0.0):
+                _sweep(tableau, k, scratch)
+        excess, reach = -1.0, 0.0
+        for k in range(d):
+            share = shares[k] if Q[k, k] < 0.0 else 0.0
+            excess, reach = excess + share * tableau[LINEAR, k], reach + share * tableau[PRESENT, k]
+        multiplier, leaving, entering, step, gain = excess / reach, -1, -1, 1.0, 1e-12
+        for k in range(d):
+            # In the support this is the best weight, and outside it the rate at which the loss would fall.
+            best[k] = tableau[LINEAR, k] - multiplier * tableau[PRESENT, k]
+            if Q[k, k] > 0.0:
+                if best[k] > gain * Q[k, k] and k != pivot:
+                    entering, gain = k, best[k] / Q[k, k]
+                best[k] = 0.0
+            elif best[k] < 0.0 and w[k] <= step * (w[k] - best[k]):
+                leaving, step = k, w[k] / (w[k] - best[k])
+        for k in range(d):
+            moved = best[k] + (1.0 - step) * (w[k] - best[k])
+            w[k] = moved if moved > 0.0 and k != leaving else 0.0
+        pivot = leaving if leaving >= 0 else entering
+        if pivot < 0:
+            break
