@@ -104,6 +104,8 @@ def draw(seed):
         size = factors(1)
         X, y = X * size, y * size
     curved = rng.random() < 0.25 or (loss == "linear" and shape in UNBOUNDED)
+    # Kinks with a ridge take hundreds of dense Newton steps, which is too slow for a search.
+    curved &= not (seed < 0 and job == "hindsight" and loss in ("absolute", "hinge"))
     ridge = float(np.abs(X @ units).mean() / (units @ units)) if curved else 0.0
     problem = Problem(job, loss, shape, spread, X, y, ridge, 0.0, domain, inner, units)
     if job == "hindsight" or rng.random() < 0.5:

@@ -151,7 +151,8 @@ def test_the_implicit_default_rate_has_no_units(loss, rng):
             runs.append(run.predictions / targets)
         assert run.regret_against(path * unit) <= run.bound_against(path * unit) < np.inf
     assert np.array(runs[2:]) == pytest.approx(np.array(runs[:2] * 2), abs=1e-9)
-    assert np.square(runs[0] - y).sum() < 0.1 * y @ y
+    # By the second half it is near the noise, whose variance is 0.01.
+    assert np.square(runs[0] - y)[40:].mean() < 0.03
 
 
 @pytest.mark.interpreted

@@ -50,6 +50,15 @@ def test_unbounded_domains_agree_with_scipy_and_name_their_test(rng):
     assert "weaker test" in free.message
 
 
+@pytest.mark.parametrize(("offset", "span"), [(1.7e9, 100), (1.7e12, 1e4)])
+def test_a_column_of_unix_times_beside_a_constant_one(offset, span, rng):
+    t = rng.uniform(size=200)
+    A, y = np.column_stack([np.ones(200), offset + span * t]), 3 * t + 0.3 * rng.normal(size=200)
+    result = bg.least_squares(A, y, bg.Box([-np.inf, 0], np.inf))
+    assert result.success
+    assert result.x[1] * span == pytest.approx(np.polyfit(t, y, 1)[0], rel=1e-5)
+
+
 def test_a_start_is_used_and_left_alone(rng):
     A, y, start = rng.normal(size=(50, 8)), rng.normal(size=50), np.full(8, 1 / 8)
     cold, warm = bg.least_squares(A, y, bg.Simplex(8)), bg.least_squares(A, y, bg.Simplex(8), start=start)

@@ -1,7 +1,7 @@
 """Each built-in geometry's own map w = q(u), under which its flow is plain gradient flow."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -9,22 +9,8 @@ from bregman.checks import Array
 from bregman.domains.base import checked_geometry
 from bregman.errors import IncompatibleError
 from bregman.flows.reparameterization import Reparameterization
-from bregman.geometries import (
-    Burg,
-    Entropy,
-    Euclidean,
-    FermiDirac,
-    Geometry,
-    Hyperbolic,
-    Mahalanobis,
-    Tempered,
-)
-
-
-class _Map(Protocol):
-    def map(self, u: Array) -> Any: ...
-    def jacobian(self, u: Array) -> Any: ...
-    def inverse(self, w: Array) -> Any: ...
+from bregman.geometries import Euclidean, Geometry, Mahalanobis
+from bregman.geometries.parameter_maps import CoordinateMap, DifferenceOfSquaresMap, coordinate_map
 
 
 class _Linear:
@@ -47,55 +33,28 @@ class _Linear:
         return np.linalg.solve(self.root, w) if self.root.ndim == 2 else w / self.root
 
 
-@dataclass(frozen=True)
-class _Power:
-    """(a|u|)^(1/a) with a = 1 − τ/2, which is u²/4 at τ = 1."""
-
-    a: float
-
-    def map(self, u: Array) -> Any:
-        return np.power(self.a * np.abs(u), 1 / self.a)
-
-    def jacobian(self, u: Array) -> Any:
-        return np.copysign(np.power(self.a * np.abs(u), 1 / self.a - 1), u)
-
-    def inverse(self, w: Array) -> Any:
-        return np.power(w, self.a) / self.a
-
-
 @dataclass(frozen=True, eq=False)
-class _Sine:
-    """l + s(1 + sin(u/√s))/2, on the interval from l to l + s."""
+class _Coordinatewise:
+    """A map on whole vectors. If a weight has two parameters, they lie end to end."""
 
-    lower: Array
-    width: Array
+    formulas: CoordinateMap
 
-    def map(self, u: Array) -> Any:
-        return self.lower + self.width * (1 + np.sin(u / np.sqrt(self.width))) / 2
-
-    def jacobian(self, u: Array) -> Any:
-        return np.sqrt(self.width) * np.cos(u / np.sqrt(self.width)) / 2
-
-    def inverse(self, w: Array) -> Any:
-        return np.sqrt(self.width) * np.arcsin(np.clip(2 * (w - self.lower) / self.width - 1, -1, 1))
-
-
-@dataclass(frozen=True)
-class _DifferenceOfSquares:
-    """(u² − v²)/4, on u and v end to end. The flow conserves uv, which starts at 2β."""
-
-    beta: float
+    @property
+    def count(self) -> int:
+        return 2 if isinstance(self.formulas, DifferenceOfSquaresMap) else 1
 
     def map(self, u: Array) -> Any:
-        plus, minus = u.reshape(2, -1)
-        return np.multiply(plus - minus, plus + minus) / 4
+        return self._evaluate(u)[0]
 
     def jacobian(self, u: Array) -> Any:
-        return (u.reshape(2, -1) * np.array([[0.5], [-0.5]])).ravel()
+        return np.concatenate(self._evaluate(u)[1 : 1 + self.count])
 
     def inverse(self, w: Array) -> Any:
-        half = np.arcsinh(w / self.beta) / 2
-        return np.sqrt(2 * self.beta) * np.exp(np.concatenate([half, -half]))
+        return np.concatenate(self.formulas.lift(slice(None), np.asarray(w))[: self.count])
+
+    def _evaluate(self, u: Array) -> tuple[Any, Any, Any]:
+        parts = np.reshape(u, (self.count, -1))
+        return self.formulas.evaluate(slice(None), parts[0], parts[-1])
 
 
 def reparameterize(geometry: Geometry) -> Reparameterization:
@@ -121,25 +80,14 @@ def reparameterize(geometry: Geometry) -> Reparameterization:
     Reparameterization
         The map with its Jacobian and inverse, to pass as a ``form`` or a ``scheme``.
     """
-    own: _Map
-    match checked_geometry(geometry):
-        case Burg():
-            return Reparameterization(np.exp, np.exp, inverse=np.log)
-        case Euclidean():
-            own = _Linear(np.ones(1))
-        case Mahalanobis(matrix_or_diagonal=A):
-            own = _Linear(A)
-        case Entropy():
-            own = _Power(0.5)
-        case Tempered(tau=tau):
-            own = _Power(1 - tau / 2)
-        case FermiDirac(lower=lower, upper=upper):
-            own = _Sine(np.asarray(lower), np.asarray(upper) - lower)
-        case Hyperbolic(beta=beta):
-            own = _DifferenceOfSquares(beta)
-        case _:
-            raise IncompatibleError(
-                f"No reparameterization of {geometry} is known. Pass a flows.Reparameterization of your own, "
-                "or use the mirror form."
-            )
+    own: _Linear | _Coordinatewise
+    if isinstance(checked_geometry(geometry), Euclidean | Mahalanobis):
+        own = _Linear(geometry.matrix_or_diagonal if isinstance(geometry, Mahalanobis) else np.ones(1))
+    elif (formulas := coordinate_map(geometry, geometry.size or 1)) is not None:
+        own = _Coordinatewise(formulas)
+    else:
+        raise IncompatibleError(
+            f"No reparameterization of {geometry} is known. Pass a flows.Reparameterization of your own, "
+            "or use the mirror form."
+        )
     return Reparameterization(own.map, own.jacobian, inverse=own.inverse)

@@ -1,16 +1,15 @@
 """Least squares on a simplex as a regressor."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bregman.checks import Array
 from bregman.domains import Simplex
+from bregman.errors import NumericalError
 from bregman.sklearn.fitting import all_or_nothing, fit_weights
 from bregman.solve import least_squares
 from bregman.tables.alignment import aligned_rows
@@ -59,13 +58,11 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         y, sample_weight = aligned_rows(X, y=y, sample_weight=sample_weight)
         with all_or_nothing(self):
             X, y = validate_data(self, X, y, y_numeric=True)
-            if sample_weight is not None:
-                roots = np.sqrt(fit_weights(sample_weight, len(X)))
-                X, y = X * roots[:, None], y * roots
+            weights = None if sample_weight is None else fit_weights(sample_weight, len(X))
             domain = Simplex(self.n_features_in_, lower=self.lower, upper=self.upper)
-            result = least_squares(X, y, domain, tol=self.tol)
-        if not result.success:
-            warnings.warn(result.message, ConvergenceWarning, stacklevel=2)
+            result = least_squares(X, y, domain, sample_weight=weights, tol=self.tol)
+            if not result.success:
+                raise NumericalError(f"The best weights were not found. {result.message}")
         self.coef_, self.intercept_, self.gap_ = result.x, 0.0, result["gap"]
         return self
 

@@ -59,6 +59,11 @@ def face(domain: Domain, w: Array) -> tuple[Flags, Array]:
     return free, axes[sizes > 1e-12 * sizes[0]] * free
 
 
+def null_space(rows: Array) -> Array:
+    """An orthonormal basis, in columns, of the vectors orthogonal to some independent rows."""
+    return np.asarray(np.linalg.qr(rows.T, mode="complete")[0][:, len(rows) :])
+
+
 def multipliers(domain: Domain, g: Array, w: Array, weights: Array | float = 1.0, l1: float = 0.0) -> Array:
     """One for each row of ``linear_part``. They leave the least weighted slope that limits and ``l1`` cannot take."""
     program = linear_part(domain, w)

@@ -11,7 +11,7 @@ from bregman.domains.balls import Ball
 from bregman.domains.polyhedra import Polyhedron
 from bregman.domains.programs import rounding
 from bregman.solve import steps
-from bregman.solve.faces import linear_part, nonnegative_fit
+from bregman.solve.faces import linear_part, nonnegative_fit, null_space
 from bregman.solve.mirror_methods import MirrorStepper
 from bregman.solve.objective import Cut, Objective
 
@@ -37,7 +37,7 @@ def level_bundle(objective: Objective, mirror: MirrorStepper) -> Iterator[None]:
             return
         slopes = np.array([cut.slope for cut in cuts])
         units = _natural_units(domain, np.abs(slopes).mean(axis=0), max(objective.variation, depth))
-        face = units[:, None] * _null_space(equations * units)
+        face = units[:, None] * null_space(equations * units)
         excess = np.concatenate([np.minimum(normals @ best.point - levels, 0.0), heights + depth])
         step, multipliers = _shortest_step(np.vstack([normals, slopes]) @ face, excess)
         shares = multipliers[len(levels) :]
@@ -75,11 +75,6 @@ def _natural_units(domain: Domain, steepness: Array, change: float) -> Array:
     guess = domain.program.units if isinstance(domain, Polyhedron) else np.ones(domain.d)
     guess = guess * (np.median(units[known] / guess[known]) if known.any() else 1.0)
     return np.asarray(np.exp2(np.rint(np.log2(np.where(known, units, guess)))))
-
-
-def _null_space(rows: Array) -> Array:
-    """An orthonormal basis, in columns, of the vectors orthogonal to some independent rows."""
-    return np.asarray(np.linalg.qr(rows.T, mode="complete")[0][:, len(rows) :])
 
 
 def _shortest_step(rows: Array, excess: Array) -> tuple[Array, Array]:

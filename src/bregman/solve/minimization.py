@@ -80,10 +80,9 @@ def minimize(
     -------
     scipy.optimize.OptimizeResult
         ``x`` is the best point found, ``fun`` its value with any penalty, and ``jac`` its gradient without.
-        ``fun - gap`` is a proven
-        lower bound on the minimum. ``success`` is true only if the gap meets ``tol``, or, on an unbounded
-        domain, the weaker test that ``message`` names. ``history`` has the arrays "fun" and "gap", for the
-        start and each of the ``nit`` steps. ``nfev`` counts the calls of ``fun``.
+        ``fun - gap`` is a proven lower bound on the minimum. ``success`` is true only if the gap meets ``tol``,
+        or, on an unbounded domain, the weaker test that ``message`` names. ``history`` has the arrays "fun" and
+        "gap", for the start and each of the ``nit`` steps. ``nfev`` counts the calls of ``fun``.
 
     Examples
     --------

@@ -135,7 +135,9 @@ class Objective:
             return np.inf
         if self.bounded:
             return self.estimate
-        return min(self._gap(self._proof, self.best), max(self.best.value - self._floor, 0.0))
+        # A floor above a value that was reached proves nothing.
+        above = self.best.value - self._floor
+        return min(self._gap(self._proof, self.best), above if above >= 0 else np.inf)
 
     @property
     def stepping_l1(self) -> float:

@@ -12,7 +12,7 @@ from bregman.domains import Domain
 from bregman.domains.base import checked_domain, labels_of
 from bregman.domains.polyhedra import Polyhedron
 from bregman.errors import InputError
-from bregman.solve import results, sparsity, steps
+from bregman.solve import faces, results, sparsity, steps
 from bregman.solve.newton import Newton
 from bregman.solve.rows import NEARBY, TotalLoss
 from bregman.solve.starts import first_square, square_hessian
@@ -121,6 +121,8 @@ def least_squares(
             # A wide table is often fitted exactly, and no relative gap is met at 0.
             newton.negligible = newton.tolerance * _CLOSE_FIT * float(lengths**2 @ begin**2 + rows.y @ rows.y)
         newton.solve(begin, hessian)
+        if hessian is not None and not (newton.settled or ridge or l1) and newton.tangent:
+            _refine(newton, hessian, lengths)
         size = float(lengths @ np.abs(newton.point) + np.linalg.norm(rows.y))
         gap, message = _verdict(newton, hessian, lengths, tol * max(newton.value, _CLOSE_FIT * size * size))
         w, unique = newton.point, bool(ridge) or _is_unique(newton, hessian, lengths, size)
@@ -170,6 +172,22 @@ def _plain_problem(
         roots = np.sqrt(weights)
         rows = rows._replace(X=rows.X * roots[:, None], y=rows.y * roots)
     return rows, means
+
+
+def _refine(newton: Newton, hessian: Array, lengths: Array) -> None:
+    """Where XᵀX has lost its digits, as to a column of Unix times, solve on the face by an orthogonal factorization."""
+    rows, domain = newton.rows, newton.domain
+    for _ in range(10):
+        w, (free, normals) = newton.point, faces.face(domain, newton.point)
+        if not (free.any() and steps.is_singular(hessian, free, 1e-10)):
+            return
+        moves = np.diag(free / np.where(lengths > 0, lengths, 1.0))[:, free]
+        moves = moves @ faces.null_space(normals @ moves)
+        step = moves @ np.linalg.lstsq(rows.X @ moves, rows.y - rows.X @ w)[0]
+        point = min((steps.feasible_near(domain, w + step / 4**k) for k in range(8)), key=rows.total)
+        if not rows.total(point) < (1 - 1e-9) * newton.value:
+            return
+        newton.solve(point, hessian)
 
 
 def _verdict(newton: Newton, hessian: Array | None, lengths: Array, allowed: float) -> tuple[float, str]:

@@ -4,7 +4,6 @@ import contextlib
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bregman.checks import Array
 from bregman.domains import Domain, L1Ball, L2Ball, Simplex, project
@@ -46,7 +45,7 @@ def _model_minimum(domain: Domain, A: Array, g: Array, w: Array, columns: Any, r
     projection = metric.metric_map(domain, columns, point, rows)
     # Along flat directions rounding makes long steps, which do harm where no limit ends them.
     free = ((domain.lower < w) & (w < domain.upper))[columns]
-    flat = (isinstance(domain, L2Ball) or not domain.bounded) and _is_singular(A, np.flatnonzero(free))
+    flat = (isinstance(domain, L2Ball) or not domain.bounded) and is_singular(A, free)
     for lift in (_LIFT,) if flat else (0.0, _LIFT):
         matrix = A + np.diag(lift * A.diagonal()) if lift else A
         point[columns], code = metric.quadratic_minimum(projection, matrix, g[columns], w[columns])
@@ -55,12 +54,13 @@ def _model_minimum(domain: Domain, A: Array, g: Array, w: Array, columns: Any, r
     return None
 
 
-def _is_singular(A: Array, columns: NDArray[np.intp]) -> bool:
+def is_singular(A: Array, free: faces.Flags, share: float = 1e-14) -> bool:
+    """Whether some free column adds less than this ``share`` of its curvature to that of the others."""
     from scipy.linalg.lapack import dpotrf
 
-    block = A if len(columns) == len(A) else A.take(columns, 0).take(columns, 1)
+    block = A if free.all() else A[free][:, free]
     factor, failed = dpotrf(block.T, lower=1, clean=0)
-    return bool(failed or (factor.diagonal() ** 2 < 1e-14 * block.diagonal()).any())
+    return bool(failed or (factor.diagonal() ** 2 < share * block.diagonal()).any())
 
 
 def working_set(domain: Domain, g: Array, w: Array, rank: int) -> Any:

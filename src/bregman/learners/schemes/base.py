@@ -8,10 +8,11 @@ import numpy as np
 from bregman.checks import Array
 from bregman.compiled import jit_struct, jitable, vectors
 from bregman.compiled.lanes import WIDTH, load, splat, sum_of
-from bregman.domains import Affine, Domain
+from bregman.domains import Domain
 from bregman.learners.mirror_rule import MirrorRule, MirrorScalars, close_round, open_round
 from bregman.learners.state import StateBuffer
 from bregman.rates import Schedule
+from bregman.solve.faces import linear_part
 
 # A normal that keeps less than this share of its squared length beside the earlier ones is redundant.
 _DEPENDENT = 1e-22
@@ -93,10 +94,7 @@ class Equalities(NamedTuple):
 
 
 def equalities(domain: Domain) -> Equalities:
-    """Those of a simplex or an affine set. Other domains act only through their projection."""
-    if isinstance(domain, Affine):
-        A, b = np.array(domain.A), np.array(domain.b)
-    else:
-        count = int(domain.sums_to_one)
-        A, b = np.ones((count, domain.d)), np.ones(count)
+    """Those of a simplex or a polyhedron. Other constraints act only through the projection."""
+    program = linear_part(domain)
+    A, b = np.array(program.rows[program.equal]), np.array(program.levels[program.equal])
     return Equalities(A, b, np.abs(A).sum(axis=1), np.empty(A.shape), np.empty(len(A)))
