@@ -46,7 +46,9 @@ def finished(schedule: Schedule, learnt: "Learnt", outputs: Outputs) -> "Run":
         predictions = predictions.copy()
         predictions[:, schedule.held] = schedule.issued("issued").T
     intervals = (
-        None if learnt.calibration is None else calibrate(schedule, predictions[0], learnt.calibration)
+        None
+        if learnt.calibration is None
+        else calibrate(schedule, predictions[0], outputs, learnt.calibration)
     )
     return Run(schedule, outputs, predictions, intervals)
 

@@ -31,7 +31,7 @@ _LARGEST_FEATURE, _LARGEST_RESIDUAL = 10.0, 2.5
 # The ridge is worth so many rows and a round's. A band is pulled to the panel's solution so many times as hard.
 _RIDGE_ROWS, _RIDGE, _BAND_RIDGE = 30.0, 0.5, 3.0
 # The standard errors of the gain that are not trusted.
-_DOUBT = 1.25
+_DOUBT = 1.5
 
 
 class Trail(Record):
@@ -54,6 +54,8 @@ class Gate(Record):
     gain: float
     size: float
     noise: float
+    run: float
+    """The latest gains, with which the next is correlated as far as their windows overlap."""
 
 
 LAYOUTS = {
@@ -128,15 +130,21 @@ class Corrections(NamedTuple):
         trail.unbounded = trail.unbounded if 0.0 <= y <= 1.0 else 1.0
         self.by_band[series, band] += (1.0 - _BAND_FADING) * (residual - self.by_band[series, band])
 
-    def share(self, news: News) -> None:
-        """Take in the news, open the gate as far as it has earned, and fit the slopes."""
+    def share(self, news: News, overlap: float) -> None:
+        """Take in the news, open the gate as far as it has earned, and fit the slopes.
+
+        ``overlap`` is how many rows forecast each outcome.
+        """
         gate, latest = self.gate[0], self.gate_news[0]
         kept = news.left(_FADING)
         gate.rounds = kept * gate.rounds + news.rounds
         gate.gain, gate.size = kept * gate.gain + latest.gain, kept * gate.size + latest.size
-        gate.noise = kept * kept * gate.noise + latest.gain * latest.gain
-        proven = gate.gain - _DOUBT * math.sqrt(gate.noise)
-        self.admitted[0] = min(proven / gate.size, 1.0) if proven > 0.0 else 0.0
+        gate.noise = kept * kept * gate.noise + latest.gain * (latest.gain + 2.0 * gate.run)
+        if latest.gain != 0.0:
+            gate.run = kept * (overlap - 1.0) / (overlap + 1.0) * (gate.run + latest.gain)
+        doubt = _DOUBT * _DOUBT * max(gate.noise, 0.0)
+        proven = gate.gain > 0.0 and gate.gain * gate.gain > doubt
+        self.admitted[0] = min((gate.gain - doubt / gate.gain) / gate.size, 1.0) if proven else 0.0
         total = self.tableau[0]
         for band in range(len(self.sums)):
             blend(kept, self.sums[band], 1.0, self.news[band], self.sums[band])

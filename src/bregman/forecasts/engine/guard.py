@@ -32,7 +32,7 @@ class Track(Record):
     time: float
     judged: float
     wild: float
-    """When the last outcome became known, its value, and whether it was wild."""
+    """When the last outcome became known, its value, and 1 if it was wild or -1 if the one before it was."""
     rounds: float
     cutoff: float
     """The count of cutoffs that have had an outcome, and the latest."""
@@ -120,7 +120,12 @@ class Guard(NamedTuple):
         if known != track.time or y != track.judged or track.seen == 0.0:
             peak = max(track.peak, spread)
             limit = WILD * _usual(track, peak, abs(center))
-            track.time, track.judged, track.seen, track.wild = known, y, track.seen + 1.0, 0.0
+            track.time, track.judged, track.seen, track.wild = (
+                known,
+                y,
+                track.seen + 1.0,
+                -max(track.wild, 0.0),
+            )
             if self.screens_outcomes and 0.0 < limit < abs(y - center):
                 for i in range(0, len(x), WIDTH):
                     store(self.scratch, i, abs(load_or(x, i, NAN) - y))
@@ -140,11 +145,13 @@ class Guard(NamedTuple):
         track.rows = SCALE_FADING * track.rows + 1.0
         track.loss = SCALE_FADING * track.loss + loss
         track.miss = SCALE_FADING * track.miss + miss
+        # Just after a wild outcome, a forecaster may only be repeating it.
+        near = 0.249999 * miss if track.wild == 0.0 else 0.0
         for i in range(0, len(x), WIDTH):
             errors = abs(load(x, i) - y)
             store(
                 proofs,
                 i,
-                maximum(where(errors < 0.249999 * miss, miss, 0.0), _PROOF_FADING * load(proofs, i)),
+                maximum(where(errors < near, miss, 0.0), _PROOF_FADING * load(proofs, i)),
             )
             store(misses, i, SCALE_FADING * load(misses, i) + where(errors == errors, errors - miss, 0.0))

@@ -277,4 +277,4 @@ class Engine(NamedTuple):
         self.stake.share(news)
         self.zeros.share(news)
         if self.corrects:
-            self.corrections.share(news)
+            self.corrections.share(news, self.stake.overlap())

@@ -66,6 +66,10 @@ class Stake(NamedTuple):
         self.news[_MOVES] += move * move * per_step * squares[0] / squares[1] if squares[1] > 0.0 else 0.0
         self.news[_TIMES] += times
 
+    def overlap(self) -> float:
+        """How many rows have forecast each outcome."""
+        return max(self.tested[_ROWS] / max(self.tested[_TIMES], 1.0), 1.0)
+
     def share(self, news: News) -> None:
         """Take in the news."""
         kept, tested = news.left(_FADING), self.tested

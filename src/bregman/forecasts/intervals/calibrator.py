@@ -51,6 +51,7 @@ LAYOUTS = {
 class Cases(NamedTuple):
     """Predicted rows. A row's note is ``notes[places[row]]``, and starts with NaN if it has nothing to teach.
 
+    ``mixes`` are the predictions without their offsets.
     ``predict`` writes the notes and the ``bounds``, by row, level and side, none of them below its row's floor.
     """
 
@@ -60,6 +61,7 @@ class Cases(NamedTuple):
     own: Array
     y: Array
     predictions: Array
+    mixes: Array
     floors: Array
     places: Order
     notes: Array
@@ -141,7 +143,13 @@ class Calibrator(NamedTuple):
         for row in asked:
             note, p, horizon = cases.notes[cases.places[row]], cases.predictions[row], cases.horizon[row]
             self.scales.measure(
-                cases.series[row], math.sqrt(horizon + 1.0), cases.X[row], cases.own, row, note
+                cases.series[row],
+                math.sqrt(horizon + 1.0),
+                cases.X[row],
+                cases.mixes[row],
+                cases.own,
+                row,
+                note,
             )
             low, high = p, p
             for level in range(len(self.alphas)):

@@ -41,11 +41,13 @@ class Scales(NamedTuple):
     weights: Array
     scratch: Array
 
-    def measure(self, series: int, growth: float, x: Array, bounds: Array, row: int, note: Array) -> None:
+    def measure(
+        self, series: int, growth: float, x: Array, mix: float, bounds: Array, row: int, note: Array
+    ) -> None:
         """Write a row's note. ``bounds`` are the models' own, by side, row and forecaster."""
         errors = self.errors[series]
         if errors.total > 0.0:
-            self.by_record(series, growth, x, note)
+            self.by_record(series, growth, x, mix, note)
         else:
             self.by_median(x, note)
             note[ERROR] = 0.0 if errors.rows > 0.0 else NAN
@@ -73,27 +75,23 @@ class Scales(NamedTuple):
         near, far = middles(readonly(distances), count, scratch)
         note[SPREAD] = 0.5 * near + 0.5 * far if count and far > _ROUNDING * abs(lower) else 0.0
 
-    def by_record(self, series: int, growth: float, x: Array, note: Array) -> None:
+    def by_record(self, series: int, growth: float, x: Array, center: float, note: Array) -> None:
         """Weigh each forecaster by the inverse square of its errors.
 
         As far as the usual weight is absent, the scales are the series' usual ones, times the errors of those who
         are left over the combined forecast's.
         """
         errors, misses, per_total = self.errors[series], self.misses[series], 1.0 / self.errors[series].total
-        usual, present, relative, centers = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
+        usual, present, relative, distances = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
+        error = growth * errors.total / errors.rows
         for i in range(0, len(x), WIDTH):
             values, ratios = load_or(x, i, NAN), maximum(1.0 + load(misses, i) * per_total, 0.5)
             earned = where(inside(x, i), 1.0 / (ratios * ratios), 0.0)
             weights = where(values == values, earned, 0.0)
             store(self.weights, i, weights)
-            store(self.scratch, i, ratios)
             usual, present, relative = usual + earned, present + weights, relative + weights * ratios
-            centers += where(values == values, weights * values, 0.0)
-        mass, error = sum_of(present), growth * errors.total / errors.rows
-        center, distances = sum_of(centers) / mass, splat(0.0)
-        for i in range(0, len(x), WIDTH):
-            limits = _OUTLIER * error * load(self.scratch, i)
-            distances += load(self.weights, i) * minimum(abs(load(x, i) - center), limits)
+            distances += weights * minimum(abs(values - center), _OUTLIER * error * ratios)
+        mass = sum_of(present)
         share, spread = mass / sum_of(usual), sum_of(distances) / mass
         worse = (1.0 - share) * sum_of(relative) / mass
         spread = share * (spread if spread > _ROUNDING * abs(center) else 0.0)
@@ -117,12 +115,15 @@ class Scales(NamedTuple):
         # One wild outcome widens the intervals only a little, and a lasting change is followed.
         usual = note[ERROR] + note[SPREAD]
         limit = max(_OUTLIER * usual, errors.latest) if usual > 0.0 else INF
+        before, per_row = errors.total, 1.0 / (errors.rows * per_growth + 1e-300)
         errors.latest, counted = size, min(size, limit)
         errors.rows = kept * errors.rows + 1.0
         errors.total = kept * errors.total + counted * per_growth
         errors.spread = kept * errors.spread + note[SPREAD] * per_growth
         for i in range(0, len(x), WIDTH):
+            most = _OUTLIER * (before + load(misses, i)) * per_row if before > 0.0 else splat(INF)
             excess = abs(load(x, i) - y) - size
+            excess = where(excess > most, most, excess)
             # An absent forecaster's errors keep their ratio to the combined forecast's.
-            same = load(misses, i) * (counted / max(errors.total - counted * per_growth, 1e-300) * kept)
+            same = load(misses, i) * (counted / before if before > 0.0 else 0.0)
             store(misses, i, kept * load(misses, i) + where(excess == excess, excess, same) * per_growth)

@@ -10,6 +10,7 @@ from bregman.forecasts.floors import floors
 from bregman.forecasts.intervals.calibrator import LAYOUTS, Calibrator, Cases, band_of, least_outcomes
 from bregman.forecasts.intervals.scales import OWN, Errors, Scales
 from bregman.forecasts.memory import Memory, records
+from bregman.forecasts.model import Outputs
 from bregman.forecasts.rows import Indices
 from bregman.forecasts.schedule import Schedule
 from bregman.forecasts.schedule.timeline import timeline_of
@@ -56,7 +57,7 @@ def note_width(levels: int) -> int:
     return OWN + 2 * levels
 
 
-def calibrate(schedule: Schedule, predictions: Array, calibration: Memory) -> Intervals:
+def calibrate(schedule: Schedule, predictions: Array, outputs: Outputs, calibration: Memory) -> Intervals:
     """Put intervals around the new rows' predictions. ``calibration`` is not changed."""
     levels, rows, timeline = schedule.options.level or (), schedule.rows, schedule.timeline
     if (schedule.blank & ~np.isnan(predictions)).any():
@@ -72,6 +73,7 @@ def calibrate(schedule: Schedule, predictions: Array, calibration: Memory) -> In
     if len(schedule.held):
         notes[timeline.places[schedule.held]] = schedule.issued("interval_notes")
         bounds[schedule.held] = schedule.issued("bounds")
+    mixes = outputs.predictions[0] if outputs.offsets is None else outputs.predictions[0] - outputs.offsets[0]
     given = (
         rows.series,
         rows.horizon,
@@ -79,6 +81,7 @@ def calibrate(schedule: Schedule, predictions: Array, calibration: Memory) -> In
         schedule.model_bounds,
         rows.y,
         predictions,
+        mixes,
         floors(schedule),
     )
     cases = Cases(
