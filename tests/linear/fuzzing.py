@@ -54,7 +54,7 @@ def digest(folder, cases):
         request = ReadOptions(ReservedColumn("y", "--target"), weight, skip_bad=rng.random() < 0.8)
         try:
             for batch in ExampleReader(state, request).batches([str(path)]):
-                assert ((batch.rows.slots >= 0) & (batch.rows.slots < state.settings.slots)).all()
+                assert ((batch.rows.slots >= 0) & (batch.rows.slots < len(state.scorers[0].table))).all()
                 for array in (*batch.rows, batch.targets, batch.weights):
                     assert np.isfinite(array).all()
                     checksum.update(array.tobytes())

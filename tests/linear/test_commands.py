@@ -331,10 +331,10 @@ def test_a_class_is_kept_where_its_spelling_is_given_to_missing(train, shop, sav
 
 @pytest.mark.parametrize("save", [pl.DataFrame.write_csv, parquet, workbook])
 def test_a_note_counts_the_spellings_taken_for_no_label(notes, save):
-    write("data", save(pl.DataFrame({"a": range(9), "y": ["mild", "none", "bad", "none"] * 2 + [None]})))
+    write("data", save(pl.DataFrame({"a": range(9), "y": ["mild", "NA", "bad", "NA"] * 2 + [None]})))
     said = notes("train", "data", "--model", "m", "--passes", 2)
     assert said.count("no label") == 1
-    assert "Took 'none' for \"no label\" in 4 rows" in said
+    assert "Took 'NA' for \"no label\" in 4 rows" in said
     assert "--classes" in said
 
 
@@ -371,11 +371,11 @@ def test_the_target_is_remembered_from_python_and_may_be_renamed(train, notes, s
     assert_array_equal(bg.load("m").predict(shop), expected.predict(shop))
 
 
-def test_what_a_vowpal_wabbit_file_cannot_use_is_reported(run, notes):
+def test_what_a_vowpal_wabbit_file_cannot_use_is_refused(run):
     write("a.vw", "1 |u a |junk:2 j\n2 |user b\n3 |u c\n")
-    said = notes("train", "a.vw", "--model", "m", "--ignore", "junk", "--ignore", "use")
-    assert "no namespace 'use'" in said
-    assert "'junk'" not in said
+    for option in ("--ignore use", "--interact u,use"):
+        assert "no namespace 'use'" in run("train", "a.vw", "--model", "m", *option.split(), status=2)
+    run("train", "a.vw", "--model", "m", "--ignore", "junk")
     write("b.vw", "1 |u a\n2 1 0.5 |u b\n")
     for command in ("train", "predict"):
         assert "b.vw, line 2 has an initial score" in run(command, "b.vw", "--model", "m", status=2)
@@ -421,7 +421,7 @@ def test_a_frame_and_its_own_csv_have_the_same_features(train, library):
     train("a.csv", "--category", "flag")
     found = dict(bg.load("m").top_features(99))
     assert found == dict(model.top_features(99))
-    assert {"flag=true", "day=2024-01-02", "stamp=2024-01-01", "time=03:04:50.25"} < found.keys()
+    assert {"flag=1", "day=2024-01-02", "stamp=2024-01-01", "time=03:04:50.25"} < found.keys()
 
 
 def test_ctrl_c_saves_a_model_that_resumes_as_if_unbroken(train, adult):
@@ -544,19 +544,13 @@ def test_booleans_are_numbers_in_every_format(run, train, shop, save):
     assert_array_equal(predicted(run, "a"), model.predict(table))
 
 
-@pytest.mark.parametrize(
-    ("text", "options", "noted"),
-    [
-        ("y;a\n1;1,030\n0;2,500\n", [], True),
-        ("y;a\n1;1,030\n0;2,500\n", ["--decimal", ","], False),
-        ("y;a\n1;1,030\n0;2,5\n", [], False),
-        ("y,a\n1,1.030\n0,2.500\n", [], False),
-    ],
-)
-def test_a_note_says_when_a_decimal_comma_is_assumed(notes, text, options, noted):
-    said = notes("train", write("a.csv", text), "--model", "m", *options)
-    assert said.count("line 2, column 'a': '1,030' was read with a decimal comma") == noted
-    assert ("--decimal" in said) == noted
+def test_a_comma_that_may_part_thousands_is_refused(run, train):
+    write("a.csv", "y;a\n1;1,030\n0;2,500\n")
+    assert "line 2, column 'a': '1,030' has two readings" in run("train", "a.csv", "--model", "m", status=2)
+    train("a.csv", "--decimal", ",", model="told")
+    train(write("b.csv", "y;a\n1;1,030\n0;2,5\n"), model="evident")
+    train(write("c.csv", "y,a\n1,1.030\n0,2.500\n"))
+    assert content_of("told") == content_of("evident") == content_of("m")
 
 
 def test_one_row_is_not_plural(notes):

@@ -74,6 +74,6 @@ def test_several_classes(rng):
     merged = merge(start, first, continued(start, X[200:], y[200:]))
     assert merged.predict(np.eye(3)).diagonal().min() > 0.8
     with pytest.raises(bg.BregmanError, match="Give classes"):
-        merge(start, first, continued(start, X[y < 2], y[y < 2]))
+        merge(start, first, continued(start, X[y < 2][:20], y[y < 2][:20]))
     with pytest.raises(bg.BregmanError, match="same start"):
         merge(bg.LinearModel(), first, first)

@@ -87,7 +87,7 @@ def test_every_form_of_a_matrix_gives_one_model(sample, rate):
     forms = [sparse.csr_matrix(X), sparse.csc_array(X), sparse.coo_array(X.astype(int)), wide, frozen]
     forms += [X.tolist(), X.astype(np.float32), np.asfortranarray(X), np.where(X == 0, np.nan, X)]
     for form in [*forms, np.ma.masked_equal(np.where(X == 0, 77, X), 77)]:
-        assert_array_equal(bg.LinearModel(rate=rate).learn(form, y), expected)
+        assert_allclose(bg.LinearModel(rate=rate).learn(form, y), expected, atol=1e-14 if rate else 0, rtol=0)
 
     # Each value in two halves, in falling order of columns.
     halves = np.hstack([X, X])[:, ::-1] / 2
@@ -132,6 +132,27 @@ def test_a_model_in_the_first_format_still_predicts_the_same():
     assert model.classes == ("kept", "returned")
     assert_allclose(model.predict(table), [0.8113528607, 0.3237357778])
     assert model.top_features(1)[0][0] == "pay=card"
+
+
+@pytest.mark.parametrize(
+    ("name", "opened", "continued"),
+    [
+        ("1-verbatim", [0.5473159075, 0.5400735973, 0.4251230146], [0.611592625, 0.5889039929, 0.417600222]),
+        ("3", [0.3304184934, 0.3304184934, 0.35548571], None),
+    ],
+)
+def test_a_stored_model_keeps_the_features_that_it_learnt_with(name, opened, continued):
+    rng, model = np.random.default_rng(3), bg.load(FIXTURE.with_name(f"linear-model-{name}.bregman"))
+    cities = ["Zu\u0308rich", "New  York", "Bern"]
+    rows = {"city": [cities[0], "Z\u00fcrich", cities[1]], "member": [True, True, False]}
+    rows |= {"year": [2016, 2016, None], "item_id": [101] * 3}
+    assert_allclose(model.predict(rows), opened)
+    city, member, year = rng.choice(cities, 200), rng.random(200) < 0.5, rng.integers(2015, 2025, 200)
+    table = {"city": city, "member": member, "year": year, "item_id": rng.integers(100, 104, 200)}
+    model.learn(table, (year - 2020) / 2 + 2 * member - 2 * (city == "Bern") + rng.logistic(size=200) > 0)
+    assert model.rows == 400
+    if continued:
+        assert_allclose(model.predict(rows), continued)
 
 
 @both_rules

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from bregman.linear.features import roles
 from bregman.linear.features.reserved import ReservedColumn
-from bregman.linear.features.tokens import SPELLINGS, make_tokens, trimmed
+from bregman.linear.features.tokens import make_tokens, spellings_with, trimmed
 from bregman.linear.readers import delimited, escapes, sparse
 from bregman.linear.readers.blocks import ReadOptions
 from bregman.linear.readers.reading import ExampleReader
@@ -136,16 +137,16 @@ def test_the_content_tells_the_format(text, form):
 @pytest.mark.parametrize(
     ("cells", "role"),
     [
-        (["1", "2.5", "NA", "1,000"], delimited.NUMBER),
-        (["True", "false"], delimited.NUMBER),
-        (["1", "2", "oops"], delimited.NUMBER),
-        (["02134", "10001"], delimited.CATEGORY),
-        (["68fd1e64", "12345678", "1234e567", "ab12cd34"], delimited.CATEGORY),
-        (["", "?"], delimited.UNDECIDED),
+        (["1", "2.5", "NA", "1,000"], roles.NUMBER),
+        (["True", "false"], roles.NUMBER),
+        (["1", "2", "oops"], roles.NUMBER),
+        (["02134", "10001"], roles.CATEGORY),
+        (["68fd1e64", "12345678", "1234e567", "ab12cd34"], roles.CATEGORY),
+        (["", "?"], roles.UNDECIDED),
     ],
 )
 def test_what_a_column_holds(cells, role):
-    assert delimited.role_of(cells) == role
+    assert roles.role_of("a", cells) == role
 
 
 @pytest.mark.slow
@@ -170,7 +171,12 @@ def test_scikit_learn_reads_the_same_matrix(streams, a9a):
 def test_a_category_has_the_documented_key_however_it_is_quoted(tmp_path, delimiter):
     from sklearn.utils import murmurhash3_32
 
-    cut = {"17.0": "17", "17,00": "17", "-3.00": "-3", "0.0": "0", "True": "true", "FALSE": "false"}
+    cut = {"17.0": "17", "17,00": "17", "-3.00": "-3", "0.0": "0", "True": "1", "FALSE": "0"}
+    cut |= {
+        "Zu\u0308rich": "Z\u00fcrich",
+        "\u00a0New \u2009York\u200b": "New York",
+        "a" * 40 + "  b": "a" * 40 + " b",
+    }
     cut |= {
         "2020-01-30 00:00:00": "2020-01-30",
         "2020-01-30T00:00:00.000": "2020-01-30",
@@ -194,7 +200,9 @@ def test_a_category_has_the_documented_key_however_it_is_quoted(tmp_path, delimi
     cells = [*cut, *whole, *("x" * size for size in range(1, 40))]
     rows = [[form.format(cell)] * 2 for cell in cells for form in ("{}", '"{}"', " {} ")]
     path = tmp_path / "codes.csv"
-    path.write_text("\n".join(map(delimiter.join, [["y", "a", "b"], *(["1", *row] for row in rows)])))
+    path.write_text(
+        "\n".join(map(delimiter.join, [["y", "a", "b"], *(["1", *row] for row in rows)])), "utf-8"
+    )
 
     def slot(cell, column):
         return murmurhash3_32(cut.get(cell, cell), murmurhash3_32(column, positive=True), True) % 2**20
@@ -216,6 +224,6 @@ def test_long_identifiers_stay_on_the_plain_path():
     plain = ["1000009418151094273", "0123456789", "68fd1e64a9", "fd1e64a968", "Exec-managerial"]
     special = ["2024-01-31T00:00:00", "09:30:00.0", "'-Europe-and-Asia", "'-", "FALSE", "n/a"]
     for cell in plain + special:
-        assert SPELLINGS.is_special(make_tokens([cell.encode()], 0, 0, 0).text, 0, len(cell)) == (
-            cell in special
-        )
+        assert spellings_with(frozenset(), ".", False).is_special(
+            make_tokens([cell.encode()], 0, 0, 0).text, 0, len(cell)
+        ) == (cell in special)

@@ -1,5 +1,6 @@
 """One row at a time: from dicts, from lines, and on a pipe."""
 
+import dataclasses
 import datetime
 import decimal
 import os
@@ -166,10 +167,10 @@ def test_a_bad_line_is_refused_with_the_state_unchanged(line, message):
 def as_released(model):
     """The model as format version 1 would have kept it, with no word of its namespaces."""
     saved = model.__getstate__()
-    saved.header["schema"].pop("namespaces", None)
+    del saved.header["schema"]["namespaces"]
     saved.header["schema"]["width"] = 0
     other = bg.LinearModel()
-    other.__setstate__(saved)
+    other.__setstate__(dataclasses.replace(saved, version=1))
     return other
 
 
@@ -207,7 +208,7 @@ def test_input_that_cannot_meet_the_features_is_refused(run, train, reopen):
         model.predict_one("|f 1:2")
 
     model = trained("1 | 1:2 |f a\n-1 | 2:1 |f b\n")
-    with pytest.warns(bg.DataWarning, match="namespace 'f'"):
+    with pytest.raises(bg.BregmanError, match="namespace 'f'"):
         model.predict(X)
 
 
@@ -246,3 +247,24 @@ def test_a_pipe_gets_each_answer_before_it_sends_the_next_line(tmp_path, header,
             assert float(answer) == pytest.approx(model.predict_one(row), rel=1e-14)
         job.stdin.close()
         assert job.wait(60) == 0
+
+
+@pytest.mark.parametrize("first", [0, 3])
+def test_each_line_on_a_pipe_gets_its_own_answer(run, monkeypatch, first):
+    model = bg.LinearModel()
+    model.learn({"c": ["u", "a, b"], "n": [1, 2]}, [0, 1])
+    model.save("m")
+    lines = ["u,1"] * first + ['"open,1', "u,1", '"a, b",2', 'shut",2', "u,1", 'u,"2']
+
+    def piped(*words, status=0):
+        reading, writing = os.pipe()
+        os.write(writing, "\n".join(["c,n", *lines, ""]).encode())
+        os.close(writing)
+        with open(reading) as pipe:
+            monkeypatch.setattr(sys, "stdin", pipe)
+            return run("predict", "-", "--model", "m", *words, status=status)
+
+    assert f"line {first + 2}: a quotation mark is not closed" in piped(status=2)
+    u, both, shut = model.predict({"c": ["u", "a, b", 'shut"'], "n": [1, 2, 2]})
+    expected = [u] * first + [np.nan, u, both, shut, u, np.nan]
+    assert_allclose(pl.read_csv(piped("--skip-bad").encode())["prediction"], expected)

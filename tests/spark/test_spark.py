@@ -280,6 +280,18 @@ def test_a9a_is_learnt_within_two_percent_of_one_machine(spark, data):
     assert log_loss(y, model.predict(X)) < 1.02 * log_loss(y, local.predict(X))
 
 
+@pytest.mark.parametrize("loss", ["logistic", "squared"])
+def test_rows_sorted_by_their_target_are_shuffled(upload, rng, loss):
+    x = rng.normal(size=2000)
+    y = 2 * x + rng.logistic(size=2000)
+    rows = pl.DataFrame({"x": x, "y": y if loss == "squared" else y > 0})
+    local = bg.LinearModel(loss=loss, bits=4)
+    model = bs.train(upload(rows, 2).repartitionByRange(2, "y").sortWithinPartitions("y"), local, rounds=2)
+    local.learn(rows, "y")
+    assert model.rows == 2000
+    assert model.evaluate(rows, "y")["loss"] < 1.03 * local.evaluate(rows, "y")["loss"]
+
+
 def test_a_task_that_fails_once_is_not_counted_twice(upload, rng, tmp_path, monkeypatch):
     rows = upload(click_log(rng, 2000).select("c0", "c9", "y"))
     start = bg.LinearModel(categories=["c*"], bits=10)

@@ -55,6 +55,14 @@ def command(
             help="Hold out this share of the rows. Stop when their loss rises, and keep the best pass.",
         ),
     ] = None,
+    shuffle: Annotated[
+        bool | None,
+        typer.Option(
+            "--shuffle/--no-shuffle",
+            help="Shuffle the rows in memory. Unless told, only if they are sorted by their target.",
+            show_default=False,
+        ),
+    ] = None,
     json: options.Json = False,
     loss: Annotated[
         str | None, _fixed("--loss", "NAME", "logistic (the default), hinge, squared or pinball.")
@@ -129,10 +137,11 @@ def command(
         progress = streaming.begin(learner, files, passes, holdout)
         with _stopping_gently(progress):
             with streams.progress_bar(progress, lambda: _describe(progress, passes)) as show:
-                streaming.train(learner, files, request, progress, show, passes=passes, holdout=holdout)
+                streaming.train(
+                    learner, files, request, progress, show, passes=passes, holdout=holdout, shuffle=shuffle
+                )
             _check_learnt(progress, files)
             learner.save(model)
-    progress.metrics.order.warn_if_sorted()
     facts = facts_of(learner)
     for column in reserved if "target" in facts else ():
         if column and column.former:
@@ -141,6 +150,8 @@ def command(
     if progress.interrupted:
         turn = f" in pass {progress.turn} of {passes}" * (passes > 1)
         kept = f"has learnt up to and including {progress.last_place}"
+        if progress.shuffled:
+            kept = "has learnt from some of the shuffled rows"
         if progress.best_turn:
             kept = f"is that of pass {progress.best_turn}"
         terminal.note(f"Interrupted{turn}. The saved model {kept}.")
@@ -202,7 +213,7 @@ def _figures(progress: "Progress", facts: dict[str, Any]) -> dict[str, Any]:
     if losses := progress.holdout_losses:
         figures |= {"held_out": progress.held_out, "holdout_loss": min(losses)}
         figures |= {"holdout_losses": losses, "best_pass": progress.best_turn}
-    return figures | {"interrupted": progress.interrupted}
+    return figures | {"shuffled": progress.shuffled, "interrupted": progress.interrupted}
 
 
 def _summarize(learner: "LinearModel", facts: dict[str, Any], path: Path, json: bool) -> None:
@@ -218,6 +229,7 @@ def _summarize(learner: "LinearModel", facts: dict[str, Any], path: Path, json: 
     if "classes" in facts:
         rows += [("AUC", facts["auc"]), ("Classes", listing([str(label) for label in classes]))]
         rows += [("Positive class", repr(str(facts["positive"])))] * (facts["positive"] is not None)
+    rows += [("Order of the rows", "shuffled")] * facts["shuffled"]
     if losses := facts.get("holdout_losses"):
         rows.append(("Held-out loss by pass", ", ".join(map(terminal.number, losses))))
         rows.append(("Pass kept", facts["best_pass"]))

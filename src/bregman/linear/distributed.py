@@ -38,7 +38,7 @@ def classifies(model: LinearModel) -> bool:
 def admit_classes(model: LinearModel, labels: Any) -> None:
     """Give the model every class now, so that all partitions number them alike."""
     state = model._state
-    state.admit(targets.class_codes(labels, len(labels), state.labels)[0])
+    state.admit(targets.class_codes(labels, len(labels), state.labels)[0], state.schema)
 
 
 def feature_columns(model: LinearModel) -> list[str] | None:

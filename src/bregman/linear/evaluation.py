@@ -6,8 +6,8 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.errors import InputError
-from bregman.linear.metrics import area_under_curve, row_losses
-from bregman.linear.state import ModelState, log_probabilities
+from bregman.linear.metrics import area_under_curve, ranking, row_losses
+from bregman.linear.state import ModelState
 
 CALIBRATION_BINS = 10
 
@@ -21,8 +21,7 @@ def evaluate(state: ModelState, scores: Array, targets: Array, weights: Array) -
     loss = float(np.average(row_losses(settings, scores, targets), weights=weights))
     figures: dict[str, Any] = {"rows": len(weights), "loss_name": settings.loss, "loss": loss}
     if settings.classifies:
-        # Divided by their sum, several classes' probabilities rank the rows otherwise than their scores do.
-        ranked = log_probabilities(scores) if settings.loss == "logistic" and scores.shape[1] > 1 else scores
+        ranked = ranking(settings, scores)
         figures["auc"] = area_under_curve(
             _by_rank(column, targets == code, weights) for code, column in enumerate(ranked.T)
         )

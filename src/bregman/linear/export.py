@@ -40,7 +40,7 @@ def exported(state: ModelState) -> dict[str, Any]:
     pairs = schema.pairs(settings) if schema.named else settings.pairs
     return {
         "format": "bregman linear model",
-        "version": 1,
+        "version": 1 if schema.verbatim else 2,
         "loss": settings.loss,
         "quantile": settings.quantile,
         "classes": state.labels.classes,
@@ -69,11 +69,16 @@ def _score(state: ModelState, code: int) -> dict[str, Any]:
         weights = sign * scorer.weights(slots)
     kept = (weights != 0) & (slots != state.settings.mask + 1)
     listed = slots[kept].tolist()
-    limits = (mixture.CLIP * scorer.scales(slots[kept])).tolist()
+    centred, means = scorer.centred()
+    reach = mixture.CLIP * scorer.scales(centred)
+    ranges = np.column_stack([means - reach, means, means + reach])
+    limits = mixture.CLIP * scorer.scales(slots)
+    limits[np.searchsorted(slots, centred)] += np.abs(means)
     return {
         "intercept": sign * scorer.intercept()
         if state.has_started(code)
         else UNSEEN_SCORE[state.settings.loss],
         "weights": dict(zip(listed, weights[kept].tolist(), strict=True)),
-        "clip": dict(zip(listed, limits, strict=True)) if scorer.mixes else {},
+        "clip": dict(zip(listed, limits[kept].tolist(), strict=True)) if scorer.mixes else {},
+        "centred": dict(zip(centred.tolist(), ranges.tolist(), strict=True)),
     }

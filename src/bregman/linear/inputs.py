@@ -1,28 +1,41 @@
 """What a caller passes as X, checked against the model and ready to become rows."""
 
-import warnings
 from collections.abc import Mapping, Sequence
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bregman.errors import DataWarning, IncompatibleError, InputError
-from bregman.linear.features.arrays import MatrixRows
+from bregman.checks import Array
+from bregman.errors import IncompatibleError, InputError
+from bregman.linear import targets
+from bregman.linear.features.arrays import DenseRows, MatrixRows, first_beyond, matrix_rows
 from bregman.linear.features.reserved import ReservedColumn, reserve
-from bregman.linear.features.schema import SKIP, FeatureSchema
+from bregman.linear.features.roles import is_identifier
+from bregman.linear.features.schema import CATEGORY, NUMBER, SKIP, UNDECIDED, WORDS
+from bregman.linear.leaks import SAMPLE_ROWS
 from bregman.linear.state import ModelState
+from bregman.tables.alignment import aligned_mapping, aligned_rows, index_of
 from bregman.tables.columns import find_column
 
 if TYPE_CHECKING:
     from bregman.linear.features.frames import FrameRows
 
+    Rows = DenseRows | MatrixRows | FrameRows
+
 _LEADING_SLOTS = 1 << 10
 
 
 def prepare(
-    state: ModelState, X: Any, wanted: dict[int, ReservedColumn | None], *, learning: bool, source: str = "X"
-) -> tuple["MatrixRows | FrameRows", dict[int, Any]]:
-    """The checked input, and the values of the ``wanted`` columns by role."""
+    state: ModelState,
+    X: Any,
+    wanted: dict[int, ReservedColumn | None],
+    *,
+    learning: bool,
+    source: str = "X",
+    untyped: bool = False,
+) -> tuple["Rows", dict[int, Any]]:
+    """The checked input, and the values of the ``wanted`` columns by role. See `is_untyped`."""
     settings, schema = state.settings, state.schema
     if isinstance(X, str) or (isinstance(X, list) and X and isinstance(X[0], str)):
         raise InputError(
@@ -37,28 +50,84 @@ def prepare(
         if settings.needs_names and not isinstance(X, np.ndarray):
             X = np.array(X, object)
         if not (settings.needs_names and X.ndim == 2):
-            matrix = MatrixRows(X, settings, schema, learning=learning)
-            _warn_if_shifted(matrix, state)
+            matrix = matrix_rows(X, settings, schema)
+            schema.check_indices("X", learning=learning)
+            _refuse_shifted(matrix, state)
             return matrix, {}
-    from bregman.linear.features.frames import FrameRows, blanked, columns_of
-    from bregman.tables.labels import series_warnings
+    if prepared := _prepare_numbers(state, X, wanted, learning, source):
+        return prepared
+    from bregman.linear.features import frames
 
-    columns = columns_of(X)
-    for sentence in series_warnings(X, has_time=True):
-        warnings.warn(sentence, DataWarning, stacklevel=3)
+    columns = frames.columns_of(aligned_mapping(X) if isinstance(X, Mapping) else X)
     names = [column.name for column in columns]
     reserved = reserve(names, wanted, source)
-    columns = blanked(columns, schema.missing, reserved, state.labels)
+    columns = frames.blanked(columns, schema.missing, reserved, state.labels)
     values = {role: columns[position].to_numpy() for position, role in reserved.items()}
     if learning:
         reserved = own_columns(state, names) | reserved
-    frame = FrameRows(columns, settings, schema, learning=learning, reserved=reserved, source=source)
+    judge = frames.role_as_in_a_file if untyped else frames.role_by_type
+    frame = frames.FrameRows(
+        columns, settings, schema, learning=learning, reserved=reserved, source=source, judge=judge
+    )
     if frame.faults:
         raise InputError(f"{source}, {frame.faults[min(frame.faults)]}")
     return frame, values
 
 
-def _warn_if_shifted(matrix: MatrixRows, state: ModelState) -> None:
+def _prepare_numbers(
+    state: ModelState, X: Any, wanted: dict[int, ReservedColumn | None], learning: bool, source: str
+) -> tuple[DenseRows, dict[int, Any]] | None:
+    """`prepare` for a pandas frame whose features are all plain numbers, which is read as the array that it is."""
+    names = [str(name) for name in X.columns] if hasattr(X, "iloc") else []
+    if not names or len(set(names)) < len(names) or state.schema.missing:
+        return None
+    reserved, plain = (
+        reserve(names, wanted, source),
+        [isinstance(t, np.dtype) and t.kind in "biuf" for t in X.dtypes],
+    )
+    if not all(each or at in reserved for at, each in enumerate(plain)):
+        return None
+    values = {role: X.iloc[:, at].to_numpy() for at, role in reserved.items()}
+    kept = [at for at in range(len(names)) if at not in reserved]
+    array = (X.iloc[:, kept] if reserved else X).to_numpy(np.float64)
+    columns = dict(zip(kept, array.T, strict=True))
+
+    def judge(at: int) -> int:
+        present = (value for value in columns[at] if value == value)
+        if (first := next(present, None)) is None:
+            return UNDECIDED
+        return (
+            CATEGORY if is_identifier(names[at], chain([first], islice(present, SAMPLE_ROWS - 1))) else NUMBER
+        )
+
+    reserved = own_columns(state, names) | reserved if learning else reserved
+    schema, plan = state.schema.table(state.settings, source, names, judge if learning else None, reserved)
+    if (
+        plan.having(CATEGORY, WORDS)
+        or first_beyond(array.ravel("K"), state.settings.largest_value) is not None
+    ):
+        return None
+    used = plan.having(NUMBER)
+    array = array if used == kept else array[:, np.searchsorted(kept, used)]
+    return DenseRows(array, plan.columns["code"][used], [names[at] for at in used], schema), values
+
+
+def is_untyped(X: Any, y: Any) -> bool:
+    """Whether X is dicts that hold only text, as their labels do: what `csv.DictReader` gives."""
+    if not (isinstance(X, list) and X and isinstance(X[0], Mapping)):
+        return False
+    label = y[0] if isinstance(y, list | tuple) and y else y
+    return all(isinstance(cell, str) for cell in [label, *X[0].values()])
+
+
+def in_row_order(X: Any, y: Any, sample_weight: Any) -> list[Any]:
+    """The targets and weights, with any that pandas has labelled in the order of the rows of X."""
+    if isinstance(X, Mapping):
+        X = next((column for column in X.values() if index_of(column) is not None), None)
+    return aligned_rows(X, y=y, sample_weight=sample_weight)
+
+
+def _refuse_shifted(matrix: DenseRows | MatrixRows, state: ModelState) -> None:
     width, first = state.schema.width, 1
     if matrix.width >= width or state.counts_from_zero:
         return
@@ -66,41 +135,27 @@ def _warn_if_shifted(matrix: MatrixRows, state: ModelState) -> None:
         # The first features may never have a value, like the corner of an image.
         first = int(state.scorers[0].table[: min(width, _LEADING_SLOTS)].any(axis=1).argmax())
     if first and matrix.uses_column(first - 1):
-        warnings.warn(
+        raise InputError(
             f"The model's features are numbered from {first} to {width - 1}, but X has {matrix.width} "
-            f"columns and uses column {first - 1}, so each may be off by one. "
-            "If X comes from load_svmlight_file, give that zero_based=True.",
-            DataWarning,
-            stacklevel=4,
+            f"columns and uses column {first - 1}, so each may be off by one. If X comes from load_svmlight_file, "
+            f"give that zero_based=True. If the columns are right, give X all {width} of them."
         )
 
 
-def warn_if_among_features(y: Any, X: Any, schema: FeatureSchema) -> None:
-    """Warn of ``learn(table, table["click"])``, which learns to copy that column."""
+def refuse_leak(state: ModelState, data: "Rows", y: Any, values: Any, goals: Array) -> None:
+    """Refuse a column that is ``y``, whose ``values`` are encoded as ``goals``."""
+    # A rare class must be in the sample too.
+    groups = np.flatnonzero(goals == goals[0]), np.flatnonzero(goals != goals[0])
+    rows = np.sort(np.concatenate([each[:: 2 * len(each) // SAMPLE_ROWS + 1] for each in groups]))
+    columns, labels = data.sample(rows), targets.column(values, "y", data.size)[rows].tolist()
+    apart = bool(data.schema.named) and not isinstance(y, str) and state.target is None
+    cure = "Pass y={0} or ignore={0}." if apart else "Take it out of X, or pass ignore={}."
     name = y.columns[0] if hasattr(type(y), "columns") else getattr(y, "name", None)
-    if isinstance(X, Mapping):
-        name = next((key for key, column in X.items() if column is y), name)
-    if not isinstance(name, str) or name not in schema.roles:
-        return
-    from bregman.linear.features.frames import columns_of
-
-    values = np.ravel(y).tolist()
-    if any(column.name == name and column.to_list() == values for column in columns_of(X)):
-        warnings.warn(
-            f"y is the column {name!r} of X, which is then a feature too and gives the answer away. "
-            f"Start a new model, and pass y={name!r}.",
-            DataWarning,
-            stacklevel=3,
+    if apart and name in columns and list(columns[name]) == labels:
+        raise InputError(
+            f"y is the column {name!r} of X, which gives the answer away. {cure.format(repr(name))}"
         )
-
-
-def warn_if_misaligned(X: Any, y: Any, sample_weight: Any) -> None:
-    """Warn of pandas targets or weights that have the index of X in another order."""
-    if hasattr(X, "iloc"):
-        # Not sooner, since the solvers are slow to import.
-        from bregman.solve.labels import warn_if_reordered
-
-        warn_if_reordered(X, y=y, sample_weight=sample_weight)
+    state.leaks.check(columns, labels, cure, apart=apart)
 
 
 def own_columns(state: ModelState, names: Sequence[str]) -> dict[int, int]:

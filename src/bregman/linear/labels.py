@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.errors import InputError
+from bregman.linear.features.canonical import composed
 from bregman.linear.rows import Indices
 from bregman.tables.text import shorten
 
@@ -60,9 +61,10 @@ def from_text(text: str) -> Label:
 
 
 def key_of(label: Label) -> Key:
-    """Equal for 1, 1.0, "+1", "1,0", True and "yes", and for text that differs only in case."""
+    """Equal for 1, 1.0, "+1", "1,0", True and "yes", and for text that differs only in case, spaces or Unicode form."""
     if not isinstance(label, str):
         return False, label, ""
+    label = " ".join(composed(label).split())
     text = with_point(label).casefold()
     if text in _TRUTHS:
         return False, _TRUTHS[text], ""
@@ -78,6 +80,21 @@ def is_among(label: str, words: Collection[str], decimal: str | None) -> bool:
     if not _NUMBER.fullmatch(own):
         return own in others
     return any(float(own) == float(other) for other in others if _NUMBER.fullmatch(other))
+
+
+def is_class(spelling: str, others: Iterable[Label]) -> bool:
+    """Whether a usual spelling of "no value" is a class in a file with these ``others``, as none is beside mild."""
+    keys = {key_of(label): label for label in others}
+    words = [str(label) for key, label in keys.items() if key[0]]
+    if spelling == "NA" and words and all(word.isupper() for word in words):
+        raise InputError(
+            f"the label 'NA' may be a class like {spell(words)}, or stand for no label. "
+            "List all the classes with --classes, or give --missing NA."
+        )
+    # Python writes None among numbers.
+    if spelling.lower() in ("none", "nil"):
+        return bool(words) or spelling != "None" or len(keys) < 2
+    return spelling == "-" and "+" in words
 
 
 def declare(classes: object) -> tuple[Label, ...]:
@@ -111,7 +128,8 @@ class Labels:
     @cached_property
     def order(self) -> list[int]:
         """The codes in the order that users see: as declared, or else sorted."""
-        return [self.codes[key] for key in (self.codes if self.declared else sorted(self.codes))]
+        codes = list(range(len(self.seen)))
+        return codes if self.declared else sorted(codes, key=lambda code: key_of(self.seen[code]))
 
     @property
     def classes(self) -> tuple[Label, ...]:

@@ -22,6 +22,7 @@ from bregman.linear.labels import Labels, spell
 from bregman.linear.model import LinearModel
 from bregman.linear.rows import Indices
 from bregman.linear.rules import mixture
+from bregman.linear.rules.centring import HIGH, LOW, MEAN, PLACE, PRESENT
 from bregman.linear.rules.scorer import Scorer, touched_by
 from bregman.linear.state import ModelState
 
@@ -39,14 +40,15 @@ def merge(start: LinearModel, first: LinearModel, second: LinearModel) -> Linear
     if any(side.settings != base.settings or side.rows < base.rows for side in sides):
         raise IncompatibleError("Models can be merged only if both continued from the same start.")
     merged = ModelState(base.settings)
-    merged.admit(_joint_labels(states))
-    merged.schema = _joint_schema([state.schema for state in states])
+    merged.admit(_joint_labels(states), _joint_schema([state.schema for state in states]))
+    merged.leaks.active = False
     merged.rows = sides[0].rows + sides[1].rows - base.rows
     merged.target, merged.weight = sides[0].target, sides[0].weight
     for side in reversed(sides):
         merged.names.adopt(side.saved_names())
     for code, scorer in enumerate(merged.scorers):
         old, one, other = (_aligned(state, merged, code) for state in states)
+        _merge_columns(scorer, [one, other, old])
         _merge_scorers(scorer, old, one, other, merged.rows - base.rows)
     return LinearModel._of(merged)
 
@@ -86,22 +88,41 @@ def _joint_schema(schemas: list[FeatureSchema]) -> FeatureSchema:
 
 
 def _aligned(state: ModelState, merged: ModelState, code: int) -> Scorer:
-    """The scorer of ``state`` for the merged model's class ``code``, with its number columns in that order."""
+    """A copy of the scorer of ``state`` for the merged model's class ``code``, with its columns in that order."""
+    out, labels, first = merged.scorers[code].blank(), merged.labels, state.settings.mask + 2
     if not state.rows:
-        return Scorer(state.settings)
-    scorer, labels = state.scorers[0], merged.labels
-    if len(state.scorers) > 1:
-        scorer = state.scorers[state.labels.code_of(labels.seen[code])]
-    elif labels.seen and labels.code_of(state.labels.seen[0]) != 0:
+        return out
+    scorer = state.scorers[state.labels.code_of(labels.seen[code]) if len(state.scorers) > 1 else 0]
+    if len(state.scorers) == 1 and labels.seen and labels.code_of(state.labels.seen[0]) != 0:
         scorer = scorer.mirrored()
-    names = state.schema.numbers
-    if names != merged.schema.numbers[: len(names)]:
-        positions = {name: position for position, name in enumerate(merged.schema.numbers)}
-        old, scorer = scorer.table[state.settings.mask + 2 :], scorer.copy()
-        new = scorer.table[state.settings.mask + 2 :]
-        new[: len(names)] = 0
-        new[[positions[name] for name in names]] = old[: len(names)]
-    return scorer
+    positions = {name: position for position, name in enumerate(merged.schema.numbers)}
+    moved = np.array([positions[name] for name in state.schema.numbers], np.int64)
+    slots, columns, known = scorer.touched(), out.columns, scorer.columns
+    targets = slots.copy()
+    targets[slots >= first] = first + moved[slots[slots >= first] - first]
+    out.table[targets], out.totals[:] = scorer.table[slots], scorer.totals
+    if len(columns):
+        columns[moved[: len(known)] if state.schema.named else slice(len(known))] = known
+    out.columns = columns
+    return out
+
+
+def _merge_columns(out: Scorer, scorers: list[Scorer]) -> None:
+    """Pool the surveys of two sides and their start, and centre in all three each column that a side has centred."""
+    each, joint = np.array([scorer.columns for scorer in scorers]), out.columns
+    present, signs = each[:, :, PRESENT] > 0, np.array([1, 1, -1])
+    seen = present * (signs * [scorer.seen for scorer in scorers])[:, None]
+    joint[:, PRESENT], joint[:, PLACE] = signs @ each[:, :, PRESENT], each[:2, :, PLACE].any(axis=0)
+    joint[:, LOW] = each[:, :, LOW].min(axis=0, where=present, initial=out.settings.largest_value)
+    joint[:, HIGH] = each[:, :, HIGH].max(axis=0, where=present, initial=-out.settings.largest_value)
+    joint[:, MEAN] = (seen * each[:, :, MEAN]).sum(axis=0) / np.where(
+        present.any(axis=0), seen.sum(axis=0), 1
+    )
+    out.columns = joint
+    for side, column in np.argwhere(present & (each[:, :, PLACE] == 0) & (joint[:, PLACE] > 0)):
+        slot, table = out.centres.extent[0].first + column, scorers[side].table.reshape(-1)
+        scale = (joint[column, HIGH] - joint[column, LOW]) / 2
+        mixture.centre(out.rule, table, slot, each[side, column, MEAN], scale)
 
 
 def _merge_scorers(out: Scorer, base: Scorer, first: Scorer, second: Scorer, rows: int) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from bregman import losses
 from bregman.checks import Array
-from bregman.linear.order import TargetOrder
 from bregman.linear.settings import ModelSettings
 from bregman.linear.state import log_probabilities
 
@@ -20,7 +19,6 @@ class ProgressiveMetrics:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._total = self._weight = 0.0
-        self.order = TargetOrder(settings.classifies)
         # For each scorer, the weight in each bin of the other classes' rows, and of its own class's.
         self._counts: list[Array] = []
 
@@ -28,7 +26,6 @@ class ProgressiveMetrics:
         """Count some rows."""
         if not weights.all():
             scores, targets, weights = (array[weights > 0] for array in (scores, targets, weights))
-        self.order.add(targets)
         self._total += float((weights * row_losses(self._settings, scores, targets)).sum())
         self._weight += float(weights.sum())
         if not self._settings.classifies:
@@ -38,7 +35,9 @@ class ProgressiveMetrics:
         self._counts += [
             np.zeros(2 * (2 * _HALF_BINS + 1)) for _ in range(scores.shape[1] - len(self._counts))
         ]
-        for code, (counts, column) in enumerate(zip(self._counts, scores.T, strict=True)):
+        for code, (counts, column) in enumerate(
+            zip(self._counts, ranking(self._settings, scores).T, strict=True)
+        ):
             bins = np.rint(column / (1 + np.abs(column)) * _HALF_BINS).astype(np.int64) + _HALF_BINS
             np.add.at(counts, bins + (targets == code) * (2 * _HALF_BINS + 1), weights)
 
@@ -63,6 +62,14 @@ def row_losses(settings: ModelSettings, scores: Array, targets: Array) -> Array:
     # Among several hinges the worst counts, which for two classes is the usual one.
     each = [losses.evaluate(loss, column, 1.0 * (targets == code))[0] for code, column in enumerate(scores.T)]
     return np.asarray(np.max(each, axis=0))
+
+
+def ranking(settings: ModelSettings, scores: Array) -> Array:
+    """What ranks the rows as the predictions do: for several classes, the log-odds of their probabilities."""
+    if settings.loss != "logistic" or scores.shape[1] == 1:
+        return scores
+    logs = log_probabilities(scores)
+    return np.asarray(logs - np.log(np.maximum(-np.expm1(logs), 1e-300)))
 
 
 def area_under_curve(histograms: Iterable[Array]) -> float:

@@ -15,9 +15,10 @@ from bregman.io.atomic import PathLike
 from bregman.linear import evaluation, export, summary, targets
 from bregman.linear.features.reserved import ReservedColumn
 from bregman.linear.features.schema import LABEL, WEIGHT
-from bregman.linear.inputs import prepare, warn_if_among_features, warn_if_misaligned
+from bregman.linear.inputs import in_row_order, is_untyped, prepare, refuse_leak
 from bregman.linear.labels import Label
-from bregman.linear.order import TargetOrder
+from bregman.linear.order import TargetOrder, shuffled
+from bregman.linear.rows import with_spans
 from bregman.linear.serving.server import RowServer
 from bregman.linear.settings import ModelSettings
 from bregman.linear.state import KIND, ModelState, restore
@@ -42,7 +43,7 @@ class LinearModel:
         The first two classify, with any number of classes.
     rate : float, optional
         The learning rate α of the textbook rule. Left out, the model needs no rate and no scaling: it
-        divides each feature by its largest magnitude so far, and mixes six rates by how well they do.
+        centres dense columns, scales each feature, and mixes six rates by how well they do.
     beta : float
         A feature's step is ``rate / (beta + sqrt(sum of its squared gradients))``.
     l1, l2 : float
@@ -115,7 +116,9 @@ class LinearModel:
         """How many rows the model has learnt from, counting each pass."""
         return self._state.rows
 
-    def learn(self, X: Any, y: Any, *, sample_weight: Any = None, passes: int = 1) -> Array:
+    def learn(
+        self, X: Any, y: Any, *, sample_weight: Any = None, passes: int = 1, shuffle: bool | None = None
+    ) -> Array:
         """Predict each row, then learn from it.
 
         Parameters
@@ -127,7 +130,10 @@ class LinearModel:
         sample_weight : float, array, or the name of a column of X, optional
             Multiplies each row's loss.
         passes : int
-            How many times to go through the rows, in order.
+            How many times to go through the rows.
+        shuffle : bool, optional
+            Whether to learn the rows in a random order, which is always the same. Left out, that is done only
+            if they are sorted by their target.
 
         Returns
         -------
@@ -135,32 +141,34 @@ class LinearModel:
             As from `predict`, but each made just before the row was first learnt from.
         """
         state, passes = self._state, checks.count(passes, "passes")
+        y, sample_weight = in_row_order(X, y, sample_weight)
         target = ReservedColumn.checked(y, "y", state.target, state) if isinstance(y, str) else None
         weight = None
         if isinstance(sample_weight, str):
             weight = ReservedColumn.checked(sample_weight, "sample_weight", state.weight, state)
-        data, named = prepare(state, X, {LABEL: target, WEIGHT: weight}, learning=True)
+        data, named = prepare(
+            state, X, {LABEL: target, WEIGHT: weight}, learning=True, untyped=is_untyped(X, y)
+        )
         weights = targets.weights(named.get(WEIGHT, sample_weight), data.size)
         labels, goals = targets.encoded(named.get(LABEL, y), data.size, state.settings, state.labels)
-        warn_if_among_features(y, X, data.schema)
-        warn_if_misaligned(X, y, sample_weight)
-        order = TargetOrder(state.settings.classifies)
-        order.add(goals[weights > 0])
-        order.warn_if_sorted()
-        state.admit(labels)
+        if state.leaks.active and data.size:
+            refuse_leak(state, data, y, named.get(LABEL, y), goals)
+        if shuffle is None:
+            order = TargetOrder(state.settings.classifies)
+            order.add(goals if weights.all() else goals[weights > 0])
+            if shuffle := order.is_sorted(data.chunks(None)):
+                log.info("The rows are sorted by their target, so they are learnt shuffled. See shuffle.")
+        parts = list(shuffled(data.chunks(state.names))) if shuffle else None
         if data.size:
-            state.schema = data.schema
+            state.admit(labels, data.schema)
             state.target = target.name if target else state.target
             state.weight = weight.name if weight else state.weight
         scores = np.empty((data.size, len(state.scorers)))
         for turn in range(passes):
-            first = 0
-            for rows in data.chunks(state.names):
-                span = slice(first, first + rows.size)
-                result = state.learn(rows, goals[span], weights[span])
+            for chosen, rows in parts or with_spans(data.chunks(state.names)):
+                result = state.learn(rows, goals[chosen], weights[chosen])
                 if turn == 0:
-                    scores[span] = result
-                first = span.stop
+                    scores[chosen] = result
         return state.predictions(scores)
 
     def predict(self, X: Any) -> Array:
@@ -233,6 +241,7 @@ class LinearModel:
             hinge, ``calibration`` sorts the rows by their prediction into up to ten groups, each a dict of
             ``rows``, the ``low`` and ``high`` prediction, and the means ``predicted`` and ``observed``.
         """
+        y, sample_weight = in_row_order(X, y, sample_weight)
         state, given = self._state, {LABEL: (y, "y"), WEIGHT: (sample_weight, "sample_weight")}
         wanted = {
             role: ReservedColumn(*pair) if isinstance(pair[0], str) else None for role, pair in given.items()
@@ -240,22 +249,21 @@ class LinearModel:
         data, named = prepare(state, X, wanted, learning=False)
         weights = targets.weights(named.get(WEIGHT, sample_weight), data.size)
         _, goals = targets.encoded(named.get(LABEL, y), data.size, state.settings, state.labels.closed())
-        warn_if_misaligned(X, y, sample_weight)
         return evaluation.evaluate(state, state.score_all(data.chunks(None)), goals, weights)
 
     def coefficients(self) -> tuple[Array, Array]:
         """The weight of each column learnt from, and the intercept.
 
         Tables must have had only number columns. These come in the order in which they first had a value.
-        Scores are ``X @ weights.T + intercept``, except that the default rule counts no value as more than
-        four times the largest that its column has had.
+        Scores are ``X @ weights.T + intercept``, except that the default rule clips a value that lies far beyond
+        those that its column has had, and takes a gap in a dense column for its mean.
 
         Returns
         -------
         weights : ndarray of shape (columns,), or (classes, columns) for more than two classes
             What each unit of a column's value adds to the score.
         intercept : float, or ndarray of shape (classes,)
-            The score of an empty row.
+            The score of a row of zeros.
         """
         return summary.coefficients(self._state)
 
@@ -274,7 +282,7 @@ class LinearModel:
         -------
         list of (str, float)
             Names and effects on the score, largest first. At a given rate the effect is the weight. By default
-            it is the weight times the feature's largest magnitude, so that units do not decide the order.
+            it is the weight times the feature's scale, so that units do not decide the order.
         """
         return summary.top_features(self._state, checks.count(n, "n", least=0), label)
 

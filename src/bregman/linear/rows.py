@@ -1,5 +1,6 @@
 """Sparse rows, as the learning loops take them."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,7 +47,7 @@ def natural(index: int) -> int:
 
 
 class SparseRows(NamedTuple):
-    """Row t has ``values[starts[t]:starts[t + 1]]`` in as many distinct ``slots``. Zero and NaN are absent."""
+    """Row t has ``values[starts[t]:starts[t + 1]]`` in as many distinct ``slots``. See `Centres` for zero and NaN."""
 
     starts: Indices
     slots: Slots
@@ -62,16 +63,23 @@ class SparseRows(NamedTuple):
         """The most values in one row."""
         return int(np.diff(self.starts).max(initial=0))
 
-    def take(self, chosen: NDArray[np.bool_]) -> "SparseRows":
-        """The rows for which ``chosen`` is true."""
-        lengths, span = np.diff(self.starts), slice(self.starts[0], self.starts[-1])
-        kept = np.repeat(chosen, lengths)
-        starts = np.append(0, lengths[chosen].cumsum())
-        return SparseRows(starts, self.slots[span][kept], self.values[span][kept]).frozen()
+    def take(self, chosen: Indices) -> "SparseRows":
+        """The rows with these numbers."""
+        lengths = np.diff(self.starts)[chosen]
+        starts = np.append(0, lengths.cumsum())
+        entries = np.repeat(self.starts[chosen] - starts[:-1], lengths) + np.arange(starts[-1])
+        return SparseRows(starts, self.slots[entries], self.values[entries]).frozen()
 
     def frozen(self) -> "SparseRows":
         """The same rows in read-only arrays, the one form that the loops are compiled for."""
         return SparseRows(readonly(self.starts), readonly(self.slots), readonly(self.values))
+
+
+def with_spans(chunks: Iterable[SparseRows]) -> Iterator[tuple[slice, SparseRows]]:
+    """Each chunk, with the numbers of its rows among them all."""
+    first = 0
+    for rows in chunks:
+        yield slice(first, first := first + rows.size), rows
 
 
 @jit_struct
@@ -79,13 +87,14 @@ class RowWriter(NamedTuple):
     """Fills rows, and adds up the values that meet in one slot.
 
     ``places`` is an open-addressing table from a slot to its position in ``slots``. Positions before the
-    start of the row count as free, so it is never cleared.
+    start of the row count as free, so it is never cleared. Slots above ``mask`` are a table's number columns.
     """
 
     starts: Indices
     slots: Slots
     values: Array
     places: Slots
+    mask: int
 
     def put(self, first: int, end: int, slot: int, value: float) -> int:
         """Add a value to the row that runs from ``first`` to ``end``, and return its new end."""
@@ -106,8 +115,9 @@ class RowWriter(NamedTuple):
         """Start a row at ``first`` with the values from ``low`` to ``high``, and return its end."""
         end = first
         for e in range(natural(low), high):
-            if abs(values[natural(e)]) > 0.0:
-                end = self.put(first, end, slots[natural(e)], values[natural(e)])
+            slot, value = slots[natural(e)], values[natural(e)]
+            if abs(value) > 0.0 or (value == 0.0 and slot > self.mask):
+                end = self.put(first, end, slot, value)
         return end
 
     def put_only_row(self, slots: Slots, values: Array, length: int) -> None:
@@ -115,7 +125,7 @@ class RowWriter(NamedTuple):
         size = 64
         while size < max(min(32 * length, _FEW_PLACES), 2 * length):
             size *= 2
-        part = RowWriter(self.starts, self.slots, self.values, self.places[:size])
+        part = RowWriter(self.starts, self.slots, self.values, self.places[:size], self.mask)
         for place in range(size):
             part.places[place] = -1
         self.starts[1] = part.put_row(0, slots, values, 0, length)
@@ -125,10 +135,12 @@ class RowWriter(NamedTuple):
         return SparseRows(self.starts[: count + 1], self.slots[:end], self.values[:end]).frozen()
 
 
-def writer(rows: int, entries: int, longest: int) -> RowWriter:
+def writer(rows: int, entries: int, longest: int, mask: int) -> RowWriter:
     """Room for so many rows and values, at most ``longest`` of them in one row."""
     places = np.full(1 << max(min(64 * longest, 1 << 13), 2 * longest).bit_length(), -1, np.int32)
-    return RowWriter(np.zeros(rows + 1, np.int64), np.empty(entries, np.int32), np.empty(entries), places)
+    return RowWriter(
+        np.zeros(rows + 1, np.int64), np.empty(entries, np.int32), np.empty(entries), places, mask
+    )
 
 
 def spare_places(entries: int) -> Slots:
@@ -136,9 +148,9 @@ def spare_places(entries: int) -> Slots:
     return np.empty(max(2 << entries.bit_length(), _FEW_PLACES), np.int32)
 
 
-def without_repeats(rows: SparseRows) -> SparseRows:
+def without_repeats(rows: SparseRows, mask: int) -> SparseRows:
     """Rows whose slots may repeat, with the repeats added up."""
-    out = writer(rows.size, int(rows.starts[-1] - rows.starts[0]), rows.longest)
+    out = writer(rows.size, int(rows.starts[-1] - rows.starts[0]), rows.longest, mask)
     _add_repeats(rows.frozen(), out)
     return out._written(rows.size)
 

@@ -17,8 +17,8 @@ from bregman.linear.rules.base import Hyperparameters
 LOSSES = ("logistic", "hinge", "squared", "pinball")
 MAX_BITS = 28
 MAX_NGRAMS = 8
-# After the hashed slots come the intercept's, and one for each number column of a table.
-MAX_NUMBER_COLUMNS = (1 << 16) - 1
+# After the hashed slots come the intercept's, and one for each number column of a table, with room to grow.
+FIRST_COLUMNS, MAX_NUMBER_COLUMNS = (1 << 16) - 1, 1 << 21
 
 
 @dataclass(frozen=True)
@@ -102,11 +102,6 @@ class ModelSettings:
     def mask(self) -> int:
         """The last hashed slot."""
         return (1 << self.bits) - 1
-
-    @property
-    def slots(self) -> int:
-        """The size of the weight table."""
-        return self.mask + 2 + MAX_NUMBER_COLUMNS
 
     @property
     def largest_value(self) -> float:

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.linear.features import namespaces
-from bregman.linear.features.names import FeatureNames, exported_names
-from bregman.linear.features.schema import MAX_NAMESPACES, FeatureSchema
+from bregman.linear.features.names import FeatureNames
+from bregman.linear.features.schema import FeatureSchema
 from bregman.linear.labels import Labels
+from bregman.linear.leaks import LeakWatch
 from bregman.linear.rows import Indices, SparseRows
 from bregman.linear.rules import ftrl_proximal, mixture
 from bregman.linear.rules.scorer import Scorer, touched_by
-from bregman.linear.settings import ModelSettings
+from bregman.linear.settings import FIRST_COLUMNS, ModelSettings
 from bregman.state.archive import Saved
 
 KIND = "linear model"
@@ -40,35 +40,60 @@ class ModelState:
         How many rows have been learnt from, counting each pass.
     target, weight : str or None
         The columns that the targets and the sample weights were last taken from.
+    edition : int
+        Counts the changes to the schema and the classes, but for those by `add_numbers`.
     """
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         slot_bytes = 8 * (mixture if settings.rate is None else ftrl_proximal).SLOT_SIZE
-        limit = max(min(MAX_CLASSES, MAX_TABLE_BYTES // (slot_bytes * settings.slots)), 2)
+        limit = max(min(MAX_CLASSES, MAX_TABLE_BYTES // (slot_bytes * (settings.mask + FIRST_COLUMNS))), 2)
         self.labels = Labels((), False, limit)
         for label in settings.classes or ():
             self.labels = self.labels.admitting(label, established=False, listed=True)
         self.labels = dataclasses.replace(self.labels, declared=settings.classes is not None)
         self.scorers = [Scorer(settings) for _ in range(self.labels.outputs)]
-        self.schema = FeatureSchema()
+        self._schema, self.edition, self.leaks = FeatureSchema(), 0, LeakWatch(settings)
+        self._added: list[str] = []
         self.names = FeatureNames(settings.mask + 1)
         self.rows = 0
         self.target: str | None = None
         self.weight: str | None = None
 
     @property
-    def counts_from_zero(self) -> bool:
-        """Whether the model has learnt from an index 0, as it never does from most LIBSVM files."""
-        return self.schema.dense or any(scorer.table[0].any() for scorer in self.scorers)
+    def schema(self) -> FeatureSchema:
+        """The input that the model has learnt from."""
+        if added := self._added:
+            # Threads that predict may come here together.
+            old = self._schema
+            numbers, optional = tuple(dict.fromkeys([*old.numbers, *added])), sorted({*old.optional, *added})
+            self._schema = dataclasses.replace(old, numbers=numbers, optional=tuple(optional))
+            self._added = []
+        return self._schema
 
-    def admit(self, labels: Labels) -> None:
-        """Make room for new classes."""
-        scorers = self.scorers
+    def admit(self, labels: Labels, schema: FeatureSchema) -> None:
+        """Make room for new classes and columns."""
+        if labels == self.labels and schema == self.schema:
+            return
+        scorers, mask = self.scorers, self.settings.mask
         if len(scorers) == 1 < labels.outputs:
             scorers = [scorers[0], scorers[0].mirrored()]
         self.scorers = scorers + [Scorer(self.settings) for _ in range(labels.outputs - len(scorers))]
-        self.labels = labels
+        self.labels, self._schema, self.edition = labels, schema, self.edition + 1
+        # Hashed features are no columns, and so wide a matrix is a sparse one.
+        indexed = not schema.namespaces and schema.width <= min(mask + 1, FIRST_COLUMNS)
+        first, width = (mask + 2, len(schema.numbers)) if schema.named else (0, schema.width * indexed)
+        for scorer in self.scorers:
+            scorer.widen(len(schema.numbers), first, 0 if schema.verbatim else width)
+
+    def add_numbers(self, names: Iterable[str]) -> None:
+        """Add number columns that rows may lack, at a cost that does not grow with the schema. They must have room."""
+        self._added += names
+
+    @property
+    def counts_from_zero(self) -> bool:
+        """Whether the model has learnt from an index 0, as it never does from most LIBSVM files."""
+        return self.schema.dense or any(scorer.table[0].any() for scorer in self.scorers)
 
     def learn(self, rows: SparseRows, targets: Array, weights: Array, offsets: Array | None = None) -> Array:
         """Score each row, then learn from it. ``targets`` are outcomes, or the codes of admitted classes.
@@ -133,7 +158,8 @@ class ModelState:
         if scores.ndim == 2:
             return np.exp(log_probabilities(scores))
         with np.errstate(over="ignore"):
-            return np.reciprocal(1.0 + np.exp(-scores))
+            odds = np.exp(np.negative(scores, out=scores), out=scores)
+        return np.reciprocal(np.add(odds, 1.0, out=odds), out=odds)
 
     def strongest(self, count: int, scorers: list[Scorer]) -> Indices:
         """The slots with the largest effect in any of ``scorers``, largest first. Each has some effect."""
@@ -179,6 +205,7 @@ class ModelState:
                 scorer.table.take(slots, axis=0),
             )
             arrays[f"totals{code}"] = scorer.totals.copy()
+            arrays[f"columns{code}"] = scorer.columns
         return Saved(KIND, header, arrays)
 
 
@@ -187,19 +214,14 @@ def restore(saved: Saved) -> ModelState:
     header, arrays = saved.header, saved.arrays
     state = ModelState(ModelSettings(**header["settings"]))
     schema: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in header["schema"].items()}
-    state.schema = FeatureSchema(**schema)
-    state.labels = dataclasses.replace(state.labels, seen=tuple(header["labels"]))
+    state.admit(dataclasses.replace(state.labels, seen=tuple(header["labels"])), FeatureSchema(**schema))
     state.rows, state.target, state.weight = int(header["rows"]), header["target"], header["weight"]
+    state.leaks.active = not state.rows
     state.names.adopt(arrays)
-    if "namespaces" not in schema and state.schema.named is False:
-        found, width = namespaces.from_names(exported_names(arrays))
-        state.schema = dataclasses.replace(
-            state.schema, namespaces=tuple(found[:MAX_NAMESPACES]), width=max(state.schema.width, width)
-        )
-    state.scorers = [Scorer(state.settings) for _ in range(state.labels.outputs)]
     for code, scorer in enumerate(state.scorers):
         scorer.table[arrays[f"slots{code}"]] = arrays[f"table{code}"]
         scorer.totals[:] = arrays[f"totals{code}"]
+        scorer.columns = arrays[f"columns{code}"]
     return state
 
 

@@ -1,10 +1,11 @@
 """Learning from files and predicting them, with one thread reading while another works."""
 
 import contextlib
+import logging
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
@@ -19,12 +20,16 @@ from bregman.linear.features.reserved import ReservedColumn
 from bregman.linear.features.tokens import BLOCKS_AHEAD
 from bregman.linear.metrics import ProgressiveMetrics, row_losses
 from bregman.linear.model import LinearModel
+from bregman.linear.order import TargetOrder, shuffled
 from bregman.linear.readers.blocks import ReadOptions
 from bregman.linear.readers.reading import ExampleReader, Examples, size_of
+from bregman.linear.rows import SparseRows
 from bregman.linear.state import ModelState, restore
 
 _POLL_SECONDS = 0.1
 _GOLDEN = (5**0.5 - 1) / 2
+
+log = logging.getLogger("bregman.linear")
 
 
 @dataclass
@@ -40,6 +45,7 @@ class Progress:
     turn: int = 1
     last_place: str | None = None
     interrupted: bool = False
+    shuffled: bool = False
     held_out: int = 0
     holdout_losses: list[float] = field(default_factory=list)
 
@@ -92,20 +98,38 @@ def train(
     *,
     passes: int = 1,
     holdout: float | None = None,
+    shuffle: bool | None = None,
 ) -> None:
     """Learn from the files. Once ``progress.interrupted`` is set, stop between two rows.
 
     With a ``holdout``, stop after a pass that does not lower the held-out loss, and go back to the best one.
+    Unless ``shuffle`` is given, start again with shuffled rows if they turn out to be sorted by their target.
     """
-    state, best = model._state, None
-    reader = ExampleReader(state, request)
+    state, best, progress.shuffled = model._state, None, bool(shuffle)
+    reader, start = ExampleReader(state, request), state.saved() if shuffle is None and state.rows else None
+    kept = _shuffled(_ahead(reader.parsed(paths), progress)) if shuffle else []
+
+    def batches() -> Split:
+        running = takewhile(lambda _: not progress.interrupted, kept)
+        return _split(running if shuffle else _ahead(reader.parsed(paths), progress), holdout)
+
     for turn in range(1, passes + 1):
         progress.turn = turn
-        _learn_pass(state, _split(_ahead(reader.parsed(paths), progress), holdout), progress, show)
-        if holdout and progress.rows and not progress.interrupted:
-            loss = _held_out_loss(
-                state, _split(_ahead(reader.parsed(paths), progress), holdout), progress, show
+        is_sorted = _learn_pass(state, batches(), progress, show)
+        if is_sorted and shuffle is None and not progress.interrupted:
+            if progress.size is None:
+                raise InputError(
+                    "The rows are sorted by their target, so the model would only repeat the last one, and a pipe "
+                    "cannot be read again. Give --shuffle, or --no-shuffle if new rows will come in this order too."
+                )
+            log.info(
+                "The rows are sorted by their target, so they are learnt again, shuffled (see --no-shuffle)."
             )
+            model._hold(restore(start) if start else ModelState(state.settings))
+            vars(progress).update(vars(Progress(ProgressiveMetrics(state.settings), progress.size)))
+            return train(model, paths, request, progress, show, passes=passes, holdout=holdout, shuffle=True)
+        if holdout and progress.rows and not progress.interrupted:
+            loss = _held_out_loss(state, batches(), progress, show)
             progress.holdout_losses += [] if progress.interrupted else [loss]
             if progress.best_turn != turn:
                 break
@@ -121,6 +145,27 @@ def train(
 Split = Iterator[tuple[Examples, NDArray[np.bool_] | None]]
 
 
+def _shuffled(stream: Iterator[Examples]) -> list[Examples]:
+    """The same rows in a random order."""
+    batches: list[Examples] = []
+
+    def rows() -> Iterator[SparseRows]:
+        for batch in stream:
+            batches.append(batch)
+            yield batch.rows
+
+    if not (parts := list(shuffled(rows()))):
+        return []
+    names = "targets", "weights", "offsets", "bad", "unlabelled"
+    fields: dict[str, Any] = {
+        name: np.concatenate([getattr(batch, name) for batch in batches]) for name in names
+    }
+    return [
+        replace(batches[-1], rows=some, **{name: values[chosen] for name, values in fields.items()})
+        for chosen, some in parts
+    ]
+
+
 def _split(batches: Iterator[Examples], share: float | None) -> Split:
     """Each batch, and which of its rows are held out: those whose number times the golden ratio ends below ``share``.
 
@@ -133,17 +178,21 @@ def _split(batches: Iterator[Examples], share: float | None) -> Split:
         first = last
 
 
-def _learn_pass(state: ModelState, batches: Split, progress: Progress, show: Callable[[], None]) -> None:
+def _learn_pass(state: ModelState, batches: Split, progress: Progress, show: Callable[[], None]) -> bool:
+    """Return whether this is the first pass, and its rows were sorted by their target."""
+    order, first = TargetOrder(state.settings.classifies), list[SparseRows]()
     for batch, held in batches:
-        state.admit(batch.labels)
-        state.schema = batch.schema
+        state.admit(batch.labels, batch.schema)
         weights = batch.weights if held is None else np.where(held, 0.0, batch.weights)
         scores = state.learn(batch.rows, batch.targets, weights, batch.offsets)
         if progress.turn == 1:
+            first = first or [batch.rows]
+            order.add(batch.targets[weights > 0])
             progress.metrics.add(scores, batch.targets, weights)
             _count(batch, progress, 0 if held is None else int(held.sum()))
         progress.position, progress.last_place = batch.position, batch.last_place
         show()
+    return order.is_sorted(first)
 
 
 def _held_out_loss(state: ModelState, batches: Split, progress: Progress, show: Callable[[], None]) -> float:
@@ -152,7 +201,7 @@ def _held_out_loss(state: ModelState, batches: Split, progress: Progress, show: 
     total = weight = 0.0
     for batch, held in batches:
         assert held is not None
-        scores = state.score(batch.rows.take(held), None if batch.offsets is None else batch.offsets[held])
+        scores = state.score(batch.rows.take(np.flatnonzero(held)), batch.offsets[held])
         total += float(batch.weights[held] @ row_losses(state.settings, scores, batch.targets[held]))
         weight += float(batch.weights[held].sum())
         progress.position = batch.position
@@ -205,11 +254,11 @@ def predict(
 
 
 def _count(batch: Examples, progress: Progress, held_out: int = 0) -> None:
-    skipped = int(np.count_nonzero(batch.bad))
-    progress.rows += batch.rows.size - skipped - batch.unlabelled - held_out
+    skipped, unlabelled = int(np.count_nonzero(batch.bad)), int(np.count_nonzero(batch.unlabelled))
+    progress.rows += batch.rows.size - skipped - unlabelled - held_out
     progress.held_out += held_out
     progress.skipped += skipped
-    progress.unlabelled += batch.unlabelled
+    progress.unlabelled += unlabelled
 
 
 def _ahead(blocks: Iterator[Iterator[Examples]], progress: Progress) -> Iterator[Examples]:

@@ -1,12 +1,11 @@
 """What a model has learnt, for people to read: its weights, its strongest features, and facts about it."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from bregman.checks import Array
-from bregman.errors import DataWarning, IncompatibleError, InputError
+from bregman.errors import IncompatibleError, InputError
 from bregman.linear.features.arrays import slots_of
 from bregman.linear.features.schema import spell_namespaces
 from bregman.linear.labels import Label, key_of, plain, spell
@@ -19,12 +18,8 @@ def coefficients(state: ModelState) -> tuple[Array, Array]:
     if hashed := schema.categories + schema.texts:
         raise IncompatibleError(f"Each value of {hashed[0]!r} has a weight of its own. {cure}")
     if schema.namespaces:
-        reason = (
-            f"The model has weights for {spell_namespaces(schema.namespaces)}, which are no columns. {cure}"
-        )
-        if not schema.width:
-            raise IncompatibleError(reason)
-        warnings.warn(reason, DataWarning, stacklevel=3)
+        spaces = spell_namespaces(schema.namespaces)
+        raise IncompatibleError(f"The model has weights for {spaces}, which are no columns. {cure}")
     slots = mask + 2 + np.arange(len(schema.numbers)) if schema.named else slots_of(schema.width, mask)
     weights = state.oriented(np.column_stack([scorer.weights(slots) for scorer in state.scorers]))
     return weights.T, state.oriented(np.array([[scorer.intercept() for scorer in state.scorers]]))[0]

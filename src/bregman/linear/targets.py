@@ -15,7 +15,8 @@ from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, too_large
 from bregman.linear.settings import ModelSettings
 
 
-def _column(values: Any, name: str, size: int) -> NDArray[Any]:
+def column(values: Any, name: str, size: int) -> NDArray[Any]:
+    """``values`` as an array with one for each of so many rows."""
     if isinstance(values, str):
         raise InputError(
             f"{name} names a column, {values!r}, but X is no data frame. Pass the values instead."
@@ -35,7 +36,7 @@ def _column(values: Any, name: str, size: int) -> NDArray[Any]:
 
 
 def _numbers(values: Any, name: str, size: int, largest: float) -> Array:
-    array = checks.finite(checks.floats(_column(values, name, size), name), name)
+    array = checks.finite(checks.floats(column(values, name, size), name), name)
     if (row := first_beyond(array, largest)) is not None:
         raise InputError(f"{name}[{row}], {array[row]}, {too_large(array[row], largest)}")
     return array
@@ -63,7 +64,7 @@ def weights(sample_weight: Any, size: int) -> Array:
 
 def class_codes(y: Any, size: int, labels: Labels) -> tuple[Labels, Array]:
     """The classes with those of ``y`` added, and each row's code."""
-    values = _column(y, "y", size)
+    values = column(y, "y", size)
     firsts, which = distinct(values)
     established, codes = len(labels.seen) == 2, []
     for row in firsts.tolist():

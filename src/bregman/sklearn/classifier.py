@@ -14,7 +14,7 @@ from bregman.errors import InputError
 from bregman.linear.model import decision_scores, facts_of
 from bregman.sklearn.fitting import all_or_nothing
 from bregman.sklearn.online import FEATURES, OnlineEstimator
-from bregman.solve.labels import warn_if_reordered
+from bregman.tables.alignment import aligned_rows
 
 
 class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
@@ -78,7 +78,7 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         self
             The fitted estimator.
         """
-        warn_if_reordered(X, y=y, sample_weight=sample_weight)
+        y, sample_weight = aligned_rows(X, y=y, sample_weight=sample_weight)
         with all_or_nothing(self):
             X, labels = validate_data(self, X, y, **FEATURES)
             check_classification_targets(labels)
@@ -107,7 +107,7 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         self
             The fitted estimator.
         """
-        warn_if_reordered(X, y=y, sample_weight=sample_weight)
+        y, sample_weight = aligned_rows(X, y=y, sample_weight=sample_weight)
         with all_or_nothing(self):
             first = not hasattr(self, "model_")
             X, labels = validate_data(self, X, y, reset=first, **FEATURES)

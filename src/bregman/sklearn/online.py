@@ -34,6 +34,8 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
             intercept=self.fit_intercept,
             **options,
         )
+        # scikit-learn requires that a column of a bare array can be fitted to itself.
+        self.model_._state.leaks.active = hasattr(self, "feature_names_in_")
 
     def _learn_passes(self, X: Any, y: NDArray[Any], sample_weight: ArrayLike | None) -> None:
         weights, random = fit_weights(sample_weight, len(y)), check_random_state(self.random_state)
@@ -42,7 +44,7 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
             self._learn(X[order], y[order], weights[order])
 
     def _learn(self, X: Any, y: NDArray[Any], sample_weight: ArrayLike | None) -> None:
-        self.model_.learn(X, y, sample_weight=sample_weight)
+        self.model_.learn(X, y, sample_weight=sample_weight, shuffle=False)
 
     def _features(self, X: Any) -> Any:
         check_is_fitted(self)

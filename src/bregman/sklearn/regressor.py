@@ -9,7 +9,7 @@ from sklearn.utils.validation import validate_data
 from bregman.checks import Array
 from bregman.sklearn.fitting import all_or_nothing
 from bregman.sklearn.online import FEATURES, OnlineEstimator
-from bregman.solve.labels import warn_if_reordered
+from bregman.tables.alignment import aligned_rows
 
 
 class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
@@ -66,7 +66,7 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
         self
             The fitted estimator.
         """
-        warn_if_reordered(X, y=y, sample_weight=sample_weight)
+        y, sample_weight = aligned_rows(X, y=y, sample_weight=sample_weight)
         with all_or_nothing(self):
             X, outcomes = validate_data(self, X, y, y_numeric=True, **FEATURES)
             self._start(quantile=self.quantile)
@@ -90,7 +90,7 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
         self
             The fitted estimator.
         """
-        warn_if_reordered(X, y=y, sample_weight=sample_weight)
+        y, sample_weight = aligned_rows(X, y=y, sample_weight=sample_weight)
         with all_or_nothing(self):
             first = not hasattr(self, "model_")
             X, outcomes = validate_data(self, X, y, reset=first, y_numeric=True, **FEATURES)

@@ -39,6 +39,8 @@ _FAN_IN = 4
 _FEWEST_ROUNDS, _ROUNDS_PER_PARTITION, _MOST_ROUNDS = 8, 3, 32
 # Spark's row ids keep the partition above these bits, and the row's position in it below.
 _POSITION_BITS = 33
+# Fewer rows in a partition may be in order by chance. Sorted outcomes explain this share of the ids' variance.
+_FEWEST_SORTED, _SORTED_SHARE = 20, 0.5
 _NODES = "node long, outcome binary"
 
 _Outcome = LinearModel | BregmanError
@@ -56,8 +58,8 @@ def train(
 ) -> LinearModel:
     """Learn a linear model from all partitions at once.
 
-    Each partition should be a fair sample of the rows. The fewer there are, the closer the result is to one
-    machine's.
+    Each partition should be a fair sample of the rows, so rows that are sorted by their target are shuffled. The
+    fewer partitions there are, the closer the result is to one machine's.
 
     Parameters
     ----------
@@ -91,15 +93,16 @@ def train(
     left = distributed.possible_features(model, list(columns))
     inputs = _features_to_learn({name: columns[name] for name in left}, features)
     context = _context(data)
-    rows = data.select(
-        *inputs.selected(),
-        *(literally(name).alias(role) for role, name in roles.items()),
-        functions.monotonically_increasing_id().alias("id"),
+    rows = _placed(
+        data.select(*inputs.selected(), *(literally(name).alias(role) for role, name in roles.items()))
     )
-    # As a column of its own, the position lets each round skip the cached blocks that it does not need.
-    rows = rows.withColumn("position", rows["id"] % (1 << _POSITION_BITS)).persist()
     try:
-        partitions, longest = _survey(rows, model, roles["target"])
+        partitions, longest, is_sorted = _survey(rows, model, roles["target"])
+        if is_sorted:
+            log.info("The rows are sorted by their target, so they are shuffled.")
+            key = functions.xxhash64("id")
+            rows = _placed(rows.unpersist().repartition(partitions, key).sortWithinPartitions(key))
+            partitions, longest, _ = _survey(rows, model, roles["target"])
         rounds = rounds or min(max(_ROUNDS_PER_PARTITION * partitions, _FEWEST_ROUNDS), _MOST_ROUNDS)
         slices = _slices(longest, rounds) * passes
         for number, (start, stop) in enumerate(slices, 1):
@@ -224,21 +227,39 @@ def _slices(longest: int, rounds: int) -> list[tuple[int, int]]:
     return list(itertools.pairwise(sorted({longest * k // rounds for k in range(rounds + 1)})))
 
 
-def _survey(rows: DataFrame, model: LinearModel, target: str) -> tuple[int, int]:
-    """Count the partitions and the rows of the longest. Give ``model`` every class, so that all tasks agree."""
+def _placed(rows: DataFrame) -> DataFrame:
+    """The rows in the cache, each with its id and its position in its partition."""
+    rows = rows.withColumn("id", functions.monotonically_increasing_id())
+    # As a column of its own, the position lets each round skip the cached blocks that it does not need.
+    return rows.withColumn("position", rows["id"] % (1 << _POSITION_BITS)).persist()
+
+
+def _survey(rows: DataFrame, model: LinearModel, target: str) -> tuple[int, int, bool]:
+    """Count the partitions and the rows of the longest, and say whether the rows are sorted by their target.
+
+    Give ``model`` every class, so that all tasks agree.
+    """
     sizes = [functions.max("id"), functions.max("position"), functions.count_if(rows["target"].isNull())]
-    last, position, missing = rows.agg(*sizes).collect()[0]
+    trend = functions.expr("regr_r2(id, try_cast(target AS double))")
+    sizes.append(functions.lit(0.0) if distributed.classifies(model) else trend)
+    last, position, missing, explained = rows.agg(*sizes).collect()[0]
     if last is None:
         raise InputError("data has no rows.")
     if missing:
         raise InputError(f"Column {target!r} is null in {missing:,} of the rows. Leave those out.")
+    is_sorted = (explained or 0.0) > _SORTED_SHARE
     if distributed.classifies(model):
-        found = rows.select("target").distinct().sort("target").limit(2 * MAX_CLASSES).toArrow()["target"]
+        spans = rows.groupBy("target").agg(
+            functions.min("id").alias("first"), functions.max("id").alias("last")
+        )
+        found = spans.sort("target").limit(2 * MAX_CLASSES).toArrow()
         try:
-            distributed.admit_classes(model, found.to_numpy())
+            distributed.admit_classes(model, found["target"].to_numpy())
         except InputError as error:
             raise InputError(f"Among the distinct values of column {target!r}, {error}") from None
-    return (last >> _POSITION_BITS) + 1, position + 1
+        firsts, lasts = (found.sort_by("first")[end].to_numpy() for end in ("first", "last"))
+        is_sorted = len(found) > 1 and (firsts[1:] > lasts[:-1]).all()
+    return (last >> _POSITION_BITS) + 1, position + 1, bool(is_sorted and position >= _FEWEST_SORTED)
 
 
 def _features_to_learn(columns: dict[str, types.DataType], vector: str | None) -> FeatureColumns:

@@ -1,10 +1,12 @@
 """One spelling for a category that programs write in several ways. Saved models depend on it.
 
-Each function takes a trimmed cell, may rewrite it in place, and returns where it then ends.
+Each compiled function takes a trimmed cell, may rewrite it in place, and returns where it then ends.
 """
 
+import unicodedata
+
 from bregman.compiled import jitable
-from bregman.compiled.text import Bytes, byte, word
+from bregman.compiled.text import Bytes, byte, distance, word
 
 # The length of 00:00:00.0, the shortest clock that can change.
 SHORTEST_CLOCK = 10
@@ -13,6 +15,27 @@ _SPACE, _POINT, _COLON, _PLUS, _MINUS, _ZERO, _NINE, _T, _E = b" .:+-09Te"
 _LOWER_CASE = 0x20202020
 _TRUE, _FALS, _ONE_ZERO, _TWO_ZEROS = (int.from_bytes(w, "little") for w in (b"true", b"fals", b".0", b".00"))
 _DATE_BYTES, _CLOCK_BYTES = len("2024-01-31 "), len("23:59:59")
+# Unicode's spaces of any width, none included.
+WIDE_SPACES = [*map(chr, range(0x2000, 0x200C)), *"\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff"]
+
+
+def composed(text: str, space: str = " ") -> str:
+    """``text`` in Unicode's composed form, and with one kind of ``space``."""
+    if text.isascii():
+        return text
+    for wide in WIDE_SPACES:
+        text = text.replace(wide, space)
+    return unicodedata.normalize("NFC", text)
+
+
+@jitable
+def squeeze(text: Bytes, start: int, end: int) -> int:
+    """Make each run of white space one space."""
+    kept = min(start + distance(text, start, _SPACE, _SPACE, _SPACE), end)
+    for at in range(kept, end):
+        text[kept] = max(byte(text, at), _SPACE)
+        kept += byte(text, kept) > _SPACE or byte(text, kept - 1) > _SPACE
+    return kept
 
 
 @jitable

@@ -1,7 +1,6 @@
 """Data frames as rows: a number column is one feature, and any other has one for each value or word."""
 
 import datetime
-import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
@@ -10,15 +9,19 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from bregman.checks import Array
 from bregman.compiled import kernel
-from bregman.errors import DataWarning, InputError
+from bregman.errors import InputError
+from bregman.linear.features.arrays import first_beyond
+from bregman.linear.features.canonical import WIDE_SPACES
 from bregman.linear.features.cells import tokenize
 from bregman.linear.features.names import FeatureNames
 from bregman.linear.features.pairing import MAX_ROW_FEATURES, Piece, rows_of
+from bregman.linear.features.roles import is_identifier, role_of
 from bregman.linear.features.schema import CATEGORY, LABEL, NUMBER, UNDECIDED, WORDS, FeatureSchema
-from bregman.linear.features.tokens import SPELLINGS, make_tokens
+from bregman.linear.features.tokens import make_tokens
 from bregman.linear.labels import Labels, key_of
-from bregman.linear.rows import NOT_A_NUMBER, SparseRows, too_large
+from bregman.linear.rows import NOT_A_NUMBER, Indices, SparseRows, too_large
 from bregman.linear.settings import ModelSettings
 from bregman.tables import numbers
 from bregman.tables.columns import Place, inert, name_of, row_number
@@ -78,7 +81,8 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     if column.dtype.name == "category":
         # Whatever their type, the values are categories. A missing one has the code -1.
         values = as_text(_from_pandas("", column.cat.categories.to_series())).extend_constant(None, 1)
-        return values.gather(column.cat.codes.to_numpy().astype(np.int64) % len(values)).alias(name)
+        codes = column.cat.codes.to_numpy().astype(np.int64) % len(values)
+        return values.cast(pl.Categorical).gather(codes).alias(name)
     # Polars has no type that is spelt as a period or an interval is.
     if column.dtype != object and not column.dtype.name.startswith(("period", "interval")):
         try:
@@ -117,20 +121,29 @@ def _unusable(name: str, what: object) -> InputError:
 
 def role_by_type(column: pl.Series) -> int:
     """Whether a column holds numbers or categories, if it holds anything."""
-    if (column.fill_nan(None) if column.dtype.is_float() else column).count() == 0:
+    some = column.head(_SAMPLE_CELLS).drop_nulls().drop_nans()
+    if not len(some):
+        some = column.drop_nulls().drop_nans().head(_SAMPLE_CELLS)
+    if not len(some) or (numbers.is_text(column) and _is_blank(some) and _is_blank(column)):
         return UNDECIDED
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        return NUMBER
-    if numbers.is_text(column) and numbers.is_missing(column.cast(pl.String)).all():
-        return UNDECIDED
-    if column.dtype == pl.String and _holds_unread_numbers(column.drop_nulls().head(_SAMPLE_CELLS)):
-        warnings.warn(
-            f"Column {name_of(column)!r} holds numbers as text, so each value is taken as a category. "
-            "Convert it to numbers and start a new model, or name it as a category if that is meant.",
-            DataWarning,
-            stacklevel=2,
-        )
-    return CATEGORY
+        return CATEGORY if is_identifier(name_of(column), some) else NUMBER
+    return (
+        role_of(name_of(column), some)
+        if column.dtype == pl.String and _holds_unread_numbers(some)
+        else CATEGORY
+    )
+
+
+def role_as_in_a_file(column: pl.Series) -> int:
+    """`role_by_type` for a table whose reader has left numbers as text."""
+    return (
+        role_of(name_of(column), column.drop_nulls()) if column.dtype == pl.String else role_by_type(column)
+    )
+
+
+def _is_blank(texts: pl.Series) -> bool:
+    return numbers.is_missing(texts.cast(pl.String)).all()
 
 
 def _holds_unread_numbers(texts: pl.Series) -> bool:
@@ -144,6 +157,13 @@ def _holds_unread_numbers(texts: pl.Series) -> bool:
     return bool(
         (values.fill_nan(None) % 1 != 0).any() or texts.filter(missing).str.contains(r"^\s*[?.–—-]").any()
     )
+
+
+def _composed(texts: pl.Series) -> pl.Series:
+    """`canonical.composed` of each cell."""
+    if texts.str.len_bytes().sum() == texts.str.len_chars().sum():
+        return texts
+    return texts.str.replace_many(WIDE_SPACES, [" "] * len(WIDE_SPACES)).str.normalize("NFC")
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -208,27 +228,25 @@ class FrameRows:
         self.faults: dict[int, str] = {}
         self._mask, self._place = settings.mask, place
         names = [column.name for column in columns]
-        columns = [inert(column) for column in columns]
-        role_of = (lambda position: judge(columns[position])) if learning else None
-        self.schema, self._plan = schema.table(settings, source, names, role_of, reserved)
-        self._numbers = pl.DataFrame(
-            {
-                str(at): self._as_numbers(columns[at], settings.largest_value)
-                for at in self._plan.having(NUMBER)
-            }
-        )
+        self._columns = columns = [inert(column) for column in columns]
+        judged = (lambda position: judge(columns[position])) if learning else None
+        self.schema, self._plan = schema.table(settings, source, names, judged, reserved)
+        self._numbers = [
+            self._as_numbers(columns[at], settings.largest_value) for at in self._plan.having(NUMBER)
+        ]
         worded = self._plan.having(WORDS)
         self._ngrams = settings.ngrams if worded else 0
+        texts = {
+            str(at): as_sentences(columns[at]) if at in worded else as_text(columns[at])
+            for at in self._plan.having(CATEGORY, WORDS)
+        }
         self._texts = pl.DataFrame(
-            {
-                str(at): as_sentences(columns[at]) if at in worded else as_text(columns[at])
-                for at in self._plan.having(CATEGORY, WORDS)
-            }
+            {at: each if schema.verbatim else _composed(each) for at, each in texts.items()}
         )
         if settings.interactions is True and self._texts.width**2 > MAX_ROW_FEATURES:
             raise InputError(f"{source} has too many categories to pair them all. Name the interactions.")
 
-    def _as_numbers(self, column: pl.Series, largest: float) -> pl.Series:
+    def _as_numbers(self, column: pl.Series, largest: float) -> Array:
         if numbers.is_text(column):
             text = truths_as_digits(column)
             values = numbers.parse(text)
@@ -238,19 +256,31 @@ class FrameRows:
             values = column.cast(pl.Float64, strict=False)
         else:
             raise InputError(f"Column {name_of(column)!r} holds {column.dtype}, but it held numbers before.")
-        if column.dtype.is_float() or numbers.is_text(column):
-            for row in np.flatnonzero(np.abs(values.to_numpy()) > largest).tolist():
-                reason = too_large(values[row], largest)
+        array = values.to_numpy()
+        if first_beyond(array, largest) is not None:
+            for row in np.flatnonzero(np.abs(array) > largest).tolist():
+                reason = too_large(array[row], largest)
                 self.faults.setdefault(row, f"{numbers.cell_at(column, row, self._place)} {reason}")
-        return values
+        return array
+
+    def sample(self, rows: Indices) -> dict[str, Any]:
+        """These rows of each number or category column, by its name."""
+        return {
+            name_of(self._columns[at]): self._columns[at].gather(rows)
+            for at in self._plan.having(NUMBER, CATEGORY)
+        }
 
     def chunks(self, names: FeatureNames | None) -> Iterator[SparseRows]:
         """The rows, in order. ``names`` gets the names of their categories."""
         return rows_of(self.pieces(), names)
 
+    def _values(self, first: int, count: int) -> Array:
+        """The numbers of some rows, row by row."""
+        return np.array([column[first : first + count] for column in self._numbers], np.float64).T.ravel()
+
     def pieces(self) -> Iterator[Piece]:
         """The rows as tokens, a chunk at a time."""
-        step, first = max(_CHUNK_CELLS // max(self._numbers.width + self._texts.width, 1), 1), 0
+        step, first = max(_CHUNK_CELLS // max(len(self._numbers) + self._texts.width, 1), 1), 0
         while first < self.size:
             count = min(step, self.size - first)
             texts = self._texts.slice(first, count).fill_null("")
@@ -260,12 +290,10 @@ class FrameRows:
                 continue
             joined = texts.select(pl.all().str.join("").cast(pl.Binary)).row(0) if texts.width else ()
             bounds = len(self._plan.text) + np.append(0, lengths.cumsum())
-            values = self._numbers.slice(first, count).to_numpy(order="c", writable=True)
-            cells = count * (self._numbers.width + texts.width)
+            cells = count * (len(self._numbers) + texts.width)
             cells += self._ngrams * int((lengths + 1).sum()) // 2
             tokens = make_tokens([self._plan.text, *joined], count, cells, self._mask)
-            flat = np.ascontiguousarray(values, dtype=np.float64).reshape(-1)
-            _tokenize(self._plan.columns, flat, bounds, SPELLINGS, tokens)
+            _tokenize(self._plan.columns, self._values(first, count), bounds, self._plan.spellings, tokens)
             for row in self.faults:
                 if first <= row < first + count:
                     tokens.values[tokens.starts[row - first] : tokens.starts[row - first + 1]] = np.nan

@@ -4,7 +4,6 @@ A slot takes the name of the first feature that lands in it. After that, a sampl
 majority vote, so that a slot which several features share is called after the most frequent.
 """
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -155,11 +154,3 @@ class FeatureNames:
         store.votes[slots] = votes
         store.taken[:] = np.packbits(store.votes, bitorder="little")
         store.used[0] += len(text)
-
-
-def exported_names(arrays: dict[str, NDArray[Any]]) -> Iterator[tuple[int, str]]:
-    """Each slot and name that `FeatureNames.export` gave."""
-    text, start = arrays["name_text"].tobytes(), 0
-    for slot, _, length, _ in arrays["names"].tolist():
-        yield slot, text[start : start + length].decode(errors="replace")
-        start += length

@@ -4,7 +4,7 @@ An index outside any namespace is the same feature as that column of an array. A
 text belongs to a namespace, which is called "" if it has no name.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -83,15 +83,3 @@ class NamespaceTracker:
         """Keep only the first ``count`` namespaces, and none as seen."""
         self.table.spaces["seen"], self.table.extent[0] = 0, (count, 0)
         del self._names[count:]
-
-
-def from_names(names: Iterable[tuple[int, str]]) -> tuple[list[str], int]:
-    """`NamespaceTracker.found` for a model in format version 1, which kept only the name in each slot."""
-    found: dict[str, None] = {}
-    width = 0
-    for slot, name in names:
-        if name.isdecimal() or name.startswith(":"):
-            width = max(width, slot + 1)
-        elif " & " not in name:
-            found[name.partition("^")[0] if "^" in name else ""] = None
-    return list(found), width

@@ -62,7 +62,7 @@ def to_rows(tokens: Tokens, count: int, how: Pairing, names: FeatureNames | None
         name_features(tokens, 0, count, how.joiner, names.store)
     singles = SparseRows(tokens.starts[: count + 1], tokens.slots, tokens.values)
     if not len(how.pairs):
-        yield from [without_repeats(singles)] if count else []
+        yield from [without_repeats(singles, tokens.mask)] if count else []
         return
     longest = singles.longest + singles.longest**2
     room = min(longest * count, _CHUNK_FEATURES)
@@ -71,7 +71,7 @@ def to_rows(tokens: Tokens, count: int, how: Pairing, names: FeatureNames | None
     while first < count:
         if naming:
             names.make_room()
-        out = writer(count - first, room, min(longest, room))
+        out = writer(count - first, room, min(longest, room), tokens.mask)
         done = _pair(tokens, first, how, names.store, naming, out)
         if done:
             first += done

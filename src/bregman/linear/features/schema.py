@@ -1,7 +1,6 @@
 """What a model knows of its input's columns, and what to do with each column of a new table."""
 
 import fnmatch
-import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -9,11 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from bregman.errors import DataWarning, IncompatibleError, InputError
+from bregman.errors import IncompatibleError, InputError
 from bregman.linear.features.hashing import encode, seed_of
 from bregman.linear.features.pairing import COLUMN, Pairing, pairing_of
+from bregman.linear.features.tokens import Spellings, spellings_with
 from bregman.linear.rows import Records, record_type
 from bregman.linear.settings import MAX_NUMBER_COLUMNS, ModelSettings
+from bregman.tables.cells import evident_decimal
 from bregman.tables.columns import find_column, fold, is_index, listing, require_column
 
 # A column's role. It is undecided until it has had a value.
@@ -31,6 +32,7 @@ class ColumnPlan:
     columns: Records
     text: bytes
     pairing: Pairing
+    spellings: Spellings
 
     def having(self, *roles: int) -> list[int]:
         """The positions of the columns with one of these roles."""
@@ -57,6 +59,8 @@ class FeatureSchema:
         Those of any Vowpal Wabbit text.
     missing : tuple of str
         The user's own spellings of "no value" in tables, in lower case.
+    verbatim : bool
+        Whether cells are features as they are written: no category is respelt, and no number is centred.
     """
 
     named: bool | None = None
@@ -68,6 +72,7 @@ class FeatureSchema:
     texts: tuple[str, ...] = ()
     namespaces: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    verbatim: bool = False
 
     @cached_property
     def roles(self) -> dict[str, int]:
@@ -77,7 +82,7 @@ class FeatureSchema:
 
     def number_slots(self, settings: ModelSettings) -> dict[str, int]:
         """The slot of each number column."""
-        return dict(zip(self.numbers, range(settings.mask + 2, settings.slots), strict=False))
+        return {name: slot for slot, name in enumerate(self.numbers, settings.mask + 2)}
 
     def pairs(self, settings: ModelSettings) -> list[tuple[str, str]]:
         """The interactions that were asked for by name, as the tables spell them."""
@@ -100,6 +105,7 @@ class FeatureSchema:
             width=max(self.width, width),
             dense=dense and (self.dense or self.named is None),
             namespaces=tuple(dict.fromkeys([*self.namespaces, *namespaces]))[:MAX_NAMESPACES],
+            verbatim=self.verbatim,
         )
         return self if after == self else after
 
@@ -126,11 +132,9 @@ class FeatureSchema:
         """Check an array or a LIBSVM file, which has no way to name a namespace."""
         self.require_overlap(source, (), indices=True, learning=learning)
         if self.namespaces and not learning:
-            warnings.warn(
+            raise IncompatibleError(
                 f"The model also learnt from {spell_namespaces(self.namespaces)}, which {source} cannot have. "
-                + self._cure(),
-                DataWarning,
-                stacklevel=2,
+                + self._cure()
             )
 
     def _cure(self) -> str:
@@ -158,9 +162,10 @@ class FeatureSchema:
                 + self._cure()
             )
         strict = self.named is None and role_of is not None
-        ignored = select(names, settings.ignore, "ignore", source, strict)
-        marked = select(names, settings.categories, "categories", source, strict)
-        worded = select(names, settings.text, "text", source, strict)
+        ignored, marked, worded = (
+            select(names, getattr(settings, option), option, source if strict else None)
+            for option in ("ignore", "categories", "text")
+        )
         for name in settings.paired if strict else ():
             require_column(names, name, "interactions", source)
 
@@ -179,10 +184,18 @@ class FeatureSchema:
 
         present = {name for position, name in enumerate(usual) if position not in reserved}
         absent = [name for name in known if name not in present]
-        if role_of is None:
-            self._require(absent, len(known), source)
-            schema = self
-        else:
+        # Nothing is required of a model's words, which are the number columns that a row may lack.
+        optional = set(self.optional)
+        if len(absent) == len(known) and optional.isdisjoint(self.numbers):
+            optional.clear()
+        needed = [name for name in absent if name not in optional]
+        if needed and (role_of is None or len(absent) == len(known)):
+            raise InputError(
+                f"{source} lacks {listing(needed)}, which the model learnt from. "
+                "Add each such column, empty if its values are unknown."
+            )
+        schema = self
+        if role_of is not None:
             new = [(name, role) for name, role in zip(usual, roles, strict=True) if name not in known]
             schema = replace(
                 self,
@@ -192,18 +205,7 @@ class FeatureSchema:
                 texts=self.texts + tuple(name for name, role in new if role == WORDS),
                 optional=tuple(sorted({*self.optional, *absent})),
             )
-            if known and len(absent) == len(known):
-                self._require(absent, len(known), source)
         return schema, schema._plan(settings, usual, roles)
-
-    def _require(self, absent: list[str], known: int, source: str) -> None:
-        optional = set() if len(absent) == known else set(self.optional)
-        needed = [name for name in absent if name not in optional]
-        if needed:
-            raise InputError(
-                f"{source} lacks {listing(needed)}, which the model learnt from. "
-                "Add each such column, empty if its values are unknown."
-            )
 
     def _plan(self, settings: ModelSettings, names: Sequence[str], roles: list[int]) -> ColumnPlan:
         if len(self.numbers) > MAX_NUMBER_COLUMNS:
@@ -227,7 +229,10 @@ class FeatureSchema:
                 code = seed_of(name)
                 text += encode(name)
             columns[position] = role, code, start, len(text), settings.ngrams
-        return ColumnPlan(columns, bytes(text), pairing_of(settings, COLUMN, self.pairs(settings)))
+        spellings = spellings_with(
+            frozenset(self.missing), evident_decimal(self.missing) or ".", self.verbatim
+        )
+        return ColumnPlan(columns, bytes(text), pairing_of(settings, COLUMN, self.pairs(settings)), spellings)
 
 
 def spell_namespaces(names: Sequence[str]) -> str:
@@ -248,13 +253,13 @@ def _usual_names(names: Sequence[str], known: Collection[str]) -> list[str]:
     return [name if name in known else matches.get(fold(name), name) for name in names]
 
 
-def select(names: Sequence[str], wanted: Sequence[str], option: str, source: str, strict: bool) -> set[str]:
-    """The columns that ``wanted`` gives by name, or by a pattern such as ``user_*``."""
+def select(names: Sequence[str], wanted: Sequence[str], option: str, source: str | None = None) -> set[str]:
+    """The columns that ``wanted`` gives by name, or by a pattern such as ``user_*``. A ``source`` must have each."""
     chosen: set[str] = set()
     for pattern in wanted:
         found = find_column(names, pattern)
         matches = [found] if found is not None else [n for n in names if fnmatch.fnmatchcase(n, pattern)]
-        if strict and not matches:
+        if source and not matches:
             require_column(names, pattern, option, source)
         chosen.update(matches)
     return chosen

@@ -2,7 +2,8 @@
 
 import re
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from bregman.checks import Array
 from bregman.compiled import jit_struct, jitable
 from bregman.compiled.text import PADDING, Bytes, byte
-from bregman.linear.features.canonical import SHORTEST_CLOCK, may_be_time, respell, whole_end
+from bregman.linear.features.canonical import SHORTEST_CLOCK, may_be_time, respell, squeeze, truth, whole_end
 from bregman.linear.features.hashing import text_key
 from bregman.linear.rows import Indices, Records, Slots, natural, record_type
 from bregman.tables.cells import MISSING, with_float_forms
@@ -113,13 +114,14 @@ class Spellings(NamedTuple):
     Bit n of ``missing[b]`` says that a spelling starts with byte b and has n bytes, or at least that many if n
     is ``SHORTEST_CLOCK``. ``special`` says the same of these, of the cells that `respell` may change, and of
     those that may be escaped. ``words`` has each spelling in lower case, on a line of its own, and ``codes``
-    the numbers among them.
+    the numbers among them. Unless categories are ``verbatim``, true is 1 and white space is squeezed.
     """
 
     missing: Indices
     special: Indices
     words: Bytes
     codes: Array
+    verbatim: bool
 
     def is_missing(self, text: Bytes, start: int, end: int) -> bool:
         """Whether a trimmed cell stands for no value."""
@@ -158,15 +160,21 @@ class Spellings(NamedTuple):
 
     def add_category(self, tokens: Tokens, e: int, group: tuple[int, int, int], start: int, end: int) -> int:
         """Write a table's trimmed cell as a feature, unless it is missing. Return the next entry."""
+        if not self.verbatim:
+            end = squeeze(tokens.text, start, end)
         if start == end or self.is_special(tokens.text, start, end):
             if self.is_missing(tokens.text, start, end):
                 return e
+            flag = truth(tokens.text, start, end)
+            if flag >= 0 and not self.verbatim:
+                tokens.text[start], end = ZERO + flag, start + 1
             end = respell(tokens.text, start, end)
         tokens.add_cell(e, group, start, end)
         return e + 1
 
 
-def spellings_with(own: Collection[str] = (), decimal: str = ".") -> Spellings:
+@cache
+def spellings_with(own: frozenset[str], decimal: str, verbatim: bool) -> Spellings:
     """The usual spellings and the user's ``own``, in which numbers have this ``decimal`` mark."""
     # Compiled code folds only the case of ASCII letters.
     forms = {form for word in own for form in (word, word.upper(), word.capitalize(), word.title())}
@@ -184,7 +192,5 @@ def spellings_with(own: Collection[str] = (), decimal: str = ".") -> Spellings:
         tables[1],
         np.frombuffer(b"\n".join([*words, b""]), np.uint8).copy(),
         np.array([float(code) for code in codes if _CODE.fullmatch(code)]),
+        verbatim,
     )
-
-
-SPELLINGS = spellings_with()

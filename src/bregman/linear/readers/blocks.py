@@ -94,6 +94,8 @@ class ParsedBlock:
         Gives the features, until a few more blocks are read. Names not yet noted go to its argument.
     decimal : str or None
         The decimal mark of labels that are numbers, if the file has one.
+    sample : callable or None
+        Gives the first cells of a table's features by name, and those of its target.
     """
 
     schema: FeatureSchema
@@ -106,6 +108,7 @@ class ParsedBlock:
     offsets: Array | None = None
     tags: Callable[[], list[str]] | None = None
     decimal: str | None = None
+    sample: Callable[[], tuple[dict[str, Any], Any]] | None = None
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,19 @@ import polars as pl
 from bregman.errors import FileError, InputError
 from bregman.io.read import Table, read_table
 from bregman.io.source import Source
-from bregman.linear.features.frames import FrameRows, as_text, blanked, role_by_type, truths_as_digits
+from bregman.linear.features.frames import (
+    FrameRows,
+    as_text,
+    blanked,
+    role_as_in_a_file,
+    role_by_type,
+    truths_as_digits,
+)
 from bregman.linear.features.pairing import rows_of
 from bregman.linear.features.schema import LABEL, FeatureSchema, select
 from bregman.linear.labels import Labels
+from bregman.linear.leaks import SAMPLE_ROWS
 from bregman.linear.readers.blocks import ParsedBlock, ReadOptions
-from bregman.linear.readers.delimited import role_of
 from bregman.linear.readers.footers import is_lone_total, note_skipped
 from bregman.linear.settings import ModelSettings
 from bregman.tables import numbers
@@ -61,18 +68,13 @@ def read(
                 reserved=reserved,
                 source=source.name,
                 place=place,
-                judge=role_by_type if typed else _role_in_a_sheet,
+                judge=role_by_type if typed else role_as_in_a_file,
             )
             block = _block(data, {role: inert(columns[at]) for at, role in reserved.items()}, place, settings)
             if not typed:
                 block.decimal = request.decimal
             schema = block.schema
             yield block
-
-
-def _role_in_a_sheet(column: pl.Series) -> int:
-    """One word among a sheet's numbers makes the column text, so its cells are judged as a text file's are."""
-    return role_of(column.drop_nulls()) if column.dtype == pl.String else role_by_type(column)
 
 
 def _without_total(table: Table, place: Place) -> Table:
@@ -112,7 +114,7 @@ def _workbook(
     if request.target and any(re.search(r"[*?[]", pattern) for pattern in patterns):
         # A pattern needs the names first, and any decimal mark will do for those.
         names = _sheet(file, name, replace(request, decimal="."), text).frame.columns
-        text += select(names, patterns, "categories", name, strict=False)
+        text += select(names, patterns, "categories")
     table = _sheet(file, name, request, text)
     for note in table.notes:
         log.info("%s", note.replace(file.name, name))
@@ -176,6 +178,9 @@ def _block(
             (targets if role == LABEL else weights)[:] = (
                 numbers.as_numbers(truths_as_digits(column), place).cast(pl.Float64).to_numpy()
             )
-    return ParsedBlock(
+    block = ParsedBlock(
         data.schema, place, targets, labels.item, weights, data.faults, partial(rows_of, list(data.pieces()))
     )
+    rows = np.arange(min(data.size, SAMPLE_ROWS))
+    block.sample = lambda: (data.sample(rows), (labels if settings.classifies else targets)[rows])
+    return block

@@ -2,9 +2,10 @@
 
 import logging
 import re
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import cache, partial
 from itertools import islice, takewhile
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from bregman.errors import FileError
 from bregman.io.dialect import Layout, sniff, split
 from bregman.io.source import MAX_LINE_BYTES, Source
 from bregman.linear.features import pairing
+from bregman.linear.features.canonical import composed
+from bregman.linear.features.roles import role_of
 from bregman.linear.features.schema import CATEGORY, LABEL, NUMBER, UNDECIDED, WEIGHT, FeatureSchema
 from bregman.linear.features.tokens import TokenPool, Tokens, make_tokens, spellings_with
 from bregman.linear.readers import blocks
@@ -27,28 +30,7 @@ from bregman.tables.text import counted, shorten
 
 SURVEY_ROWS = 1000
 
-_TRUTHS = {"true", "false"}
-# Leading zeros, or more digits than a number would keep.
-_CODE = re.compile(r"0[0-9]+|[0-9]{19,}")
-_PERCENTAGE = re.compile(r"[+-]?[0-9][0-9.,]*\s?%")
-
 log = logging.getLogger("bregman.linear")
-
-
-def role_of(column: Iterable[str], missing: Collection[str] = ()) -> int:
-    """Whether some cells are numbers or categories.
-
-    Numbers with a few words among them count as numbers, so that the words are reported and not learnt.
-    """
-    values = {cell.strip() for cell in set(column) if not cells.is_missing(cells.unescape(cell).strip())}
-    own = cells.with_float_forms(missing)
-    values = {cell for cell in values if cell.lower() not in own}
-    words, most = 0, max(2, len(values) / 20)
-    for cell in values:
-        words += not (cells.is_number(cell) or cell.lower() in _TRUTHS or _PERCENTAGE.fullmatch(cell))
-        if words > most or 2 * words >= len(values) or _CODE.fullmatch(cell):
-            return CATEGORY
-    return NUMBER if values else UNDECIDED
 
 
 class Delimited:
@@ -69,7 +51,10 @@ class Delimited:
         )
         self._mark = self._layout.decimal
         self._usual_mark = "," if self._layout.delimiter == ";" else "."
-        self._spellings = spellings_with(self._layout.missing, self._mark or self._usual_mark)
+        self._spellings = spellings_with(
+            self._layout.missing, self._mark or self._usual_mark, schema.verbatim
+        )
+        self._live = request.is_live(source)
         self._reserved = request.reserve(self._layout.names, source.name)
         # Kept from block to block: freeing so much would make the allocator give pages back each time.
         self._spares, self._odd = TokenPool(), np.empty(0, parser.ODD_CELL)
@@ -78,8 +63,10 @@ class Delimited:
             log.info("%s", note)
 
     def __iter__(self) -> Iterator[ParsedBlock]:
-        rest, footer = b"", Footer(self._layout, live=self._request.is_live(self._source))
+        rest, footer = b"", Footer(self._layout, live=self._live)
         for index, text in enumerate(footer.held_back(self._body())):
+            if not (text.isascii() or self._schema.verbatim):
+                text = self._composed(text)
             if index == 0:
                 self._survey(text)
             rest = yield from self._blocks(rest + text, last=False)
@@ -116,6 +103,11 @@ class Delimited:
                 return kept
         return text
 
+    def _composed(self, text: bytes) -> bytes:
+        """No delimiter may come of it: neither a space, nor a semicolon from the Greek question mark."""
+        space = "\t" if self._layout.delimiter == " " else " "
+        return "\u037e".join(composed(part, space) for part in text.decode().split("\u037e")).encode()
+
     def _survey(self, text: bytes, decide: int = -1) -> None:
         """Judge the new columns by the first rows of ``text``, and column ``decide`` come what may."""
         layout, width = self._layout, len(self._layout.names)
@@ -128,9 +120,10 @@ class Delimited:
             return list(zip([""] * width, *even, strict=False))
 
         def judge(position: int) -> int:
-            role = role_of(sample()[position], layout.missing)
+            role = role_of(layout.names[position], sample()[position], layout.missing)
             return CATEGORY if role == UNDECIDED and position == decide else role
 
+        self._cells = sample
         self._schema, self._plan = self._schema.table(
             self._settings,
             self._source.name,
@@ -138,6 +131,11 @@ class Delimited:
             judge if self._request.learns else None,
             self._reserved,
         )
+
+    def _sample(self) -> tuple[dict[str, Any], Any]:
+        columns = [column[1:] for column in self._cells()]
+        features = {self._layout.names[at]: columns[at] for at in self._plan.having(NUMBER, CATEGORY)}
+        return features, columns[self._plan.having(LABEL)[0]]
 
     def _blocks(self, text: bytes, *, last: bool) -> Generator[ParsedBlock, None, bytes]:
         """Parse ``text``, and return any row whose quotation mark the next block may close."""
@@ -153,6 +151,7 @@ class Delimited:
                 self._settings.largest_value,
                 self._settings.classifies,
                 self._request.target is None,
+                self._live,
                 len(plan.columns) - self._layout.trailing,
                 self._spellings,
             )
@@ -199,6 +198,7 @@ class Delimited:
             faults,
             partial(pairing.to_rows, tokens, len(headers), self._plan.pairing),
             decimal=self._mark or self._usual_mark,
+            sample=self._sample,
         )
 
     def _explain(self, header: Record) -> str:
@@ -257,17 +257,11 @@ class Delimited:
         self._mark = self._mark or cells.evident_decimal(texts)
         if self._mark is None:
             doubt = numbers.first(numbers.parse(column, ".").ne_missing(numbers.parse(column, ",")))
-            if doubt is not None and self._usual_mark not in texts[doubt]:
+            if doubt is not None and ("," in texts[doubt] or self._usual_mark == ","):
                 raise FileError(
                     f"{cell(doubt)} has two readings. Name the mark with --decimal . or --decimal ,"
                 )
-            self._mark = None if doubt is None else self._usual_mark
-            if doubt is not None and self._mark == ",":
-                log.info(
-                    "%s was read with a decimal comma, as is usual between semicolons. "
-                    "If the comma parts thousands, give --decimal .",
-                    cell(doubt),
-                )
+            self._mark = None if doubt is None else "."
         return numbers.parse(column, self._mark or ".").to_numpy().copy()
 
 

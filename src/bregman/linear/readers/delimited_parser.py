@@ -29,6 +29,7 @@ class CsvDialect(NamedTuple):
 
     A line of empty cells is a row only if it ``predicts``, where each prediction must keep its place. The
     first ``named`` columns may have values, and any others stand for delimiters that end every row.
+    On a ``live`` pipe each line is a row, so a quoted cell cannot run on.
     """
 
     delimiter: int
@@ -36,6 +37,7 @@ class CsvDialect(NamedTuple):
     largest: float
     classifies: bool
     predicts: bool
+    live: bool
     named: int
     spellings: Spellings
 
@@ -99,9 +101,10 @@ def parse(
                 at += 1
             if byte(text, at) == _QUOTE:
                 start = at + 1
-                end, closed, passed = _unquote(text, start, stop)
+                last = find(text, at, 0, NEWLINE, NEWLINE) + 1 if dialect.live else stop
+                end, closed, passed = _unquote(text, start, last)
                 if closed < 0:
-                    return t, row_odds, line, row_start, OPEN_QUOTE
+                    return t, row_odds, line, row_start, STRAY_QUOTE if dialect.live else OPEN_QUOTE
                 at, breaks = find(text, closed, 0, delimiter, NEWLINE), breaks + passed
                 rest, rest_end = trimmed(text, closed, at)
                 if rest < rest_end:

@@ -18,12 +18,22 @@ from bregman.errors import FileError, InputError
 from bregman.io.source import Source, open_source
 from bregman.linear.features.pairing import TooManyPairs
 from bregman.linear.features.schema import FeatureSchema
-from bregman.linear.labels import Labels, distinct, from_text, is_among, key_of, plain, with_point
+from bregman.linear.labels import (
+    Label,
+    Labels,
+    distinct,
+    from_text,
+    is_among,
+    is_class,
+    key_of,
+    plain,
+    with_point,
+)
 from bregman.linear.readers import sparse
 from bregman.linear.readers.blocks import ParsedBlock, ReadOptions
 from bregman.linear.readers.delimited import Delimited
 from bregman.linear.readers.pipes import standard_input
-from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, SparseRows, too_large
+from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, SparseRows, too_large, with_spans
 from bregman.linear.state import ModelState
 from bregman.tables import cells
 from bregman.tables.columns import Place
@@ -50,9 +60,9 @@ class Examples:
     labels: Labels
     targets: Array
     weights: Array
-    offsets: Array | None
+    offsets: Array
     bad: NDArray[np.bool_]
-    unlabelled: int
+    unlabelled: NDArray[np.bool_]
     tags: list[str] | None
     last_place: str
     position: int
@@ -69,7 +79,7 @@ class ExampleReader:
         self._schema, self._from_zero = replace(state.schema, missing=missing), state.counts_from_zero
         self._labels = state.labels.closed() if request.evaluates else state.labels
         self._names = state.names if request.learns else None
-        self._missing = cells.MISSING.union(missing)
+        self._missing, self._leaks = cells.MISSING.union(missing), state.leaks
         self._position = self._faults = self._passes = 0
         self._no_labels: Counter[str] = Counter()
 
@@ -86,7 +96,9 @@ class ExampleReader:
                     source = Source(pipe, "standard input", self._request.encoding)
                 else:
                     source = stack.enter_context(open_source(path, self._request.encoding))
-                for block in self._blocks(source):
+                for index, block in enumerate(self._blocks(source)):
+                    if block.sample and not index and self._request.learns and self._leaks.active:
+                        self._leaks.check(*block.sample(), "Give --ignore {}.", apart=False)
                     self._schema = block.schema
                     done = source.position() if source.format == "text" else 0
                     yield self._split(block, self._position + done)
@@ -108,6 +120,8 @@ class ExampleReader:
             from bregman.linear.readers import columnar
 
             return columnar.read(source, self._request, self._settings, self._schema, self._labels)
+        if not self._request.columns:
+            sparse.refuse_libffm(self._request.head(source, 1), source.name)
         form = self._request.format or self._format_of(source)
         if form == "csv":
             return Delimited(source, self._request, self._settings, self._schema)
@@ -132,14 +146,14 @@ class ExampleReader:
 
     def _split(self, block: ParsedBlock, position: int) -> Iterator[Examples]:
         faults, labelled = block.faults, self._request.target is not None
-        if block.offsets is not None:
-            _check(block.offsets, "initial score", LARGEST_VALUE, block.place, faults)
+        offsets = np.zeros(len(block.weights)) if block.offsets is None else block.offsets
+        _check(offsets, "initial score", LARGEST_VALUE, block.place, faults)
         targets = self._targets(block) if labelled else np.zeros(len(block.weights))
         self._report(faults, len(targets))
         bad = np.zeros(len(targets), bool)
         bad[list(faults)] = True
-        if block.offsets is not None and self._labels.outputs > 1:
-            for row in np.flatnonzero((block.offsets != 0) & ~bad)[:1].tolist():
+        if self._labels.outputs > 1:
+            for row in np.flatnonzero((offsets != 0) & ~bad)[:1].tolist():
                 raise FileError(
                     f"{block.place(row)} has an initial score, but each of the {self._labels.outputs} classes "
                     "has a score of its own. Remove the initial scores, or keep to two classes."
@@ -152,8 +166,7 @@ class ExampleReader:
         def batches() -> Iterator[Examples]:
             first = 0
             try:
-                for rows in block.chunks(self._names):
-                    span = slice(first, first + rows.size)
+                for span, rows in with_spans(block.chunks(self._names)):
                     first = span.stop
                     yield Examples(
                         rows,
@@ -161,9 +174,9 @@ class ExampleReader:
                         labels,
                         targets[span],
                         weights[span],
-                        None if block.offsets is None else block.offsets[span],
+                        offsets[span],
                         bad[span],
-                        int(np.count_nonzero(unused[span] & ~bad[span])),
+                        unused[span] & ~bad[span],
                         None if tags is None else tags[span],
                         block.place(first - 1),
                         position,
@@ -187,15 +200,16 @@ class ExampleReader:
         sound = np.delete(np.arange(len(block.targets)), list(faults))
         firsts, which = distinct(block.targets[sound])
         established, codes = len(self._labels.seen) == 2, np.full(len(firsts), np.nan)
-        for index, first in enumerate(sound[firsts].tolist()):
-            if (label := plain(block.label(first))) is None:
+        found = [plain(block.label(first)) for first in sound[firsts].tolist()]
+        for index, (first, label) in enumerate(zip(sound[firsts].tolist(), found, strict=True)):
+            if label is None:
                 continue
-            if isinstance(label, str) and key_of(label) not in self._labels.codes:
-                if is_among(label, self._missing, block.decimal):
-                    self._no_labels[label] += int(np.count_nonzero(which == index))
-                    continue
-                label = from_text(with_point(label, block.decimal))
             try:
+                if isinstance(label, str) and key_of(label) not in self._labels.codes:
+                    if self._is_no_label(label, found, block.decimal):
+                        self._no_labels[label] += int(np.count_nonzero(which == index))
+                        continue
+                    label = from_text(with_point(label, block.decimal))
                 labels = self._labels.admitting(label, established)
             except InputError as error:
                 # Running out of room is no fault of one line.
@@ -213,6 +227,15 @@ class ExampleReader:
         targets = np.full(len(block.targets), np.nan)
         targets[sound] = codes[which]
         return targets
+
+    def _is_no_label(self, label: str, found: list[Label | None], decimal: str | None) -> bool:
+        """Whether a label that is no known class stands for no value, in a block where these were ``found``."""
+        if not is_among(label, self._missing, decimal):
+            return False
+        if self._labels.declared or is_among(label, self._request.missing or (), decimal):
+            return True
+        others = [each for each in found if each is not None and str(each).lower() not in self._missing]
+        return not is_class(label, [*self._labels.seen, *others])
 
     def _report(self, faults: dict[int, str], rows: int) -> None:
         if faults and not self._request.skip_bad:

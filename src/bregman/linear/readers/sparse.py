@@ -2,13 +2,12 @@
 
 import logging
 import re
-import warnings
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from bregman.errors import DataWarning, IncompatibleError
+from bregman.errors import FileError, IncompatibleError, InputError
 from bregman.io.source import Source
 from bregman.linear.features import pairing
 from bregman.linear.features.hashing import encode, seed_of
@@ -35,8 +34,20 @@ _LABEL = rb"[+-]?[\d.]+(?:[eE][+-]?\d+)?"
 _LIBSVM = re.compile(rb"(?:\S+\s+)?(?:qid:\S+\s+)?\d+:[^\s:,;|]+(?:\s|#|$)")
 _WABBIT = re.compile(rb"%s\s+(?:\S+\s+){0,3}\S*\||(?:'[^|]*)?\|\S*\s+[^|\s]" % _LABEL)
 _TAGGED = re.compile(rb"\S*\|\S*\s")
+_FIELDS = rb"\d+:\d+:%s" % _LABEL
+_LIBFFM = re.compile(rb"(?:%s\s+)?(?:%s(?:\s+|$))+" % (_LABEL, _FIELDS))
+_NO_FIELDS = (
+    "is libffm text, whose features are field:index:value, and a linear model has no fields. "
+    "Write each as index:value, which is LIBSVM text."
+)
 
 log = logging.getLogger("bregman.linear")
+
+
+def refuse_libffm(head: bytes, source: str) -> None:
+    """Refuse the text of field-aware factorization machines, which would pass for a table or for faulty LIBSVM."""
+    if _LIBFFM.fullmatch(head.lstrip().partition(b"\n")[0]):
+        raise FileError(f"{source} {_NO_FIELDS}")
 
 
 def guess_format(head: bytes) -> str | None:
@@ -60,14 +71,12 @@ def check_options(settings: ModelSettings, source: str, form: str) -> None:
         )
 
 
-def warn_if_shifted(source: str, text: bytes, width: int, known: int) -> None:
+def refuse_shifted(source: str, text: bytes, width: int, known: int) -> None:
     """Check text with indices below ``width``, for a model whose ``known`` ones start at 0."""
     if known and width == known + 1 and not re.search(rb"(?<!\S)0:", text):
-        warnings.warn(
+        raise InputError(
             f"The model's features are numbered from 0 to {known - 1}, but {source} has an index {known} and no "
-            "index 0, so each may be off by one. Write the indices from 0.",
-            DataWarning,
-            stacklevel=2,
+            "index 0, so each may be off by one. Write the indices from 0. If they are right, add 0:0 to it."
         )
 
 
@@ -119,8 +128,11 @@ def read(
     ``from_zero`` says that the model's indices start at 0.
     """
     check_options(settings, source.name, form)
-    # As with columns, only the first input must have what is to be ignored.
-    unmet, learning = set(settings.ignore if schema.named is None else ()), names is not None
+    # As with columns, only the first input must have what the options name.
+    unmet, learning = (
+        set(settings.ignore + settings.paired if schema.named is None else ()),
+        names is not None,
+    )
     before, schema = schema, schema.unnamed(source.name)
     if form == "libsvm":
         before.check_indices(source.name, learning=learning)
@@ -134,7 +146,7 @@ def read(
             before.require_overlap(source.name, found, indices=width > 0, learning=learning)
             checked = True
         if from_zero and form == "libsvm" and width > before.width:
-            warn_if_shifted(source.name, text, width, before.width)
+            refuse_shifted(source.name, text, width, before.width)
             from_zero = False
         schema = schema.unnamed(source.name, max(width, int(form == "libsvm")), namespaces=found)
         unmet = {name for name in unmet if not re.search(rb"\|%s[\s:|]" % re.escape(encode(name)), text)}
@@ -161,11 +173,9 @@ def read(
         log.info(
             "%s also has %s, which the model has not learnt from.", source.name, spell_namespaces(unknown)
         )
-    for name in sorted(set(settings.paired) - set(found)):
-        log.info("%s has no namespace %r, so its interactions were not used.", source.name, name)
-    for name in sorted(unmet):
-        log.info(
-            "%s has no namespace %r to ignore. Give --ignore a namespace's whole name.", source.name, name
+    if unmet:
+        raise IncompatibleError(
+            f"{source.name} has no namespace {min(unmet)!r}. Give --ignore and --interact a namespace's whole name."
         )
 
 
@@ -179,7 +189,9 @@ def explain(text: bytes, header: Record, largest: float) -> str:
         text[header.fault_start : header.fault_end].decode(errors="replace"),
         _REASONS[header.fault],
     )
-    if header.fault == parsers.BAD_VALUE:
+    if re.fullmatch(_FIELDS, word.encode()):
+        reason = _NO_FIELDS
+    elif header.fault == parsers.BAD_VALUE:
         value = word.partition(":")[2] or ("" if ":" in word else "1")
         if re.fullmatch(
             r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", value, re.IGNORECASE | re.ASCII

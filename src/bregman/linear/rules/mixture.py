@@ -5,7 +5,7 @@ which the rates share, and the feature's scale. Each rate learns from its own sc
 that cannot overshoot. The six scores are averaged under exponential weights, so the model stays linear.
 
 Scores start from a baseline, which is the running log-odds or mean of the targets. In regression, steps
-are in units of the targets' running spread.
+are in units of the targets' running spread. Dense columns are measured from their running means: see `centring`.
 """
 
 import math
@@ -18,6 +18,7 @@ from bregman.compiled import jitable, kernel
 from bregman.compiled.lanes import (
     WIDTH,
     Lanes,
+    any_of,
     load,
     max_of,
     maximum,
@@ -32,7 +33,8 @@ from bregman.compiled.lanes import (
 from bregman.compiled.slots import load_pairs, load_slot, store_slot
 from bregman.compiled.vectors import exp
 from bregman.linear.rows import Record, Records, Slots, SparseRows, natural, record_type
-from bregman.linear.rules.base import Hyperparameters, fetch_ahead, fetch_row_ahead, last_group
+from bregman.linear.rules.base import Hyperparameters, fetch_ahead, fetch_row_ahead, last_group, on_a_line
+from bregman.linear.rules.centring import Centres
 from bregman.losses import HINGE, LOGISTIC, PINBALL, SQUARED, NamedLoss
 
 RATES = 0.01 * 3.0 ** np.arange(6)
@@ -42,15 +44,18 @@ ROOT, SCALE = 6, 7
 CLIP = 4.0
 
 # The weight of all rows and of each class, the targets' mean and variance, and the sum of the squared regrets.
-SUMS = record_type(np.float64, "seen positive negative target_mean variance squares")
+# Then how many rows have been learnt from, and how many of those were surveyed for centring.
+SUMS = record_type(np.float64, "seen positive negative target_mean variance squares rows surveyed")
 # As it is saved, one vector holds those sums and a second the regret against each rate.
 TOTALS_SIZE = 2 * WIDTH
 
-_RATES = np.append(RATES, [0.0, 0.0])
+_RATES, _LANES = np.append(RATES, [0.0, 0.0]), np.arange(float(WIDTH))
 # No rate's share falls below e⁻¹² of the best one's, so it can come back when the stream changes.
 _FLOOR = 12.0
 # A quantile ignores how far an outlier lies, so its baseline and spread count at most so many spreads.
 _OUTLIER = 20.0
+# The first rows are all surveyed, and later ones at a period that calendars lack.
+_FIRST_ROWS, _SURVEY_PERIOD = 64, 29
 
 
 class MixtureTotals(NamedTuple):
@@ -66,8 +71,13 @@ def name_totals(saved: Array) -> MixtureTotals:
 
 
 class RowScratch(NamedTuple):
-    """A row's features side by side, so that what each needs once, not once a rate, is done eight at a time."""
+    """A row's features side by side, so that what each needs once, not once a rate, is done eight at a time.
 
+    The centred columns come first. Every row has them, so for the length of a run their slots are kept in ``dense``,
+    turned so that a vector holds one float of eight columns.
+    """
+
+    dense: Array
     slots: Slots
     values: Array
     roots: Array
@@ -77,10 +87,12 @@ class RowScratch(NamedTuple):
     gains: Array
 
 
-def scratch(longest: int) -> RowScratch:
-    """Working space for rows of at most ``longest`` values."""
-    room = (longest // WIDTH + 1) * WIDTH
-    return RowScratch(np.empty(room, np.int32), *np.ones((len(RowScratch._fields) - 1, room)))
+def scratch(longest: int, columns: int) -> RowScratch:
+    """Working space for rows of at most ``longest`` values, and for so many centred ``columns``."""
+    # An odd number of cache lines keeps the arrays from evicting one another.
+    room = ((longest + columns) // WIDTH + 2 | 1) * WIDTH
+    memory = on_a_line(np.empty(6 * room + (columns + WIDTH + 2) * SLOT_SIZE))
+    return RowScratch(memory[6 * room :], np.empty(room, np.int32), *memory[: 6 * room].reshape(6, room))
 
 
 @jitable
@@ -137,7 +149,11 @@ def _implicit_slopes(loss: NamedLoss, scores: Lanes, target: float, pull: Lanes)
         for _ in range(3):
             odds = exp(minimum(margins + pull * size, 300.0))
             total = 1.0 + odds
-            size += (1.0 - size * total) * total / (total * total + pull * odds)
+            change = (1.0 - size * total) * total / (total * total + pull * odds)
+            size += change
+            # The error that is left is a twentieth of the square of this.
+            if not any_of(abs(pull * change) > 1e-6):
+                break
     return -label * size
 
 
@@ -158,19 +174,124 @@ def _take(rule: Hyperparameters, rows: SparseRows, first: int, end: int, space: 
 
 
 @jitable
+def _pad(rule: Hyperparameters, space: RowScratch, count: int) -> int:
+    """`_take` for a row whose ``count`` features are in place."""
+    last, lanes = count // WIDTH * WIDTH, load(_LANES, 0)
+    for at in range(count, last + WIDTH):
+        space.slots[natural(at)] = rule.intercept
+    known = load(space.values, last) if count > last else splat(0.0)
+    store(space.values, last, where(lanes < count - last, known, where(lanes == count - last, 1.0, 0.0)))
+    return count + 1
+
+
+@jitable
+def _turn(table: Array, centres: Centres, dense: Array, back: bool) -> None:
+    """Copy the slots of the centred columns to ``dense``, or ``back``."""
+    count = centres.extent[0].count
+    for k in range((count + WIDTH - 1) // WIDTH * WIDTH):
+        for field in range(SLOT_SIZE):
+            at = natural((k // WIDTH * SLOT_SIZE + field) * WIDTH + k % WIDTH)
+            if not back:
+                dense[at] = table[SLOT_SIZE * centres.slots[k] + field] if k < count else 0.0
+            elif k < count:
+                table[SLOT_SIZE * centres.slots[k] + field] = dense[at]
+
+
+@jitable
+def _survey(
+    rule: Hyperparameters,
+    table: Array,
+    sums: Record,
+    centres: Centres,
+    dense: Array,
+    rows: SparseRows,
+    t: int,
+) -> None:
+    sums.surveyed += 1.0
+    changed = False
+    for e in range(rows.starts[t], rows.starts[t + 1]):
+        slot = rows.slots[e]
+        if not centres.survey(slot, rows.values[e], sums.surveyed):
+            continue
+        if not changed:
+            _turn(table, centres, dense, True)
+        changed, column = True, centres.surveys[slot - centres.extent[0].first]
+        if centres.toggle(slot):
+            centre(rule, table, slot, column.mean, max(column.high - column.mean, column.mean - column.low))
+        else:
+            store_slot(table, slot, splat(0.0))
+    if changed:
+        _turn(table, centres, dense, False)
+
+
+@jitable
+def centre(rule: Hyperparameters, table: Array, slot: int, mean: float, scale: float) -> None:
+    """Measure a feature from ``mean`` in units of ``scale``. The intercept takes up the difference in the scores."""
+    own, constant = SLOT_SIZE * slot, SLOT_SIZE * rule.intercept
+    shift, ratio = mean / table[own + SCALE], scale / table[own + SCALE]
+    effects = rule.excess(load_slot(table, slot)) / (rule.beta + table[own + ROOT])
+    effects = where(load(_RATES, 0) > 0.0, effects, 0.0)
+    moved = effects * shift * (rule.beta + table[constant + ROOT])
+    store_slot(table, rule.intercept, load_slot(table, rule.intercept) + moved)
+    root = table[own + ROOT] * ratio
+    store_slot(
+        table, slot, with_lane(with_lane(effects * ratio * (rule.beta + root), ROOT, root), SCALE, scale)
+    )
+
+
+@jitable
+def _after(space: RowScratch, first: int) -> RowScratch:
+    """The features from ``first`` on. A loop that counts from zero needs no test for a negative index."""
+    _, slots, values, roots, scales, steps, scaled, gains = space
+    rest = values[first:], roots[first:], scales[first:], steps[first:], scaled[first:], gains[first:]
+    return RowScratch(space.dense, slots[first:], *rest)
+
+
+@jitable
 def _damping(step: float, ridge: float) -> Lanes:
     """The share of each rate's step that the ridge leaves."""
     return 1.0 / (1.0 + ridge * step * load(_RATES, 0))
 
 
 @jitable
+def _dense_duals(rule: Hyperparameters, ridge: float, space: RowScratch, group: int, rate: int) -> Lanes:
+    """What the penalties leave of z, for eight centred columns at one rate."""
+    z = load_slot(space.dense, SLOT_SIZE * group + rate)
+    if not rule.penalized:
+        return z
+    damping: Lanes = 1.0 + ridge * load_slot(space.steps, group) * RATES[rate]
+    return rule.excess(z) / damping
+
+
+@jitable
+def _weigh_dense(rule: Hyperparameters, ridge: float, space: RowScratch, groups: int) -> Lanes:
+    """The centred columns' part in the score at each rate, but for the rate itself."""
+    a = b = c = d = e = f = parts = splat(0.0)
+    for group in range(groups):
+        gains = load_slot(space.gains, group)
+        a = a + gains * _dense_duals(rule, ridge, space, group, 0)
+        b = b + gains * _dense_duals(rule, ridge, space, group, 1)
+        c = c + gains * _dense_duals(rule, ridge, space, group, 2)
+        d = d + gains * _dense_duals(rule, ridge, space, group, 3)
+        e = e + gains * _dense_duals(rule, ridge, space, group, 4)
+        f = f + gains * _dense_duals(rule, ridge, space, group, 5)
+    for rate, total in enumerate((a, b, c, d, e, f)):
+        parts = with_lane(parts, rate, sum_of(total))
+    return parts
+
+
+@jitable
 def _weigh(
-    rule: Hyperparameters, table: Array, ridge: float, space: RowScratch, count: int
+    rule: Hyperparameters, table: Array, ridge: float, space: RowScratch, groups: int, count: int
 ) -> tuple[Lanes, Lanes]:
-    """The row's score at each rate, and how far a unit slope would move it."""
+    """The row's score at each rate, and how far a unit slope would move it. So many ``groups`` are dense."""
     pulls, parts, others = splat(0.0), splat(0.0), splat(0.0)
     for group in range((count + WIDTH - 1) // WIDTH):
-        roots, scales = load_pairs(table, space.slots, WIDTH * group, SLOT_SIZE)
+        if group < groups:
+            roots = load_slot(space.dense, SLOT_SIZE * group + ROOT)
+            scales = load_slot(space.dense, SLOT_SIZE * group + SCALE)
+        else:
+            roots, scales = load_pairs(table, space.slots, WIDTH * group, SLOT_SIZE)
         x, steps = load_slot(space.values, group), 1.0 / (rule.beta + roots)
         scaled = where(abs(x) > 0.0, minimum(maximum(x / scales, -CLIP), CLIP), 0.0)
         store_slot(space.roots, group, roots)
@@ -180,7 +301,12 @@ def _weigh(
         store_slot(space.gains, group, steps * scaled)
         pulls += steps * minimum(scaled * scaled, 1.0)
     pulls = splat(0.0 if ridge else sum_of(pulls))
-    for i in range(count):
+    if groups:
+        parts = _weigh_dense(rule, ridge, space, groups)
+    for i in range(WIDTH * groups if ridge else 0):
+        pulls += space.steps[i] * min(space.scaled[i] ** 2, 1.0) * _damping(space.steps[i], ridge)
+    space = _after(space, WIDTH * groups)
+    for i in range(count - WIDTH * groups):
         part = rule.excess(load_slot(table, space.slots[i]))
         if rule.penalized and ridge:
             damping = _damping(space.steps[i], ridge)
@@ -200,6 +326,7 @@ def _step(
     slopes: Lanes,
     slope: float,
     space: RowScratch,
+    groups: int,
     count: int,
 ) -> None:
     """Update the row's features. If a scale grows, the weights grow to match, so that the score is kept."""
@@ -211,7 +338,19 @@ def _step(
         store_slot(space.scaled, group, scaled)
         store_slot(space.gains, group, (grown - roots) * load_slot(space.steps, group) * growth)
         store_slot(space.values, group, growth - 1.0)
-    for i in range(count):
+    each = space.dense[len(space.dense) - WIDTH :]
+    store(each, 0, slopes)
+    for group in range(groups):
+        scaled, gains = load_slot(space.scaled, group), load_slot(space.gains, group)
+        growth = load_slot(space.values, group)
+        for rate in range(6):
+            z = load_slot(space.dense, SLOT_SIZE * group + rate)
+            moves = growth * rule.excess(z) + gains * _dense_duals(rule, ridge, space, group, rate)
+            store_slot(space.dense, SLOT_SIZE * group + rate, z + scaled * each[rate] + moves)
+        store_slot(space.dense, SLOT_SIZE * group + ROOT, load_slot(space.roots, group))
+        store_slot(space.dense, SLOT_SIZE * group + SCALE, load_slot(space.scales, group))
+    space = _after(space, WIDTH * groups)
+    for i in range(count - WIDTH * groups):
         z, gain = load_slot(table, space.slots[i]), splat(space.gains[i])
         if rule.penalized and ridge:
             gain *= _damping(space.steps[i], ridge)
@@ -231,25 +370,31 @@ def run(
     weights: Array,
     scores: Array,
     space: RowScratch,
+    centres: Centres,
 ) -> None:
     """Add each row's score to ``scores``, then learn from the row unless its weight is zero."""
-    sums = totals.sums[0]
-    base = baseline(rule, sums)
+    sums, has_columns = totals.sums[0], centres.extent[0].width > 0
+    base, seen = baseline(rule, sums), sums.rows
+    _turn(table, centres, space.dense, False)
     for t in range(len(scores)):
         fetch_row_ahead(rows, targets, weights, scores, t)
         first, end = natural(rows.starts[t]), rows.starts[t + 1]
-        mix, ridge = shares(totals), rule.ridge(sums.seen)
+        mix, ridge, weight = shares(totals), rule.ridge(sums.seen), weights[t]
         # The slots to come are asked for in four goes: in one, they would have to queue for memory.
-        quarter = (end - first + 3) // 4
+        centred = centres.extent[0].count
+        quarter, groups = max(end - first - centred + 3, 0) // 4, (centred + WIDTH - 1) // WIDTH
         fetch_ahead(table, SLOT_SIZE, rows, first, quarter)
-        count = _take(rule, rows, first, end, space)
+        if has_columns:
+            share = weight / (sums.seen + weight) if weight else 0.0
+            count = _pad(rule, space, centres.take(rows, t, share, space.slots, space.values))
+        else:
+            count = _take(rule, rows, first, end, space)
         fetch_ahead(table, SLOT_SIZE, rows, first + quarter, quarter)
-        each, pull = _weigh(rule, table, ridge, space, count)
+        each, pull = _weigh(rule, table, ridge, space, groups, count)
         fetch_ahead(table, SLOT_SIZE, rows, first + 2 * quarter, quarter)
         each += scores[t]
         mixed = sum_of(mix * each)
         scores[t] = base + mixed
-        weight = weights[t]
         if weight == 0.0:
             fetch_ahead(table, SLOT_SIZE, rows, first + 3 * quarter, quarter)
             continue
@@ -258,15 +403,22 @@ def run(
         base = baseline(rule, sums)
         if unit == 0.0:
             continue
-        each, mixed, target = (base + each) / unit, (base + mixed) / unit, targets[t] / unit
+        each, mixed, target = base + each, base + mixed, targets[t]
+        if unit != 1.0:
+            each, mixed, target = each / unit, mixed / unit, target / unit
         slope = weight * rule.loss.slope(mixed, target)
         slopes = weight * unit * _implicit_slopes(rule.loss, each, target, weight * pull)
         fetch_ahead(table, SLOT_SIZE, rows, first + 3 * quarter, quarter)
-        _step(rule, table, ridge, slopes, slope, space, count)
+        _step(rule, table, ridge, slopes, slope, space, groups, count)
 
         regrets = slope * (mixed - each)
         sums.squares += sum_of(mix * regrets * regrets)
         store(totals.regrets, 0, _rebased(load(totals.regrets, 0) + regrets, sums.squares))
+        sums.rows += 1.0
+        if sums.rows <= _FIRST_ROWS or int(sums.rows) % _SURVEY_PERIOD == 0:
+            _survey(rule, table, sums, centres, space.dense, rows, t)
+    if sums.rows > seen:
+        _turn(table, centres, space.dense, True)
 
 
 @jitable

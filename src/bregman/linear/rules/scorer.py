@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from bregman.checks import Array, readonly
+from bregman.compiled.lanes import WIDTH
 from bregman.linear.rows import Indices, SparseRows
-from bregman.linear.rules import ftrl_proximal, mixture
-from bregman.linear.settings import ModelSettings
-
-_CACHE_LINE = 64
+from bregman.linear.rules import centring, ftrl_proximal, mixture
+from bregman.linear.rules.base import on_a_line
+from bregman.linear.settings import FIRST_COLUMNS, ModelSettings
 
 
 class Scorer:
@@ -21,6 +21,8 @@ class Scorer:
         The dual state of each slot. The system hands over its memory only as it is written to.
     totals : ndarray
         The running sums that belong to no feature. ``named_totals`` and ``sums`` are views of them.
+    centres : Centres
+        The dense columns, and their means.
     """
 
     def __init__(self, settings: ModelSettings) -> None:
@@ -29,13 +31,38 @@ class Scorer:
         self.mixes = settings.rate is None
         self.loop: Any = mixture if self.mixes else ftrl_proximal
         self.rates = mixture.RATES if self.mixes else np.array([settings.rate])
-        size = settings.slots * self.loop.SLOT_SIZE
-        memory = np.zeros(size + _CACHE_LINE // 8)
-        skip = -memory.ctypes.data % _CACHE_LINE // 8
-        self.table = memory[skip : skip + size].reshape(settings.slots, -1)
+        self._allocate(FIRST_COLUMNS, 0, np.empty((0, centring.PLACE + 1)))
         self.totals = np.zeros(self.loop.TOTALS_SIZE)
         self.named_totals = self.loop.name_totals(self.totals)
         self.sums = (self.named_totals.sums if self.mixes else self.named_totals)[0]
+
+    def _allocate(self, room: int, first: int, columns: Array) -> None:
+        size = (self.settings.mask + 2 + room) * self.loop.SLOT_SIZE
+        self.table = on_a_line(np.zeros(size + WIDTH)).reshape(-1, self.loop.SLOT_SIZE)
+        self.centres = centring.make_centres(room, first, columns)
+
+    def widen(self, numbers: int, first: int, width: int) -> None:
+        """Make room for so many number columns, and watch the ``width`` slots from ``first`` on for dense ones."""
+        if numbers > len(self.centres.means):
+            slots, table = self.touched(), self.table
+            self._allocate(2 * numbers, first, self.columns)
+            self.table[slots] = table[slots]
+        if self.mixes and self.settings.intercept and width > self.centres.extent[0].width:
+            self.centres.extent[0].first, self.centres.extent[0].width = first, width
+
+    @property
+    def columns(self) -> Array:
+        """What is known of each watched column, as `centring.describe` gives it."""
+        return centring.describe(self.centres)
+
+    @columns.setter
+    def columns(self, columns: Array) -> None:
+        self.centres = centring.make_centres(len(self.centres.means), self.centres.extent[0].first, columns)
+
+    def centred(self) -> tuple[Indices, Array]:
+        """The slots of the centred columns, and their means."""
+        count = self.centres.extent[0].count
+        return self.centres.slots[:count].astype(np.int64), self.centres.means[:count]
 
     @property
     def seen(self) -> float:
@@ -44,14 +71,17 @@ class Scorer:
 
     def run(self, rows: SparseRows, targets: Array, weights: Array, scores: Array) -> None:
         """Add each row's score to ``scores``, then learn from the row unless its weight is zero."""
-        self.loop.run(*self.arguments(rows, readonly(targets), readonly(weights), scores, rows.longest))
+        sizes = rows.longest, self.centres.extent.item(0)[1]
+        self.loop.run(*self.arguments(rows, readonly(targets), readonly(weights), scores, *sizes))
 
     def arguments(
-        self, rows: SparseRows, targets: Array, weights: Array, scores: Array, longest: int
+        self, rows: SparseRows, targets: Array, weights: Array, scores: Array, longest: int, columns: int
     ) -> tuple[Any, ...]:
-        """What the loop takes, for rows of at most ``longest`` values."""
-        table, space = self.table.reshape(-1), self.loop.scratch(longest)
-        return self.rule, table, self.named_totals, rows, targets, weights, scores, space
+        """What the loop takes, for rows of at most ``longest`` values and for so many watched ``columns``."""
+        common = self.rule, self.table.reshape(-1), self.named_totals, rows, targets, weights, scores
+        if not self.mixes:
+            return *common, ftrl_proximal.scratch(longest)
+        return *common, mixture.scratch(longest, columns), self.centres
 
     def touched(self) -> Indices:
         """The slots whose state is not all zero."""
@@ -90,23 +120,24 @@ class Scorer:
         return self.effects(slots) / np.where(scales > 0, scales, 1.0)
 
     def intercept(self) -> float:
-        """The score of an empty row."""
+        """The score of a row of zeros, were none clipped."""
         if self.rule.intercept < 0:
             return 0.0
         base = mixture.baseline(self.rule, self.sums) if self.mixes else 0.0
-        return base + float(self.effects(np.array([self.rule.intercept]))[0])
+        slots, means = self.centred()
+        return base + float(self.effects(np.array([self.rule.intercept]))[0] - self.weights(slots) @ means)
 
-    def copy(self) -> "Scorer":
-        """A scorer with the same state."""
-        other, slots = Scorer(self.settings), self.touched()
-        other.table[slots] = self.table[slots]
-        other.totals[:] = self.totals
+    def blank(self) -> "Scorer":
+        """A scorer with the same columns that has learnt nothing."""
+        other = Scorer(self.settings)
+        other._allocate(len(self.centres.means), self.centres.extent[0].first, np.zeros_like(self.columns))
         return other
 
     def mirrored(self) -> "Scorer":
         """The scorer that the same rows would have made with their labels swapped."""
-        other = self.copy()
-        other.table[self.touched(), : len(self.rates)] *= -1
+        other, slots = self.blank(), self.touched()
+        other.table[slots], other.totals[:], other.columns = self.table[slots], self.totals, self.columns
+        other.table[slots, : len(self.rates)] *= -1
         if self.mixes:
             other.sums.positive, other.sums.negative = self.sums.negative, self.sums.positive
         return other

@@ -26,11 +26,13 @@ _SEPARATOR = ord(SEPARATOR)
 # The learning loop sees each field as an array of one row.
 _EXAMPLE = record_type(np.float64, "target weight score")
 
-# Takes a tuple of a dict's `DictPlan` and text, its target and weight, whether its features name their slots, and the
-# names. Gives the prediction or NaN.
-Step = Callable[[tuple[Any, ...]], float]
 # A plan's columns, and how many of them are numbers and texts.
 DictPlan = tuple[Records, int, int]
+# A dict's plan and text, whether its features name their slots, and the names.
+DictText = tuple[DictPlan, bytes, bool, NameStore]
+# Takes a tuple of a `DictText`, how many words the dict has besides, its target and its weight. Gives the prediction
+# or NaN.
+Step = Callable[[tuple[Any, ...]], float]
 
 
 @jitable
@@ -55,6 +57,7 @@ _write_line = kernel(_write_row)
 class DictCells(NamedTuple):
     """The buffers that a dict's cells go to.
 
+    ``values`` has the words' slots, the words' values, and then the plan's numbers.
     The score is multiplied by ``sign``. That is zero if the row's tokens are all that is wanted.
     """
 
@@ -68,14 +71,13 @@ class DictCells(NamedTuple):
     out: RowWriter
     example: Records
 
-    def write(
-        self, plan: DictPlan, text: bytes, target: float, weight: float, naming: bool, names: NameStore
-    ) -> bool:
-        """Make a row of ``text``, which is the plan's names and then each text cell.
+    def write(self, row: DictText, words: int, target: float, weight: float) -> bool:
+        """Make a row of its text, which is the plan's names and then each text cell.
 
         Return False if a number is too large, or if a cell holds the separator.
         """
-        (columns, numbers, texts), tokens, cells, size = plan, self.tokens, 0, len(text)
+        (columns, numbers, texts), text, naming, names = row
+        tokens, cells, size = self.tokens, 0, len(text)
         for at in range(size):
             tokens.text[at] = text[at]
         tokens.text[size] = _SEPARATOR
@@ -85,13 +87,16 @@ class DictCells(NamedTuple):
             at, cells = find(tokens.text, at + 1, 0, _SEPARATOR, _SEPARATOR), cells + 1
         self.bounds[cells] = size
         fits = cells == texts
-        for j in range(numbers):
+        for j in range(words, 2 * words + numbers):
             if self.spellings.is_code(self.values[j]):
                 self.values[j] = np.nan
             fits &= not abs(self.values[j]) > self.largest
         if not fits:
             return False
-        tokenize(columns, self.values, self.bounds, self.spellings, tokens)
+        tokenize(columns, self.values[2 * words :], self.bounds, self.spellings, tokens)
+        for j in range(words):
+            tokens.add_number(tokens.starts[1] + j, int(self.values[j]), self.values[words + j])
+        tokens.starts[1] += words
         _write_row(tokens, self.out, COLUMN, naming, names)
         example = self.example[0]
         example.target, example.weight, example.score = target, weight, 0.0
@@ -104,16 +109,9 @@ class DictCells(NamedTuple):
 
 @kernel
 def _step_mixture(
-    cells: DictCells,
-    loop: Any,
-    plan: DictPlan,
-    text: bytes,
-    target: float,
-    weight: float,
-    naming: bool,
-    names: NameStore,
+    cells: DictCells, loop: Any, row: DictText, words: int, target: float, weight: float
 ) -> float:
-    if not cells.write(plan, text, target, weight, naming, names):
+    if not cells.write(row, words, target, weight):
         return np.nan
     if cells.sign:
         mixture.run(*loop)
@@ -122,16 +120,9 @@ def _step_mixture(
 
 @kernel
 def _step_at_rate(
-    cells: DictCells,
-    loop: Any,
-    plan: DictPlan,
-    text: bytes,
-    target: float,
-    weight: float,
-    naming: bool,
-    names: NameStore,
+    cells: DictCells, loop: Any, row: DictText, words: int, target: float, weight: float
 ) -> float:
-    if not cells.write(plan, text, target, weight, naming, names):
+    if not cells.write(row, words, target, weight):
         return np.nan
     if cells.sign:
         ftrl_proximal.run(*loop)
@@ -145,35 +136,40 @@ class RowBuffers:
         self._settings, entries = scorer.settings, room * scorer.settings.ngrams
         self.room, self.tokens = room, make_tokens([bytes(room)], 1, entries, scorer.settings.mask)
         self.text = self.tokens.text.data
-        self.numbers, self._bounds = np.empty(room), np.empty(room + 1, np.int64)
+        self.table, self.numbers, self._bounds = scorer.table, np.empty(room), np.empty(room + 1, np.int64)
         self.headers, self._example = np.empty(1, HEADER), np.zeros(1, _EXAMPLE)
         places = spare_places(entries)
         self._writer = RowWriter(
-            np.zeros(2, np.int64), np.zeros(entries, np.int32), np.zeros(entries), places
+            np.zeros(2, np.int64),
+            np.zeros(entries, np.int32),
+            np.zeros(entries),
+            places,
+            scorer.settings.mask,
         )
         targets, weights, scores = np.split(self._example.view(np.float64), 3)
         rows = SparseRows(*self._writer[:3]).frozen()
-        self._loop = scorer.arguments(rows, readonly(targets), readonly(weights), scores, entries)
+        self._loop = scorer.arguments(
+            rows, readonly(targets), readonly(weights), scores, entries, len(scorer.centres.means)
+        )
         # These are quicker to reach than an array's items.
         views: list[Any] = [array.data for array in (targets, weights, scores)]
         self._target, self._weight, self._score = views
         self._run = scorer.loop.run
-        self._step: Step | None = None
-        self._step_for: tuple[float, Spellings | None] = 0.0, None
+        self._steps: dict[tuple[float, int], tuple[Step, Step]] = {}
 
-    def step(self, plan: DictPlan, sign: float, spellings: Spellings) -> Step:
-        """The compiled work on dicts, for any plan. See `DictCells`."""
-        if self._step is None or self._step_for[0] != sign or self._step_for[1] is not spellings:
+    def steps(self, plan: DictPlan, sign: float, spellings: Spellings) -> tuple[Step, Step]:
+        """The compiled work on dicts for any plan, and the same with no `DictText` for those that have only words."""
+        if (key := (sign, id(spellings))) not in self._steps:
             settings = self._settings
             scratch = self.numbers, self._bounds, spellings, self.tokens, self._writer, self._example
-            cells = DictCells(settings.largest_value, sign, settings.loss == "logistic", *scratch)
+            fixed = DictCells(settings.largest_value, sign, settings.loss == "logistic", *scratch), self._loop
             step = _step_mixture if settings.rate is None else _step_at_rate
-            examples = plan, b"", 0.0, 0.0, False, FeatureNames(0).store
-            self._step, self._step_for = (
-                with_arguments(step, (cells, self._loop), *examples),
-                (sign, spellings),
+            empty = (plan[0][:0], 0, 0), b"", False, FeatureNames(0).store
+            self._steps[key] = (
+                with_arguments(step, fixed, empty, 0, 0.0, 0.0),
+                with_arguments(step, (*fixed, empty), 0, 0.0, 0.0),
             )
-        return self._step
+        return self._steps[key]
 
     def run(self, target: float, weight: float, offset: float, naming: bool, names: NameStore) -> float:
         """Score the line whose tokens were written, and learn from it unless its weight is zero."""

@@ -56,7 +56,7 @@ class LineParser:
             raise InputError(f"In the line, {sparse.explain(text, buffers.headers[0], largest)}")
         schema = self._schema_after(learning)
         if self._schema.dense:
-            sparse.warn_if_shifted(_SOURCE, text, schema.width, self._schema.width)
+            sparse.refuse_shifted(_SOURCE, text, schema.width, self._schema.width)
         return schema, label, weight, offset
 
     def _schema_after(self, learning: bool) -> FeatureSchema:

@@ -2,31 +2,31 @@
 
 import dataclasses
 import math
-import warnings
 from collections.abc import Mapping
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from bregman.errors import DataWarning, InputError
+from bregman.errors import InputError
 from bregman.linear import targets
 from bregman.linear.features.hashing import encode
-from bregman.linear.features.pairing import Pairing, to_rows
+from bregman.linear.features.pairing import COLUMN, Pairing, pairing_of, to_rows
 from bregman.linear.features.schema import UNDECIDED, FeatureSchema
-from bregman.linear.features.tokens import SPELLINGS, spellings_with
-from bregman.linear.inputs import own_columns, prepare
+from bregman.linear.inputs import is_untyped, own_columns, prepare
 from bregman.linear.labels import Labels
 from bregman.linear.rows import LARGEST_VALUE, LARGEST_WEIGHT, SparseRows
 from bregman.linear.serving.buffers import RowBuffers, prediction_of
 from bregman.linear.serving.dicts import DictLayout, Row
 from bregman.linear.serving.lines import LineParser
+from bregman.linear.serving.words import Vocabulary, WordLayout
 from bregman.linear.state import ModelState
-from bregman.tables.cells import evident_decimal
 
 _FIRST_ROOM = 1 << 11
 _ROOM_PERIOD = 1 << 10
 _MOST_LAYOUTS = 1 << 13
 _SOURCE = "The row"
+_LEAK_CURE = "Start a new model, and pass y=row.pop({0}) or ignore={0}."
 
 
 class RowServer:
@@ -38,18 +38,13 @@ class RowServer:
     def __init__(self, state: ModelState) -> None:
         self._state = state
         self._idle: list[_RowWorkspace] = []
+        self._vocabulary = Vocabulary(state)
 
     def predict(self, row: Row | str) -> Any:
         """The row's prediction."""
-        state = self._state
+        state, space = self._state, self._borrow()
         try:
-            space = self._idle.pop()
-        except IndexError:
-            space = _RowWorkspace(state)
-        try:
-            if space.schema is not state.schema or space.labels is not state.labels:
-                space.forget()
-            elif type(row) is dict and (layout := space.complete) is not None:
+            if type(row) is dict and (layout := space.usual) is not None:
                 prediction = layout.step(row, 0.0, 0.0, False, state.names.store)
                 if prediction == prediction:
                     return prediction
@@ -59,20 +54,18 @@ class RowServer:
 
     def learn(self, row: Row | str, y: Any, weight: Any) -> Any:
         """The row's prediction from before it was learnt from."""
-        state = self._state
         if type(weight) is not float or not 0.0 <= weight <= LARGEST_WEIGHT:
             weight = _checked_weight(weight)
+        state, space = self._state, self._borrow()
         try:
-            space = self._idle.pop()
-        except IndexError:
-            space = _RowWorkspace(state)
-        try:
-            if space.schema is not state.schema or space.labels is not state.labels:
-                space.forget()
-            elif type(row) is dict and space.direct and (layout := space.to_learn.get(tuple(row))):
+            if (
+                type(row) is dict
+                and space.direct
+                and (layout := space.to_learn.get(tuple(row), space.words[True]))
+            ):
                 labels, target = space.target(y)
                 # Now and then a row goes the long way, which makes room for more names.
-                if labels is state.labels and state.rows % _ROOM_PERIOD:
+                if labels is state.labels and state.rows % _ROOM_PERIOD and not state.leaks.active:
                     target = 1.0 - target if space.classifies else target
                     prediction = layout.step(row, target, weight, True, state.names.store)
                     if prediction == prediction:
@@ -82,6 +75,19 @@ class RowServer:
         finally:
             self._idle.append(space)
 
+    def _borrow(self) -> "_RowWorkspace":
+        state = self._state
+        if self._vocabulary.edition != state.edition:
+            self._vocabulary = Vocabulary(state)
+        try:
+            space = self._idle.pop()
+        except IndexError:
+            return _RowWorkspace(state, self._vocabulary)
+        if space.vocabulary is not self._vocabulary:
+            space.vocabulary = self._vocabulary
+            space.forget()
+        return space
+
 
 class _RowWorkspace:
     """Buffers, and what can be worked out once for a model with these columns and classes.
@@ -90,26 +96,42 @@ class _RowWorkspace:
     score is the one of code 0, so two classes have the targets 1 and 0 for the codes 0 and 1.
     """
 
-    def __init__(self, state: ModelState) -> None:
-        self._state, self._buffers = state, RowBuffers(state.scorers[0], _FIRST_ROOM)
+    def __init__(self, state: ModelState, vocabulary: Vocabulary) -> None:
+        self._state, self._buffers, self.vocabulary = (
+            state,
+            RowBuffers(state.scorers[0], _FIRST_ROOM),
+            vocabulary,
+        )
         self._logistic, self.classifies = state.settings.loss == "logistic", state.settings.classifies
         self.forget()
 
-    def forget(self) -> None:
-        """Start afresh with the model as it is now."""
-        state = self._state
-        self.schema, self.labels = state.schema, state.labels
-        self.direct = len(state.scorers) == 1 and not state.settings.interactions
+    def forget(self, room: int = 0) -> None:
+        """Start afresh with the model as it is now, and with ``room`` for a longer row."""
+        state, settings = self._state, self._state.settings
+        if room or self._buffers.table is not state.scorers[0].table:
+            self._buffers = RowBuffers(state.scorers[0], room or self._buffers.room)
+        self.labels, self.direct = state.labels, len(state.scorers) == 1 and not settings.interactions
         # By a dict's keys. There is none for keys that would change the schema.
         self._to_predict: dict[Any, DictLayout | None] = {}
         self.to_learn: dict[Any, DictLayout | None] = {}
-        # One with all the model's columns. It can predict any dict that has them, whatever else that has.
-        self.complete: DictLayout | None = None
+        # For rows that lack some of the model's words: one layout to predict, and one to learn.
+        self.words = [
+            WordLayout(
+                self.vocabulary,
+                self._buffers,
+                lru_cache(_MOST_LAYOUTS)(partial(self._new_layout, learning)),
+                learning,
+            )
+            if self.vocabulary.slots
+            else None
+            for learning in (False, True)
+        ]
+        # The one to try first for a prediction. One with all the model's columns serves any dict that has them.
+        self.usual: DictLayout | WordLayout | None = self.words[False] if self.direct else None
+        self._pairing = pairing_of(settings, COLUMN, state.schema.pairs(settings))
         self._lines: LineParser | None = None
         self._codes: dict[Any, float] = {}
         self._sign = state.labels.sign if self.classifies else 1.0
-        own = self.schema.missing
-        self._spellings = spellings_with(own, evident_decimal(own) or ".") if own else SPELLINGS
 
     def predict(self, row: Row | str) -> Any:
         """Score a row."""
@@ -127,31 +149,37 @@ class _RowWorkspace:
         if not isinstance(row, str):
             self._layout(row, True)
             labels, target = self.target(y)
-            if labels is not self.labels and isinstance(y, str) and y in row:
-                warnings.warn(
-                    f"y is {y!r}, a key of the row, but learn_one takes the label itself, so that is now a class. "
-                    f"If the label is under that key, start a new model and pass y=row.pop({y!r}).",
-                    DataWarning,
-                    stacklevel=4,
-                )
+            if self._state.leaks.active:
+                self._refuse_leak(row, y)
             prediction = self._run_dict(row, target, weight) if labels is self.labels else None
-            return self._learn_as_table(row, labels, target, weight) if prediction is None else prediction
+            if prediction is None:
+                return self._learn_as_table(row, labels, target, weight, is_untyped([row], y))
+            return prediction
         pairing, schema, label, importance, offset = self._write_line(row, learning=True)
         weight = _checked_weight(weight * importance)
         labels, target = self.target(label if y is None else y)
         _check_offset(offset, labels)
-        if labels is not self.labels or schema is not self.schema:
-            self._state.admit(labels)
-            self._state.schema = schema
+        if labels is not self.labels or schema is not self._state.schema:
+            self._state.admit(labels, schema)
             self.forget()
         return self._run_line(pairing, target, weight, offset)
+
+    def _refuse_leak(self, row: Row, y: Any) -> None:
+        if self.classifies and not self.labels.seen and isinstance(y, str) and y in row:
+            raise InputError(
+                f"y is {y!r}, a key of the row, but learn_one takes the label itself. If the label is under that "
+                f"key, pass y=row.pop({y!r}). If {y!r} is a class, list them all with classes."
+            )
+        own = self._state.target, self._state.weight
+        columns = {str(key): [cell] for key, cell in row.items() if key not in own}
+        self._state.leaks.check(columns, [y], _LEAK_CURE, apart=True)
 
     def _write_line(self, line: str, *, learning: bool) -> tuple[Pairing, FeatureSchema, float, float, float]:
         text = encode(line.rstrip("\n") + "\n")
         if len(text) > self._buffers.room:
-            self._grow(len(text))
+            self.forget(2 * len(text))
         if self._lines is None:
-            self._lines = LineParser(self._state.settings, self.schema, self._buffers)
+            self._lines = LineParser(self._state.settings, self._state.schema, self._buffers)
         return self._lines.pairing, *self._lines.write(text, learning=learning)
 
     def _run_dict(self, row: Row, target: float | None, weight: float) -> Any:
@@ -167,37 +195,46 @@ class _RowWorkspace:
         if math.isnan(prediction):
             if layout.needed <= self._buffers.room:
                 return None
-            self._grow(layout.needed)
+            self.forget(2 * layout.needed)
             return self._run_dict(row, target, weight)
         if not self.direct:
-            return self._run_tokens(layout.pairing, target, weight, 0.0)
+            return self._run_tokens(self._pairing, target, weight, 0.0)
         if learning:
             state.rows += weight != 0.0
-        elif layout.columns == len(self.schema.roles) > 0:
-            self.complete = layout
+        elif isinstance(layout, DictLayout) and layout.columns == self.vocabulary.columns > 0:
+            self.usual = layout
         return prediction
 
-    def _layout(self, row: Row, learning: bool) -> DictLayout | None:
+    def _layout(self, row: Row, learning: bool) -> DictLayout | WordLayout | None:
         if not isinstance(row, Mapping):
             raise InputError(
                 f"A row must be a dict or a line of text, not a {type(row).__name__}. "
                 "For a row of an array, give [row] to predict or learn."
             )
-        state, keys, layouts = self._state, tuple(row), self.to_learn if learning else self._to_predict
-        if keys in layouts:
-            return layouts[keys]
-        names, judge = _names(keys), (lambda _: UNDECIDED) if learning else None
-        reserved = own_columns(state, names) if learning else {}
-        schema, plan = self.schema.table(state.settings, _SOURCE, names, judge, reserved)
-        if len(layouts) >= _MOST_LAYOUTS:
-            layouts.clear()
-        same, sign = schema == self.schema, self._sign * self.direct
-        layouts[keys] = DictLayout(keys, plan, self._buffers, sign, self._spellings) if same else None
+        keys, layouts = tuple(row), self.to_learn if learning else self._to_predict
+        if self.vocabulary.slots and len(keys) < self.vocabulary.columns:
+            return self.words[learning]
+        if not keys:
+            raise InputError(
+                "The row is empty. Give it its columns, with None for any value that is unknown."
+            )
+        if keys not in layouts:
+            if len(layouts) >= _MOST_LAYOUTS:
+                layouts.clear()
+            layouts[keys], self.vocabulary.pinned = self._new_layout(learning, keys), True
         return layouts[keys]
 
-    def _grow(self, needed: int) -> None:
-        self._buffers = RowBuffers(self._state.scorers[0], 2 * needed)
-        self.forget()
+    def _new_layout(self, learning: bool, keys: tuple[Any, ...]) -> DictLayout | None:
+        state, names = self._state, [str(key) for key in keys]
+        if len(set(names)) < len(names):
+            raise InputError("Two keys of the row are spelt alike. Give each a name of its own.")
+        judge, reserved = ((lambda _: UNDECIDED), own_columns(state, names)) if learning else (None, {})
+        schema, plan = state.schema.table(state.settings, _SOURCE, names, judge, reserved)
+        return (
+            DictLayout(keys, plan, self._buffers, self._sign * self.direct)
+            if schema == state.schema
+            else None
+        )
 
     def target(self, y: Any) -> tuple[Labels, float]:
         """The classes with ``y`` among them, and its code; or the outcome."""
@@ -242,25 +279,15 @@ class _RowWorkspace:
             return _first(state.predictions(state.score(rows, offsets)))
         return _first(state.predictions(state.learn(rows, np.array([target]), np.array([weight]), offsets)))
 
-    def _learn_as_table(self, row: Row, labels: Labels, target: float, weight: float) -> Any:
+    def _learn_as_table(self, row: Row, labels: Labels, target: float, weight: float, untyped: bool) -> Any:
         state = self._state
-        data, _ = prepare(state, _as_table(row), {}, learning=True, source=_SOURCE)
+        data, _ = prepare(state, _as_table(row), {}, learning=True, source=_SOURCE, untyped=untyped)
         # Dicts commonly leave out what they lack, so a column that one brings is not required of the others.
         optional = {*data.schema.optional, *(data.schema.roles.keys() - state.schema.roles.keys())}
         schema = dataclasses.replace(data.schema, optional=tuple(sorted(optional)))
         rows = next(data.chunks(state.names))
-        state.admit(labels)
-        state.schema = state.schema if schema == state.schema else schema
+        state.admit(labels, schema)
         return self._run_batch(rows, target, weight, 0.0)
-
-
-def _names(keys: tuple[Any, ...]) -> list[str]:
-    names = [str(key) for key in keys]
-    if not names:
-        raise InputError("The row is empty. Give it its columns, with None for any value that is unknown.")
-    if len(set(names)) < len(names):
-        raise InputError("Two keys of the row are spelt alike. Give each a name of its own.")
-    return names
 
 
 def _as_table(row: Row) -> Any:
