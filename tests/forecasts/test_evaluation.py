@@ -247,3 +247,25 @@ def test_a_column_of_zeros_is_not_called_the_best_forecaster(rng):
     scores = result.scores_by("forecaster")
     assert scores.sort("series_ratio").select("forecaster", "wape", "total_ratio").row(0) == ("zero", 1, 0)
     assert findings.summarize(result).best.name == "a"
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "mlpoly"}, {"prior": {"a": 1}, "level": [80]}])
+def test_a_contribution_is_the_rise_in_loss_without_that_column(rng, options, tmp_path):
+    table = panel(rng)
+    result = bg.combine(table, **options)
+    for name, share in result.contributions.items():
+        fewer = bg.combine(table.drop(name), **options | {"prior": None} if name == "a" else options)
+        assert share == pytest.approx(fewer.scores["combined"] / result.scores["combined"] - 1)
+    result.report(tmp_path / "page.html")
+    assert f"{result.contributions['a']:+.1%}" in (tmp_path / "page.html").read_text()
+
+
+def test_contributions_compare_like_with_like():
+    # Only a forecasts the last row. On the others the mean's errors are 2 and 2, and b's are 4 and 4.
+    X, y = np.array([[0, 4], [0, 4], [50, np.nan]]), np.zeros(3)
+    assert bg.combine(X, y, method="mean").contributions["0"] == 3
+    assert bg.combine(X, y, method=bg.MLPoly(2)).contributions["0"] > 3
+    assert math.isnan(bg.combine(X[:, :1], y).contributions["0"])
+    combiner = bg.Combiner(method="mlpoly")
+    combiner.run(X, y)
+    assert combiner.run(X, y).contributions == bg.combine(X, y, method="mlpoly").contributions

@@ -99,8 +99,8 @@ def combine(
         The length of one horizon, as in "7d", for a table that has cutoffs and horizons but no times.
     context : str or list of str, optional
         Columns, such as a holiday or a promotion, each value of which gets weights of its own.
-    hierarchy : str or data frame, optional
-        Make the series add up: the separator in ids that are paths, or a summing table.
+    hierarchy : str, data frame or dict, optional
+        Make the series add up: the separator in ids that are paths, a summing table, or each aggregate's parts.
     minimum : float, optional
         No prediction or bound is below it. By default that is 0 while a series' outcomes and a row's forecasts
         have never been negative, and ``-inf`` turns it off.

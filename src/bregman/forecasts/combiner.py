@@ -187,6 +187,15 @@ class Combiner:
     def keep(self, keep: int | None) -> None:
         self._options = replace(self._options, keep=Options.checked(keep=keep).keep)
 
+    @property
+    def hierarchy(self) -> Any:
+        """The option ``hierarchy``. When series join, set it to a summing table that has them."""
+        return self._options.hierarchy
+
+    @hierarchy.setter
+    def hierarchy(self, table: Any) -> None:
+        self._options = self._options.confirmed({"hierarchy": table}, "This combiner")
+
     def history(self) -> "pl.DataFrame":
         """List the rows that the state keeps.
 

@@ -105,7 +105,7 @@ class Options:
                 options.pools or (name == "context" and options.method in _AVERAGES)
             ):
                 raise IncompatibleError(f"{name} needs the method auto or pooled, not {options.method}.")
-        options._check_debias()
+        options._check_outputs()
         if options.level and options.quantiles:
             raise IncompatibleError(
                 "level puts intervals around a point forecast, and quantiles combines the forecasters' own "
@@ -146,9 +146,14 @@ class Options:
             raise IncompatibleError(
                 "This table holds quantiles, so level has no point forecast to go around."
             )
-        return (replace(self, **found) if found else self)._check_debias()
+        return (replace(self, **found) if found else self)._check_outputs()
 
-    def _check_debias(self) -> "Options":
+    def _check_outputs(self) -> "Options":
+        if self.quantiles and self.hierarchy is not None:
+            raise IncompatibleError(
+                "quantiles do not add up, so hierarchy cannot reconcile them. Combine point forecasts, and ask for "
+                "intervals with level (--level)."
+            )
         if self.debias and self.loss not in _OF_ERRORS:
             what = "quantiles" if self.quantiles else f"the loss {self.loss!r}"
             raise IncompatibleError(
@@ -170,7 +175,17 @@ class Options:
         return {name: value for name, value in self.values().items() if value is not None}
 
     def confirmed(self, given: dict[str, Any], source: str) -> "Options":
-        """These options, if ``given`` agrees with them. Only ``keep`` and how tables are read may change."""
+        """These options, if ``given`` agrees with them. Only ``keep`` and how tables are read may change.
+
+        A summing table may also gain series.
+        """
+        if isinstance(self.hierarchy, dict) and not isinstance(given.get("hierarchy", ""), str):
+            from bregman.forecasts.reconcile.structure import grown
+
+            others = {name: value for name, value in given.items() if name != "hierarchy"}
+            return replace(self, hierarchy=grown(self.hierarchy, _hierarchy(given["hierarchy"]))).confirmed(
+                others, source
+            )
         kept = self.values()
         for name, value in given.items():
             value = _CHECKS.get(name, _name)(value)
@@ -286,6 +301,13 @@ def _quantiles(value: Any) -> tuple[float, ...] | str:
     return tuple(levels)
 
 
+def _hierarchy(value: Any) -> Any:
+    from bregman.forecasts.reconcile.structure import checked_hierarchy
+    from bregman.tables.table import Table
+
+    return checked_hierarchy(value.frame if isinstance(value, Table) else value)
+
+
 def _method(value: object) -> str | Learner:
     if not isinstance(value, Learner):
         return checks.choice(value, "method", METHODS)
@@ -310,7 +332,7 @@ _CHECKS: dict[str, Any] = {
     "lag": partial(_span, option="lag"),
     "step": partial(_span, option="step"),
     "context": partial(_names, option="context"),
-    "hierarchy": lambda value: value,
+    "hierarchy": _hierarchy,
     "minimum": _minimum,
     "prior": _prior,
     "level": _levels,

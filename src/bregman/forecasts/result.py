@@ -32,7 +32,7 @@ class Combination(Generic[TableT]):
     forecasters : list of str
         Their names, in the order of the columns of ``weights``.
     rows : int
-        The rows of the input.
+        The rows of the input, and those that were added at its end for a hierarchy.
     skipped : int
         Those that were too old for the state, or whose outcome was known at their cutoff.
     """
@@ -118,7 +118,8 @@ class Combination(Generic[TableT]):
         Parameters
         ----------
         by : str
-            "series", "horizon" or a ``context`` column, by which the combined forecast is scored. Or "forecaster":
+            "series", "horizon", a ``context`` column or a hierarchy's "level", by which the combined forecast is
+            scored. Levels also have "rmse_before" reconciling, and the like. Or "forecaster":
             each is scored on the rows that it gave, after three rows for "combined", "mean" and "median".
 
         Returns
@@ -146,6 +147,16 @@ class Combination(Generic[TableT]):
         return self._evaluation.gains()
 
     @cached_property
+    def contributions(self) -> dict[str, float]:
+        """For each forecaster, the share by which the loss rises without it.
+
+        Reading this combines the table again, from scratch, once for each forecaster.
+        """
+        from bregman.forecasts.contributions import contributions
+
+        return contributions(self._evaluation)
+
+    @cached_property
     def coverage(self) -> dict[float, float]:
         """For each quantile, the share of outcomes at or below its combined forecast."""
         return self._evaluation.quantile_coverage
@@ -169,9 +180,10 @@ class Combination(Generic[TableT]):
 
     @cached_property
     def linearized(self) -> bool:
-        """Whether ``regret`` is measured on linearized losses, because forecasters slept or old rows are gone."""
+        """Whether ``regret`` is measured on linearized losses, as when forecasters slept or old rows are gone."""
         run = self._run
-        return bool(run.schedule.resumed or run.outputs.linearized or np.isnan(self.scores["best_mix"]))
+        apart = run.schedule.resumed or run.unreconciled is not None
+        return bool(apart or run.outputs.linearized or np.isnan(self.scores["best_mix"]))
 
     @cached_property
     def regret(self) -> float:

@@ -1,6 +1,6 @@
 """The stages that a schedule goes through, and what comes of them. Start reading here.
 
-panel -> schedule -> model -> floor -> intervals -> result
+panel -> schedule -> model -> floor -> reconcile -> intervals -> result
 
 `to_panel` turns whatever came in into checked arrays, and `plan` says which outcomes each row may use. The model,
 which is the engine or a named rule, predicts each row and learns from each outcome as soon as it may. No stage changes
@@ -14,13 +14,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bregman.checks import Array
-from bregman.forecasts.floors import floored
+from bregman.forecasts.floors import floored, floors
 from bregman.forecasts.intervals import Intervals, calibrate
 from bregman.forecasts.model import Outputs
 from bregman.forecasts.rows import Flags, Indices
 from bregman.forecasts.schedule import Schedule
 
 if TYPE_CHECKING:
+    from bregman.forecasts.reconcile import Recent
+    from bregman.forecasts.reconcile.grid import Grid
     from bregman.forecasts.state import Learnt
 
 # A forecaster is gone after this many rounds in a row without a forecast.
@@ -28,13 +30,21 @@ GONE = 5
 _BLOCK = 4096
 
 
-def run_stages(schedule: Schedule, learnt: "Learnt", *, remember: bool) -> "Run":
-    """With ``remember``, the run also has all that `Learnt.after` needs."""
-    with schedule.loaded():
-        return finished(schedule, learnt, learnt.model.run(schedule, remember))
+def run_stages(schedule: Schedule, learnt: "Learnt", *, remember: bool, grid: "Grid | None" = None) -> "Run":
+    """With ``remember``, the run also has all that `Learnt.after` needs. A hierarchy's ``grid`` may be at hand."""
+    if learnt.recent is not None and grid is None:
+        from bregman.forecasts.reconcile.grid import Grid
+
+        grid = Grid(schedule, learnt.recent)
+    summed = grid.with_sums(schedule) if grid else schedule
+    with schedule.loaded(), summed.loaded():
+        run = finished(summed, learnt, learnt.model.run(summed, remember), grid)
+    # A state keeps outcomes as they were given, so that a sum follows when a part is corrected.
+    run.schedule = schedule
+    return run
 
 
-def finished(schedule: Schedule, learnt: "Learnt", outputs: Outputs) -> "Run":
+def finished(schedule: Schedule, learnt: "Learnt", outputs: Outputs, grid: "Grid | None" = None) -> "Run":
     """The stages after the model."""
     options, predictions = schedule.options, outputs.predictions
     if options.method == "linear-pool" and len(predictions) > 1:
@@ -42,6 +52,14 @@ def finished(schedule: Schedule, learnt: "Learnt", outputs: Outputs) -> "Run":
 
         predictions = linear_pool(schedule.X, np.array(options.quantiles))
     predictions = floored(schedule, uncrossed(predictions))
+    unreconciled = recent = None
+    if grid:
+        from bregman.forecasts.reconcile.stage import reconcile
+
+        unreconciled = predictions[0].copy()
+        unreconciled[schedule.held] = schedule.issued("unreconciled")
+        reconciled, recent = reconcile(grid, unreconciled, floors(schedule))
+        predictions = reconciled[None]
     if len(schedule.held):
         predictions = predictions.copy()
         predictions[:, schedule.held] = schedule.issued("issued").T
@@ -50,7 +68,7 @@ def finished(schedule: Schedule, learnt: "Learnt", outputs: Outputs) -> "Run":
         if learnt.calibration is None
         else calibrate(schedule, predictions[0], outputs, learnt.calibration)
     )
-    return Run(schedule, outputs, predictions, intervals)
+    return Run(schedule, outputs, predictions, intervals, unreconciled, recent)
 
 
 @dataclass
@@ -61,6 +79,8 @@ class Run:
     ----------
     predictions : ndarray of shape (outputs, rows)
         As they are issued. The ``outputs`` have the model's own.
+    unreconciled, recent
+        With a hierarchy, the predictions before they were made to add up, and what the state must keep for that.
     earlier_absences : ndarray
         The state's ``absences``.
     joined : list of str
@@ -75,6 +95,8 @@ class Run:
     outputs: Outputs
     predictions: Array
     intervals: Intervals | None
+    unreconciled: Array | None = None
+    recent: "Recent | None" = None
     earlier_absences: Indices | int = 0
     joined: list[str] = field(default_factory=list)
     unused: list[str] = field(default_factory=list)

@@ -210,7 +210,7 @@ def _where(report: ForecastReport) -> list[Block]:
         order = np.argsort(shares, kind="stable")
         blocks += _series_grid(report, "Series that gain most", order[shares[order] < 1])
         blocks += _series_grid(report, "Series that lose most", order[shares[order] > 1][::-1])
-    blocks += [_groups_grid(summary, groups) for groups in report.groups]
+    blocks += [_groups_grid(summary, groups) for groups in filter(None, (report.levels, *report.groups))]
     return [Heading("Where did it help?"), *blocks] if blocks else []
 
 
@@ -221,15 +221,17 @@ def _groups_grid(summary: Summary, groups: Groups) -> Grid:
     against = [f"Against the {each.baseline}" for each in summary.comparisons[:1]]
     rows = [
         [
-            Cell(score.name),
-            Cell(f"{count:,}"),
-            Cell(number(score.error)),
-            *(_change(score.ratio) for _ in against),
-            *map(Cell, summary.measures(score).values()),
+            Cell(groups.scores[k].name),
+            Cell(f"{groups.rows[k]:,}"),
+            *(Cell(number(error)) for error in groups.before[k : k + 1]),
+            Cell(number(groups.scores[k].error)),
+            *(_change(groups.scores[k].ratio) for _ in against),
+            *map(Cell, summary.measures(groups.scores[k]).values()),
         ]
-        for count, score in ((groups.rows[k], groups.scores[k]) for k in listed)
+        for k in listed
     ]
-    header = [shorten(groups.name), "Rows", summary.unit, *against, *summary.measures(summary.combined)]
+    errors = [f"{summary.unit} before reconciling", "After"] if groups.before else [summary.unit]
+    header = [shorten(groups.name), "Rows", *errors, *against, *summary.measures(summary.combined)]
     caption = "Changes are for the typical series." * (summary.series > 1)
     caption += f" These are {len(rows)} of {len(scored):,}." * (len(rows) < len(scored))
     return Grid(f"By {shorten(groups.name)}", header, rows, caption, fold=_fold(rows))
@@ -267,12 +269,13 @@ def _who(report: ForecastReport, members: Members) -> list[Block]:
     draw = partial(
         charts.weights, times=report.times, table=report.weights, members=members, zone=report.zone
     )
-    blocks: list[Block] = [Heading("Who carries the weight?", answer), *_ranking(summary, members)]
+    blocks: list[Block] = [Heading("Who carries the weight?", answer), *_ranking(report, members)]
     return blocks + [Chart("Weights over time", draw, caption)] * (len(report.times) > 2)
 
 
-def _ranking(summary: Summary, members: Members) -> list[Block]:
+def _ranking(report: ForecastReport, members: Members) -> list[Block]:
     """Every forecaster among the combined forecast and its baselines: a table, and a chart for the figure."""
+    summary, worth = report.summary, report.contributions
     scores = [summary.combined, summary.mean, summary.median, *summary.forecasters]
     order = sorted(range(len(scores)), key=lambda k: summary.place(scores[k]))
     order = [k for place, k in enumerate(order) if place < _MOST_RANKED or k == 0]
@@ -284,6 +287,10 @@ def _ranking(summary: Summary, members: Members) -> list[Block]:
     columns[summary.unit] = lambda score: Cell(number(score.error))
     if gaps := any(score.availability < 1 for score in scores):
         columns["Available"] = lambda score: Cell(f"{score.availability:.0%}")
+    if worth:
+        columns["Loss without it"] = lambda score: Cell(
+            percent(worth[score.name], True) if score.name in worth else ""
+        )
     rows = []
     for k in order:
         weight = members.means[k - 3] if k >= 3 else None

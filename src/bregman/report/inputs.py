@@ -82,11 +82,15 @@ class Breakdown(NamedTuple):
 
 
 class Groups(NamedTuple):
-    """The combined forecast's scores in each group of rows, such as the values of a context column."""
+    """The combined forecast's scores in each group of rows, such as the values of a context column.
+
+    For the levels of a hierarchy, ``before`` has the errors before reconciling.
+    """
 
     name: str
     rows: Sequence[int]
     scores: Sequence[Score]
+    before: Sequence[float] = ()
 
 
 class Upcoming(NamedTuple):
@@ -108,7 +112,9 @@ class ForecastReport:
     examples : sequence of SeriesView
         The series to draw.
     by_period, by_horizon, by_series : Breakdown
-    groups : sequence of Groups
+    groups, levels : sequence of Groups, and Groups or None
+    contributions : mapping of str to float
+        The share by which the loss rises without each forecaster, if that has been worked out.
     horizon_unit : str
         What horizons count, if they are lengths of time.
     times, weights : ndarray of shape (n,) and (n, d)
@@ -135,6 +141,8 @@ class ForecastReport:
     horizon_unit: str = ""
     by_series: Breakdown
     groups: Sequence[Groups] = ()
+    levels: Groups | None = None
+    contributions: Mapping[str, float] = field(default_factory=dict)
     times: NDArray[Any]
     weights: Floats
     series: int = 1

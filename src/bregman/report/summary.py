@@ -82,6 +82,8 @@ class Summary:
         Forecasters that were expected in this run and gave nothing, and those that have long given nothing.
     spoilt_mean : bool
         Whether some forecasts are so far off that a gain over their mean would say nothing.
+    reconciling : float or None
+        With a hierarchy, the typical series' error as a share of that before reconciling.
     amounts : bool
         Whether outcomes are mostly positive, so that shares of their total mean something.
     central : float or None
@@ -106,6 +108,7 @@ class Summary:
     absent: Sequence[str] = ()
     gone: Sequence[str] = ()
     spoilt_mean: bool = False
+    reconciling: float | None = None
     amounts: bool = False
     central: float | None = None
 
@@ -187,6 +190,11 @@ class Summary:
             sentences.append(f"Combining beat the {self.comparisons[0].baseline} in {count}.")
         if self.comparisons and not self.comparisons[0].has_interval:
             sentences.append("There are too few windows without overlap to tell whether that is chance.")
+        if self.reconciling is not None and math.isfinite(self.reconciling):
+            sentences.append(
+                f"The forecasts add up, and the typical series' {self.unit} is {change(self.reconciling)} against "
+                "that before reconciling."
+            )
         if self.spoilt_mean:
             sentences.append("Some forecasts are so far off that a gain over their mean would say nothing.")
         return sentences

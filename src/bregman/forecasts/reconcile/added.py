@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from bregman.checks import Array
-from bregman.forecasts.panel import Panel
+from bregman.forecasts.panel import Panel, split_label
 from bregman.forecasts.panel.base import Reader
+from bregman.forecasts.panel.cells import Groups
 from bregman.forecasts.panel.roles import parts
-from bregman.forecasts.panel.sources import Library, end_to_end
+from bregman.forecasts.panel.sources import Library, end_to_end, frame_of
 from bregman.forecasts.reconcile.grid import Grid
-from bregman.forecasts.rows import Flags
+from bregman.forecasts.rows import Flags, Indices
 from bregman.tables.frames import Frame
 from bregman.tables.text import quoted
 
@@ -30,31 +31,45 @@ def with_rows(grid: Grid, missing: Flags, shown: Array | None = None) -> Panel:
     donors, codes = np.zeros(len(grid.made), np.int64), int(panel.series.max()) + 1 + np.arange(len(missing))
     donors[grid.round[sent]], codes[grid.node[sent]] = source[sent], panel.series[source[sent]]
     donors, labels = donors[round_], pl.Series(grid.hierarchy.labels).gather(node)
-    if shown is None:
-        shown = (
-            panel.outcomes.at(labels, panel.time[donors]) if panel.outcomes else np.full(len(node), np.nan)
+    outcomes = panel.outcomes
+    y = np.full(len(node), np.nan)
+    if outcomes is not None:
+        found = outcomes.find(labels, panel.time[donors])
+        y, outcomes = (
+            outcomes.values(found),
+            replace(outcomes, source_rows=np.append(outcomes.source_rows, found)),
+        )
+    y = y if shown is None else shown
+
+    series = parts(panel.roles.series)
+    ids = [
+        split_label(label) + [None] * len(series) if series[1:] else [label]
+        for label in grid.hierarchy.labels
+    ]
+    columns = [
+        pl.Series(name, [own[k] for own in ids], pl.String).gather(node) for k, name in enumerate(series)
+    ]
+    columns += [pl.Series(name, y, nan_to_null=True) for name in parts(panel.roles.target)]
+    keys = [name for name in panel.roles.keys if name not in series]
+
+    def stacked(table: pl.DataFrame, like: Indices) -> pl.DataFrame:
+        new = {column.name: column for column in [*(table[name].gather(like) for name in keys), *columns]}
+        return frame_of(
+            _followed(own, new[own.name]) if own.name in new else own.extend_constant(None, len(node))
+            for own in table
         )
 
-    table, series = panel.frame.polars, parts(panel.roles.series)
-    ids = labels.str.splitn("/", len(series)).struct.rename_fields(series).struct.unnest()
-    columns = [
-        table[name].gather(donors) for name in panel.roles.keys if name not in series
-    ] + ids.get_columns()
-    columns += [pl.Series(name, shown, nan_to_null=True) for name in parts(panel.roles.target)]
-    long = panel.long
-    if long is not None:
-        fresh = np.arange(len(node))
-        groups = long.groups._replace(
-            of_row=np.append(long.groups.of_row, len(panel) + fresh),
-            firsts=np.append(long.groups.firsts, len(long.table) + fresh),
-        )
-        long = replace(long, table=_stacked(long.table, columns), groups=groups)
+    if (long := panel.long) is not None:
+        (of_row, firsts), table, added = long.groups, long.part.table, np.arange(len(node))
+        groups = Groups(np.append(of_row, len(panel) + added), np.append(firsts, len(table) + added))
+        long = replace(long, part=replace(long.part, table=stacked(table, firsts[donors])), groups=groups)
     times: dict[str, Any] = {name: getattr(panel, name) for name in ("time", "cutoff", "horizon", "knows")}
     times = {name: np.append(values, values[donors]) for name, values in times.items() if values is not None}
     return replace(
         panel,
         **times,
-        y=np.append(panel.y, shown),
+        y=np.append(panel.y, y),
+        outcomes=outcomes,
         read=partial(_read, panel.read, len(panel), len(panel) + len(node)),
         series=np.append(panel.series, codes[node]),
         labels=_followed(panel.labels, labels),
@@ -64,25 +79,17 @@ def with_rows(grid: Grid, missing: Flags, shown: Array | None = None) -> Panel:
             for level, by_name in (panel.own_quantiles or {}).items()
         },
         place=end_to_end([panel.place, partial(_place, labels)], np.array([0, len(panel)])),
-        frame=Frame(_stacked(table, columns)),
+        frame=Frame(stacked(panel.frame.polars, donors)),
+        columns=(),
         long=long,
         library=panel.library or Library.of(panel.frame),
     )
 
 
-def _stacked(table: pl.DataFrame, columns: list[pl.Series]) -> pl.DataFrame:
-    new = {column.name: column for column in columns}
-    count = len(columns[0])
-    return pl.DataFrame(
-        [
-            _followed(own, new[own.name]) if own.name in new else own.extend_constant(None, count)
-            for own in table
-        ]
-    )
-
-
 def _followed(own: pl.Series, new: pl.Series) -> pl.Series:
     """Both, in the type of the first if that can hold the new values, and otherwise in theirs."""
+    if own.dtype == new.dtype:
+        return pl.concat([own, new])
     cast = new.cast(own.dtype, strict=False)
     return pl.concat([own, cast] if cast.cast(new.dtype).equals(new) else [own.cast(new.dtype), new])
 

@@ -1,8 +1,9 @@
 """A schedule's rows by node and round. A round is one cutoff and one time, whose forecasts must add up."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.forecasts.clock import show_time
-from bregman.forecasts.reconcile import outcomes
+from bregman.forecasts.reconcile import Recent, outcomes
 from bregman.forecasts.reconcile.structure import Hierarchy
 from bregman.forecasts.rows import Flags, Indices, repeats
 from bregman.forecasts.schedule import Schedule
@@ -19,14 +20,6 @@ from bregman.forecasts.schedule import Schedule
 WINDOW = 64
 # Series that have so few rounds in common are no hierarchy, and would fill the memory.
 _MOST_CELLS, _CELLS_A_ROW = 20_000_000, 10
-
-
-class Recent(NamedTuple):
-    """What a state keeps: by series and time, the outcome and the last unreconciled prediction of it."""
-
-    times: Array = np.empty(0)
-    outcomes: Array = np.empty((0, 0))
-    predictions: Array = np.empty((0, 0))
 
 
 class Grid:
@@ -40,11 +33,12 @@ class Grid:
         Each round's ``made_at``.
     times : ndarray
         The schedule's, and those that the state has kept.
-    given, outcomes : ndarray of shape (nodes, times)
-        As they were sent, and with those that follow from them.
+    given : ndarray of shape (nodes, times)
+        The outcomes as they were sent.
     """
 
-    def __init__(self, schedule: Schedule, hierarchy: Hierarchy, recent: Recent) -> None:
+    def __init__(self, schedule: Schedule, recent: Recent) -> None:
+        hierarchy = Hierarchy(schedule.options.hierarchy, schedule.labels)
         self.schedule, self.hierarchy, self.recent = schedule, hierarchy, recent
         rows, made_at = schedule.rows, schedule.made_at
         self.node = hierarchy.nodes[rows.series]
@@ -62,7 +56,8 @@ class Grid:
                 f"The {len(hierarchy):,} series of the hierarchy have rows for under 1 in {_CELLS_A_ROW} of its "
                 f"{len(rounds):,} pairs of cutoff and time. To add up, they need cutoffs and times in common."
             )
-        self.given, self.outcomes = self._outcomes()
+        told = ~np.isnan(rows.y)
+        self.given = self.put(self.kept(recent.outcomes), slice(None) if told.all() else told, rows.y)
 
     def by_round(self, values: Any, fill: Any) -> NDArray[Any]:
         """The rows' values by node and round."""
@@ -93,33 +88,56 @@ class Grid:
         return self.by_round(True, False)
 
     @cached_property
-    def has_forecast(self) -> Flags:
-        """Whether each row has any."""
-        schedule, step = self.schedule, 1 << 16
-        blocks = (
-            schedule.read(0, slice(start, start + step)) for start in range(0, len(self.node) + 1, step)
-        )
-        return np.concatenate([~np.isnan(X).all(axis=1) for X in blocks])
+    def _off(self) -> Flags:
+        return outcomes.unexplained(self.hierarchy, self.given)
 
-    def _outcomes(self) -> tuple[Array, Array]:
-        hierarchy, schedule, y = self.hierarchy, self.schedule, self.schedule.rows.y
-        told, old = ~np.isnan(y), self.kept(self.recent.outcomes)
-        if len(held := schedule.held):
-            # A pending row may only be repeating a sum that was made for it.
-            sent = ~np.isnan(np.append(schedule.panel.y, np.nan)[schedule.rows.source[held]])
-            told[held] &= sent | (y[held] != old.ravel()[self.time_cell[held]])
-        given = self.by_time(slice(None) if told.all() else told, y, np.nan)
-        given = outcomes.updated(hierarchy, old, given) if len(self.recent.times) else given
-        if isinstance(schedule.options.hierarchy, str):
-            outcomes.refuse_unmarked_total(hierarchy, given)
-        off = outcomes.unexplained(hierarchy, given, self._when)
-        if not (np.isnan(given).sum(axis=0) % len(given)).any():
-            return given, given
-        listed, forecast = (self.by_time(rows, True, False) for rows in (slice(None), self.has_forecast))
+    @cached_property
+    def outcomes(self) -> Array:
+        """Those that were ``given``, and those that follow from them."""
+        if not (np.isnan(self.given).sum(axis=0) % len(self.given)).any():
+            return self.given
+        listed, forecast = (self.by_time(rows, True, False) for rows in (slice(None), ~self.schedule.blank))
         if len(self.recent.times) >= WINDOW:
-            # The state has forgotten which series had an outcome then.
-            listed[:, self.times < self.recent.times[0]] = True
-        return given, outcomes.completed(hierarchy, given, off, listed, forecast)
+            # The state has forgotten which series had an outcome before its own times.
+            listed[:, (self.times < self.recent.times[0])] = True
+        return outcomes.completed(self.hierarchy, self.given, self._off, listed, forecast)
+
+    def check(self) -> None:
+        """Refuse outcomes that do not add up, at the times of which this call has any news."""
+        schedule, rows = self.schedule, self.schedule.rows
+        if isinstance(schedule.options.hierarchy, str):
+            outcomes.refuse_unmarked_total(self.hierarchy, self.given)
+        if self._off.any():
+            earlier = np.append(vars(schedule.pending).get("earlier_y", []), np.nan)[rows.stored]
+            news = self.by_time(~np.isnan(rows.y) & (rows.y != earlier), True, False).any(axis=0)
+            outcomes.refuse_wrong_sums(self.hierarchy, self.given, self._off & news, self._when)
+
+    def with_sums(self, schedule: Schedule) -> Schedule:
+        """A schedule of these series, in which aggregates without an outcome have the sum of their parts'."""
+        rows, top = schedule.rows, self.hierarchy.aggregates
+        if self.outcomes is self.given:
+            return schedule
+        empty = np.flatnonzero(np.isnan(rows.y) & (self.hierarchy.nodes[rows.series] < top))
+        cells = self.hierarchy.nodes[rows.series[empty]], np.searchsorted(self.times, rows.time[empty])
+        y, late = rows.y.copy(), rows.late
+        y[empty] = self.outcomes[cells]
+        if (late > -np.inf).any():
+            late = late.copy()
+            late[empty] = np.where(np.isnan(y[empty]), -np.inf, self._late[cells])
+        return replace(schedule, rows=rows.but(y=y, late=late))
+
+    @cached_property
+    def _late(self) -> Array:
+        """A sum is as late as the last of its parts."""
+        late, sums = self.by_time(slice(None), self.schedule.rows.late, -np.inf), self.hierarchy.sums
+        for own, parts, given in zip(*np.split(late.T, [sums.shape[0]], axis=1), self.given.T, strict=True):
+            if parts.max() > -np.inf:
+                np.copyto(
+                    own,
+                    np.maximum.reduceat(parts[sums.indices], sums.indptr[:-1]),
+                    where=np.isnan(given[: len(own)]),
+                )
+        return late
 
     def _when(self, at: int) -> str:
         time, panel = float(self.times[at]), self.schedule.panel
@@ -131,25 +149,33 @@ class Grid:
         return np.flatnonzero(~np.isnan(self.given).all(axis=0))
 
     @cached_property
-    def _known_at(self) -> Array:
-        """When the outcomes of those times became known: by node, if a delay makes that differ."""
-        if not self.schedule.options.delay:
-            return self.times[None, self.told]
-        known = self.by_time(slice(None), self.schedule.known_at, np.nan)[:, self.told]
-        return np.where(np.isnan(known), np.fmax(np.fmin.reduce(known), self.times[self.told]), known)
+    def _known_at(self) -> Array | None:
+        """When each node's outcomes of those times became known, unless that was always at their time."""
+        schedule, rows = self.schedule, self.schedule.rows
+        if not (schedule.options.delay or (rows.late > -np.inf).any()):
+            return None
+        known = self.by_time(~np.isnan(rows.y), schedule.known_at, np.nan)[:, self.told]
+        known = np.where(np.isnan(known) & ~np.isnan(self.given[:, self.told]), self.times[self.told], known)
+        # What follows from the given outcomes is known once they all are.
+        return np.where(np.isnan(known), np.fmax.reduce(known), known)
 
-    def cutoffs(self) -> Iterator[tuple[slice, slice]]:
+    def cutoffs(self) -> Iterator[tuple[slice, Indices]]:
         """For each cutoff in turn, its rounds, and the latest of the ``told`` times that they may use."""
         edges = np.append(np.flatnonzero(~repeats(self.made)), len(self.made)).tolist()
-        first = np.minimum.accumulate(self._known_at.min(axis=0)[::-1])[::-1]
-        ends = np.searchsorted(first, self.made[edges[:-1]], side="right").tolist()
+        first = None if self._known_at is None else self._known_at.min(axis=0)
+        ends = np.searchsorted(self.times[self.told], self.made[edges[:-1]], side="right").tolist()
         for start, stop, end in zip(edges, edges[1:], ends, strict=False):
-            yield slice(start, stop), slice(max(end - WINDOW, 0), end)
+            usable = (
+                np.arange(max(end - WINDOW, 0), end)
+                if first is None
+                else np.flatnonzero(first[:end] <= self.made[start])
+            )
+            yield slice(start, stop), usable[-WINDOW:].copy()
 
-    def known(self, rounds: slice, window: slice) -> tuple[Array, Array]:
+    def known(self, rounds: slice, window: Indices) -> tuple[Array, Array]:
         """The outcomes in a window that these rounds may use, and each node's last among them."""
-        found = self.outcomes[:, self.told[window]]
-        if self.schedule.options.delay:
+        found = self.outcomes.take(self.told[window], axis=1)
+        if self._known_at is not None:
             found[self._known_at[:, window] > self.made[rounds.start]] = np.nan
         if not found.size:
             return found, np.full(len(found), np.nan)
@@ -163,7 +189,7 @@ class Grid:
         """
         sums, top, wanted = self.hierarchy.sums, self.hierarchy.aggregates, self.listed.copy()
         if not wanted[top:].all():
-            forecast = self.by_round(self.has_forecast, False)
+            forecast = self.by_round(~self.schedule.blank, False)
             covered = (sums.T @ forecast[:top] > 0) & ~wanted[top:]
             # Before any outcome, a series counts once it has had a row, or if nothing else can make up an aggregate.
             alone = sums.T @ (forecast[:top] & (sums @ wanted[top:] == 0)) > 0
@@ -178,8 +204,8 @@ class Grid:
             wanted[:top] |= sums @ wanted[top:] > 0
         missing, sent = wanted & ~self.listed, self.schedule.rows.source >= 0
         if not sent.all():
-            # A round that is sent again gets the same rows again.
-            missing.ravel()[self.cell[~sent & ~self.has_forecast]] = True
+            # A round that is sent again gets the same rows again, and those that must be issued anew with it.
+            missing.ravel()[self.cell[~sent & (self.schedule.blank | (self.schedule.rows.held < 0))]] = True
             missing &= np.bincount(self.round, sent, len(self.made)) > 0
         return np.asarray(missing)
 

@@ -14,20 +14,8 @@ from bregman.tables.text import counted, quoted
 _ROUNDING = 1e-5
 
 
-def updated(hierarchy: Hierarchy, old: Array, sent: Array) -> Array:
-    """The ``old`` outcomes with those ``sent``. An aggregate that was not sent again follows its parts."""
-    sums, top = hierarchy.sums, hierarchy.aggregates
-    new = np.where(np.isnan(sent), old, sent)
-    follows = np.isnan(sent[:top]) & ~np.isnan(old[:top])
-    if follows.any():
-        touched = sums @ (~np.isnan(sent[top:]) & (sent[top:] != old[top:])) > 0
-        whole, moved = sums @ new[top:], old[:top] + sums @ np.nan_to_num(new[top:] - old[top:])
-        np.copyto(new[:top], np.where(np.isnan(whole), moved, whole), where=follows & touched)
-    return new
-
-
-def unexplained(hierarchy: Hierarchy, outcomes: Array, when: Callable[[int], str]) -> Flags:
-    """Whether each aggregate differs from the parts that have an outcome. If all have one, that is refused."""
+def unexplained(hierarchy: Hierarchy, outcomes: Array) -> Flags:
+    """Whether each aggregate differs, beyond rounding, from the sum of those parts that have an outcome."""
     sums, (own, parts) = hierarchy.sums, np.split(outcomes, [hierarchy.aggregates])
     known = np.nan_to_num(parts)
     gaps = np.abs(own - sums @ known)
@@ -38,16 +26,20 @@ def unexplained(hierarchy: Hierarchy, outcomes: Array, when: Callable[[int], str
     allowed = _last_digits(outcomes) * np.minimum(terms / 2, 2 * terms**0.5) + _ROUNDING * (
         sums @ np.abs(known)
     )
-    off &= gaps > allowed
-    if (wrong := off & ~np.isnan(total := sums @ parts)).any():
+    return np.asarray(off & (gaps > allowed))
+
+
+def refuse_wrong_sums(hierarchy: Hierarchy, outcomes: Array, off: Flags, when: Callable[[int], str]) -> None:
+    """An aggregate that is ``off`` although all its parts have an outcome."""
+    sums, (own, parts) = hierarchy.sums, np.split(outcomes, [hierarchy.aggregates])
+    if off.any() and (wrong := off & ~np.isnan(total := sums @ parts)).any():
         time, node = np.argwhere(wrong.T)[0]
         raise InputError(
             f"The outcomes do not add up: at {when(time)}, {quoted(hierarchy.labels[node])} has "
-            f"{own[node, time]:,.10g}, and its {counted(terms[node, 0] - 1, 'bottom series')} sum to "
+            f"{own[node, time]:,.10g}, and its {counted(np.diff(sums.indptr)[node], 'bottom series')} sum to "
             f"{total[node, time]:,.10g}. Correct them, leave the aggregates' outcomes empty to have them summed, "
             "or add rows for any part that the table lacks, with or without forecasts."
         )
-    return np.asarray(off)
 
 
 def refuse_unmarked_total(hierarchy: Hierarchy, outcomes: Array) -> None:
@@ -69,7 +61,9 @@ def _last_digits(outcomes: Array) -> Array:
     """For each time, the step to which its outcomes were rounded, or 0."""
     steps = np.zeros(outcomes.shape[1])
     for step in 10.0 ** np.arange(-6, 1):
-        steps[~(np.abs(outcomes / step - np.round(outcomes / step)) > 1e-3).any(axis=0)] = step
+        steps[
+            ~(np.abs(outcomes - step * np.round(outcomes / step)) > 2e-7 * np.abs(outcomes)).any(axis=0)
+        ] = step
     return steps
 
 

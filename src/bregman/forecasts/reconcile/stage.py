@@ -1,22 +1,17 @@
 """The reconciling stage: from the combined forecasts to those that add up."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled.threads import in_threads
-from bregman.errors import InputError, NumericalError
-from bregman.forecasts.panel import Panel
-from bregman.forecasts.reconcile.added import with_rows
+from bregman.errors import NumericalError
+from bregman.forecasts.reconcile import Recent
 from bregman.forecasts.reconcile.geometry import covariance
-from bregman.forecasts.reconcile.grid import Grid, Recent
+from bregman.forecasts.reconcile.grid import Grid
 from bregman.forecasts.reconcile.projection import FEW_NODES, Projection, constraints
-from bregman.forecasts.reconcile.structure import Hierarchy
-from bregman.forecasts.rows import Flags
-from bregman.forecasts.schedule import Schedule
+from bregman.forecasts.rows import Flags, Indices
 
 # An aggregate's variance is at least this share of its parts', which keeps the system well conditioned.
 _LEAST_VARIANCE = 1e-6
@@ -24,27 +19,7 @@ _LEAST_VARIANCE = 1e-6
 _THREADS = 8
 
 
-def lay_out(schedule: Schedule, recent: Recent, plan: Callable[[Panel], Schedule] | None = None) -> Grid:
-    """The schedule's grid. Its own schedule has the aggregates' outcomes and, by ``plan``, rows for missing nodes."""
-    panel, option = schedule.panel, schedule.options.hierarchy
-    if plan and (panel.time is None or panel.series is None):
-        raise InputError(
-            "hierarchy needs a column of series and one of times. Name them with series and time."
-        )
-    grid = whole = Grid(schedule, Hierarchy(option, list(map(str, schedule.labels))), recent)
-    if plan and (missing := grid.missing()).any():
-        whole = lay_out(plan(with_rows(grid, missing)), recent)
-        shown = whole.schedule.in_input_order(whole.schedule.rows.y)[len(panel) :]
-        whole.schedule.panel = with_rows(grid, missing, shown)
-    elif grid.outcomes is not grid.given or len(schedule.held):
-        y = np.where(
-            grid.node < grid.hierarchy.aggregates, grid.outcomes.ravel()[grid.time_cell], schedule.rows.y
-        )
-        grid.schedule = replace(schedule, rows=schedule.rows.but(y=y))
-    return whole
-
-
-def reconcile(grid: Grid, predictions: Array, floors: Array | float) -> tuple[Array, Recent]:
+def reconcile(grid: Grid, predictions: Array, floors: Array) -> tuple[Array, Recent]:
     """The predictions by row, made to add up and to stay above their ``floors``, and what the state must keep."""
     hierarchy, top = grid.hierarchy, grid.hierarchy.aggregates
     points, lowest = grid.by_round(predictions, np.nan), grid.by_round(floors, -np.inf)
@@ -55,13 +30,13 @@ def reconcile(grid: Grid, predictions: Array, floors: Array | float) -> tuple[Ar
     sums = -C[:, top:]
 
     @np.errstate(all="ignore")
-    def work(share: list[tuple[slice, slice]]) -> None:
+    def work(share: list[tuple[slice, Indices]]) -> None:
         for rounds, window in share:
             own, (found, last) = points[:, rounds], grid.known(rounds, window)
             gaps = np.isnan(own)
             sizes = np.abs(own).sum(axis=1, where=~gaps) / np.maximum((~gaps).sum(axis=1), 1)
             sizes[:top] = np.maximum(sizes[:top], sums @ sizes[top:])
-            geometry = covariance(found - past[:, grid.told[window]], found, sizes, last)
+            geometry = covariance(found - past.take(grid.told[window], axis=1), found, sizes, last)
             listed = grid.listed[:, rounds] if gaps.any() else ~gaps
             for alike in _alike(gaps, listed, fresh[rounds]):
                 floor, stand_ins = lowest[:, rounds][:, alike], np.where(listed[:, alike][:, 0], last, 0)
@@ -77,9 +52,9 @@ def reconcile(grid: Grid, predictions: Array, floors: Array | float) -> tuple[Ar
         raise NumericalError(
             "The forecasts or their errors are too large to reconcile. Correct any wild values."
         )
-    times = grid.told[cutoffs[-1][1].start if cutoffs else 0 :]
+    times = grid.told[cutoffs[-1][1][0] if cutoffs and len(cutoffs[-1][1]) else 0 :]
     return reconciled, Recent(
-        grid.times[times], *(each[:, times][hierarchy.nodes] for each in (grid.outcomes, past))
+        grid.times[times], *(each[:, times][hierarchy.nodes] for each in (grid.given, past))
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bregman.errors import InputError
+from bregman.errors import IncompatibleError, InputError
 from bregman.forecasts.rows import Indices
 from bregman.tables.columns import listing
 from bregman.tables.text import counted, quoted
@@ -29,6 +29,18 @@ def checked_hierarchy(value: Any) -> str | Parts:
             )
         return value
     return _from_mapping(value) if isinstance(value, Mapping) else _from_matrix(*_summing_matrix(value))
+
+
+def grown(old: Mapping[str, list[str]], new: Parts) -> Parts:
+    """A state's summing table together with a later one, in which series may have joined or left."""
+    common = set().union(*old.values()) & set().union(*new.values())
+    for name in sorted(old.keys() & new.keys()):
+        if moved := sorted(common & set(old[name]).symmetric_difference(new[name])):
+            raise IncompatibleError(
+                f"This summing table moves {listing(moved)} into or out of {quoted(name)}, so the state's outcomes "
+                "would no longer add up. Give a series that moves a new id, or start a new state."
+            )
+    return Parts({name: sorted({*old.get(name, ()), *new.get(name, ())}) for name in {**new, **old}})
 
 
 def _from_mapping(given: Mapping[Any, Any]) -> Parts:
@@ -114,6 +126,8 @@ def _from_paths(labels: Sequence[str], separator: str) -> Parts:
     for label in labels:
         steps = label.split(separator)
         above[label] = [path for depth in range(1, len(steps)) if (path := separator.join(steps[:depth]))]
+        # A label that is made of several columns has a backslash before a separator within one of them.
+        above[label] = [path for path in above[label] if not path.endswith("\\")]
     found = Parts({path: [] for path in sorted({path for paths in above.values() for path in paths})})
     for label, paths in above.items():
         for path in paths * (label not in found):
@@ -141,7 +155,8 @@ class Hierarchy:
         The node of each of the series that it was made for.
     """
 
-    def __init__(self, option: str | Parts, series: Sequence[str]) -> None:
+    def __init__(self, option: str | Parts, labels: Sequence[Any]) -> None:
+        series = list(map(str, labels))
         given = _from_paths(series, option) if isinstance(option, str) else option
         self._parts = parts = {name: each for name, each in given.items() if each != [name]}
         bottoms = set().union(*given.values())

@@ -6,7 +6,7 @@ import numpy as np
 
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
-from bregman.forecasts.rows import Flags, Rows, constant, gather, repeats, sort_order
+from bregman.forecasts.rows import Flags, Rows, constant, find_rows, gather, repeats, sort_order
 from bregman.forecasts.schedule import contexts, pending
 from bregman.forecasts.schedule.base import Schedule
 
@@ -38,7 +38,7 @@ def plan(panel: Panel, state: "State", options: Options) -> Schedule:
     if len(stored):
         stored = stored.but(y=pending.outcomes_in(stored, told.join(rows)), earlier_y=stored.y)
     if implied := state.by_cutoff and panel.cutoff is None:
-        rows = pending.imply_cutoffs(rows, stored, series.last, series.learnt > 0)
+        rows = pending.imply_cutoffs(rows, stored, *_last_outcomes(rows, stored, series, options))
     if len(stored) or implied:
         rows, as_given = pending.merge(rows, stored), False
     if len(state.early) or state.by_cutoff:
@@ -49,6 +49,7 @@ def plan(panel: Panel, state: "State", options: Options) -> Schedule:
     changed = _changed(rows, stored, panel, state.names)
     unissued = np.isnan(stored.issued).all(axis=1)
     rows = _with_held(rows, changed & np.isnan(rows.y) & ~passed if len(stored) else changed, unissued)
+    rows = _in_whole_rounds(rows, changed, passed, options)
     if (dropped := passed & (rows.stored < 0)).any():
         told, rows, as_given = told.join(rows.take(dropped)), rows.take(~dropped), False
 
@@ -81,9 +82,8 @@ def line_up(
     )
     rows = pending.merge(rows, stored) if len(stored) else rows
     passed = _passed(rows, series)
-    rows = _with_held(
-        rows, _changed(rows, stored, panel, state.names) & ~passed, np.isnan(stored.issued).all(axis=1)
-    )
+    changed = _changed(rows, stored, panel, state.names)
+    rows = _with_held(rows, changed & ~passed, np.isnan(stored.issued).all(axis=1))
     rows = rows.take(~dropped) if (dropped := passed & (rows.stored < 0)).any() else rows
     given = {
         "horizons": state.horizons,
@@ -193,6 +193,15 @@ def _share_outcomes(rows: Rows, early: Rows) -> Rows:
     return rows.but(y=y)
 
 
+def _last_outcomes(rows: Rows, stored: Rows, series: Rows, options: Options) -> tuple[Any, Flags]:
+    """Each series' last time that was learnt from, and whether it has one. A hierarchy goes by the latest of all."""
+    last, learnt = series.last, series.learnt > 0
+    if options.hierarchy is None:
+        return last, learnt
+    times = np.concatenate([last[learnt], *(each.time[~np.isnan(each.y)] for each in (rows, stored))])
+    return (np.full(len(last), times.max()), np.ones_like(learnt)) if len(times) else (last, learnt)
+
+
 def _passed(rows: Rows, series: Rows) -> Flags:
     """The rows that cannot be predicted fairly: their own outcome, or one that they may not use, is known."""
     last = np.where(series.learnt > 0, series.last, -np.inf)
@@ -217,3 +226,14 @@ def _with_held(rows: Rows, again: Flags, unissued: Flags) -> Rows:
     if not len(unissued):
         return rows.but(held=rows.stored)
     return rows.but(held=np.where(again | (unissued[rows.stored] & (rows.source >= 0)), -1, rows.stored))
+
+
+def _in_whole_rounds(rows: Rows, changed: Flags, passed: Flags, options: Options) -> Rows:
+    """A hierarchy's rows for one cutoff and time are issued again together, until one has an outcome."""
+    if options.hierarchy is None or not (rows.held >= 0).any():
+        return rows
+    keys = [rows.cutoff, rows.time]
+    rounds = find_rows(keys, keys)
+    due = np.bincount(rounds, (changed | (rows.stored < 0)) & ~passed) > 0
+    closed = np.bincount(rounds, ~np.isnan(rows.y) | (passed & (rows.stored >= 0))) > 0
+    return rows.but(held=np.where((due & ~closed)[rounds], -1, rows.held))

@@ -52,6 +52,18 @@ def context_values(schedule: Schedule, column: str) -> Grouping:
     return Grouping(keys, (values.rank("dense") - 1).fill_null(len(keys) - 1).to_numpy())
 
 
+def levels(schedule: Schedule) -> tuple[Grouping, Columns]:
+    """The rows by their level in the hierarchy, and each level's number, count of series and first series."""
+    from bregman.forecasts.reconcile.structure import Hierarchy
+
+    hierarchy = Hierarchy(schedule.options.hierarchy, schedule.labels)
+    order = np.argsort(labels := np.array(hierarchy.labels)[hierarchy.nodes])
+    own = hierarchy.levels[hierarchy.nodes]
+    keys, firsts, counts = np.unique(own[order], return_index=True, return_counts=True)
+    described = {"level": keys, "series": counts, "example": labels[order[firsts]]}
+    return Grouping(keys, np.searchsorted(keys, own)[schedule.rows.series]), described
+
+
 @np.errstate(all="ignore")
 def by_group(evaluation: Evaluation, grouping: Grouping, *, typical: bool = True) -> Columns:
     """The combined forecast's scores in each group. ``typical`` adds the ratio in the typical series."""

@@ -1,5 +1,6 @@
 """A run's losses, gathered in the ways that results, summaries and pages need."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -58,6 +59,12 @@ class Evaluation:
         self.y = np.where(self.counted, rows.y, np.nan) if len(run.schedule.held) else rows.y
         self.power = 0.5 if run.schedule.options.loss == "squared" else 1.0
         self.central = int(np.abs(np.array(run.schedule.options.quantiles or [0.5]) - 0.5).argmin())
+
+    @cached_property
+    def before(self) -> "Evaluation":
+        """That of a hierarchy's predictions before they were made to add up."""
+        assert self.run.unreconciled is not None
+        return Evaluation(replace(self.run, predictions=self.run.unreconciled[None], intervals=None))
 
     @cached_property
     def totals(self) -> ErrorTotals:
@@ -162,8 +169,9 @@ class Evaluation:
     def interval_rows(self) -> dict[float, dict[str, Array]]:
         """For each level, whether each row was covered, its width, and its interval score. NaN is no interval."""
         found, y = {}, self.y
+        if self.run.intervals is None:
+            return {}
         for k, level in enumerate(self.schedule.options.level or ()):
-            assert self.run.intervals is not None
             low, high = self.run.intervals.bounds[:, k].T
             miss, width = np.maximum(low - y, 0) + np.maximum(y - high, 0), high - low + 0 * y
             covered = (miss <= 1e-13 * np.abs(y)) + 0 * width

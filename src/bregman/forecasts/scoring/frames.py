@@ -10,12 +10,15 @@ from bregman.forecasts.panel.sources import Library
 from bregman.forecasts.scoring import breakdown
 from bregman.forecasts.scoring.evaluation import Evaluation
 
+_UNCHANGED = ("rows", "availability")
+
 
 def scores_by(evaluation: Evaluation, by: str) -> Any:
-    """One row for each series, horizon or value of a context that the call sent, or for each forecaster."""
+    """One row for each series, horizon, level or value of a context that the call sent, or for each forecaster."""
     schedule, panel = evaluation.schedule, evaluation.schedule.panel
     sent = schedule.rows.source >= 0
-    if checks.choice(by, "breakdown", ("series", "horizon", "forecaster", *panel.context)) == "series":
+    own = ("series", "horizon", "forecaster", *["level"] * (schedule.options.hierarchy is not None))
+    if checks.choice(by, "breakdown", (*own, *panel.context)) == "series":
         grouping = breakdown.Grouping(schedule.labels, schedule.rows.series)
         columns = breakdown.by_group(evaluation, grouping, typical=False)
         shown, first = np.unique(schedule.rows.series[sent], return_index=True)
@@ -25,6 +28,11 @@ def scores_by(evaluation: Evaluation, by: str) -> Any:
         columns = breakdown.by_forecaster(evaluation)
         keys = pl.DataFrame({"forecaster": breakdown.row_names(schedule.names)})
         shown = np.arange(len(keys))
+    elif by == "level" and by in own:
+        grouping, described = breakdown.levels(schedule)
+        columns, before = (breakdown.by_group(each, grouping) for each in (evaluation, evaluation.before))
+        columns |= {f"{name}_before": values for name, values in before.items() if name not in _UNCHANGED}
+        keys, shown = pl.DataFrame(described), np.arange(len(grouping.keys))
     else:
         grouping = breakdown.horizons(schedule) if by == "horizon" else breakdown.context_values(schedule, by)
         columns, shown = (

@@ -20,6 +20,14 @@ def state_for(panel: Panel, state: State | None, options: Options) -> State:
             "Intervals are calibrated across series, which needs a time column to tell which of their rows are "
             "simultaneous. Name it with time (--time)."
         )
+    if options.hierarchy is not None and (panel.time is None or panel.series is None):
+        raise IncompatibleError(
+            "hierarchy needs a column of series and one of times. Name them with series (--series) and time (--time)."
+        )
+    if options.hierarchy is not None and panel.distributions is not None:
+        raise IncompatibleError(
+            "This table holds probabilities, which do not add up over a hierarchy. Leave that out."
+        )
     if state is None:
         if unknown := [name for name in options.prior or () if name not in panel.names]:
             raise InputError(

@@ -61,9 +61,8 @@ def _cut_after(learnt: Learnt, state: State, options: Options, time: float) -> L
             f"The state can go back to {limit} at the earliest, since the outcomes up to then are no longer kept. "
             "To start a series anew, forget it."
         )
-    return replace(
-        learnt, pending=_untold_after(waiting.take(_stays(waiting, state, time)), time, len(series))
-    )
+    waiting = _untold_after(waiting.take(_stays(waiting, state, time)), time, len(series))
+    return replace(learnt, pending=waiting, recent=learnt.recent and learnt.recent.until(time))
 
 
 def labels_of(series: Any) -> list[str]:

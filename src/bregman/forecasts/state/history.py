@@ -44,7 +44,9 @@ class History:
     def starting_at(cls, learnt: Learnt) -> "History":
         """The history of a state that has had none."""
         waiting = learnt.pending
-        rows = waiting.take(slice(None), *COLUMNS).but(issued_in=constant(0, len(waiting)))
+        rows = waiting.take(slice(None), *COLUMNS, *["unreconciled"] * bool(learnt.recent)).but(
+            issued_in=constant(0, len(waiting))
+        )
         return cls(learnt, rows, waiting.weights, waiting.offsets)
 
     def near(self, sent: Rows, told: Rows, waiting: Rows, without_cutoffs: bool) -> Rows:

@@ -57,7 +57,7 @@ def _issued(history: History, state: State, options: Options) -> Rows:
 def _inputs(kept: Rows, state: State, options: Options) -> dict[str, pl.Series]:
     columns = {}
     if isinstance(options.series, tuple):
-        parts = [split_label(label) for label in state.labels]
+        parts = [split_label(label) + [None] * len(options.series) for label in state.labels]
         for k, name in enumerate(options.series):
             columns[name] = pl.Series([own[k] for own in parts], dtype=pl.String).gather(kept.series)
     elif options.series:

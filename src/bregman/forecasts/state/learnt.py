@@ -1,6 +1,6 @@
 """What the stages have learnt, and the rows that they still wait for. Its size does not grow with the rounds."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from bregman.forecasts.floors import negative_since
 from bregman.forecasts.memory import Memory, prefixed, under
 from bregman.forecasts.model import Model
 from bregman.forecasts.options import Options
+from bregman.forecasts.reconcile import Recent
 from bregman.forecasts.rows import Indices, Rows, pad
 from bregman.forecasts.run import Run
 from bregman.forecasts.schedule import pending
@@ -36,6 +37,8 @@ class Learnt:
         and ``waited`` the later runs of its series.
     calibration : Memory or None
         What the intervals have learnt.
+    recent : Recent or None
+        What reconciling has learnt. With it, stored rows also have their ``unreconciled`` prediction.
     given_up : int
         How many rows the run that made this stopped waiting for.
     """
@@ -44,6 +47,7 @@ class Learnt:
     series: Rows
     pending: Rows
     calibration: Memory | None
+    recent: Recent | None = None
     given_up: int = field(default=0, compare=False)
 
     @classmethod
@@ -62,9 +66,10 @@ class Learnt:
             notes=np.empty((0, outputs, model.note_width)),
             interval_notes=np.empty((0, intervals.note_width(levels) if levels else 0)),
         )
-        return cls(
-            model, _new_series(0, 0), waiting, intervals.new_calibration(levels, d) if levels else None
-        )
+        calibration = intervals.new_calibration(levels, d) if levels else None
+        if options.hierarchy is None:
+            return cls(model, _new_series(0, 0), waiting, calibration)
+        return cls(model, _new_series(0, 0), waiting.but(unreconciled=np.empty(0)), calibration, Recent())
 
     def series_table(self, count: int) -> Rows:
         """``series``, filled out to so many."""
@@ -94,7 +99,14 @@ class Learnt:
         )
         notes = run.intervals.notes(stays) if run.intervals else np.empty((len(stays), 0))
         calibration = run.intervals and run.intervals.calibration
-        return Learnt(outputs.model_after(), series, waiting.but(interval_notes=notes), calibration, given_up)
+        return Learnt(
+            outputs.model_after(),
+            series,
+            waiting.but(interval_notes=notes),
+            calibration,
+            run.recent,
+            given_up,
+        )
 
     def with_forecasters(self, names: list[str], kept: Indices | None = None) -> "Learnt":
         """See `Model.with_forecasters`."""
@@ -114,14 +126,20 @@ class Learnt:
                 notes = np.concatenate([notes[..., :-d], notes[..., -d:][..., kept]], axis=-1)
         waiting = forecasters_of(self.pending, len(names), kept).but(notes=notes)
         predictions = np.where(np.isnan(waiting.X).all(axis=-1), np.nan, waiting.predictions)
-        return Learnt(model, self.series, waiting.but(predictions=predictions), calibration)
+        return Learnt(model, self.series, waiting.but(predictions=predictions), calibration, self.recent)
 
     def keep_series(self, indices: Indices) -> "Learnt":
         """With only these series, in order. What the others taught the panel stays."""
         own, calibration = indices[indices < len(self.series)], self.calibration
         calibration = calibration and calibration.taken("series", own[own < calibration.sizes["series"]])
         series, waiting = (renumbered(rows, indices) for rows in (self.series, self.pending))
-        return Learnt(self.model.keep_series(own), series, waiting, calibration)
+        return Learnt(
+            self.model.keep_series(own),
+            series,
+            waiting,
+            calibration,
+            self.recent and self.recent.keep_series(indices),
+        )
 
     def arrays(self) -> Arrays:
         """What a saved file holds of it."""
@@ -130,6 +148,7 @@ class Learnt:
             | prefixed("series", vars(self.series))
             | prefixed("pending", vars(self.pending))
         )
+        arrays |= prefixed("recent", self.recent._asdict()) if self.recent else {}
         return arrays | (prefixed("calibration", self.calibration.saved()) if self.calibration else {})
 
     def loaded(self, arrays: Arrays) -> "Learnt":
@@ -139,9 +158,13 @@ class Learnt:
         )
         series = Rows(**{name: arrays[f"series.{name}"] for name in vars(self.series)})
         waiting = like(self.pending, under("pending", arrays), len(series))
-        return replace(
-            self, model=self.model.loaded(arrays), series=series, pending=waiting, calibration=calibration
-        )
+        recent = self.recent and Recent(**under("recent", arrays))
+        if recent and not recent.outcomes.shape == recent.predictions.shape == (
+            len(recent.outcomes),
+            *recent.times.shape,
+        ):
+            raise ValueError("the recent outcomes do not fit their times")
+        return Learnt(self.model.loaded(arrays), series, waiting, calibration, recent)
 
 
 def issued_in(run: Run, rows: Indices) -> Arrays:
@@ -154,7 +177,7 @@ def issued_in(run: Run, rows: Indices) -> Arrays:
         "issued": run.predictions[:, rows].T,
         "flags": run.outputs.flags[:, rows].T,
         "bounds": run.intervals.bounds[rows] if run.intervals else np.empty((len(rows), 0, 2)),
-    }
+    } | ({} if run.unreconciled is None else {"unreconciled": run.unreconciled[rows]})
 
 
 def like(empty: Rows, arrays: Arrays, series: int) -> Rows:

@@ -105,7 +105,9 @@ def as_issued(schedule: Schedule, at: Indices, state: State, latest: Run) -> Run
     assert state.history is not None
     rows, outputs = state.history.rows, Recorded(schedule, at, state, latest.outputs)
     intervals = latest.intervals and replace(latest.intervals, bounds=rows.bounds[at])
-    return Run(replace(schedule, series=latest.schedule.series), outputs, outputs.predictions, intervals)
+    unreconciled = None if latest.unreconciled is None else rows.unreconciled[at]
+    schedule = replace(schedule, series=latest.schedule.series)
+    return Run(schedule, outputs, outputs.predictions, intervals, unreconciled)
 
 
 class Recorded(Outputs):

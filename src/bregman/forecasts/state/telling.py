@@ -6,6 +6,7 @@ only adds to the end of that backtest, the state goes on from where it is. Other
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -33,11 +34,16 @@ def tell(
     joined: bool = False,
 ) -> tuple[Run, State]:
     """The run to show, and with ``remember`` the state after it. ``joined`` says that forecasters have."""
-    schedule = plan(panel, state, options)
+    schedule, whole = plan(panel, state, options), None
+    if (recent := state.learnt.recent) is not None:
+        from bregman.forecasts.reconcile.telling import Completed
+
+        whole = Completed(schedule, recent, partial(plan, state=state, options=options))
+        schedule = whole.grid.schedule
     if remember:
         state = replace(state, steps=jumps.steps_after(schedule, state.steps, accept_jump=accept_jump))
     if state.history is None:
-        run = run_stages(schedule, state.learnt, remember=remember)
+        run = run_stages(schedule, state.learnt, remember=remember, grid=whole.grid if whole else None)
         after = state_after(state, run) if remember else state
     else:
         run, after = _tell_history(schedule, state, state.history, remember=remember, joined=joined)
@@ -46,6 +52,7 @@ def tell(
         whole = panel.distributions.restore(run.schedule.in_input_order(restored[0]))
         restored[0, given] = whole[run.schedule.rows.source[given]]
         run = replace(run, predictions=restored)
+    run = whole.shown(run) if whole else run
     run.earlier_absences, run.unused = state.absences, state.unused
     if not remember:
         return run, state
@@ -83,6 +90,8 @@ def _tell_history(
     if len(known):
         new_cells[known] = _differs(cells[known], old.X) | _differs(rows.values[known], old.values)
         new_cells[known] |= _differs(bounds[known], pad(old.model_bounds, bounds.shape[1], np.nan, axis=1))
+        # In a hierarchy, a row is also issued again when another of its round is.
+        new_cells[known] |= (rows.held[known] < 0) & ~np.isnan(old.issued).all(axis=1)
         new_outcome[known] = _differs(rows.y[known], old.earlier_y) | (rows.late[known] != old.late)
     onward = not joined and _goes_on(rows, new_cells, new_outcome, state, options)
 
@@ -197,6 +206,7 @@ def _with_rows(
         flags=np.zeros((count, *kept.flags.shape[1:]), np.uint8),
         bounds=np.full((count, *kept.bounds.shape[1:]), np.nan),
         issued_in=constant(history.runs, count),
+        unreconciled=constant(np.nan, count),
     )
     # Joining makes a copy, which may then be changed.
     kept = kept.but(model_bounds=pad(kept.model_bounds, added.model_bounds.shape[1], np.nan, axis=1)).join(
@@ -214,6 +224,8 @@ def _with_issued(history: History, run: Run, sent: Indices, found: Indices, coun
     rows, own = history.rows, found[len(found) - count :]
     at, ran = np.arange(len(rows) - count, len(rows))[own >= 0], own[own >= 0]
     rows.issued[at], rows.flags[at] = run.predictions[:, ran].T, run.outputs.flags[:, ran].T
+    if run.unreconciled is not None:
+        rows.unreconciled[at] = run.unreconciled[ran]
     if run.intervals:
         rows.bounds[at] = run.intervals.bounds[ran]
     flagged = (

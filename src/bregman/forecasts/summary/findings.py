@@ -8,13 +8,13 @@ import numpy as np
 
 from bregman.forecasts.panel.roles import Key, parts
 from bregman.forecasts.schedule import Schedule
-from bregman.forecasts.scoring import Evaluation
+from bregman.forecasts.scoring import Evaluation, gain
 from bregman.forecasts.scoring.breakdown import by_forecaster, row_names
 from bregman.forecasts.scoring.totals import BASELINES, COMBINED, MEAN, MEDIAN, ErrorSums
 from bregman.report.inputs import Certificate
 from bregman.report.summary import Comparison, Coverage, Score, Summary
 from bregman.tables.columns import listing
-from bregman.tables.text import counted, number
+from bregman.tables.text import counted, number, quoted
 
 if TYPE_CHECKING:
     from bregman.forecasts.result import Combination
@@ -68,9 +68,20 @@ def summarize(result: "Combination") -> Summary:
         absent=run.absent,
         gone=[name for name, left in zip(schedule.names, gone, strict=True) if left],
         spoilt_mean=_spoilt(evaluation),
+        reconciling=None if run.unreconciled is None else _reconciling(evaluation),
         amounts=bool(sums.outcomes > sums.absolute_outcomes / 2),
         central=schedule.options.quantiles[evaluation.central] if schedule.options.quantiles else None,
     )
+
+
+def _reconciling(evaluation: Evaluation) -> float:
+    """The error as a share of that before reconciling, in the typical series."""
+    rows, count = evaluation.schedule.rows, len(evaluation.schedule.series)
+    after, before = (
+        np.bincount(rows.series, each.totals.by_row[COMBINED], count)
+        for each in (evaluation, evaluation.before)
+    )
+    return float(gain.typical_ratio(after.astype(float), before.astype(float)) ** evaluation.power)
 
 
 def _unit(schedule: Schedule) -> str:
@@ -126,7 +137,15 @@ def facts(schedule: Schedule) -> dict[str, str]:
         "Quantiles": options.quantiles and _levels(options.quantiles),
         "Method": str(options.method)
         + ("" if options.rate is None else f", rate {options.rate}")
-        + ", debiased" * bool(options.debias),
+        + (", with corrections" if options.corrects else ", without corrections") * options.pools,
+        "Prior": options.prior and ", ".join(f"{name} {weight:g}" for name, weight in options.prior.items()),
+        "Minimum": options.minimum is not None and number(options.minimum),
+        "Hierarchy": options.hierarchy
+        and (
+            f"paths, split at {quoted(options.hierarchy)}"
+            if isinstance(options.hierarchy, str)
+            else "a summing table"
+        ),
         "Timing": schedule.panel.knowledge,
     }
     return {label: str(value) for label, value in lines.items() if value}

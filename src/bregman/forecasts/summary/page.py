@@ -47,6 +47,8 @@ def describe(result: "Combination") -> ForecastReport:
             _groups(evaluation, name, breakdown.context_values(schedule, name), baseline)
             for name in panel.context
         ],
+        levels=None if evaluation.run.unreconciled is None else _levels(evaluation, baseline),
+        contributions=vars(result).get("contributions", {}),
         times=times,
         weights=weights,
         series=len(np.unique(rows.series[shown])),
@@ -135,12 +137,31 @@ def _by_period(evaluation: Evaluation, baseline: int) -> Breakdown:
 def _groups(evaluation: Evaluation, name: str, grouping: Grouping, baseline: int) -> Groups:
     keys, errors, ratios = _breakdown(evaluation, grouping, baseline)
     columns = breakdown.by_group(evaluation, grouping, typical=False)
-    figures = errors[COMBINED], ratios[COMBINED], *(columns[key] for key in ("wape", "total_ratio", "bias"))
+    # Rows that were only summed have no rivals, and so no loss, but they do have an error.
+    plain = columns.get({"squared": "rmse", "absolute": "mae"}.get(str(evaluation.schedule.options.loss), ""))
+    figures = (
+        errors[COMBINED] if plain is None else plain,
+        ratios[COMBINED],
+        *(columns[key] for key in ("wape", "total_ratio", "bias")),
+    )
     scores = [
         Score("(none)" if key is None else key, error, ratio, ratio, 1, *rest)
         for key, (error, ratio, *rest) in zip(keys, np.transpose(figures).tolist(), strict=True)
     ]
     return Groups(name, columns["rows"].tolist(), scores)
+
+
+def _levels(evaluation: Evaluation, baseline: int) -> Groups:
+    grouping, described = breakdown.levels(evaluation.schedule)
+    names = [
+        example if count == 1 else f"{example} and {count - 1:,} more"
+        for count, example in zip(described["series"].tolist(), described["example"].tolist(), strict=True)
+    ]
+    after, before = (
+        _groups(each, "level", grouping._replace(keys=names), baseline)
+        for each in (evaluation, evaluation.before)
+    )
+    return after._replace(before=[score.error for score in before.scores])
 
 
 def _by_series(evaluation: Evaluation, baseline: int) -> Breakdown:
