@@ -1,5 +1,6 @@
 """Reconciling a hierarchy of M5's shape, against the same run without it and hierarchicalforecast's sparse MinTrace."""
 
+import os
 import resource
 import sys
 
@@ -49,14 +50,14 @@ def summing_table(S, ids):
     return SMatrix(S, ids, ids[-S.shape[1] :], backend="polars")
 
 
-def min_trace(table, S, ids, levels):
-    """The mean of the models, with each window reconciled in turn. This has no floor, which would be far slower."""
+def min_trace(table, S, ids, levels, *, floor):
+    """The mean of the models, reconciled with weights that go by the number of parts."""
     from hierarchicalforecast.core import HierarchicalReconciliation
     from hierarchicalforecast.methods import MinTraceSparse
 
     tags = {str(level): ids[levels == level] for level in range(12)}
     means = table.select("unique_id", "ds", mean=pl.mean_horizontal("^model_.*$"))
-    reconciler = HierarchicalReconciliation([MinTraceSparse("wls_struct")])
+    reconciler = HierarchicalReconciliation([MinTraceSparse("wls_struct", floor, num_threads=os.cpu_count())])
     return reconciler.reconcile(Y_hat_df=means, S_df=summing_table(S, ids), tags=tags)
 
 
@@ -73,14 +74,18 @@ def main():
     (table, S, ids, levels), (small, *tenth, _) = backtest(ITEMS), backtest(ITEMS // 10)
     result = bg.combine(small, hierarchy=summing_table(*tenth)).predictions.reshape(-1, WINDOWS * DAYS)
     np.testing.assert_allclose(result, tenth[0] @ result[-tenth[0].shape[1] :], rtol=1e-9)
-    ours, plain, smaller, theirs = race(
+    first = table.filter(pl.col("ds") <= table["ds"][3])
+    ours, plain, smaller, theirs, window, floored = race(
         lambda: bg.combine(table, hierarchy=summing_table(S, ids)),
         lambda: bg.combine(table),
         lambda: bg.combine(small, hierarchy=summing_table(*tenth)),
-        lambda: min_trace(table, S, ids, levels),
+        lambda: min_trace(table, S, ids, levels, floor=False),
+        lambda: bg.combine(first, hierarchy=summing_table(S, ids)),
+        lambda: min_trace(first, S, ids, levels, floor=True),
         repeats=1,
     )
     case = f"{len(ids):,} nodes, {len(table):,} rows, {gigabytes:.1f} GB at the peak"
     report(case, ours, "without reconciling", plain)
-    report(case, ours, "MinTraceSparse", theirs)
     report(case, ours, f"{len(result):,} nodes", smaller)
+    report(case, ours, "MinTraceSparse, which may go below 0", theirs)
+    report("Its first 4 days", window, "MinTraceSparse with the same floor", floored)

@@ -62,7 +62,7 @@ def test_a_page_of_the_kept_history(table, tmp_path, capsys):
 
 
 def test_a_page_needs_a_kept_history_and_a_file_of_its_own(table, tmp_path, capsys):
-    assert main(["combine", "in.csv", "--state", "state"]) == 0
+    assert main(["combine", "in.csv", "--state", "state", "--keep", "0"]) == 0
     assert main(["report", "state", "--output", "page.html"]) != 0
     assert "keep" in capsys.readouterr().err
     assert not (tmp_path / "page.html").exists()

@@ -183,10 +183,10 @@ def test_the_page_stays_small(rng, count):
 
 @pytest.mark.parametrize("case", ["skipped", "one row", "no forecast"])
 def test_a_run_with_nothing_to_score_still_has_a_figure(case):
-    combiner = bg.Combiner()
+    combiner = bg.Combiner(keep=0)
     combiner.run(WORKED[:2])
     later = {
-        "skipped": WORKED[:2],
+        "skipped": WORKED[:1].with_columns(ds=0),
         "one row": WORKED[2:3],
         "no forecast": WORKED[2:3].select("unique_id", "ds"),
     }

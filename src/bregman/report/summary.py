@@ -192,8 +192,8 @@ class Summary:
             sentences.append("There are too few windows without overlap to tell whether that is chance.")
         if self.reconciling is not None and math.isfinite(self.reconciling):
             sentences.append(
-                f"The forecasts add up, and the typical series' {self.unit} is {change(self.reconciling)} against "
-                "that before reconciling."
+                f"Against the forecasts before reconciling, the typical series' {self.unit} changed by "
+                f"{change(self.reconciling)}."
             )
         if self.spoilt_mean:
             sentences.append("Some forecasts are so far off that a gain over their mean would say nothing.")
