@@ -54,6 +54,22 @@ def test_any_predictions_become_distributions(output_type, observed, rng):
     assert np.allclose(grid.sum(axis=1), 1) if output_type == "pmf" else (np.diff(grid) >= 0).all()
 
 
+@pytest.mark.parametrize("output_type", ["pmf", "cdf"])
+@pytest.mark.parametrize("options", [{}, {"loss": "log"}, {"method": "median"}, {"method": "linear-pool"}])
+def test_the_combined_rows_are_distributions(output_type, options, observed):
+    table, truth = forecasts(observed, output_type), oracle(observed, output_type)
+    result, job = bg.combine(table, truth, lag="7d", **options), bg.Combiner(lag="7d", **options)
+    grid = result.table["value"].to_numpy().reshape(-1, len(LIMITS))
+    assert 0 <= grid.min() <= grid.max() <= 1
+    assert np.allclose(grid.sum(axis=1), 1, 0, 1e-12) if output_type == "pmf" else (np.diff(grid) >= 0).all()
+    X = table["value"].to_numpy().reshape(3, -1).T
+    assert np.allclose(result.offsets + (result.weights.to_numpy() * X).sum(axis=1), grid.ravel())
+    halves = table.with_columns(late=pl.col("reference_date") > datetime.date(2025, 4, 1)).partition_by(
+        "late", include_key=False
+    )
+    assert np.allclose(np.concatenate([job.run(half, truth).predictions for half in halves]), grid.ravel())
+
+
 def test_a_category_that_a_model_leaves_out_has_no_probability(observed):
     table = forecasts(observed[:1], "pmf").filter(pl.col("model_id") != "low-c")
     table = table[[0, 1, 4, 6]].with_columns(value=pl.Series([0.4, 0.6, 0.8, 0.2]))

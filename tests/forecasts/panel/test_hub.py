@@ -3,6 +3,7 @@ import datetime
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 import bregman as bg
 from bregman.cli import main
@@ -98,6 +99,43 @@ def test_releases_give_the_outcomes_that_stood_at_each_moment(hub, truth, releas
         expected = plain.y * np.select([weeks >= 2, weeks >= 1], [1, 0.8], np.nan)
         assert np.allclose(then.values(then.source_rows), expected, equal_nan=True)
     assert panel.outcomes.as_of(panel.outcomes.moments[0] - 1).table.is_empty()
+
+
+@pytest.mark.parametrize("options", [{"lag": "7d"}, {}, {"lag": "7d", "method": "mlpoly"}])
+def test_each_round_learns_from_its_own_release_and_is_scored_on_the_latest(options, hub, truth, released):
+    hub = hub.filter(pl.col("horizon") >= 0)
+    result, weekly, job = bg.combine(hub, released, **options), [], bg.Combiner(**options | {"lag": "7d"})
+    for (day,), rows in result.table.group_by("reference_date", maintain_order=True):
+        out = released.filter(pl.col("as_of") <= day)
+        then = out.sort("as_of").unique(["date", "location"], keep="last").drop("as_of")
+        so_far = hub.filter(pl.col("reference_date") <= day)
+        expected = bg.combine(so_far, then, **options | {"lag": "7d"}).table.filter(reference_date=day)
+        assert np.allclose(rows["value"], expected["value"], rtol=1e-7)
+        weekly.append(job.run(hub.filter(reference_date=day), out).table)
+    assert np.allclose(pl.concat(weekly)["value"], result.table["value"], rtol=1e-7)
+    plain = bg.combine(hub, truth, **options | {"lag": "7d"})
+    assert result.scores["mean"] == pytest.approx(plain.scores["mean"])
+    assert not np.allclose(result.predictions, plain.predictions)
+
+
+def test_releases_serve_a_table_without_cutoffs(shops):
+    truth = shops.select("series", "time", "y")
+    first = truth.with_columns(pl.col("y") + 3, vintage="time")
+    released = pl.concat([first, truth.with_columns(vintage=pl.col("time") + pl.duration(days=100))])
+    result = bg.combine(shops.drop("y"), released)
+    assert np.allclose(
+        result.predictions, bg.combine(shops.with_columns(first["y"])).predictions, equal_nan=True
+    )
+    assert result.table["y"].equals(shops["y"])
+
+
+def test_the_linear_pool_of_a_hub_is_the_mixture_of_its_teams(hub):
+    table = bg.combine(hub, method="linear-pool").table
+    # Each team's three quantiles are those of a normal distribution.
+    centres = hub.filter(output_type_id=0.5).group_by(KEYS).agg(centres="value")
+    for *_, level, value, means in table.join(centres, on=KEYS).rows():
+        assert stats.norm.cdf(value, means, 14.25 / stats.norm.ppf(0.975)).mean() == pytest.approx(level)
+    assert len(table) == 8 * 2 * 4 * 3
 
 
 def test_a_single_release_is_plain_target_data(hub, truth):
