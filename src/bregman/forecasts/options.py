@@ -195,7 +195,12 @@ class Options:
                     "Leave that option out, or start a new state."
                 )
         return replace(
-            self, **{name: _CHECKS.get(name, _name)(given[name]) for name in _CHANGEABLE if name in given}
+            self,
+            **{
+                name: _CHECKS.get(name, _name)(given[name])
+                for name in (*_CHANGEABLE, "delay")
+                if name in given
+            },
         )
 
     def _agrees(self, name: str, value: Any) -> bool:

@@ -7,6 +7,9 @@ import numpy as np
 
 from bregman.errors import InputError
 
+# What pandas infers for an index of dates.
+DATED = ("datetime64", "datetime", "date", "period")
+
 
 def index_of(values: Any) -> Any:
     """The row labels of a pandas series or frame, or else None."""

@@ -12,6 +12,7 @@ import polars as pl
 
 from bregman.checks import Array
 from bregman.errors import InputError
+from bregman.tables.alignment import DATED
 from bregman.tables.columns import Place, row_number
 from bregman.tables.table import Table
 from bregman.tables.table import is_table as is_table
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
 
     # The caller's type of frame, in which results go back. Input of no such type gives a Polars frame.
     FrameT = TypeVar("FrameT", bound=_HasColumns, default=pl.DataFrame)
-
-_DATED = ("datetime64", "datetime", "date", "period")
 
 
 def eager(data: Any) -> Any:
@@ -124,7 +123,7 @@ class Frame:
             values = index.get_level_values(level)  # type: ignore[union-attr]
             if name is None and whole_index and (values.dtype.kind not in "iuf" or len(levels) > 1):
                 name = f"__index_level_{level}__"
-            if name is None and values.inferred_type in _DATED:
+            if name is None and values.inferred_type in DATED:
                 name = "timestamp"
             if name is not None and str(name) not in columns:
                 self.index_names.append(str(name))

@@ -189,8 +189,10 @@ def test_each_target_is_a_series_and_needs_outcomes_of_its_own(hub, truth):
         truth.select("location", target_end_date="date", target=pl.lit(name), observation=pl.col("value") * k)
         for name, k in (("wk inc rsv", 1), ("doubled", 2))
     )
-    table = bg.combine(both, observed, lag="7d").table
-    assert np.allclose(table.filter(target="doubled")["value"], 2 * by_hand(hub, truth), rtol=1e-12)
+    table = bg.combine(both, observed, lag="7d", method="mlpoly").table
+    assert np.allclose(
+        table.filter(target="doubled")["value"], 2 * by_hand(hub, truth, method="mlpoly"), rtol=1e-12
+    )
 
 
 def test_a_weekly_job_with_the_outcomes_known_by_then_equals_the_backtest(hub, truth, tmp_path):

@@ -108,8 +108,9 @@ def test_a_horizon_column_is_no_forecaster_and_places_rows_that_follow_a_gap(bac
     table = with_horizon(backtest)
     assert np.array_equal(bg.combine(table).predictions, bg.combine(backtest).predictions)
     gone = (pl.col("horizon") == 1) & (pl.col("ds").dt.day() % 3 == 0)
-    result = bg.combine(table.filter(~gone).rename({"horizon": "h"}), horizon="h").table
-    assert result.filter(h=3)["combined"].equals(bg.combine(table).table.filter(horizon=3)["combined"])
+    result = bg.combine(table.filter(~gone).rename({"horizon": "h"}), horizon="h", method="mlpoly").table
+    whole = bg.combine(table, method="mlpoly").table
+    assert result.filter(h=3)["combined"].equals(whole.filter(horizon=3)["combined"])
 
 
 @pytest.mark.parametrize(
@@ -165,7 +166,7 @@ def test_a_lag_must_suit_the_times(dated, lag, message, panel, shops):
 def test_a_state_refuses_a_repeated_hour_that_comes_alone(panel):
     hours = ["01:00", "02:00", "02:00", "03:00"]
     table = panel(4).with_columns(time=pl.Series([f"2024-10-27 {hour}" for hour in hours]))
-    combiner = bg.Combiner(timezone="Europe/Berlin")
+    combiner = bg.Combiner(timezone="Europe/Berlin", delay=0)
     combiner.run(table[:1])
     with pytest.raises(bg.BregmanError, match="row 0: 2024-10-27 02:00 comes twice in Europe/Berlin"):
         copy.deepcopy(combiner).run(table[2:])

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import bregman as bg
+from bregman.cli import main
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Known, to_panel
@@ -125,3 +126,24 @@ def test_origins_and_horizons_are_refused_without_a_step(backtest):
     table = backtest.with_columns(horizon=(pl.col("ds") - pl.col("cutoff")).dt.total_days()).drop("ds")
     with pytest.raises(InputError, match="--step"):
         bg.combine(table)
+
+
+def test_a_state_that_goes_row_by_row_refuses_a_day_at_once(panel, tmp_path):
+    table, job = timed(panel, pd.date_range("2025-05-01", periods=30, freq="h")), bg.Combiner()
+    for hour in range(4):
+        # Each run sends all the earlier rows again, and the coming hour without its outcome.
+        job.run(table[: hour + 1].assign(y=table["y"][:hour]))
+    with pytest.raises(InputError, match=r'cutoff="1d".*--delay 0'):
+        job.run(table)
+    job.save(tmp_path / "state")
+    table.to_csv(tmp_path / "t.csv", index=False)
+    words = [
+        "combine",
+        str(tmp_path / "t.csv"),
+        "--state",
+        str(tmp_path / "state"),
+        "--output",
+        str(tmp_path / "o.csv"),
+    ]
+    assert (main(words), main([*words, "--delay", "0"])) == (2, 0)
+    assert np.allclose(pl.read_csv(tmp_path / "o.csv")["combined"], bg.combine(table, delay=0).predictions)

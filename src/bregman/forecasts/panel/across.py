@@ -83,24 +83,16 @@ def _totals(part: Located, texts: Sequence[pl.Series], model: str) -> pl.Series:
 def _series(part: Located, dated: Sequence[str], model: str | None, options: Options) -> Key:
     """The first of the columns before the dates, and any other that tells one model's rows apart."""
     before = part.table.columns[: part.table.columns.index(dated[0])]
-    keys = [
-        model,
-        find_column(before, "cutoff", *parts(options.cutoff)),
-        find_column(before, *parts(options.quantile_column)),
-    ]
-    series: list[str] = []
-
-    def distinct(*more: str) -> int:
-        columns = [inert(part.table[name]).forward_fill() for name in filter(None, (*keys, *series, *more))]
-        return frame_of(columns).n_unique() if columns else 1
-
-    for name in (
+    named = (parts(model), ("cutoff", *parts(options.cutoff)), parts(options.quantile_column))
+    keys = [found for names in named if (found := find_column(part.table.columns, *names))]
+    others = [
         name
         for name in before
         if name not in {*keys, *ignored_columns(before, options)} and not is_index(name)
-    ):
-        series += [name] * (name == before[0] or distinct(name) > distinct())
-    return as_key(series)
+    ]
+    first = [name for name in others if name == before[0]]
+    filled = frame_of(inert(part.table[name]).forward_fill().alias(name) for name in (*keys, *others))
+    return as_key(first + cells.telling_columns(filled, keys + first, others))
 
 
 def melted(part: Located, names: Sequence[str], series: Sequence[str]) -> Located:

@@ -8,12 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from bregman.errors import InputError
+from bregman.forecasts.clock import DAY
 from bregman.forecasts.panel.roles import Roles, candidates
 from bregman.tables import numbers
 from bregman.tables.columns import Place, by_any_name, inert, listing, name_of
 from bregman.tables.times import is_time_of_day, looks_dated
 
-_HOUR = 3_600_000_000
+_HOUR = DAY // 24
 # A table may always grow to so many cells when it is made wide, and beyond that by this factor.
 MAX_CELLS, MAX_GROWTH = 30_000_000, 100
 
@@ -33,6 +34,21 @@ def group_rows(*keys: NDArray[Any]) -> Groups:
     numbers = np.empty(len(first), np.int64)
     numbers[firsts] = np.arange(len(firsts))
     return Groups(numbers[first], firsts)
+
+
+def distinct_rows(table: pl.DataFrame, names: Sequence[str]) -> int:
+    """How many rows differ in these columns."""
+    return pl.DataFrame({str(k): table[name] for k, name in enumerate(names)}).n_unique() if names else 1
+
+
+def telling_columns(table: pl.DataFrame, keys: Sequence[str], others: Sequence[str]) -> list[str]:
+    """Those of ``others`` that tell apart rows which ``keys`` and the ones before them do not."""
+    found: list[str] = []
+    for name in others:
+        found += [name] * (
+            distinct_rows(table, [*keys, *found, name]) > distinct_rows(table, [*keys, *found])
+        )
+    return found
 
 
 def refuse_sparse(rows: int, columns: int, given: int, source: str) -> None:

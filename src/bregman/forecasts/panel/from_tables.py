@@ -18,7 +18,6 @@ from bregman.forecasts.panel.hub import CATEGORICAL, learns, read_hub, target_ro
 from bregman.forecasts.panel.hub_files import is_hub
 from bregman.forecasts.panel.keyed import read_keyed
 from bregman.forecasts.panel.long import LongForm, pivot, with_medians_as_points
-from bregman.forecasts.panel.notes import holds
 from bregman.forecasts.panel.roles import parts, require_target
 from bregman.forecasts.panel.several import Keyed, join, stack
 from bregman.forecasts.panel.sources import Library, as_frame, located, located_tables
@@ -135,7 +134,10 @@ def _outcomes_by_position(y: Any, wide: Keyed, reshaped: bool) -> tuple[Keyed, A
             "The outcomes of a long table, or of several tables, cannot go by position. Put them in a column, "
             "or pass a table of keys and outcomes."
         )
-    if holds(wide.part.table, own := str(getattr(y, "name", None)), values):
+    column = wide.part.table.get_column(
+        own := str(getattr(y, "name", None)), default=pl.Series(dtype=pl.String)
+    )
+    if column.dtype.is_numeric() and np.array_equal(column.cast(pl.Float64), values, equal_nan=True):
         wide = replace(wide, roles=replace(wide.roles, target=own))
     return wide, values
 

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from bregman.errors import InputError
+from bregman.forecasts.clock import DAY
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel.keys import Keys, just_before
 from bregman.tables import numbers
@@ -17,7 +18,7 @@ from bregman.tables.columns import Place, by_any_name, inert, name_of
 from bregman.tables.durations import as_duration
 from bregman.tables.wall_clock import WallClock
 
-_MICROSECOND, _DAY = timedelta(microseconds=1), 86_400_000_000
+_MICROSECOND = timedelta(microseconds=1)
 
 
 def in_ticks(value: str | float | None, option: str, keys: Keys) -> float | None:
@@ -107,7 +108,7 @@ def with_horizons(keys: Keys, column: pl.Series, place: Place, options: Options)
 
 def _moved(times: NDArray[Any], by: NDArray[Any], zone: str | None) -> NDArray[Any]:
     """Steps of whole days keep the time of day when the clocks change."""
-    clock = WallClock(None if (by % _DAY).any() else zone)
+    clock = WallClock(None if (by % DAY).any() else zone)
     return clock.instants(clock.local(times) + by)
 
 
@@ -167,10 +168,10 @@ def _stepped(
     """
     if not len(gaps):
         return None
-    for shift in (0, _DAY) if clock == "dates" else ():
+    for shift in (0, DAY) if clock == "dates" else ():
         months = (moments + shift).astype("datetime64[us]").astype("datetime64[M]")
         if (months.astype("datetime64[us]").astype(np.int64) == moments + shift).all():
-            step = round(gaps.min() / (30.44 * _DAY))
+            step = round(gaps.min() / (30.44 * DAY))
             moved = (times + shift).astype("datetime64[us]").astype("datetime64[M]") + steps * step
             return np.asarray(moved.astype("datetime64[us]").astype(np.int64) - shift)
     return None if exact and not np.allclose(gaps, gaps[0], atol=0) else times + steps * gaps.min()

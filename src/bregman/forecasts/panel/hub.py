@@ -9,6 +9,7 @@ import polars as pl
 
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
+from bregman.forecasts.panel.cells import telling_columns
 from bregman.forecasts.panel.hub_files import (
     CUTOFFS,
     LEVEL,
@@ -22,7 +23,7 @@ from bregman.forecasts.panel.hub_files import (
     one_table,
 )
 from bregman.forecasts.panel.roles import USUAL_NAMES, as_key, ignored_columns, parts
-from bregman.forecasts.panel.sources import Located, frame_of, through
+from bregman.forecasts.panel.sources import Located, through
 from bregman.tables import numbers
 from bregman.tables.columns import find_column, is_index, listing
 from bregman.tables.text import counted
@@ -108,11 +109,6 @@ def _with_standard_names(
 ) -> Options:
     """``options``, with the standard's names for the columns that they leave open."""
     columns = rows.table.columns
-    if find_column(columns, "horizon") and (origin := find_column(parts(options.time), *CUTOFFS)):
-        raise InputError(
-            f"{origin!r} is when the forecasts were made, not the time that they are for. Leave out time (--time). "
-            "If no column has that time, give the length of one horizon with step (--step 7d)."
-        )
     named = (options.target, options.time, options.cutoff, options.series, options.horizon, options.context)
     spared = {find_column(columns, name) for key in named for name in parts(key)}
     free = [name for name in columns if name not in spared | ignored_columns(columns, options)]
@@ -146,11 +142,10 @@ def task_columns(rows: Located, free: Sequence[str], options: Options) -> list[s
         *{found for key in known for name in parts(key) if (found := find_column(rows.table.columns, name))},
     ]
     passed = {*keys, *rows.added, find_column(free, VALUE)}
-    for name in (name for name in free if name not in passed and not is_index(name)):
-        column, table = rows.table[name], frame_of(rows.table[key] for key in keys)
-        if not column.dtype.is_float() and table.hstack([column]).n_unique() > table.n_unique():
-            series, keys = [*series, name], [*keys, name]
-    return series
+    own = [
+        name for name in free if not (name in passed or is_index(name) or rows.table[name].dtype.is_float())
+    ]
+    return series + telling_columns(rows.table, keys, own)
 
 
 def _lag(options: Options, rows: Located, outcomes: Located | None, resumed: bool) -> str | float | None:

@@ -8,6 +8,7 @@ import polars as pl
 
 from bregman.errors import InputError
 from bregman.forecasts.options import Options
+from bregman.forecasts.panel.cells import distinct_rows
 from bregman.forecasts.panel.roles import ORIGIN_NAME, Key, Roles, as_key, ignored_columns, parts
 from bregman.forecasts.panel.sources import Located
 from bregman.tables import numbers, time_columns
@@ -70,8 +71,8 @@ def _unnamed_time(part: Located, roles: Roles, options: Options) -> Key:
         column for column in free if len(column) > 2 and time_columns.counts_dates(column[:_HEAD])
     ]
     series = [*parts(roles.series), *parts(roles.model), *parts(roles.quantile)]
-    if dated and (count := _distinct(part, series) if series else 1) < len(part.table):
-        moving = [column for column in dated if _distinct(part, [*series, name_of(column)]) > count]
+    if dated and (count := distinct_rows(part.table, series)) < len(part.table):
+        moving = [column for column in dated if distinct_rows(part.table, [*series, name_of(column)]) > count]
         # A date that never moves, such as a shop's opening, is no time, unless the rows are one day of many series.
         labels = (column for column in free if numbers.is_text(column) and column is not dated[0])
         dated = moving or dated * bool(
@@ -130,9 +131,4 @@ def _is_dated(column: pl.Series, options: Options) -> bool:
 
 def _repeats(part: Located, names: Sequence[str]) -> bool:
     """Whether some rows agree in all these columns."""
-    return _distinct(part, names) < len(part.table)
-
-
-def _distinct(part: Located, names: Sequence[str]) -> int:
-    columns = pl.DataFrame({str(position): part.table[name] for position, name in enumerate(names)})
-    return columns.n_unique()
+    return distinct_rows(part.table, names) < len(part.table)

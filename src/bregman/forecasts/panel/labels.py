@@ -1,18 +1,17 @@
-"""Labels: those of pandas' rows, series made of several columns as "north/tea", and names that look alike."""
+"""Labels: those of pandas' rows, and series made of several columns, as "north/tea"."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bregman.tables.alignment import aligned, aligned_mapping, columns_of, index_of
-from bregman.tables.columns import TIME_NAMES, find_column, fold
+from bregman.tables.alignment import DATED, aligned, aligned_mapping, columns_of, index_of
+from bregman.tables.columns import TIME_NAMES, find_column
 
 SEPARATOR = "/"
 # These keep ("a/b", "c") apart from ("a", "b/c").
 ESCAPES = {"\\": "\\\\", SEPARATOR: f"\\{SEPARATOR}"}
 _SPACES = str.maketrans("\u00a0\u2007\u202f", "   ")
-_DATED = ("datetime64", "datetime", "date", "period")
 
 
 def by_label(data: Any, y: Any, time: str | Sequence[str] | None, *, timeless: bool) -> tuple[Any, Any, Any]:
@@ -27,7 +26,7 @@ def by_label(data: Any, y: Any, time: str | Sequence[str] | None, *, timeless: b
         name = time if isinstance(time, str) else "timestamp"
         kind = getattr(index, "inferred_type", None)
         if (
-            kind in _DATED
+            kind in DATED
             and not timeless
             and find_column(map(str, data), name, *(() if time else TIME_NAMES)) is None
         ):
@@ -54,14 +53,3 @@ def respellings(names: Sequence[str]) -> dict[str, str]:
         name: first.setdefault(unicodedata.normalize("NFC", name).translate(_SPACES), name) for name in names
     }
     return {name: other for name, other in kept.items() if name != other}
-
-
-def lookalikes(names: Iterable[object]) -> list[str]:
-    """The first two names that differ only by case, spacing, punctuation, Unicode form or a final ".0"."""
-    seen: dict[str, str] = {}
-    for name in names:
-        if isinstance(name, str):
-            plain = fold(unicodedata.normalize("NFKC", name)).removesuffix(".0").strip(".,;:'\" ")
-            if seen.setdefault(plain, name) != name:
-                return [seen[plain], name]
-    return []

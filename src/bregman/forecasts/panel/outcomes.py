@@ -71,17 +71,6 @@ class Outcomes:
         """The outcomes in ``rows``, NaN for -1."""
         return np.append(self.table["y"].to_numpy(), np.nan)[rows]
 
-    def up_to(self, labels: Sequence[Any], times: NDArray[Any]) -> NDArray[np.bool_]:
-        """Which outcomes belong to one of these series, and are at or before its time."""
-        limits: Any = times.max()
-        if "series" in self.table.columns:
-            names = _text(labels)
-            limits = pl.DataFrame({"series": names, "limit": times}).unique("series")
-            limits = self.spelt_like(names).join(limits, on="series", how="left", maintain_order="left")[
-                "limit"
-            ]
-        return np.array((self.table["time"] <= limits).fill_null(False))
-
     def find(self, labels: Sequence[Any] | pl.Series | None, times: NDArray[Any]) -> NDArray[np.int64]:
         """The row for each series and time, or -1."""
         ours, theirs = self.table.drop("y"), pl.DataFrame({"time": times})

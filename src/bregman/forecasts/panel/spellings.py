@@ -20,7 +20,8 @@ def _plain(name: str) -> tuple[str | Decimal, ...]:
     return tuple(Decimal(part) if _NUMBER.fullmatch(part) else part.rstrip(".,;:") for part in parts)
 
 
-def _alike(names: Iterable[str]) -> list[list[str]]:
+def alike(names: Iterable[str]) -> list[list[str]]:
+    """The groups of ``names`` that differ only in case, spaces, Unicode form, a final stop or a number's zeros."""
     groups: dict[Any, list[str]] = {}
     for name in names:
         groups.setdefault(_plain(name), []).append(name)
@@ -29,7 +30,7 @@ def _alike(names: Iterable[str]) -> list[list[str]]:
 
 def usual_spellings(names: pl.Series, places: Callable[[], NDArray[Any]]) -> dict[str, str]:
     """For each rarer spelling among ``names``, the usual one. Those that share one of ``places()`` stay apart."""
-    if not (groups := _alike(inert(names).drop_nulls().unique(maintain_order=True).cast(pl.String))):
+    if not (groups := alike(inert(names).drop_nulls().unique(maintain_order=True).cast(pl.String))):
         return {}
     pairs = pl.DataFrame({"name": inert(names).cast(pl.String), "place": places()})
     pairs = pairs.filter(pl.col("name").is_in([name for group in groups for name in group])).unique()
@@ -46,7 +47,7 @@ def usual_spellings(names: pl.Series, places: Callable[[], NDArray[Any]]) -> dic
 def spelt_like(names: Collection[str], wanted: Collection[str]) -> dict[str, str]:
     """For each of ``names`` that ``wanted`` lacks, the one of those that spells it otherwise and has no other."""
     spare, lost = set(names) - set(wanted), set(wanted) - set(names)
-    pairs = (group for group in _alike([*spare, *lost] if spare and lost else []) if len(group) == 2)
+    pairs = (group for group in alike([*spare, *lost] if spare and lost else []) if len(group) == 2)
     return dict(sorted((name, other) for name, other in pairs if name in spare and other in lost))
 
 

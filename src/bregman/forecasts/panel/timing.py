@@ -1,6 +1,7 @@
 """Which outcomes each row may use: its cutoff, however the table tells it, and the lag."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 
@@ -10,6 +11,7 @@ import polars as pl
 from bregman.errors import InputError
 from bregman.forecasts.clock import DAY, zone_of
 from bregman.forecasts.options import Options
+from bregman.forecasts.panel.base import Panel
 from bregman.forecasts.panel.horizons import in_ticks, with_implied_cutoffs
 from bregman.forecasts.panel.keys import Keys
 from bregman.forecasts.panel.knowledge import cutoff_length
@@ -60,6 +62,21 @@ def comes_in_days(keys: Keys) -> bool:
             # Readings are often stamped a few seconds late.
             return bool(0.95 / 96 <= np.quantile(gaps, 0.5, method="lower") / day <= 1.01 / 2)
     return False
+
+
+def refuse_days_at_once(panel: Panel, newest: Callable[[], Ticks]) -> None:
+    """Refuse to go row by row through a day that comes at once. ``newest()`` is the last time of each row's series."""
+    keys = Keys(panel.series, time=panel.time, clock=panel.clock)
+    if keys.time is None or not comes_in_days(keys):
+        return
+    # A row without its outcome is still to come, and may use all that is known by now.
+    rows = np.flatnonzero(~(keys.time <= newest()) & ~np.isnan(panel.y))
+    if len(rows) > 1 and comes_in_days(keys.take(rows)):
+        raise InputError(
+            "The state has gone row by row, but this table brings several new times of a day with their outcomes. "
+            'If such rows are forecast a day at once, start a new state with cutoff="1d" (--cutoff 1d). If each '
+            "outcome is known before the next row, give --delay 0, or start the state with delay=0."
+        )
 
 
 def with_cutoffs(wide: Keyed, options: Options, clock: WallClock, *, resumed: bool) -> Keys:

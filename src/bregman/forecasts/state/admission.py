@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bregman.checks import Array
 from bregman.errors import IncompatibleError, InputError
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
@@ -60,9 +61,25 @@ def state_for(panel: Panel, state: State | None, options: Options) -> State:
             raise IncompatibleError(
                 f"This table has a {role} column, but the state has none. Drop it, or start anew."
             )
+    if panel.time is not None and not (state.by_cutoff or options.delay is not None or options.lag):
+        _check_days(panel, state)
     known = set(state.names)
     joined = [name for name in panel.names if name not in known]
     return state.with_forecasters(state.names + joined) if joined else state
+
+
+def _check_days(panel: Panel, state: State) -> None:
+    """A first table with a single time did not show whether a day's rows are forecast at once."""
+    from bregman.forecasts.panel.timing import refuse_days_at_once
+
+    def newest() -> Array:
+        series = np.zeros(len(panel), np.int64)
+        if panel.series is not None and panel.labels is not None:
+            _, firsts, series = np.unique(panel.series, return_index=True, return_inverse=True)
+            series = state.identify(panel.labels.gather(firsts).to_list())[series]
+        return np.append(state.steps.newest, np.nan)[np.minimum(series, len(state.steps.newest))]
+
+    refuse_days_at_once(panel, newest)
 
 
 def _check_order(panel: Panel, state: State) -> None:
