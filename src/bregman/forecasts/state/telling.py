@@ -49,8 +49,8 @@ def tell(
         run, after = _tell_history(schedule, state, state.history, remember=remember, joined=joined)
     if panel.distributions is not None:
         given, restored = run.schedule.rows.source >= 0, run.predictions.copy()
-        whole = panel.distributions.restore(run.schedule.in_input_order(restored[0]))
-        restored[0, given] = whole[run.schedule.rows.source[given]]
+        by_row = panel.distributions.restore(run.schedule.in_input_order(restored[0]))
+        restored[0, given] = by_row[run.schedule.rows.source[given]]
         run = replace(run, predictions=restored)
     run = whole.shown(run) if whole else run
     run.earlier_absences, run.unused = state.absences, state.unused
