@@ -7,14 +7,14 @@ which is the engine or a named rule, predicts each row and learns from each outc
 the state, so a call that raises changes nothing.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bregman.checks import Array
-from bregman.forecasts.floors import floored, floors
+from bregman.forecasts.floors import floored, floors, negative_since
 from bregman.forecasts.intervals import Intervals, calibrate
 from bregman.forecasts.model import Outputs
 from bregman.forecasts.rows import Flags, Indices
@@ -39,8 +39,10 @@ def run_stages(schedule: Schedule, learnt: "Learnt", *, remember: bool, grid: "G
     summed = grid.with_sums(schedule) if grid else schedule
     with schedule.loaded(), summed.loaded():
         run = finished(summed, learnt, learnt.model.run(summed, remember), grid)
-    # A state keeps outcomes as they were given, so that a sum follows when a part is corrected.
-    run.schedule = schedule
+    if summed is not schedule:
+        # A state keeps outcomes as they were given, so that a sum follows when a part is corrected.
+        series = schedule.series.but(negative=negative_since(summed, run.outputs.used))
+        run.schedule = replace(schedule, series=series)
     return run
 
 

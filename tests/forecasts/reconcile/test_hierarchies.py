@@ -122,6 +122,16 @@ def test_day_by_day_through_a_saved_state_equals_the_whole(rng, tmp_path, option
     assert_adds_up(whole)
 
 
+@pytest.mark.parametrize("method", ["auto", "boa"])
+def test_so_it_does_with_ragged_windows_and_sums_that_go_negative(rng, method):
+    table = backtest(rng, 8, 3).filter((ID != "all/n/a") | (CUTOFF == 0) | (DS % 3 > 0), ID != "all/s")
+    table = table.with_columns(pl.col("y", "a", "b", "c") * -1, h=DS - CUTOFF)
+    options = {"hierarchy": "/", "method": method, "level": [50], "horizon": "h"}
+    combiner, outcomes = bg.Combiner(**options), table.select("unique_id", "ds", "y").unique()
+    days = [combiner.run(table.filter(cutoff=k).drop("y"), outcomes.filter(ds=k)).table for k in range(8)]
+    assert_same(pl.concat(days, how="diagonal_relaxed"), bg.combine(table, **options).table)
+
+
 def test_the_state_stays_bounded_and_still_equals_the_whole(rng):
     table, combiner = backtest(rng, windows=150), bg.Combiner(hierarchy="/")
     parts = [combiner.run(table.filter(part == CUTOFF // 50)).table for part in range(3)]

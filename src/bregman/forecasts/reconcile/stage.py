@@ -24,7 +24,10 @@ def reconcile(grid: Grid, predictions: Array, floors: Array) -> tuple[Array, Rec
     hierarchy, top = grid.hierarchy, grid.hierarchy.aggregates
     points, lowest = grid.by_round(predictions, np.nan), grid.by_round(floors, -np.inf)
     past, made = grid.kept(grid.recent.predictions), ~np.isnan(predictions)
-    grid.put(past, slice(None) if made.all() else made, predictions)
+    # A row that is still pending may be older than the one whose prediction was kept.
+    latest, held = made.copy(), grid.schedule.held
+    latest[held] &= np.isnan(past.ravel()[grid.time_cell[held]])
+    grid.put(past, slice(None) if latest.all() else latest, predictions)
     fresh = np.bincount(grid.round[grid.schedule.rows.held < 0], minlength=len(grid.made)) > 0
     C, cutoffs = constraints(hierarchy.sums), list(grid.cutoffs())
     sums = -C[:, top:]
