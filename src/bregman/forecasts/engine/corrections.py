@@ -87,8 +87,8 @@ class Corrections(NamedTuple):
     admitted: Array
     tableau: Array
 
-    def predict(self, series: int, band: int, p: float, note: Array) -> float:
-        """What to add to the mix ``p``."""
+    def predict(self, series: int, band: int, p: float, highest: float, note: Array) -> float:
+        """What to add to the mix ``p`` of forecasts up to ``highest``. A probability stays one."""
         trail = self.trails[series]
         if not trail.squares > 0.0:
             store(note, 0, with_lane(splat(0.0), MIXED, p))
@@ -101,7 +101,8 @@ class Corrections(NamedTuple):
         features = minimum(maximum(raw, -_LARGEST_FEATURE), _LARGEST_FEATURE)
         proposed = unit * sum_of(features * (load(self.slopes, 0) + load(self.band_slopes[band], 0)))
         store(note, 0, with_lane(with_lane(with_lane(features, UNIT, unit), PROPOSED, proposed), MIXED, p))
-        return float(self.admitted[0] * proposed)
+        offset = float(self.admitted[0] * proposed)
+        return min(offset, 1.0 - p) if highest <= 1.0 and trail.unbounded == 0.0 else offset
 
     def learn(self, series: int, band: int, y: float, loss: LossStruct, note: Array) -> None:
         """Learn from one row. A series' rows come by time, and for one time the shortest horizon comes last."""

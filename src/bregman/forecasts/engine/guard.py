@@ -4,7 +4,19 @@ from typing import NamedTuple
 
 from bregman.checks import Array
 from bregman.compiled import jit_struct, jitable, vectors
-from bregman.compiled.lanes import WIDTH, load, load_or, max_of, maximum, splat, store, sum_of, where
+from bregman.compiled.lanes import (
+    WIDTH,
+    load,
+    load_or,
+    max_of,
+    maximum,
+    min_of,
+    minimum,
+    splat,
+    store,
+    sum_of,
+    where,
+)
 from bregman.forecasts.engine.moments import INF, NAN, SCALE_FADING, WILD
 from bregman.forecasts.medians import ranked
 from bregman.learners.state import Record, Ref
@@ -60,15 +72,19 @@ class Guard(NamedTuple):
     misses: Array
     scratch: Array
 
-    def screen(self, series: int, x: Array) -> tuple[float, float, float]:
-        """The row's center, its fence, and the largest distance of a forecast. An empty row has NaN for a center."""
-        track, counts = self.tracks[series], splat(0.0)
+    def screen(self, series: int, x: Array) -> tuple[float, float, float, float]:
+        """The row's center, its fence, and its lowest and highest forecast. An empty row has NaN for a center."""
+        track, counts, lows, highs = self.tracks[series], splat(0.0), splat(INF), splat(-INF)
         for i in range(0, len(x), WIDTH):
             values = load_or(x, i, NAN)
-            counts += where(values == values, 1.0, 0.0)
-        count = sum_of(counts)
+            counts, lows, highs = (
+                counts + where(values == values, 1.0, 0.0),
+                minimum(values, lows),
+                maximum(values, highs),
+            )
+        count, lowest, highest = sum_of(counts), min_of(lows), max_of(highs)
         if count == 0.0:
-            return NAN, 0.0, 0.0
+            return NAN, 0.0, 0.0, 0.0
         lower, upper = ranked(x, 0.5 * (count - 1.0), 0.5 * count, self.scratch)
         center = 0.5 * lower + 0.5 * upper
         usual = _usual(track, track.peak, max(abs(track.last), min(abs(lower), abs(upper))))
@@ -76,14 +92,10 @@ class Guard(NamedTuple):
         if upper - lower > WILD * WILD * usual:
             # The middles lie in two camps. Side with the one nearer to the last outcome.
             center = upper if track.last > center else lower
-        distances = splat(0.0)
-        for i in range(0, len(x), WIDTH):
-            distances = maximum(abs(load_or(x, i, NAN) - center), distances)
-        furthest = max_of(distances) if abs(center) < INF else INF
         fence = _MISSES * track.miss / max(track.rows, 1.0) if self.screens_forecasts else INF
-        if fence < furthest < INF:
+        if fence < max(highest - center, center - lowest) < INF:
             fence = self.widened(series, x, center, count, usual, fence)
-        return center, fence, furthest
+        return center, fence, lowest, highest
 
     def widened(
         self, series: int, x: Array, center: float, count: float, usual: float, fence: float

@@ -13,7 +13,18 @@ from numpy.typing import NDArray
 
 from bregman.checks import Array
 from bregman.compiled import jit_struct, jitable, vectors
-from bregman.compiled.lanes import WIDTH, load, load_or, max_of, maximum, splat, store, where
+from bregman.compiled.lanes import (
+    WIDTH,
+    load,
+    load_or,
+    max_of,
+    maximum,
+    splat,
+    store,
+    sum_of,
+    where,
+    with_lane,
+)
 from bregman.forecasts.engine.corrections import Corrections
 from bregman.forecasts.engine.guard import WARM_UP, Guard
 from bregman.forecasts.engine.mix import Mix
@@ -48,6 +59,10 @@ _ROUNDING = 1e-12
 _NOTICEABLE = 0.1
 # In the news, and among the panel's counts.
 _ROUNDS, _SERIES = range(2)
+# The rows that a step takes at a time, and what one step leaves for the next about each: in predicting, and in learning.
+BATCH = 32
+_LOWEST, _HIGHEST = range(2)
+_SCALING, _CURVATURE, _PULL, _TIMES, _WAKES, _ACTIVE = range(6)
 
 
 class RowArrays(NamedTuple):
@@ -134,53 +149,87 @@ class Engine(NamedTuple):
     lesson: Array
     z: Array
     present: Array
+    batch: Array
+    batch_z: Array
 
     def band(self, row: int) -> int:
         return int(BANDS[min(self.rows.horizon[row], len(BANDS) - 1)])
 
     def predict(self, asked: Order) -> int:
-        rows, pool, series, band = self.rows, self.pool, -1, -1
-        for row in asked:
-            note, first = rows.notes[rows.places[row]], rows.series[row] != series
-            series, before, band = rows.series[row], band, self.band(row)
-            occasion = Occasion(
-                series, rows.horizon[row], band, rows.values[row], first, first or band != before
-            )
-            _weigh(self.members, occasion, self.solver, pool)
-            x, aside = self.zeros.set_aside(rows.X[row])
-            center, fence, furthest = self.guard.screen(series, x)
-            if furthest == INF:
+        """Each step goes over a batch of rows, since short loops let the processor work on several rows at once."""
+        rows = self.rows
+        for start in range(0, len(asked), BATCH):
+            batch = asked[start : start + BATCH]
+            fault = self.screen(batch)
+            if fault >= 0:
+                return fault
+            self.combine(batch, asked[start - 1] if start else -1)
+            for at in range(len(batch) if self.corrects else 0):
+                row = batch[at]
+                note, p, highest = (
+                    rows.notes[rows.places[row]],
+                    rows.predictions[row],
+                    self.batch[at, _HIGHEST],
+                )
+                offset = self.corrections.predict(
+                    rows.series[row], self.band(row), p, highest, note[len(note) - WIDTH :]
+                )
+                rows.offsets[row], rows.predictions[row] = offset, p + offset
+        return -1
+
+    def screen(self, batch: Order) -> int:
+        rows = self.rows
+        for at in range(len(batch)):
+            row = batch[at]
+            x, note = self.zeros.set_aside(rows.X[row])[0], rows.notes[rows.places[row]]
+            note[CENTER], note[FENCE], lowest, highest = self.guard.screen(rows.series[row], x)
+            if lowest == -INF or highest == INF:
                 return int(row)
+            self.batch[at, _LOWEST], self.batch[at, _HIGHEST] = lowest, highest
+        return -1
+
+    def combine(self, batch: Order, before: int) -> None:
+        """Mix the members' predictions. ``before`` is the row that was predicted last, or -1."""
+        rows, pool, count = self.rows, self.pool, len(self.members)
+        series, band = (rows.series[before], self.band(before)) if before >= 0 else (-1, -1)
+        for at in range(len(batch)):
+            row = batch[at]
+            first, new_band = rows.series[row] != series, self.band(row) != band
+            series, band = rows.series[row], self.band(row)
+            occasion = Occasion(series, rows.horizon[row], band, rows.values[row], first, first or new_band)
+            _weigh(self.members, occasion, self.solver, pool)
+            (x, aside), note = self.zeros.set_aside(rows.X[row]), rows.notes[rows.places[row]]
+            center, fence, mixed, trusted = note[CENTER], note[FENCE], splat(0.0), splat(0.0)
             deviations(x, center, fence, self.z, self.present)
-            members = note[MEMBERS : MEMBERS + len(pool.own)]
-            for k in range(0, len(members), WIDTH):
+            for k in range(0, count, WIDTH):
                 totals, masses = splat(0.0), splat(0.0)
                 for i in range(len(x)):
                     weights = load(pool.columns[i], k)
                     totals, masses = totals + self.z[i] * weights, masses + self.present[i] * weights
-                masses = maximum(masses, load_or(pool.least, k, 1.0))
+                masses = maximum(masses, load(pool.least, k))
+                members = totals / masses
                 store(pool.masses, k, masses)
-                store(members, k, totals / masses)
-            move = vectors.dot(members, self.mix.shares) - members[len(members) - 1]
+                store(note[MEMBERS : MEMBERS + count], k, members)
+                mixed, trusted = mixed + members * load(self.mix.shares, k), members
+            start = sum_of(trusted * with_lane(splat(0.0), (count - 1) % WIDTH, 1.0))
+            move = note[MOVE] = sum_of(mixed) - start
             stake = self.stake.taken(series, rows.horizon[row], move, self.z)
             # Rounding must not take the mix past the forecasts.
-            lowest, highest = vectors.smallest(x), vectors.largest(x)
-            p = min(max(center + members[len(members) - 1] + stake * move, lowest), highest)
-            shrinkage = self.zeros.chosen[1] if aside else 0.0
-            p, offset = p * (1.0 - shrinkage) if center == center else NAN, 0.0
-            if self.corrects:
-                offset = self.corrections.predict(series, band, p, note[len(note) - WIDTH :])
-                if p + offset > 1.0 and highest <= 1.0 and self.corrections.trails[series].unbounded == 0.0:
-                    offset = 1.0 - p
-                rows.offsets[row] = offset
-            note[CENTER], note[FENCE], note[MOVE], rows.predictions[row] = center, fence, move, p + offset
-            place = rows.wanted[row] if len(rows.weights) else -1
-            if furthest > fence or place >= 0:
+            lowest, highest, shrinkage = (
+                self.batch[at, _LOWEST],
+                self.batch[at, _HIGHEST],
+                self.zeros.weight(aside),
+            )
+            p = min(max(center + start + stake * move, lowest), highest) * (1.0 - shrinkage)
+            rows.predictions[row], place = (
+                p if center == center else NAN,
+                rows.wanted[row] if len(rows.weights) else -1,
+            )
+            if max(highest - center, center - lowest) > fence or place >= 0:
                 rows.flags[row] = self.explain(series, x, center, fence, stake, place)
             for i in range(len(x) if place >= 0 and aside else 0):
                 silent = x[i] != x[i] and rows.X[row, i] == 0.0
                 rows.weights[place, i] += shrinkage * (1.0 / aside if silent else -rows.weights[place, i])
-        return -1
 
     def explain(self, series: int, x: Array, center: float, fence: float, stake: float, place: int) -> int:
         """Flag a row that the guard has changed. Write its weights at ``place``, unless that is -1."""
@@ -210,59 +259,89 @@ class Engine(NamedTuple):
         return OUTLYING_FORECAST if lost or (changed > _NOTICEABLE * fence and track.seen >= WARM_UP) else 0
 
     def learn(self, told: Order) -> int:
-        """Rows that are alike to the members are added up, and handed to them as one lesson."""
-        rows, guard, open_row, opens, kept, weight = self.rows, self.guard, -1, False, 1.0, 1.0
-        for at in range(len(told) + 1):
-            row = told[min(at, len(told) - 1)] if len(told) else 0
-            if open_row >= 0 and (at == len(told) or not self.alike(row, open_row) or weight < 1.0):
-                series, band = rows.series[open_row], self.band(open_row)
-                _teach(
-                    self.members,
-                    Lesson(series, band, rows.values[open_row], opens, kept, weight, self.lesson),
-                )
-                blend(1.0, self.news, weight, self.lesson, self.news)
-                blend(0.0, self.lesson, 0.0, self.lesson, self.lesson)
-                open_row, opens, kept = -1, False, 1.0
-            if at == len(told):
-                break
-            series, y, note = rows.series[row], rows.y[row], rows.notes[rows.places[row]]
+        rows = self.rows
+        for start in range(0, len(told), BATCH):
+            batch = told[start : start + BATCH]
+            fault = self.judge(batch)
+            if fault >= 0:
+                return fault
+            self.teach(batch)
+            for at in range(len(batch)):
+                row, scaling = batch[at], self.batch[at, _SCALING]
+                if scaling > 0.0:
+                    note, series, y = rows.notes[rows.places[row]], rows.series[row], rows.y[row]
+                    members = note[MEMBERS : MEMBERS + len(self.members)]
+                    self.mix.learn(series, members, note[CENTER], y, self.loss, scaling)
+                    miss = y - note[CENTER] - members[len(self.members) - 1]
+                    self.stake.learn(series, rows.horizon[row], note[MOVE], miss, self.batch[at, _TIMES])
+            for at in range(len(batch) if self.corrects else 0):
+                row = batch[at]
+                if self.batch[at, _SCALING] >= 0.0:
+                    note = rows.notes[rows.places[row]]
+                    self.corrections.learn(
+                        rows.series[row], self.band(row), rows.y[row], self.loss, note[len(note) - WIDTH :]
+                    )
+        return -1
+
+    def judge(self, batch: Order) -> int:
+        """Find each row's scaled loss. Its scaling is 0 if it says nothing of the weights, and -1 if it is not used."""
+        rows, guard = self.rows, self.guard
+        for at in range(len(batch)):
+            row, found = batch[at], self.batch[at]
+            series, y, note, found[_SCALING] = (
+                rows.series[row],
+                rows.y[row],
+                rows.notes[rows.places[row]],
+                -1.0,
+            )
             center, track = note[CENTER], guard.tracks[series]
             if center != center:
                 continue
             x, aside = self.zeros.set_aside(rows.X[row])
-            low, high = deviations(x, center, note[FENCE], self.z, self.present)
-            fit = fit_parabola(self.loss, center, y, low, high)
+            low, high = deviations(x, center, note[FENCE], self.batch_z[at, 0], self.batch_z[at, 1])
+            fit, seen = fit_parabola(self.loss, center, y, low, high), track.seen
             if not fit.loss < INF:
                 return int(row)
-            seen = track.seen
             if guard.is_wild(series, x, y, rows.known[row], center, high - low):
                 rows.flags[row] |= OUTLYING_OUTCOME
                 continue
-            track.last, members = y, note[MEMBERS : MEMBERS + len(self.pool.own)]
+            track.last, found[_SCALING], found[_TIMES] = y, 0.0, track.seen - seen
             self.zeros.listen(rows.X[row])
             if aside:
-                self.zeros.learn(series, center + members[len(members) - 1] + note[MOVE], y)
-            if self.corrects:
-                self.corrections.learn(series, self.band(row), y, self.loss, note[len(note) - WIDTH :])
+                self.zeros.learn(series, center + note[MEMBERS + len(self.members) - 1] + note[MOVE], y)
             # A row that everyone got right says nothing of the weights, or of the size of the next miss.
-            if abs(y - center) + (high - low) <= _ROUNDING * abs(center):
-                continue
-            scaling = scaling_of(fit.loss, track.loss, track.rows)
-            guard.record(series, x, y, center, high - low, fit.loss)
-            if scaling == 0.0:
-                continue
-            if track.rounds == 0.0 or rows.made[row] > track.cutoff:
-                self.new_counts[_ROUNDS] += 1.0
-                self.new_counts[_SERIES] += 1.0 if track.rounds == 0.0 else 0.0
-                track.rounds, track.cutoff, opens = track.rounds + 1.0, rows.made[row], True
-            if y != 0.0 and track.active == 0.0:
-                track.active, kept = 1.0, DORMANT
-            open_row, weight = row, max(track.active, DORMANT)
-            add_row(self.lesson, self.z, self.present, scaling * fit.curvature, scaling * fit.pull)
-            self.mix.learn(series, members, center, y, self.loss, scaling)
-            miss = y - center - members[len(members) - 1]
-            self.stake.learn(series, rows.horizon[row], note[MOVE], miss, track.seen - seen)
+            if abs(y - center) + (high - low) > _ROUNDING * abs(center):
+                scaling = found[_SCALING] = scaling_of(fit.loss, track.loss, track.rows)
+                found[_CURVATURE], found[_PULL] = scaling * fit.curvature, scaling * fit.pull
+                guard.record(series, x, y, center, high - low, fit.loss)
+                found[_WAKES] = 1.0 if y != 0.0 and track.active == 0.0 else 0.0
+                found[_ACTIVE] = track.active = max(track.active, found[_WAKES])
         return -1
+
+    def teach(self, batch: Order) -> None:
+        """Rows that are alike to the members are added up, and handed to them as one lesson."""
+        rows, last, opens, kept, weight = self.rows, -1, False, 1.0, 1.0
+        for at in range(len(batch) + 1):
+            row, found = batch[min(at, len(batch) - 1)], self.batch[min(at, len(batch) - 1)]
+            if last >= 0 and (at == len(batch) or weight < 1.0 or not self.alike(row, last)):
+                lesson = Lesson(
+                    rows.series[last], self.band(last), rows.values[last], opens, kept, weight, self.lesson
+                )
+                _teach(self.members, lesson)
+                blend(1.0, self.news, weight, self.lesson, self.news)
+                blend(0.0, self.lesson, 0.0, self.lesson, self.lesson)
+                last, opens = -1, False
+            if at < len(batch) and found[_SCALING] > 0.0:
+                track = self.guard.tracks[rows.series[row]]
+                if track.rounds == 0.0 or rows.made[row] > track.cutoff:
+                    self.new_counts[_ROUNDS] += 1.0
+                    self.new_counts[_SERIES] += 1.0 if track.rounds == 0.0 else 0.0
+                    track.rounds, track.cutoff, opens = track.rounds + 1.0, rows.made[row], True
+                kept = DORMANT if found[_WAKES] else kept if last >= 0 else 1.0
+                last, weight = row, max(found[_ACTIVE], DORMANT)
+                add_row(
+                    self.lesson, self.batch_z[at, 0], self.batch_z[at, 1], found[_CURVATURE], found[_PULL]
+                )
 
     def alike(self, row: int, other: int) -> bool:
         rows = self.rows

@@ -12,7 +12,7 @@ from bregman.checks import Array
 from bregman.compiled.lanes import WIDTH
 from bregman.forecasts.engine import corrections, mix, stake, zeros
 from bregman.forecasts.engine.guard import Guard, Track
-from bregman.forecasts.engine.rounds import MEMBERS, Engine, Pool, RowArrays
+from bregman.forecasts.engine.rounds import BATCH, MEMBERS, Engine, Pool, RowArrays
 from bregman.forecasts.engine.solver import Solver
 from bregman.forecasts.members import members_for
 from bregman.forecasts.members.base import MOMENTS, Member, PanelMoments
@@ -38,6 +38,8 @@ _LAYOUTS = {
     "columns": Layout(Scope.SCRATCH, ("forecaster", "member")),
     "masses": Layout(Scope.SCRATCH, ("member",)),
     "column": Layout(Scope.SCRATCH, ("moment",)),
+    "batch": Layout(Scope.SCRATCH, (BATCH, WIDTH)),
+    "batch_z": Layout(Scope.SCRATCH, (BATCH, 2, "forecaster")),
     "sorting": Layout(Scope.SCRATCH, (2, "forecaster")),
 }
 
@@ -103,7 +105,8 @@ class Setup:
         theirs = under("corrections", arrays)
         theirs |= {name: records(theirs[name], corrections.Gate) for name in ("gate", "gate_news")}
         theirs["trails"] = records(theirs["trails"], corrections.Trail)
-        least = np.array([1e-300 if member.fills else 1.0 for member in members])
+        least = np.ones_like(arrays["masses"])
+        least[: len(members)] = [1e-300 if member.fills else 1.0 for member in members]
         return Engine(
             # No parabola follows the log loss near 0 and 1. The Brier score rewards the same probabilities.
             losses.resolve("squared") if kind == losses.LOG else loss,
@@ -119,7 +122,10 @@ class Setup:
             _filled(corrections.Corrections, theirs),
             Solver(arrays["tableau"], arrays["column"]),
             Pool(arrays["own"], arrays["columns"], least, arrays["masses"]),
-            *(arrays[name] for name in ("counts", "new_counts", "news", "lesson", "z", "present")),
+            *(
+                arrays[name]
+                for name in ("counts", "new_counts", "news", "lesson", "z", "present", "batch", "batch_z")
+            ),
         )
 
 

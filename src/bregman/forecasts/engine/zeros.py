@@ -61,6 +61,10 @@ class Zeros(NamedTuple):
             )
         return (readonly(self.kept[: len(x)]), sum_of(counts)) if sum_of(others) > 0.0 else (x, 0.0)
 
+    def weight(self, aside: float) -> float:
+        """That of the zeros in a row from which so many were set ``aside``."""
+        return float(self.chosen[1]) if aside else 0.0
+
     def listen(self, x: Array) -> None:
         """Count what each forecaster said in a row."""
         for i in range(0, len(x) if self.applies else 0, WIDTH):
