@@ -47,6 +47,12 @@ def jitable(function: F) -> F:
     return cast(F, numba_compat.inline(function))
 
 
+def outlined(function: F) -> F:
+    """Mark a helper or a method that is large or seldom run, so that its callers share one copy of its code."""
+    vars(function)["outlined"] = True
+    return function
+
+
 def jit_struct(cls: T) -> T:
     """Let compiled code call the methods of a ``NamedTuple``, with arguments by position.
 

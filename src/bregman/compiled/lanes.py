@@ -48,6 +48,16 @@ def store(array: Array, start: int, lanes: Lanes) -> None:
     array[start : start + WIDTH] = lanes[: len(array) - start]
 
 
+def load_whole(array: Array, start: int) -> Lanes:
+    """``load``, with no test for the end of an array whose length is a multiple of ``WIDTH``."""
+    return array[start : start + WIDTH].reshape(WIDTH).copy()
+
+
+def store_whole(array: Array, start: int, lanes: Lanes) -> None:
+    """``store``, likewise."""
+    array[start : start + WIDTH].reshape(WIDTH)[:] = lanes
+
+
 def inside(array: Array, start: int) -> Mask:
     """Which lanes from ``start`` on lie within ``array``."""
     return np.arange(start, start + WIDTH) < len(array)

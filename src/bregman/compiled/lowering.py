@@ -185,6 +185,18 @@ _define(lanes.splat, LANES, "lanes", lambda builder, a: a)
 _define(lanes.load, LANES, "floats index", lambda builder, array, i: _load(builder, array, i, _FLOATS(None)))
 _define(lanes.load_or, LANES, "floats index lanes", _load)
 _define(lanes.store, types.none, "floats index lanes", _store)
+_define(
+    lanes.load_whole,
+    LANES,
+    "floats index",
+    lambda builder, *at: builder.load(_block(builder, *at)[0], align=8),
+)
+_define(
+    lanes.store_whole,
+    types.none,
+    "floats index lanes",
+    lambda builder, array, i, values: builder.store(values, _block(builder, array, i)[0], align=8),
+)
 _define(lanes.inside, MASK, "floats index", _inside)
 _define(lanes.where, LANES, "mask lanes lanes", lambda builder, mask, a, b: builder.select(mask, a, b))
 _define(

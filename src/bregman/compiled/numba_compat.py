@@ -44,8 +44,9 @@ def dispatcher(function: Callable[..., Any], store: Store, *, unroll: bool) -> A
 
 @functools.cache
 def inline(function: Callable[..., Any]) -> Any:
-    """Let compiled code call ``function``, whose body it takes in."""
-    return numba_private.inline(function, _HELPER) if numba_private else register_jitable(**_HELPER)(function)
+    """Let compiled code call ``function``, whose body it takes in unless that is marked as ``outlined``."""
+    options = _HELPER | {"forceinline": not hasattr(function, "outlined")}
+    return numba_private.inline(function, options) if numba_private else register_jitable(**options)(function)
 
 
 def add_method(cls: type, name: str, method: Callable[..., Any]) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bregman.checks import Array
-from bregman.compiled import jitable
+from bregman.compiled import jitable, outlined
 from bregman.compiled.lanes import WIDTH, load, load_or, max_of, maximum, splat, store, sum_of, where
 
 # Up to here, ranking every value against every other has no branch to mispredict, and is the faster.
@@ -34,6 +34,7 @@ def ranked(x: Array, first: float, second: float, scratch: Array) -> tuple[float
 
 
 @jitable
+@outlined
 def _select(x: Array, first: int, second: int, values: Array) -> tuple[float, float]:
     """Hoare's selection, on a copy."""
     count = 0

@@ -1,7 +1,7 @@
 """Arrays with named axes, so that growing, selecting and checking what has been learnt are written once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from math import prod
 from typing import Any, NamedTuple, TypeVar
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from bregman.checks import Array
+from bregman.compiled.lanes import WIDTH
 from bregman.errors import InputError
 from bregman.forecasts.rows import Indices
 from bregman.learners.state import Record, aligned
@@ -50,12 +51,15 @@ class Memory:
 
     There is one panel, unless series have no clock in common: then each is a panel of its own. ``informed`` is when
     the last outcome that has been learnt from became known.
+
+    In a memory that `resized` has made, each array is a view of one in ``whole``, which is `padded`.
     """
 
     layouts: Layouts
     sizes: Mapping[str, int]
     arrays: dict[str, Array]
     informed: float = -np.inf
+    whole: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
     def new(cls, layouts: Layouts, **sizes: int) -> "Memory":
@@ -71,14 +75,20 @@ class Memory:
         """The lengths of these axes."""
         return tuple(self.sizes[axis] if isinstance(axis, str) else axis for axis in axes)
 
+    def padded(self, axes: tuple[str | int, ...]) -> tuple[int, ...]:
+        """The same with vectors filled out to whole lanes, so that compiled code need not test for their ends."""
+        *rest, last = self.shape(axes)
+        return (*rest, -(-last // WIDTH) * WIDTH if axes[-1] in ("forecaster", "member") else last)
+
     def resized(self, **sizes: int) -> "Memory":
         """A copy with these axes filled out or cut off at their ends."""
-        new = replace(self, sizes={**self.sizes, **sizes}, arrays={})
+        new = replace(self, sizes={**self.sizes, **sizes}, arrays={}, whole={})
         for name in (name for name, layout in self.layouts.items() if layout.scope in _OWNERS):
             axes = self.axes(name)
             shape, old = new.shape(axes), self.arrays.get(name)
-            fits = old is not None and old.shape == shape
-            array = new.arrays[name] = aligned(prod(shape), zeroed=not fits).reshape(shape)
+            fits, whole = old is not None and old.shape == shape, new.padded(axes)
+            room = new.whole[name] = aligned(prod(whole), zeroed=not fits or whole != shape).reshape(whole)
+            array = new.arrays[name] = room[..., : shape[-1]]
             if old is not None:
                 common = tuple(map(slice, map(min, shape, old.shape)))
                 array[common] = old[common]
@@ -97,7 +107,9 @@ class Memory:
             for position, own in enumerate(self.axes(name)):
                 if own in picks:
                     arrays[name] = arrays[name].take(picks[own], position)
-        return replace(self, sizes={**self.sizes, **{own: len(p) for own, p in picks.items()}}, arrays=arrays)
+        return replace(
+            self, sizes={**self.sizes, **{own: len(p) for own, p in picks.items()}}, arrays=arrays, whole={}
+        )
 
     def saved(self) -> dict[str, Array]:
         """What `loaded` takes."""
@@ -115,7 +127,7 @@ class Memory:
                 str(axis): n for axis, n in zip(self.axes(name), array.shape, strict=False) if axis in free
             }
         informed = float(arrays["informed"][0]) if "informed" in arrays else self.informed
-        new = replace(self, sizes=sizes, arrays=found, informed=informed)
+        new = replace(self, sizes=sizes, arrays=found, whole={}, informed=informed)
         heights = (0, PRESENT, EXTRA, EXTRA + sizes.get("forecaster", 0))
         for name, array in found.items():
             odd = any(sizes[axis] not in heights for axis in MOMENT_AXES if axis in self.axes(name))

@@ -16,7 +16,6 @@ import numpy as np
 from bregman.checks import Array
 from bregman.compiled import large_kernel, vectors
 from bregman.compiled.jit import bind
-from bregman.compiled.lanes import WIDTH
 from bregman.compiled.threads import thread_count
 from bregman.errors import InputError
 from bregman.forecasts.memory import Memory, Scope
@@ -28,7 +27,6 @@ from bregman.learners.state import StateBuffer
 TOLD, TOLD_END, SHARES, ASKED, ASKED_END, PANEL = range(6)
 # The rows that are worth a thread, and the most pieces of one slot.
 _PIECE, _PIECES = 400, 8
-_VECTOR_AXES = ("forecaster", "member")
 
 Arrays = Mapping[str, Array]
 
@@ -90,7 +88,7 @@ class Walker:
         """What one piece of work has to itself."""
         while len(self._hands) <= number:
             news, shared = self._buffer(Scope.NEWS), panel or self.panel
-            own = {name: self.memory.arrays[name][self.output] for name in self._names(Scope.SERIES)}
+            own = {name: self.memory.whole[name][self.output] for name in self._names(Scope.SERIES)}
             stage = self.build(own | shared.fields | news.fields | self._buffer(Scope.SCRATCH).fields)
             self._hands.append(Hand(stage, self.timeline, news.buffer, shared.buffer))
         return self._hands[number]
@@ -175,13 +173,10 @@ class Walker:
         return [name for name, layout in self.memory.layouts.items() if layout.scope in scopes]
 
     def _buffer(self, *scopes: Scope) -> StateBuffer:
-        """Its vectors are filled out to whole lanes, since reading back a partly written one is slow."""
-        shapes = {}
-        for name in self._names(*scopes):
-            axes = self.memory.layouts[name].axes
-            *rest, last = self.memory.shape(axes)
-            shapes[name] = (*rest, -(-last // WIDTH) * WIDTH if axes[-1] in _VECTOR_AXES else last)
-        return StateBuffer((), shapes)
+        layouts = self.memory.layouts
+        return StateBuffer(
+            (), {name: self.memory.padded(layouts[name].axes) for name in self._names(*scopes)}
+        )
 
     def _unpadded(self, panels: Array) -> Iterator[tuple[str, Array]]:
         for name, view in self.panel.split(panels).items():
@@ -190,6 +185,13 @@ class Walker:
 
 SHARE_ONLY = np.array([[0, 0, 1, 0, 0, 0]])
 _NO_PANELS = np.empty((0, 0))
+# The machine code for each kind of stage. Numba would take longer to find it than a small table takes to run.
+_BOUND: dict[Any, Callable[..., int]] = {}
+
+
+def _kind_of(struct: Any) -> Any:
+    """The classes of a struct and of those inside it. Each class has arrays of fixed types."""
+    return type(struct), *(_kind_of(part) for part in struct if isinstance(part, tuple))
 
 
 class Hand:
@@ -197,7 +199,9 @@ class Hand:
 
     def __init__(self, stage: Stage, timeline: Timeline, news: Array, panel: Array) -> None:
         self.stage, self.timeline, self.news, self.panel = stage, timeline, news, panel
-        self._take = bind(take_turns, *self.arguments(SHARE_ONLY))
+        if (kind := _kind_of(stage)) not in _BOUND:
+            _BOUND[kind] = bind(take_turns, *self.arguments(SHARE_ONLY))
+        self._take = _BOUND[kind]
 
     def arguments(self, turns: Indices, panels: Array = _NO_PANELS) -> tuple[Any, ...]:
         """Those of `take_turns`."""

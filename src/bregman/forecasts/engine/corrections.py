@@ -9,14 +9,22 @@ import math
 from typing import NamedTuple
 
 from bregman.checks import Array
-from bregman.compiled import jit_struct, vectors
-from bregman.compiled.lanes import WIDTH, load, maximum, minimum, splat, store, sum_of, with_lane
+from bregman.compiled import jit_struct, outlined, vectors
+from bregman.compiled.lanes import (
+    WIDTH,
+    load_whole,
+    maximum,
+    minimum,
+    splat,
+    store_whole,
+    sum_of,
+    with_lane,
+)
 from bregman.forecasts.engine.mix import is_due
-from bregman.forecasts.engine.moments import blend, fit_parabola
+from bregman.forecasts.engine.moments import Parabolas, blend
 from bregman.forecasts.members.base import News
 from bregman.forecasts.memory import Layout, Scope
 from bregman.learners.state import Record, Ref
-from bregman.losses import LossStruct
 
 # A row's note is one vector: the features, and then the series' usual residual, the correction and the mix itself.
 # In the sums, the residual and a 1 take the places of the first two of those.
@@ -91,7 +99,7 @@ class Corrections(NamedTuple):
         """What to add to the mix ``p`` of forecasts up to ``highest``. A probability stays one."""
         trail = self.trails[series]
         if not trail.squares > 0.0:
-            store(note, 0, with_lane(splat(0.0), MIXED, p))
+            store_whole(note, 0, with_lane(splat(0.0), MIXED, p))
             return 0.0
         per_row = 1.0 / trail.rows
         unit = math.sqrt(trail.squares * per_row)
@@ -99,28 +107,32 @@ class Corrections(NamedTuple):
         raw = with_lane(with_lane(raw, 2, trail.residual), 3, trail.residuals * per_row)
         raw = with_lane(raw, 4, self.by_band[series, band]) * (1.0 / unit)
         features = minimum(maximum(raw, -_LARGEST_FEATURE), _LARGEST_FEATURE)
-        proposed = unit * sum_of(features * (load(self.slopes, 0) + load(self.band_slopes[band], 0)))
-        store(note, 0, with_lane(with_lane(with_lane(features, UNIT, unit), PROPOSED, proposed), MIXED, p))
+        proposed = unit * sum_of(
+            features * (load_whole(self.slopes, 0) + load_whole(self.band_slopes[band], 0))
+        )
+        store_whole(
+            note, 0, with_lane(with_lane(with_lane(features, UNIT, unit), PROPOSED, proposed), MIXED, p)
+        )
         offset = float(self.admitted[0] * proposed)
         return min(offset, 1.0 - p) if highest <= 1.0 and trail.unbounded == 0.0 else offset
 
-    def learn(self, series: int, band: int, y: float, loss: LossStruct, note: Array) -> None:
+    def learn(self, series: int, band: int, y: float, loss: Parabolas, note: Array) -> None:
         """Learn from one row. A series' rows come by time, and for one time the shortest horizon comes last."""
         trail, unit, proposed, p = self.trails[series], note[UNIT], note[PROPOSED], note[MIXED]
         residual = y - p
         if unit > 0.0:
             residual = min(max(residual, -_LARGEST_RESIDUAL * unit), _LARGEST_RESIDUAL * unit)
             row, news = (
-                with_lane(with_lane(load(note, 0), _RESIDUAL, residual / unit), _ONE, 1.0),
+                with_lane(with_lane(load_whole(note, 0), _RESIDUAL, residual / unit), _ONE, 1.0),
                 self.news[band],
             )
             row = with_lane(row, MIXED, 0.0)
             for i in range(FEATURES):
-                store(news[i], 0, load(news[i], 0) + note[i] * row)
+                store_whole(news[i], 0, load_whole(news[i], 0) + note[i] * row)
             news[FEATURES, 0] += 1.0
             # The gain is that in the run's own loss, as a share of the loss at the usual residual.
-            fit = fit_parabola(loss, p, p + residual, min(proposed, 0.0), max(proposed, 0.0))
-            scaling = proposed / loss.value(y + unit, y)
+            fit = loss.fit(p, p + residual, min(proposed, 0.0), max(proposed, 0.0))
+            scaling = proposed / loss.of_miss(y, unit)
             self.gate_news[0].gain += scaling * fit.pull
             self.gate_news[0].size += scaling * fit.curvature * proposed
         trail.last, trail.residual = y, y - p
@@ -158,16 +170,17 @@ class Corrections(NamedTuple):
                 sums, out = (total, self.slopes) if band < 0 else (self.sums[band], self.band_slopes[band])
                 self.fit(sums, ridge if band < 0 else _BAND_RIDGE * ridge, out)
 
+    @outlined
     def fit(self, sums: Array, ridge: float, out: Array) -> None:
         """Regress what ``slopes`` leave of the residuals, by Gauss-Jordan elimination."""
         rows = self.tableau[1]
         for i in range(FEATURES):
-            store(rows[i], 0, load(sums[i], 0))
+            store_whole(rows[i], 0, load_whole(sums[i], 0))
             rows[i, _RESIDUAL] -= vectors.dot(sums[i], self.slopes)
             rows[i, i] += ridge * self.tableau[0, i, i] + 1e-9
         for i in range(FEATURES):
-            pivots = load(rows[i], 0) * (1.0 / rows[i, i])
+            pivots = load_whole(rows[i], 0) * (1.0 / rows[i, i])
             for j in range(FEATURES):
-                store(rows[j], 0, pivots if j == i else load(rows[j], 0) - rows[j, i] * pivots)
+                store_whole(rows[j], 0, pivots if j == i else load_whole(rows[j], 0) - rows[j, i] * pivots)
         for i in range(FEATURES):
             out[i] = rows[i, _RESIDUAL]

@@ -3,17 +3,19 @@
 from typing import NamedTuple
 
 from bregman.checks import Array
-from bregman.compiled import jit_struct, jitable, vectors
+from bregman.compiled import jit_struct, jitable, outlined, vectors
 from bregman.compiled.lanes import (
     WIDTH,
     load,
     load_or,
+    load_whole,
     max_of,
     maximum,
     min_of,
     minimum,
     splat,
     store,
+    store_whole,
     sum_of,
     where,
 )
@@ -97,11 +99,12 @@ class Guard(NamedTuple):
             fence = self.widened(series, x, center, count, usual, fence)
         return center, fence, lowest, highest
 
+    @outlined
     def widened(
         self, series: int, x: Array, center: float, count: float, usual: float, fence: float
     ) -> float:
         """The fence that the row's own spread calls for, or that a forecaster has earned."""
-        track, misses, distances = self.tracks[series], self.misses[series], self.scratch[: len(x)]
+        track, misses, distances = self.tracks[series], self.misses[series, : len(x)], self.scratch[: len(x)]
         for i in range(0, len(x), WIDTH):
             store(distances, i, abs(load(x, i) - center))
         typical, quartile = ranked(
@@ -140,7 +143,7 @@ class Guard(NamedTuple):
             )
             if self.screens_outcomes and 0.0 < limit < abs(y - center):
                 for i in range(0, len(x), WIDTH):
-                    store(self.scratch, i, abs(load_or(x, i, NAN) - y))
+                    store_whole(self.scratch, i, abs(load_or(x, i, NAN) - y))
                 if vectors.smallest(self.scratch[: len(x)]) > limit:
                     track.wild, track.peak = 1.0, _ESCALATION * (peak if peak > 0.0 else abs(center))
         return track.wild > 0.0
@@ -161,9 +164,11 @@ class Guard(NamedTuple):
         near = 0.249999 * miss if track.wild == 0.0 else 0.0
         for i in range(0, len(x), WIDTH):
             errors = abs(load(x, i) - y)
-            store(
+            store_whole(
                 proofs,
                 i,
-                maximum(where(errors < near, miss, 0.0), _PROOF_FADING * load(proofs, i)),
+                maximum(where(errors < near, miss, 0.0), _PROOF_FADING * load_whole(proofs, i)),
             )
-            store(misses, i, SCALE_FADING * load(misses, i) + where(errors == errors, errors - miss, 0.0))
+            store_whole(
+                misses, i, SCALE_FADING * load_whole(misses, i) + where(errors == errors, errors - miss, 0.0)
+            )

@@ -7,16 +7,15 @@ from bregman.compiled import jit_struct, jitable, vectors
 from bregman.forecasts.engine.moments import (
     INF,
     SCALE_FADING,
+    Parabolas,
     add_row,
     blend,
     deviations,
-    fit_parabola,
     scaling_of,
 )
 from bregman.forecasts.engine.solver import minimize
 from bregman.forecasts.members.base import News, PanelMoments
 from bregman.forecasts.memory import LINEAR, ROWS, Layout, Scope
-from bregman.losses import LossStruct
 
 FADING = 0.99
 # The ridge that pulls the shares to where they started. It grows with the rows of a round.
@@ -65,22 +64,22 @@ class Mix(NamedTuple):
     column: Array
 
     def learn(
-        self, series: int, members: Array, center: float, y: float, loss: LossStruct, scaling: float
+        self, series: int, members: Array, center: float, y: float, loss: Parabolas, scaling: float
     ) -> None:
         """Learn from one row, whose forecasters' loss has this ``scaling``."""
         tally, z, present = self.tallies[series], self.scratch[0], self.scratch[1]
         base = vectors.dot(members, self.anchor)
         low, high = deviations(members, base, INF, z, present)
-        fit = fit_parabola(loss, center + base, y, low, high)
+        fit = loss.fit(center + base, y, low, high)
         # The members have a scale of their own, since they may do far better than the forecasters.
         typical = fit.loss + _LEAST_LOSS / scaling
         scaling = scaling_of(typical, tally[1], tally[0])
-        add_row(self.news, z, present, scaling * fit.curvature, scaling * fit.pull)
+        add_row(self.news, z, present, scaling * fit.curvature, scaling * fit.pull, 1.0)
         tally[0], tally[1] = SCALE_FADING * tally[0] + 1.0, SCALE_FADING * tally[1] + typical
 
     def share(self, news: News) -> None:
         """Take in the news, and choose the shares."""
-        own = News(self.news, news.rounds, news.series)
+        own = News(self.news, news.by_band, news.rounds, news.series)
         self.panel.absorb(own)
         rows, rounds = self.panel.rows(), max(self.panel.rounds[0], 1.0)
         if rows == 0.0:

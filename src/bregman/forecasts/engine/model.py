@@ -115,7 +115,7 @@ class EngineModel(Model):
         places[wanted] = np.arange(len(wanted))
         given = (
             rows.y,
-            rows.series,
+            rows.series.view(np.uint32),
             rows.made,
             rows.known,
             rows.horizon,

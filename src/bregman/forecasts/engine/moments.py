@@ -12,17 +12,17 @@ import math
 from typing import NamedTuple
 
 from bregman.checks import Array
-from bregman.compiled import jitable
+from bregman.compiled import jit_struct, jitable, outlined
 from bregman.compiled.lanes import (
     WIDTH,
-    load,
     load_or,
+    load_whole,
     max_of,
     maximum,
     min_of,
     minimum,
     splat,
-    store,
+    store_whole,
     sum_of,
     where,
 )
@@ -55,8 +55,8 @@ def deviations(x: Array, center: float, fence: float, z: Array, present: Array) 
         raw = load_or(x, i, NAN) - center
         counted = abs(raw) <= WILD * fence
         pulled, ones = where(counted, minimum(maximum(raw, -fence), fence), 0.0), where(counted, 1.0, 0.0)
-        store(z, i, pulled)
-        store(present, i, ones)
+        store_whole(z, i, pulled)
+        store_whole(present, i, ones)
         counts, sizes = counts + ones, sizes + abs(pulled)
         lows, highs = minimum(pulled, lows), maximum(pulled, highs)
     size = sum_of(sizes) / sum_of(maximum(counts, 1e-300))
@@ -64,8 +64,9 @@ def deviations(x: Array, center: float, fence: float, z: Array, present: Array) 
 
 
 @jitable
-def fit_parabola(loss: LossStruct, center: float, y: float, low: float, high: float) -> Parabola:
-    """The parabola through the loss at the ends and the middle of an interval. For the squared loss it is exact."""
+@outlined
+def _through_three(loss: LossStruct, center: float, y: float, low: float, high: float) -> Parabola:
+    """The parabola through the loss at the ends and the middle of an interval."""
     middle, unit = 0.5 * (low + high), 0.5 * (high - low)
     left, right = loss.value(center + low, y), loss.value(center + high, y)
     bend = 0.5 * (left + right) - loss.value(center + middle, y)
@@ -75,6 +76,25 @@ def fit_parabola(loss: LossStruct, center: float, y: float, low: float, high: fl
     return Parabola(
         curvature, curvature * middle + 0.25 * (left - right) * per_unit, abs(0.5 * (left + right))
     )
+
+
+@jit_struct
+class Parabolas(NamedTuple):
+    """A loss as parabolas, which are exact if it is the ``squared`` one."""
+
+    loss: LossStruct
+    squared: bool
+
+    def fit(self, center: float, y: float, low: float, high: float) -> Parabola:
+        """The parabola around ``center``, for deviations from ``low`` to ``high``."""
+        if not self.squared:
+            return _through_three(self.loss, center, y, low, high)
+        left, right = center - y + low, center - y + high
+        return Parabola(1.0, y - center, 0.5 * (left * left + right * right))
+
+    def of_miss(self, y: float, miss: float) -> float:
+        """The loss of a prediction that is too high by ``miss``."""
+        return miss * miss if self.squared else _through_three(self.loss, y + miss, y, 0.0, 0.0).loss
 
 
 @jitable
@@ -91,18 +111,18 @@ def scaling_of(loss: float, past_loss: float, past_rows: float) -> float:
 
 
 @jitable
-def add_row(moments: Array, z: Array, present: Array, curvature: float, pull: float) -> None:
-    """Add one row's parabola. Q stays symmetric to the bit, which halves a saved file."""
-    root = math.sqrt(curvature)
+def add_row(moments: Array, z: Array, present: Array, curvature: float, pull: float, weight: float) -> None:
+    """Add ``weight`` times a row's parabola. Q stays symmetric to the bit, which halves a saved file."""
+    root, Q = math.sqrt(weight * curvature), moments[EXTRA:]
     for j in range(0, len(z), WIDTH):
-        values = load(z, j)
+        values = load_whole(z, j)
         scaled = root * values
-        store(moments[ROWS], j, load(moments[ROWS], j) + 1.0)
-        store(moments[SQUARES], j, load(moments[SQUARES], j) + scaled * scaled)
-        store(moments[LINEAR], j, load(moments[LINEAR], j) + pull * values)
-        store(moments[PRESENT], j, load(moments[PRESENT], j) + load(present, j))
-        for i in range(EXTRA, len(moments)):
-            store(moments[i], j, load(moments[i], j) + (root * z[i - EXTRA]) * scaled)
+        store_whole(moments[ROWS], j, load_whole(moments[ROWS], j) + weight)
+        store_whole(moments[SQUARES], j, load_whole(moments[SQUARES], j) + scaled * scaled)
+        store_whole(moments[LINEAR], j, load_whole(moments[LINEAR], j) + (weight * pull) * values)
+        store_whole(moments[PRESENT], j, load_whole(moments[PRESENT], j) + weight * load_whole(present, j))
+        for i in range(len(Q)):
+            store_whole(Q[i], j, load_whole(Q[i], j) + (root * z[i]) * scaled)
 
 
 @jitable
@@ -110,4 +130,4 @@ def blend(first: float, a: Array, second: float, b: Array, out: Array) -> None:
     """``out = first·a + second·b``, for moments."""
     for j in range(0, out.shape[1], WIDTH):
         for i in range(len(out)):
-            store(out[i], j, first * load(a[i], j) + second * load(b[i], j))
+            store_whole(out[i], j, first * load_whole(a[i], j) + second * load_whole(b[i], j))

@@ -12,15 +12,16 @@ from numba import literal_unroll
 from numpy.typing import NDArray
 
 from bregman.checks import Array
-from bregman.compiled import jit_struct, jitable, vectors
+from bregman.compiled import jit_struct, jitable, outlined, vectors
 from bregman.compiled.lanes import (
     WIDTH,
-    load,
     load_or,
+    load_whole,
     max_of,
     maximum,
     splat,
     store,
+    store_whole,
     sum_of,
     where,
     with_lane,
@@ -32,10 +33,10 @@ from bregman.forecasts.engine.moments import (
     INF,
     NAN,
     WILD,
+    Parabolas,
     add_row,
     blend,
     deviations,
-    fit_parabola,
     scaling_of,
 )
 from bregman.forecasts.engine.solver import Solver
@@ -45,7 +46,6 @@ from bregman.forecasts.medians import add_median_weights
 from bregman.forecasts.members.base import BANDS, Lesson, News, Occasion
 from bregman.forecasts.model import OUTLYING_FORECAST, OUTLYING_OUTCOME
 from bregman.forecasts.schedule.timeline import Order
-from bregman.losses import LossStruct
 
 # A row's note starts with these, and goes on with each member's prediction less the center. With corrections, it
 # ends with a vector of theirs.
@@ -59,7 +59,7 @@ _ROUNDING = 1e-12
 _NOTICEABLE = 0.1
 # In the news, and among the panel's counts.
 _ROUNDS, _SERIES = range(2)
-# The rows that a step takes at a time, and what one step leaves for the next about each: in predicting, and in learning.
+# The rows that a step takes at a time, and what it leaves for the next about each: in predicting, and in learning.
 BATCH = 32
 _LOWEST, _HIGHEST = range(2)
 _SCALING, _CURVATURE, _PULL, _TIMES, _WAKES, _ACTIVE = range(6)
@@ -123,15 +123,19 @@ def _weigh(members: Any, occasion: Occasion, solver: Solver, pool: Pool) -> None
 
 @jitable
 def _transpose(pool: Pool, k: int) -> None:
+    """Whole vectors are written, since reading back a partly written one is slow."""
+    lane = k % WIDTH
     for i in range(len(pool.columns)):
-        pool.columns[i, k] = pool.own[k, i]
+        store_whole(
+            pool.columns[i], k - lane, with_lane(load_whole(pool.columns[i], k - lane), lane, pool.own[k, i])
+        )
 
 
 @jit_struct
 class Engine(NamedTuple):
     """A `walk.Stage`. Without ``spreads``, the weight that falls to the median is left out of the weights."""
 
-    loss: LossStruct
+    loss: Parabolas
     corrects: bool
     spreads: bool
     rows: RowArrays
@@ -146,6 +150,7 @@ class Engine(NamedTuple):
     counts: Array
     new_counts: Array
     news: Array
+    by_band: Array
     lesson: Array
     z: Array
     present: Array
@@ -177,6 +182,7 @@ class Engine(NamedTuple):
                 rows.offsets[row], rows.predictions[row] = offset, p + offset
         return -1
 
+    @outlined
     def screen(self, batch: Order) -> int:
         rows = self.rows
         for at in range(len(batch)):
@@ -188,6 +194,7 @@ class Engine(NamedTuple):
             self.batch[at, _LOWEST], self.batch[at, _HIGHEST] = lowest, highest
         return -1
 
+    @outlined
     def combine(self, batch: Order, before: int) -> None:
         """Mix the members' predictions. ``before`` is the row that was predicted last, or -1."""
         rows, pool, count = self.rows, self.pool, len(self.members)
@@ -204,13 +211,13 @@ class Engine(NamedTuple):
             for k in range(0, count, WIDTH):
                 totals, masses = splat(0.0), splat(0.0)
                 for i in range(len(x)):
-                    weights = load(pool.columns[i], k)
+                    weights = load_whole(pool.columns[i], k)
                     totals, masses = totals + self.z[i] * weights, masses + self.present[i] * weights
-                masses = maximum(masses, load(pool.least, k))
+                masses = maximum(masses, load_whole(pool.least, k))
                 members = totals / masses
-                store(pool.masses, k, masses)
+                store_whole(pool.masses, k, masses)
                 store(note[MEMBERS : MEMBERS + count], k, members)
-                mixed, trusted = mixed + members * load(self.mix.shares, k), members
+                mixed, trusted = mixed + members * load_whole(self.mix.shares, k), members
             start = sum_of(trusted * with_lane(splat(0.0), (count - 1) % WIDTH, 1.0))
             move = note[MOVE] = sum_of(mixed) - start
             stake = self.stake.taken(series, rows.horizon[row], move, self.z)
@@ -231,6 +238,7 @@ class Engine(NamedTuple):
                 silent = x[i] != x[i] and rows.X[row, i] == 0.0
                 rows.weights[place, i] += shrinkage * (1.0 / aside if silent else -rows.weights[place, i])
 
+    @outlined
     def explain(self, series: int, x: Array, center: float, fence: float, stake: float, place: int) -> int:
         """Flag a row that the guard has changed. Write its weights at ``place``, unless that is -1."""
         pool, last = self.pool, len(self.pool.own) - 1
@@ -283,6 +291,7 @@ class Engine(NamedTuple):
                     )
         return -1
 
+    @outlined
     def judge(self, batch: Order) -> int:
         """Find each row's scaled loss. Its scaling is 0 if it says nothing of the weights, and -1 if it is not used."""
         rows, guard = self.rows, self.guard
@@ -299,7 +308,7 @@ class Engine(NamedTuple):
                 continue
             x, aside = self.zeros.set_aside(rows.X[row])
             low, high = deviations(x, center, note[FENCE], self.batch_z[at, 0], self.batch_z[at, 1])
-            fit, seen = fit_parabola(self.loss, center, y, low, high), track.seen
+            fit, seen = self.loss.fit(center, y, low, high), track.seen
             if not fit.loss < INF:
                 return int(row)
             if guard.is_wild(series, x, y, rows.known[row], center, high - low):
@@ -318,17 +327,15 @@ class Engine(NamedTuple):
                 found[_ACTIVE] = track.active = max(track.active, found[_WAKES])
         return -1
 
+    @outlined
     def teach(self, batch: Order) -> None:
         """Rows that are alike to the members are added up, and handed to them as one lesson."""
         rows, last, opens, kept, weight = self.rows, -1, False, 1.0, 1.0
         for at in range(len(batch) + 1):
             row, found = batch[min(at, len(batch) - 1)], self.batch[min(at, len(batch) - 1)]
             if last >= 0 and (at == len(batch) or weight < 1.0 or not self.alike(row, last)):
-                lesson = Lesson(
-                    rows.series[last], self.band(last), rows.values[last], opens, kept, weight, self.lesson
-                )
+                lesson = Lesson(rows.series[last], rows.values[last], opens, kept, weight, self.lesson)
                 _teach(self.members, lesson)
-                blend(1.0, self.news, weight, self.lesson, self.news)
                 blend(0.0, self.lesson, 0.0, self.lesson, self.lesson)
                 last, opens = -1, False
             if at < len(batch) and found[_SCALING] > 0.0:
@@ -339,18 +346,21 @@ class Engine(NamedTuple):
                     track.rounds, track.cutoff, opens = track.rounds + 1.0, rows.made[row], True
                 kept = DORMANT if found[_WAKES] else kept if last >= 0 else 1.0
                 last, weight = row, max(found[_ACTIVE], DORMANT)
-                add_row(
-                    self.lesson, self.batch_z[at, 0], self.batch_z[at, 1], found[_CURVATURE], found[_PULL]
-                )
+                z, present = self.batch_z[at, 0], self.batch_z[at, 1]
+                add_row(self.lesson, z, present, found[_CURVATURE], found[_PULL], 1.0)
+                add_row(self.by_band[self.band(row)], z, present, found[_CURVATURE], found[_PULL], weight)
 
     def alike(self, row: int, other: int) -> bool:
         rows = self.rows
         same = rows.series[row] == rows.series[other] and rows.made[row] == rows.made[other]
-        return bool(same and rows.values.shape[1] == 0 and self.band(row) == self.band(other))
+        return bool(same and rows.values.shape[1] == 0)
 
+    @outlined
     def share(self) -> None:
         self.counts[0] += self.new_counts[_SERIES]
-        news = News(self.news, self.new_counts[_ROUNDS], max(self.counts[0], 1.0))
+        for band in range(len(self.by_band)):
+            blend(1.0 if band else 0.0, self.news, 1.0, self.by_band[band], self.news)
+        news = News(self.news, self.by_band, self.new_counts[_ROUNDS], max(self.counts[0], 1.0))
         _share(self.members, news, self.solver)
         self.mix.share(news)
         self.stake.share(news)

@@ -12,6 +12,7 @@ from bregman.checks import Array
 from bregman.compiled.lanes import WIDTH
 from bregman.forecasts.engine import corrections, mix, stake, zeros
 from bregman.forecasts.engine.guard import Guard, Track
+from bregman.forecasts.engine.moments import Parabolas
 from bregman.forecasts.engine.rounds import BATCH, MEMBERS, Engine, Pool, RowArrays
 from bregman.forecasts.engine.solver import Solver
 from bregman.forecasts.members import members_for
@@ -31,8 +32,8 @@ _LAYOUTS = {
     "misses": Layout(Scope.SERIES, ("forecaster",)),
     "counts": Layout(Scope.PANEL, (1,)),
     "new_counts": Layout(Scope.NEWS, (2,)),
-    "news": Layout(Scope.NEWS, MOMENTS),
-    **dict.fromkeys(("lesson", "tableau"), Layout(Scope.SCRATCH, MOMENTS)),
+    "by_band": Layout(Scope.NEWS, ("band", *MOMENTS)),
+    **dict.fromkeys(("news", "lesson", "tableau"), Layout(Scope.SCRATCH, MOMENTS)),
     **dict.fromkeys(("z", "present"), Layout(Scope.SCRATCH, ("forecaster",))),
     "own": Layout(Scope.SCRATCH, ("member", "forecaster")),
     "columns": Layout(Scope.SCRATCH, ("forecaster", "member")),
@@ -109,7 +110,7 @@ class Setup:
         least[: len(members)] = [1e-300 if member.fills else 1.0 for member in members]
         return Engine(
             # No parabola follows the log loss near 0 and 1. The Brier score rewards the same probabilities.
-            losses.resolve("squared") if kind == losses.LOG else loss,
+            Parabolas(loss, kind in (losses.SQUARED, losses.LOG)),
             options.corrects,
             spreads,
             rows,
@@ -124,7 +125,17 @@ class Setup:
             Pool(arrays["own"], arrays["columns"], least, arrays["masses"]),
             *(
                 arrays[name]
-                for name in ("counts", "new_counts", "news", "lesson", "z", "present", "batch", "batch_z")
+                for name in (
+                    "counts",
+                    "new_counts",
+                    "news",
+                    "by_band",
+                    "lesson",
+                    "z",
+                    "present",
+                    "batch",
+                    "batch_z",
+                )
             ),
         )
 

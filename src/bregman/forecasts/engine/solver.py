@@ -6,8 +6,8 @@ A call takes well under a microsecond from a good guess, since it pivots on the 
 from typing import NamedTuple
 
 from bregman.checks import Array
-from bregman.compiled import jit_struct, jitable, large_kernel, vectors
-from bregman.compiled.lanes import WIDTH, load, maximum, minimum, store, where
+from bregman.compiled import jit_struct, jitable, outlined, vectors
+from bregman.compiled.lanes import WIDTH, load_whole, maximum, minimum, store_whole, where
 from bregman.forecasts.engine.moments import NAN
 from bregman.forecasts.memory import EXTRA, LINEAR, PRESENT, ROWS, SQUARES
 
@@ -37,33 +37,34 @@ def exponential(moments: Array, w: Array) -> None:
     """Weights that fall exponentially with each forecaster's mean loss, and are 1 for one as good as the median."""
     rate = _SHARPNESS / moments[ROWS, 0]
     for i in range(0, len(w), WIDTH):
-        exponent = rate * (2.0 * load(moments[LINEAR], i) - load(moments[SQUARES], i))
-        store(w, i, vectors.exp(minimum(maximum(exponent, -300.0), 300.0)))
+        exponent = rate * (2.0 * load_whole(moments[LINEAR], i) - load_whole(moments[SQUARES], i))
+        store_whole(w, i, vectors.exp(minimum(maximum(exponent, -300.0), 300.0)))
 
 
 @jitable
 def _sweep(tableau: Array, k: int, column: Array) -> None:
     """Goodnight's sweep operator, which brings forecaster k into the support or takes it out again."""
-    for i in range(LINEAR, len(tableau)):
-        column[i] = tableau[i, k]
+    rows = tableau[LINEAR:]
+    for i in range(len(rows)):
+        column[i] = rows[i, k]
     own = tableau[EXTRA + k]
     inverse, own[k] = 1.0 / own[k], NAN
     for j in range(0, tableau.shape[1], WIDTH):
-        pivots = load(own, j)
+        pivots = load_whole(own, j)
         others = pivots == pivots
-        for i in range(LINEAR, len(tableau)):
-            reduced = load(tableau[i], j) - (column[i] * inverse) * pivots
-            store(tableau[i], j, where(others, reduced, column[i] * abs(inverse)))
-        store(own, j, where(others, pivots * abs(inverse), -inverse))
+        for i in range(len(rows)):
+            reduced = load_whole(rows[i], j) - (column[i] * inverse) * pivots
+            store_whole(rows[i], j, where(others, reduced, column[i] * abs(inverse)))
+        store_whole(own, j, where(others, pivots * abs(inverse), -inverse))
 
 
-@large_kernel
+@jitable
+@outlined
 def minimize(tableau: Array, ridge: float, scratch: Array, w: Array) -> None:
     """Minimize the loss plus a ridge, over w ≥ 0 whose part that is present adds up to 1 in the mean row.
 
     With no gaps that is the simplex. This is a primal active-set method, in which Q's diagonal is negative for just
-    those forecasters who are in the support. Every step keeps w feasible and lowers the loss. It is a kernel so that
-    its many callers share one copy.
+    those forecasters who are in the support. Every step keeps w feasible and lowers the loss.
     """
     Q, rows, mass = tableau[EXTRA:], tableau[ROWS, 0], 0.0
     d, shares, best = len(Q), tableau[ROWS], scratch

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bregman.checks import Array
 from bregman.compiled import jit_struct, vectors
-from bregman.compiled.lanes import WIDTH, load, splat, sum_of
+from bregman.compiled.lanes import WIDTH, load_whole, splat, sum_of
 from bregman.forecasts.engine.moments import SCALE_FADING
 from bregman.forecasts.members.base import News
 from bregman.forecasts.memory import PRESENT, ROWS, Layout, Scope
@@ -50,11 +50,13 @@ class Stake(NamedTuple):
         rows, usual = self.squares[series, 0], self.squares[series, 1]
         distances, tested = splat(0.0), splat(0.0)
         for i in range(0, len(z), WIDTH):
-            distances, tested = distances + abs(load(z, i)), tested + abs(load(z, i)) * load(self.presence, i)
+            sizes = abs(load_whole(z, i))
+            distances, tested = distances + sizes, tested + sizes * load_whole(self.presence, i)
         whole = sum_of(distances) * self.tested[_TAUGHT]
         if whole == 0.0 or rows == 0.0:
             return 1.0
-        allowed, size = self.allowed[0] * (sum_of(tested) / whole) ** 3, move * move * rows / (horizon + 1.0)
+        senior, size = sum_of(tested) / whole, move * move * rows
+        allowed, usual = self.allowed[0] * senior * senior * senior, usual * (horizon + 1.0)
         return 1.0 if size <= allowed * usual else min(max(allowed * usual / size, allowed / _LARGEST), 1.0)
 
     def learn(self, series: int, horizon: int, move: float, miss: float, times: float) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bregman.checks import Array, readonly
 from bregman.compiled import jit_struct, vectors
-from bregman.compiled.lanes import WIDTH, load, load_or, splat, store, sum_of, where
+from bregman.compiled.lanes import WIDTH, load_or, load_whole, splat, store_whole, sum_of, where
 from bregman.forecasts.engine.moments import NAN
 from bregman.forecasts.members.base import News
 from bregman.forecasts.memory import Layout, Scope
@@ -53,8 +53,8 @@ class Zeros(NamedTuple):
         counts, others = splat(0.0), splat(0.0)
         for i in range(0, len(x), WIDTH):
             values = load_or(x, i, NAN)
-            aside = (values == 0.0) & (load(self.silent, i) > 0.0)
-            store(self.kept, i, where(aside, NAN, values))
+            aside = (values == 0.0) & (load_whole(self.silent, i) > 0.0)
+            store_whole(self.kept, i, where(aside, NAN, values))
             counts, others = (
                 counts + where(aside, 1.0, 0.0),
                 others + where(~aside & (values == values), 1.0, 0.0),
@@ -69,11 +69,15 @@ class Zeros(NamedTuple):
         """Count what each forecaster said in a row."""
         for i in range(0, len(x) if self.applies else 0, WIDTH):
             values = load_or(x, i, NAN)
-            store(self.new_said[_ZEROS], i, load(self.new_said[_ZEROS], i) + where(values == 0.0, 1.0, 0.0))
-            store(
+            store_whole(
+                self.new_said[_ZEROS],
+                i,
+                load_whole(self.new_said[_ZEROS], i) + where(values == 0.0, 1.0, 0.0),
+            )
+            store_whole(
                 self.new_said[_OTHERS],
                 i,
-                load(self.new_said[_OTHERS], i) + where(abs(values) > 0.0, 1.0, 0.0),
+                load_whole(self.new_said[_OTHERS], i) + where(abs(values) > 0.0, 1.0, 0.0),
             )
 
     def learn(self, series: int, mix: float, y: float) -> None:
@@ -91,11 +95,11 @@ class Zeros(NamedTuple):
     def share(self, news: News) -> None:
         """See who is silent, and choose their weight."""
         for i in range(0, len(self.silent), WIDTH):
-            zeros = load(self.said[_ZEROS], i) + load(self.new_said[_ZEROS], i)
-            others = load(self.said[_OTHERS], i) + load(self.new_said[_OTHERS], i)
-            store(self.said[_ZEROS], i, zeros)
-            store(self.said[_OTHERS], i, others)
-            store(self.silent, i, where((zeros >= _HABIT) & (others == 0.0), 1.0, 0.0))
+            zeros = load_whole(self.said[_ZEROS], i) + load_whole(self.new_said[_ZEROS], i)
+            others = load_whole(self.said[_OTHERS], i) + load_whole(self.new_said[_OTHERS], i)
+            store_whole(self.said[_ZEROS], i, zeros)
+            store_whole(self.said[_OTHERS], i, others)
+            store_whole(self.silent, i, where((zeros >= _HABIT) & (others == 0.0), 1.0, 0.0))
         self.chosen[0], totals = vectors.total(self.silent), self.totals
         if self.new_totals[_ROWS] > 0.0:
             vectors.add_scaled(self.new_totals, news.left(_FADING), totals, totals)

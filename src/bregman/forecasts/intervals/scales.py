@@ -5,7 +5,20 @@ from typing import NamedTuple
 
 from bregman.checks import Array, readonly
 from bregman.compiled import jit_struct, vectors
-from bregman.compiled.lanes import WIDTH, inside, load, load_or, maximum, minimum, splat, store, sum_of, where
+from bregman.compiled.lanes import (
+    WIDTH,
+    inside,
+    load,
+    load_or,
+    load_whole,
+    maximum,
+    minimum,
+    splat,
+    store,
+    store_whole,
+    sum_of,
+    where,
+)
 from bregman.forecasts.engine.moments import INF, NAN
 from bregman.forecasts.medians import middles
 from bregman.learners.state import Record, Ref
@@ -63,7 +76,7 @@ class Scales(NamedTuple):
         """With no record, all forecasters count alike, and the spread is their median distance from the median."""
         for i in range(0, len(x), WIDTH):
             values = load_or(x, i, NAN)
-            store(self.weights, i, where(values == values, 1.0, 0.0))
+            store_whole(self.weights, i, where(values == values, 1.0, 0.0))
         count, distances, scratch = (
             int(vectors.total(self.weights)),
             self.scratch[: len(x)],
@@ -85,10 +98,10 @@ class Scales(NamedTuple):
         usual, present, relative, distances = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
         error = growth * errors.total / errors.rows
         for i in range(0, len(x), WIDTH):
-            values, ratios = load_or(x, i, NAN), maximum(1.0 + load(misses, i) * per_total, 0.5)
+            values, ratios = load_or(x, i, NAN), maximum(1.0 + load_whole(misses, i) * per_total, 0.5)
             earned = where(inside(x, i), 1.0 / (ratios * ratios), 0.0)
             weights = where(values == values, earned, 0.0)
-            store(self.weights, i, weights)
+            store_whole(self.weights, i, weights)
             usual, present, relative = usual + earned, present + weights, relative + weights * ratios
             distances += weights * minimum(abs(values - center), _OUTLIER * error * ratios)
         mass = sum_of(present)
@@ -103,8 +116,8 @@ class Scales(NamedTuple):
         totals, masses = splat(0.0), splat(0.0)
         for i in range(0, len(x), WIDTH):
             distances = load_or(bounds, i, NAN) - load(x, i)
-            totals += where(distances == distances, load(self.weights, i) * distances, 0.0)
-            masses += where(distances == distances, load(self.weights, i), 0.0)
+            totals += where(distances == distances, load_whole(self.weights, i) * distances, 0.0)
+            masses += where(distances == distances, load_whole(self.weights, i), 0.0)
         return sum_of(totals) / sum_of(masses)
 
     def learn(self, series: int, horizon: int, x: Array, y: float, size: float, note: Array) -> None:
@@ -121,9 +134,11 @@ class Scales(NamedTuple):
         errors.total = kept * errors.total + counted * per_growth
         errors.spread = kept * errors.spread + note[SPREAD] * per_growth
         for i in range(0, len(x), WIDTH):
-            most = _OUTLIER * (before + load(misses, i)) * per_row if before > 0.0 else splat(INF)
+            most = _OUTLIER * (before + load_whole(misses, i)) * per_row if before > 0.0 else splat(INF)
             excess = abs(load(x, i) - y) - size
             excess = where(excess > most, most, excess)
             # An absent forecaster's errors keep their ratio to the combined forecast's.
-            same = load(misses, i) * (counted / before if before > 0.0 else 0.0)
-            store(misses, i, kept * load(misses, i) + where(excess == excess, excess, same) * per_growth)
+            same = load_whole(misses, i) * (counted / before if before > 0.0 else 0.0)
+            store_whole(
+                misses, i, kept * load_whole(misses, i) + where(excess == excess, excess, same) * per_growth
+            )

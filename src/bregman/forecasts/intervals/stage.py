@@ -75,7 +75,7 @@ def calibrate(schedule: Schedule, predictions: Array, outputs: Outputs, calibrat
         bounds[schedule.held] = schedule.issued("bounds")
     mixes = outputs.predictions[0] if outputs.offsets is None else outputs.predictions[0] - outputs.offsets[0]
     given = (
-        rows.series,
+        rows.series.view(np.uint32),
         rows.horizon,
         schedule.X[0],
         schedule.model_bounds,

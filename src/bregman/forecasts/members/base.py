@@ -29,14 +29,13 @@ MOMENTS, OWN_MOMENTS, LOSS_MOMENTS = ((axis, "forecaster") for axis in MOMENT_AX
 
 
 class Lesson(NamedTuple):
-    """The ``moments`` of some outcomes of one series, whose rows had the same cutoff, band and context.
+    """The ``moments`` of some outcomes of one series, whose rows had the same cutoff and context.
 
     ``opens`` says whether they are the first of their cutoff, which starts a round. The series' earlier sums count
     by ``kept``, and these count by ``weight`` in the panel.
     """
 
     series: int
-    band: int
     values: Order
     opens: bool
     kept: float
@@ -46,9 +45,10 @@ class Lesson(NamedTuple):
 
 @jit_struct
 class News(NamedTuple):
-    """The ``moments`` of all the lessons since the last cutoff, and how many ``rounds`` the ``series`` opened."""
+    """The moments of all the lessons since the last cutoff, and how many ``rounds`` the panel's ``series`` opened."""
 
     moments: Array
+    by_band: Array
     rounds: float
     series: float
 

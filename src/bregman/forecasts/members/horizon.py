@@ -26,16 +26,15 @@ _FADING, _PANEL_SHARE = 0.97, 0.25
 class HorizonStruct(NamedTuple):
     panel: PanelMoments
     bands: Array
-    news: Array
     chosen: Array
 
     def learn(self, lesson: Lesson) -> None:
-        blend(1.0, self.news[lesson.band], lesson.weight, lesson.moments, self.news[lesson.band])
+        pass
 
     def share(self, news: News, solver: Solver) -> None:
         kept = self.panel.absorb(news)
         for band in range(len(self.bands) if self.panel.rows() > 0.0 else 0):
-            blend(kept, self.bands[band], 1.0, self.news[band], self.bands[band])
+            blend(kept, self.bands[band], 1.0, news.by_band[band], self.bands[band])
             blend(1.0, self.bands[band], _PANEL_SHARE, self.panel.moments, solver.tableau)
             solver.solve(self.panel.ridge(news), self.chosen[band])
 
@@ -53,10 +52,9 @@ class Horizon(Member):
     def layouts(self) -> Layouts:
         return panel_layouts() | {
             "bands": Layout(Scope.PANEL, ("band", *MOMENTS)),
-            "news": Layout(Scope.NEWS, ("band", *MOMENTS)),
             "chosen": Layout(Scope.CHOICE, ("band", "forecaster")),
         }
 
     def struct(self, arrays: Mapping[str, Array]) -> HorizonStruct:
         panel = PanelMoments(_FADING, arrays["panel"], arrays["rounds"])
-        return HorizonStruct(panel, arrays["bands"], arrays["news"], arrays["chosen"])
+        return HorizonStruct(panel, arrays["bands"], arrays["chosen"])

@@ -26,9 +26,9 @@ class PriorStruct(NamedTuple):
         pass
 
     def weigh(self, occasion: Occasion, solver: Solver, weights: Array) -> bool:
-        own = self.own[occasion.series]
-        has_own = occasion.horizon < len(own) and vectors.total(own[occasion.horizon]) > 0.0
-        vectors.copy(own[occasion.horizon] if has_own else self.common, weights)
+        own, d = self.own[occasion.series], len(self.common)
+        has_own = occasion.horizon < len(own) and vectors.total(own[occasion.horizon, :d]) > 0.0
+        vectors.copy(own[occasion.horizon, :d] if has_own else self.common, weights)
         return True
 
 

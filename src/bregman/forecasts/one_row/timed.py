@@ -78,19 +78,19 @@ class TimedRows:
         self.negative = [*(state.learnt.series.negative < inf).tolist(), *[False] * self.most]
 
         self.X, self.y, self.times = np.empty((room, d)), np.empty(room), np.empty(room)
-        self.series, self.notes = np.empty(room, np.int32), np.empty((room, model.note_width))
+        self.series, self.notes = np.empty(room, np.uint32), np.empty((room, model.note_width))
         own = (waiting.X[:, 0], waiting.y, waiting.made, waiting.series, waiting.notes[:, 0])
         for array, values in zip((self.X, self.y, self.times, self.series, self.notes), own, strict=True):
             array[: len(waiting)] = values
         given = self.X, self.y, self.series, self.times, self.times, np.zeros(room, np.int64)
-        order, predictions = np.arange(room, dtype=np.int32), np.empty(room)
+        order, predictions = np.arange(room, dtype=np.uint32), np.empty(room)
         rows = RowArrays(
-            *map(readonly, (*given, np.empty((room, 0), np.int32), order, order)),
+            *map(readonly, (*given, np.empty((room, 0), np.int32), order.view(np.int32), order)),
             *(self.notes, predictions, np.empty(room), np.zeros(room, np.uint8), np.empty((0, d))),
         )
         self.told, asked, self.turn = (
-            np.empty(room, np.int32),
-            np.zeros(1, np.int32),
+            np.empty(room, np.uint32),
+            np.zeros(1, np.uint32),
             np.array([[0, 0, 1, 0, 0, 0]]),
         )
         hand = resumed(model, model.memory.resized(series=self.most), rows, self.told, asked).hand(0)
@@ -177,7 +177,7 @@ class TimedRows:
             return state
         import polars as pl
 
-        X, series = self.X[new], self.series[new]
+        X, series = self.X[new], self.series[new].view(np.int32)
         panel = Panel(
             y=self.y[new],
             names=state.names,

@@ -1,5 +1,6 @@
 """The order of work. A slot is one cutoff: the outcomes that became known since the last, and then its rows."""
 
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,9 +8,14 @@ from numpy.typing import NDArray
 
 from bregman.checks import Array, readonly
 from bregman.compiled import large_kernel
+from bregman.compiled.threads import in_threads
 from bregman.forecasts.rows import Flags, Indices, repeats, sort_order
 
-Order = NDArray[np.int32]
+Order = NDArray[Any]
+"""32-bit numbers. Compiled code takes them unsigned, which spares it a test for a negative index."""
+
+
+_WORTH_THREADS = 100_000
 
 
 class Timeline(NamedTuple):
@@ -71,23 +77,28 @@ def timeline_of(
 def lay_out(times: Array, series: Order, made: Array, known: Array, new: Flags, told: Flags) -> Timeline:
     """Put the ``new`` rows, and the outcomes that are ``told`` and known by the last of the ``times``, in slots."""
     told = told & (known <= times.max(initial=-np.inf))
-    asked, asked_ends, _, _ = _by_slot(times, series, made, new)
-    order, told_ends, due, in_order = _by_slot(times, series, known, told)
+    tasks = [(times, series, made, new), (times, series, known, told)]
+    both = (
+        in_threads(lambda task: _by_slot(*task), tasks)
+        if len(made) > _WORTH_THREADS
+        else starmap(_by_slot, tasks)
+    )
+    (asked, asked_ends, _, _), (order, told_ends, due, in_order) = both
     if not in_order:
         rows, moments = np.flatnonzero(told), known[told]
         order = rows[sort_order(due[rows], series[rows], np.searchsorted(np.unique(moments), moments))]
-    places, earlier = np.empty(len(made), np.int32), np.flatnonzero(~new).astype(np.int32)
+    places, earlier = np.empty(len(made), np.uint32), np.flatnonzero(~new).astype(np.uint32)
     capacity = _place(earlier, asked, asked_ends, due, places)
     return Timeline(
-        times, order.astype(np.int32, copy=False), told_ends, asked, asked_ends, told, places, capacity
+        times, order.astype(np.uint32, copy=False), told_ends, asked, asked_ends, told, places, capacity
     )
 
 
 def _by_slot(
     times: Array, series: Order, moments: Array, chosen: Flags
 ) -> tuple[Order, Indices, Order, bool]:
-    order, ends = np.empty(np.count_nonzero(chosen), np.int32), np.zeros(len(times) + 2, np.int64)
-    slots = np.empty(len(moments), np.int32)
+    order, ends = np.zeros(np.count_nonzero(chosen), np.uint32), np.zeros(len(times) + 2, np.int64)
+    slots = np.empty(len(moments), np.uint32)
     given = (readonly(np.ascontiguousarray(array)) for array in (times, series, moments, chosen))
     in_order = _sort_into_slots(*given, slots, ends, order)
     return order, ends[:-1], slots, in_order
@@ -98,28 +109,31 @@ def _sort_into_slots(
     times: Array, series: Order, moments: Array, chosen: Flags, slots: Order, ends: Indices, order: Order
 ) -> bool:
     """A counting sort. Return whether each series' rows of one slot came out in the order of their ``moments``."""
-    slot, in_order = 0, True
+    slot, count, in_order = 0, 0, True
     for row in range(len(moments)):
-        if chosen[row]:
-            # The slot is nearly always the last row's or the next.
-            slot += moments[row] > times[slot]
-            if moments[row] > times[slot] or (slot > 0 and moments[row] <= times[slot - 1]):
-                slot, high = 0, len(times) - 1
-                while slot < high:
-                    middle = (slot + high) // 2
-                    slot, high = (middle + 1, high) if times[middle] < moments[row] else (slot, middle)
-            ends[slot + 2] += 1
+        if chosen[row] and (moments[row] > times[slot] or (slot > 0 and moments[row] <= times[slot - 1])):
+            ends[slot + 2] += count
+            slot, high, count = 0, len(times) - 1, 0
+            while slot < high:
+                middle = (slot + high) // 2
+                slot, high = (middle + 1, high) if times[middle] < moments[row] else (slot, middle)
+        count += chosen[row]
         slots[row] = slot if chosen[row] else len(times)
+    ends[min(slot + 2, len(ends) - 1)] += count
     for slot in range(len(times)):
         ends[slot + 2] += ends[slot + 1]
+    # A run of rows in one slot is placed without going back to memory.
+    slot, at, before = len(times), ends[len(times) + 1], -1
     for row in range(len(moments)):
         if chosen[row]:
-            order[ends[slots[row] + 1]] = row
-            ends[slots[row] + 1] += 1
-    for at in range(1, len(order)):
-        row, before = order[at], order[at - 1]
-        if moments[row] < moments[before] and series[row] == series[before]:
-            in_order = False
+            if slots[row] != slot:
+                ends[slot + 1], slot = at, slots[row]
+                at = ends[slot + 1]
+                before = order[at - 1] if at > 0 and order[at - 1] < row else -1
+            if before >= 0 and moments[row] < moments[before] and series[row] == series[before]:
+                in_order &= slots[before] != slot
+            order[at], before, at = row, row, at + 1
+    ends[slot + 1] = at
     return in_order
 
 
