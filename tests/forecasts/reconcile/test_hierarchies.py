@@ -75,7 +75,10 @@ def test_a_round_is_the_projection_in_the_geometry_of_the_known_residuals(rng):
     known, now = table.filter(DS == CUTOFF + 1, DS <= 9), table.filter(cutoff=9)
     residuals = (known["y"] - known["p"]).to_numpy().reshape(len(NODES), 9)
     mean, share = residuals @ residuals.T / 9, 9 / 39
-    precision = np.linalg.inv(share * mean + (1 - share) * np.diag(mean.diagonal()))
+    sizes, own = np.abs(now["p"].to_numpy().reshape(-1, 2)).mean(axis=1), mean.diagonal()
+    sizes = np.maximum(sizes, S @ sizes[3:])
+    usual = np.min([np.median(own / sizes) * sizes, sizes**2, 10 * own], axis=0)
+    precision = np.linalg.inv(9 * (share * mean + (1 - share) * np.diag(own)) + 2 * np.diag(usual))
     expected = S @ np.linalg.solve(S.T @ precision @ S, S.T @ precision @ now["p"].to_numpy().reshape(-1, 2))
     assert now["combined"].to_numpy() == pytest.approx(expected.ravel(), rel=1e-9)
 

@@ -95,19 +95,18 @@ def test_the_cone_obeys_the_pythagorean_inequality_where_aggregates_are_sure(rng
 
 
 def test_the_geometry_is_the_shrunk_mean_outer_product(rng):
-    residuals = rng.normal(size=(4, 10)) * [[1], [1e-6], [1e6], [1]]
-    outcomes = residuals - 1
-    diagonal, factor = covariance(residuals, outcomes, np.ones(4), outcomes[:, -1])
+    residuals = rng.choice([-1.0, 1], (4, 10)) * [[1], [1e-3], [10], [1]]
     mean = residuals @ residuals.T / 10
-    assert np.diag(diagonal) + factor @ factor.T == pytest.approx(
-        0.25 * mean + 0.75 * np.diag(mean.diagonal())
-    )
+    # With sizes in proportion to the variances, each node's usual error is its own.
+    sizes = 1e7 * mean.diagonal()
+    diagonal, factor = covariance(residuals, residuals - 1, sizes, np.zeros(4))
+    share = 10 / 40 * 10 / 12
+    expected = share * mean + (1 - share) * np.diag(mean.diagonal())
+    assert np.diag(diagonal) + factor @ factor.T == pytest.approx(expected, rel=1e-5)
 
 
-def test_a_dying_series_loses_its_variance_and_a_new_one_gets_the_usual_rate():
-    residuals = np.array([[3.0, -3], [3, -3], [np.nan, np.nan]])
-    diagonal, factor = covariance(
-        residuals, residuals + 10, np.array([10, 0.1, 40]), np.array([7, 0, np.nan])
-    )
-    assert (diagonal + (factor**2).sum(axis=1))[:2] == pytest.approx([9, 9e-4])
-    assert diagonal[2] == pytest.approx(40 * np.median([0.9, 9e-3]))
+def test_variances_follow_a_series_that_dies_joins_or_is_far_surer_than_the_others():
+    residuals = np.array([[3.0, -3], [3, -3], [3, -3], [3, -3], [np.nan, np.nan], [0.1, -0.1]])
+    sizes, last = np.array([10, 10, 10, 0.01, 40, 1e6]), np.array([7, 7, 7, 0, np.nan, 7])
+    diagonal, factor = covariance(residuals, residuals + 10, sizes, last)
+    assert diagonal + (factor**2).sum(axis=1) == pytest.approx([9, 9, 9, 5.5 * 9e-6, 36, 5.5 * 0.01])

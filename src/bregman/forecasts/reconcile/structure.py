@@ -87,15 +87,19 @@ def _summing_matrix(table: Any) -> tuple[list[str], list[str], sparse.csr_array]
     key = "unique_id" if "unique_id" in names else names[0]
     in_index = key != "unique_id" and index is not None and key in index
     rows: Any = index if in_index else frame.get_column(key).to_list()
-    columns, places = [name for name in names if in_index or name != key], []
-    for name in columns:
+    columns, places, named = [], [], set(map(str, rows))
+    for name in names if in_index else [name for name in names if name != key]:
         values = frame.get_column(name).to_numpy()
-        places.append(np.flatnonzero(values != 0))
-        if (odd := values[places[-1]] != 1).any():
+        ones = np.flatnonzero(values != 0)
+        if str(name) not in named and not (values[ones] == 1).any():
+            continue  # Such as a column of remarks.
+        if len(odd := ones[values[ones] != 1]):
             raise InputError(
-                f"A summing table holds only 0 and 1 beside its ids, but its column {quoted(str(name))} holds "
-                f"{values[places[-1]][odd].tolist()[0]!r}."
+                f"A summing table holds only 0 and 1, but its column {quoted(str(name))} holds "
+                f"{values[odd].tolist()[0]!r} in the row for {quoted(str(rows[odd[0]]))}."
             )
+        columns.append(name)
+        places.append(ones)
     starts = np.cumsum([0, *map(len, places)])
     entries = np.ones(starts[-1]), np.concatenate([starts[:0], *places]), starts
     matrix = sparse.csc_array(entries, shape=(len(rows), len(columns))).tocsr()
@@ -104,7 +108,10 @@ def _summing_matrix(table: Any) -> tuple[list[str], list[str], sparse.csr_array]
 
 def _from_matrix(rows: list[str], columns: list[str], matrix: sparse.csr_array) -> Parts:
     if len(set(rows)) < len(rows) or (matrix.data != 1).any():
-        raise InputError("A summing table has one row for each series, and holds only 0 and 1.")
+        raise InputError(
+            "A summing table has one row for each series, with its id in the first column or in unique_id. "
+            "This one repeats an id, or holds more than 0 and 1."
+        )
     order = np.argsort(columns)
     matrix, bottoms = matrix[:, order].sorted_indices(), np.array(columns, object)[order]
     names, edges = bottoms[matrix.indices].tolist(), matrix.indptr.tolist()
