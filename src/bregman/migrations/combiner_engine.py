@@ -77,7 +77,11 @@ def _panel(old: Arrays) -> Arrays:
         new[f"{name}.panel"] = moments[:, memory, : 3 if name == "hedge" else None]
         new[f"{name}.rounds"] = old["panel.rounds"][:, [memory]] * old["panel.series"] + rounds
     top = _moments(old["top.moments"][:, 0] + old["queue.top"].sum(axis=(1, 2)))[:, : 4 + _MEMBERS, :_MEMBERS]
+    # Every move was taken in full, so the whole record counts as its test.
+    rows = moments[:, 0, 0, :1]
     return new | {
+        "stake.tested": np.concatenate([rows, rows, new["slow.rounds"], rows], axis=1),
+        "stake.presence": moments[:, 0, 3],
         "mix.panel": top,
         "mix.rounds": old["top.rounds"] * old["top.series"] + rounds,
     }
