@@ -14,7 +14,11 @@ from bregman.tables.columns import listing
 
 def table_notes(panel: Panel, options: Options, labels: Sequence[object], known: Known) -> list[str]:
     """All that apply, given the ``labels`` of the series that this table and earlier ones have."""
-    alike = next(iter(spellings.alike(label for label in labels if isinstance(label, str))), [])
+    alike = (
+        next(iter(spellings.alike(map(str, labels))), [])
+        if any(isinstance(label, str) for label in labels)
+        else []
+    )
     return [
         *panel.set_aside,
         *([f"The series {listing(alike)} look alike, but were kept apart."] if alike else []),

@@ -55,12 +55,12 @@ class History:
         if without_cutoffs and waiting.cutoff.any():
             # A row without a cutoff gets that of the latest outcome.
             times.append(waiting.time[~np.isnan(waiting.y)])
-        near = np.isnan(rows.y) | (
-            rows.time >= min(each.min(initial=rows.time.max(initial=0) + 1) for each in times)
-        )
+        since = min(each.min(initial=rows.time.max(initial=0) + 1) for each in times)
+        near = np.isnan(rows.y) | (rows.time >= since)
         if len(sent) and not without_cutoffs:
             near |= rows.cutoff >= sent.cutoff.min()
-        at = np.flatnonzero(near)
+        # A row that is issued ends the lateness of the outcomes that it may use.
+        at = np.flatnonzero(near | (rows.late >= min(since, sent.made.min(initial=np.inf))))
         return rows.take(at).but(at=at)
 
     def only(self, stays: Flags) -> "History":

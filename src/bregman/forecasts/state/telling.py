@@ -21,6 +21,7 @@ from bregman.forecasts.schedule.planning import plan
 from bregman.forecasts.state import replay
 from bregman.forecasts.state.base import State, label_text
 from bregman.forecasts.state.history import History
+from bregman.forecasts.state.lateness import Lateness
 from bregman.tables.text import counted
 
 
@@ -80,8 +81,8 @@ def _tell_history(
     schedule: Schedule, state: State, history: History, *, remember: bool, joined: bool
 ) -> tuple[Run, State]:
     options, stored = schedule.options, schedule.pending
-    latest = _latest_before(history.rows, schedule)
-    rows = _with_lateness(schedule, state.early, latest)
+    lateness = Lateness(history.rows, schedule, state.early)
+    rows = schedule.rows.but(late=lateness.of_rows())
     known = np.flatnonzero(rows.stored >= 0)
     old, cells = stored.take(rows.stored[known]), schedule.X.swapaxes(0, 1)
     bounds = schedule.model_bounds.swapaxes(0, 1)
@@ -119,52 +120,13 @@ def _tell_history(
     if remember:
         after = replay.closed(replace(after, learnt=start.after(run)), options)
         assert after.history is not None
-        after = replace(after, early=_early(schedule, state.early, after.history.rows, latest))
+        early = _early(schedule, state.early, after.history.rows, lateness.latest)
+        after = replace(after, early=early.but(late=lateness.ended(early)))
     return result, after
 
 
 def _differs(new: Array, old: Array) -> Flags:
     return np.asarray(((new != old) & ((new == new) | (old == old))).any(axis=tuple(range(1, new.ndim))))
-
-
-def _latest_before(kept: Rows, schedule: Schedule) -> Array:
-    """For each series, the latest cutoff whose rows stay as they were issued, and so lacked what comes now.
-
-    A pending row that is issued now has all that the state has been told, so the rows from it on do not count.
-    """
-    rows, count = schedule.rows, len(schedule.labels)
-    again, first, latest = (rows.held < 0) & np.isnan(rows.y), np.full(count, np.inf), np.full(count, -np.inf)
-    again[again] = ~schedule.blank[again]
-    np.minimum.at(first, rows.series[again], rows.made[again])
-    kept = kept.take(
-        kept.time >= np.append(rows.time, schedule.early.time).min() if len(rows) else slice(0),
-        "series",
-        "time",
-        "made",
-        "y",
-        "late",
-        "issued",
-    )
-    moments, issued = kept.made, ~np.isnan(kept.issued).all(axis=1)
-    if not (schedule.options.pools or schedule.by_cutoff or schedule.lag or schedule.options.delay):
-        # A named rule takes outcomes in the order in which they came, even between two rows.
-        known = np.maximum(kept.time, np.nextafter(kept.late, np.inf))
-        moments = np.where(np.isnan(kept.y) | (known >= first[kept.series]), moments, known)
-    counts = issued & (kept.made < first[kept.series])
-    np.maximum.at(latest, kept.series[counts], moments[counts])
-    return latest
-
-
-def _with_lateness(schedule: Schedule, early: Rows, latest: Array) -> Rows:
-    """An outcome counts from when it first came. A revised one counts as if it had been right then."""
-    rows, stored = schedule.rows, schedule.pending
-    late = latest[rows.series]
-    if len(stored):
-        early = early.join(stored.take(~np.isnan(stored.earlier_y), *vars(early)))
-    if len(early):
-        found = find_rows([rows.series, rows.time], [early.series, early.time])
-        late = np.minimum(late, np.append(early.late, np.inf)[found])
-    return rows.but(late=np.where((late >= rows.time) & ~np.isnan(rows.y), late, -np.inf))
 
 
 def _goes_on(rows: Rows, new_cells: Flags, new_outcome: Flags, state: State, options: Options) -> bool:
