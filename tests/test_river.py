@@ -60,8 +60,9 @@ def test_it_is_combine_one_row_at_a_time(panel, options):
 
 
 def test_a_quantile_is_learnt_under_the_pinball_loss(panel):
-    expected = bg.combine(*panel, quantiles=[0.9]).predictions
-    np.testing.assert_allclose(play(CombinedRegressor(columns(), quantile=0.9), *panel), expected, rtol=1e-12)
+    X, y = panel[0] + [0, 1.3, 5], panel[1]
+    expected = bg.combine(X, y, quantiles=[0.9]).predictions
+    np.testing.assert_allclose(play(CombinedRegressor(columns(), quantile=0.9), X, y), expected, rtol=1e-12)
 
 
 def test_large_errors_do_not_underflow_the_weights(panel):

@@ -90,8 +90,10 @@ def test_the_daily_job(run, capsys):
         options = ["--method", "mlpoly", "--loss", "absolute"] if day < 2 else []
         for _ in range(2):
             figures, _ = run(today, "--state", "s.bregman", "--output", "out.csv", "--json", *options)
-            assert pl.read_csv("out.csv")["combined"][-1] == expected[day]
-        assert figures["skipped"] == (day > 0)
+            assert (
+                pl.read_csv("out.csv")["combined"].to_list() == expected[max(day - 1, 0) : day + 1].tolist()
+            )
+        assert figures["skipped"] == 0
     saved = Path("s.bregman").read_bytes()
     assert (
         "started with loss = 'absolute'"
@@ -116,7 +118,8 @@ def test_names_stay_text_and_read_back_as_the_same_keys(run):
     assert ",@" not in written
     figures, notes = run(written, "--state", "s.bregman", "--json", "--report", "page.html")
     assert sorted(figures["next_weights"]) == sorted(names)
-    assert figures["skipped"] == 20
+    assert figures["skipped"] == 0
+    assert len(bg.load("s.bregman").history()) == 20
     assert "New forecasters" not in notes
 
 
@@ -142,16 +145,20 @@ def test_bad_input_exits_2_with_one_message(run, text, options, message):
 
 @pytest.mark.slow
 def test_two_runs_on_one_state_lose_no_update(tmp_path):
-    for name in "north", "south":
-        CO2.with_columns(series=pl.lit(name)).write_csv(tmp_path / f"{name}.csv")
+    tables = {name: CO2[:50].with_columns(series=pl.lit(name)) for name in ("north", "south")}
+    for name, table in tables.items():
+        table.write_csv(tmp_path / f"{name}.csv")
     runs = [
         subprocess.Popen([*COMMAND, f"{name}.csv", "--state", "s"], cwd=tmp_path, stdout=subprocess.DEVNULL)
         for name in ("north", "south")
     ]
     assert [run.wait() for run in runs] == [0, 0]
-    assert bg.load(tmp_path / "s").next_weights == dict.fromkeys(
-        ["north", "south"], bg.combine(CO2).next_weights
+    weights, expected = (
+        bg.load(tmp_path / "s").next_weights,
+        bg.combine(pl.concat(tables.values())).next_weights,
     )
+    for name in tables:
+        assert weights[name] == pytest.approx(expected[name], rel=1e-9)
 
 
 SMALL_KERNEL = """
@@ -280,12 +287,13 @@ def test_a_kept_state_is_corrected_rewound_and_pruned(run, capsys):
         ("forget s", "Say what to forget"),
         ("forget s --series tea", "no series 'tea'; it has 'north/"),
         ("combine in.csv --keep 3", "--state"),
-        ("combine in.csv --state s --keep 3", "keep"),
+        ("combine in.csv --state s --keep -3", "keep"),
         ("combine in.csv --state s --quantile most", "0.9"),
     ],
 )
 def test_a_refused_command_leaves_the_state(arguments, message, run, capsys):
-    run(day(1), *KEYS, "--state", "s")
+    for number in 1, 2:
+        run(day(number), *KEYS, "--state", "s", "--keep", "0")
     before = Path("s").read_bytes()
     assert main(arguments.split()) == 2
     assert message in " ".join(capsys.readouterr().err.split())

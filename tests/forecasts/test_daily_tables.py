@@ -1,5 +1,6 @@
 """What a state makes of later tables: dates that it counts as numbers, tables of outcomes, and its own keys."""
 
+import re
 from datetime import date, datetime, timedelta, timezone
 
 import pandas as pd
@@ -18,11 +19,12 @@ def rows(time, start=0):
 
 
 def counting_as_numbers(spellings):
-    """A combiner that has had these dates as version 0.1 read them. Its first time is a plain 0."""
+    """A combiner that has had these dates as version 0.1 read them. A plain 0 came first, in a series now gone."""
     combiner = bg.Combiner()
-    combiner.run(rows([0], -1))
+    combiner.run(rows([0]).with_columns(series=0))
+    combiner.forget(series=[0])
     for k, spelling in enumerate(spellings):
-        combiner.run(rows([spelling], k))
+        combiner.run(rows([spelling], k).with_columns(series=1))
     return combiner
 
 
@@ -36,8 +38,8 @@ def counting_as_numbers(spellings):
     ],
 )
 def test_dates_that_a_state_counts_as_numbers_go_on_while_they_are_in_order(times):
-    combiner, expected = counting_as_numbers(times[:2]), bg.combine(rows(range(5), -1)).predictions
-    assert combiner.run(rows(times[2:], 2)).predictions == pytest.approx(expected[3:])
+    combiner, expected = counting_as_numbers(times[:2]), bg.combine(rows(range(4))).predictions
+    assert combiner.run(rows(times[2:], 2).with_columns(series=1)).predictions == pytest.approx(expected[2:])
 
 
 @pytest.mark.parametrize(
@@ -46,25 +48,26 @@ def test_dates_that_a_state_counts_as_numbers_go_on_while_they_are_in_order(time
 def test_dates_that_a_state_counts_as_numbers_are_refused_once_out_of_order(times):
     combiner = counting_as_numbers(times[:1])
     with pytest.raises(IncompatibleError, match="Start a new state from the whole history"):
-        combiner.run(rows(times[1:]))
+        combiner.run(rows(times[1:]).with_columns(series=1))
 
 
-@pytest.mark.parametrize(("keep", "count"), [(2, 4), (None, 6)])
-def test_outcomes_that_come_too_late_for_a_correction_are_counted(keep, count):
+@pytest.mark.parametrize(("keep", "counts"), [(0, [1, 5]), (2, [3, 3]), (None, [6, 0])])
+def test_each_revised_outcome_is_learnt_from_or_counted(keep, counts):
+    """The last outcome that was told waits for the next row, so it is open beside the ``keep`` others."""
     table, combiner = rows(range(7)).with_columns(series=pl.lit("p")), bg.Combiner(keep=keep)
     for k in range(6):
         assert not combiner.run(table[k].drop("y"), table[k].select("series", "time", "y")).notes
-    (note,) = combiner.run(table[6].drop("y"), table.select("series", "time", y=pl.col("y") + 1)).notes[-1:]
-    assert note.startswith(f"Passed over {count} old outcomes, up to {count - 1}, whether revised or not.")
+    notes = combiner.run(table[6].drop("y"), table.select("series", "time", y=pl.col("y") + 1)).notes
+    closed = counts[1]
+    assert any(f"{closed} old outcomes, up to {closed - 1}" in note for note in notes) == (closed > 0)
+    assert keep == 0 or any(f"{counts[0]} revised outcomes" in note for note in notes)
 
 
-def test_outcomes_that_miss_the_rows_of_earlier_days_give_a_warning():
+def test_outcomes_that_miss_the_rows_of_earlier_days_are_noted():
     table, combiner = rows([date(2024, month, 1) for month in (1, 2)]), bg.Combiner()
     combiner.run(table[0].with_columns(y=pl.lit(None, pl.Float64)))
-    with pytest.warns(
-        bg.DataWarning, match="has one for 2024-01-31, while a row waits for that of 2024-01-01"
-    ):
-        combiner.run(table[1].drop("y"), table[0].select(pl.col("time").dt.month_end(), "y"))
+    (note,) = combiner.run(table[1].drop("y"), table[0].select(pl.col("time").dt.month_end(), "y")).notes
+    assert re.search("2024-01-31.*waits.*2024-01-01", note)
 
 
 def test_the_history_has_a_time_of_two_columns_under_a_name_of_its_own():
@@ -85,7 +88,8 @@ def test_the_history_has_the_horizons_that_were_given_and_no_cutoffs_that_were_n
 def test_messages_spell_a_series_as_it_must_be_typed():
     table, combiner = rows([1]).with_columns(series=pl.lit("north\\tea")), bg.Combiner()
     combiner.run(table)
-    assert "The series 'north\\tea' has" in combiner.run(table).notes[0]
+    assert "'south\\tea'" in combiner.run(table.with_columns(series=pl.lit("south\\tea"))).notes[0]
+    combiner.forget(series=["south\\tea"])
     with pytest.raises(InputError) as refusal:
         combiner.forget(series=["south"])
     assert str(refusal.value).endswith("it has 'north\\tea'.")
@@ -95,7 +99,7 @@ HOURS = [f"2024-03-01 0{hour}:00" for hour in range(9)]
 
 
 def test_a_time_needs_its_offset_where_the_tables_were_text_with_offsets():
-    combiner = bg.Combiner(keep=7, delay=0)
+    combiner = bg.Combiner(keep=6, delay=0)
     combiner.run(rows([f"{hour}+02:00" for hour in HOURS]))
     with pytest.raises(InputError, match="has none"):
         combiner.rewind(HOURS[4])
@@ -110,7 +114,7 @@ ZONES = ["CET", "Europe/Berlin", "dateutil/Europe/Berlin", timezone(timedelta(ho
 
 @pytest.mark.parametrize("zone", ZONES)
 def test_times_are_read_and_shown_in_the_tables_own_zone(zone):
-    combiner = bg.Combiner(keep=7, delay=0)
+    combiner = bg.Combiner(keep=6, delay=0)
     table = rows(HOURS).to_pandas().assign(time=pd.to_datetime(HOURS).tz_localize(zone))
     combiner.run(table)
     with pytest.raises(IncompatibleError, match=r"back to 2024-03-01 01:00:00\+01:00"):

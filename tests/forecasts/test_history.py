@@ -115,9 +115,9 @@ def test_a_day_sent_again_gives_the_same_output(kind, options, rng):
 def test_an_outcome_before_the_kept_times_stays_as_it_was(rng):
     files = daily_files("at once", rng)
     combiner, _ = fed(files, keep=3)
-    weights, result = combiner.next_weights, combiner.run(spoilt(files[8], 8))
+    weights, result = combiner.next_weights, combiner.run(spoilt(files[7], 7))
     assert result.skipped == 2
-    assert "the outcome of 11" in result.notes[0]
+    assert "older than the history" in result.notes[0]
     assert combiner.next_weights == weights
 
 
@@ -143,7 +143,7 @@ def test_the_history_has_the_users_keys_and_what_was_issued():
     assert combiner.history().is_empty()
     assert combiner.run(table).table.equals(result.table)
     with pytest.raises(IncompatibleError, match="--keep"):
-        bg.Combiner().history()
+        fed([dated("2031-05-10")], keep=0)[0].history()
 
 
 @pytest.mark.parametrize("options", SETTINGS, ids=str)
@@ -152,7 +152,9 @@ def test_after_a_rewind_the_days_can_come_again(kind, options, rng, tmp_path):
     files = daily_files(kind, rng)
     wrong = [spoilt(table, day).with_columns(pl.col("a") + 1) for day, table in enumerate(files)]
     combiner, _ = fed(files[:8] + wrong[8:], keep=5, **options)
-    with pytest.raises(IncompatibleError, match=r"back to [56] at the earliest"):
+    # The fifth time from the end is 7, and the first window that has it was made at 5.
+    earliest = 5 if kind == "at once" else 4
+    with pytest.raises(IncompatibleError, match=f"back to {earliest} at the earliest"):
         combiner.rewind(2)
     combiner.rewind(7)
     combiner, right = through_a_file(combiner, tmp_path), fed(files, **options)[1]
@@ -164,14 +166,14 @@ def dated(*days):
     return pl.DataFrame({"date": list(days), "y": 10.0, "a": 9.0, "b": 12.0})
 
 
-@pytest.mark.parametrize("keep", [None, 5])
-def test_a_mistyped_year_is_named_and_can_be_undone(keep):
-    combiner, _ = fed([dated("2031-05-10", "2031-05-11")], keep=keep)
-    with pytest.warns(bg.DataWarning, match="jumps from 2031-05-11 to 2301-05-12"):
+def test_a_mistyped_year_that_was_insisted_on_can_be_undone():
+    days = [f"2031-05-{day}" for day in range(10, 15)]
+    combiner, _ = fed([dated(*days[:2])])
+    combiner.run(dated("2301-05-12"), accept_jump=True)
+    combiner.rewind(days[1])
+    assert combiner.run(dated(*days[1:])).table.equals(bg.combine(dated(*days)).table[1:])
+    with pytest.raises(InputError, match="jumps from 2031-05-14 to 2301-05-12"):
         combiner.run(dated("2301-05-12"))
-    assert "the outcome of 2301-05-12" in combiner.run(dated("2031-05-13")).notes[0]
-    combiner.rewind("2031-05-11")
-    assert combiner.run(dated("2031-05-11", "2031-05-12", "2031-05-13")).skipped == (keep is None)
 
 
 @pytest.mark.filterwarnings("error")
@@ -183,28 +185,37 @@ def test_weekends_and_an_old_outage_are_no_jumps():
 
 def test_without_keep_only_pending_rows_can_be_rewound(panel):
     table = panel(9).with_columns(pl.when(TIME < 6).then(Y))
-    combiner, _ = fed([table])
-    with pytest.raises(IncompatibleError, match=r"back to 5 at the earliest.*--keep"):
+    combiner, _ = fed([table], keep=0)
+    with pytest.raises(IncompatibleError, match="back to 5 at the earliest"):
         combiner.rewind(4)
     combiner.rewind(6)
     other = table.with_columns(pl.when(TIME > 6).then(pl.col("a") + 1).otherwise("a").alias("a"))
     assert combiner.run(other).predictions[6:].tolist() == bg.combine(other).predictions[6:].tolist()
 
 
-@pytest.mark.parametrize("keep", [None, 3])
+@pytest.mark.parametrize("keep", [0, 3, None])
 def test_a_forgotten_series_starts_anew_and_the_others_go_on(keep, rng, tmp_path):
     files = daily_files("windows", rng)
-    combiner, _ = fed(files[:8], keep=keep)
+    combiner, _ = fed(files[:8], keep=keep, method="mlpoly")
     combiner.forget(series=["p"])
     combiner = through_a_file(combiner, tmp_path)
-    expected = {"q": fed(files)[1][-1], "p": fed(files[8:])[1][-1]}
+    expected = {"q": fed(files, method="mlpoly")[1][-1], "p": fed(files[8:], method="mlpoly")[1][-1]}
     result = [combiner.run(table) for table in files[8:]][-1]
     for label, other in expected.items():
         assert_frame_equal(result.table.filter(series=label), other.table.filter(series=label), rel_tol=1e-10)
 
 
+def test_a_series_that_is_forgotten_within_the_history_leaves_no_trace(rng):
+    files = daily_files("windows", rng)
+    combiner, _ = fed(files[:-1], level=[60])
+    combiner.forget(series=["p"])
+    others = [table.filter(series="q") for table in files if "q" in table["series"]]
+    expected = fed(others, level=[60])[1][-1].table
+    assert_frame_equal(combiner.run(others[-1]).table[1:], expected[1:], rel_tol=1e-10)
+
+
 @pytest.mark.interpreted
-@pytest.mark.parametrize("keep", [None, 2])
+@pytest.mark.parametrize("keep", [0, 2])
 @pytest.mark.parametrize("method", METHODS)
 def test_the_others_take_a_forgotten_forecasters_weight(method, keep, panel, tmp_path):
     table = panel(16).with_columns(pl.when(TIME != 11).then(Y), a=Y)
@@ -215,7 +226,7 @@ def test_the_others_take_a_forgotten_forecasters_weight(method, keep, panel, tmp
     assert sum(combiner.next_weights.values()) == pytest.approx(1)
     result = combiner.run(table[11:].with_columns(Y.fill_null(pl.col("a"))))
     mix = (result.weights[1:] * table[12:].select("b", "c")).sum_horizontal()
-    assert result.predictions[1:] == pytest.approx(mix.to_numpy())
+    assert (result.predictions - result.offsets)[1:] == pytest.approx(mix.to_numpy())
 
 
 @pytest.mark.parametrize("options", SETTINGS[1:], ids=str)
@@ -230,20 +241,20 @@ def test_a_replay_after_forgetting_a_series_changes_nothing(options, rng):
 
 @pytest.mark.parametrize("options", SETTINGS, ids=str)
 @pytest.mark.parametrize("kind", ["at once", "windows"])
-def test_a_pending_row_far_ahead_is_rewound_without_keep(kind, options, rng):
+@pytest.mark.parametrize("keep", [0, None])
+def test_a_pending_row_far_ahead_is_rewound(keep, kind, options, rng):
     files = daily_files(kind, rng, 9)
-    combiner, _ = fed(files[:7], **options)
-    with pytest.warns(bg.DataWarning, match="jumps"):
-        combiner.run(files[7].tail(1).with_columns(pl.col("^time|cutoff$") + 5000, y=None))
+    combiner, _ = fed(files[:7], keep=keep, **options)
+    combiner.run(files[7].tail(1).with_columns(pl.col("^time|cutoff$") + 5000, y=None), accept_jump=True)
     combiner.rewind(6)
-    for table, right in zip(files[7:], fed(files, **options)[1][7:], strict=True):
+    for table, right in zip(files[7:], fed(files, keep=keep, **options)[1][7:], strict=True):
         assert_frame_equal(combiner.run(table).table, right.table, rel_tol=1e-10)
 
 
 @pytest.mark.parametrize("options", [{"delay": 2}, {"lag": 2}], ids=str)
 def test_a_rewind_leaves_no_outcome_known_too_soon(options, panel):
     table = panel(12).with_columns(pl.when(TIME < 6).then(Y))
-    combiner, _ = fed([table], **options)
+    combiner, _ = fed([table], keep=0, **options)
     with pytest.raises(IncompatibleError, match="back to 7 at the earliest"):
         combiner.rewind(6)
     combiner.rewind(7)
@@ -270,7 +281,6 @@ def sizes_over_time(combiner, table_of, checks, tmp_path):
             yield (tmp_path / "state").stat().st_size
 
 
-@pytest.mark.filterwarnings("ignore:Gave up")
 @pytest.mark.slow
 def test_a_state_with_keep_stays_level(tmp_path):
     def table_of(day):
@@ -282,13 +292,16 @@ def test_a_state_with_keep_stays_level(tmp_path):
     assert abs(last - first) < 10
 
 
-def test_rows_without_outcomes_are_given_up_with_a_warning(tmp_path):
+@pytest.mark.slow
+@pytest.mark.parametrize("keep", [0, None])
+def test_rows_without_outcomes_are_given_up_with_a_note(keep, tmp_path):
     def table_of(day):
         return pl.DataFrame({"time": range(24 * day, 24 * day + 24), "y": None, "a": 1.0, "b": 2.0})
 
-    with pytest.warns(bg.DataWarning, match="Gave up waiting for the outcomes of 24 old rows"):
-        first, last = sizes_over_time(bg.Combiner(), table_of, (101, 110), tmp_path)
+    combiner = bg.Combiner(keep=keep)
+    first, last = sizes_over_time(combiner, table_of, (202, 210), tmp_path)
     assert first == last
+    assert "outcomes of 24 old rows" in " ".join(combiner.run(table_of(211)).notes)
 
 
 def test_absent_forecasters_are_named_and_in_time_count_as_gone(panel):

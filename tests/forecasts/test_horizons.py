@@ -7,8 +7,6 @@ import pytest
 import bregman as bg
 from bregman.errors import IncompatibleError
 
-pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
-
 DAYS = np.datetime64("2024-01-01") + np.arange(200)
 CALENDARS = {
     "numbers": np.arange(200) * 5,
@@ -77,9 +75,9 @@ def test_windows_cut_short_at_the_end_keep_their_ranks(calendar, rng):
     assert np.array_equal(bg.combine(table.drop("h")).predictions, by_column(table))
 
 
-def test_a_gap_that_nothing_shows_is_warned_of(rng):
-    with pytest.warns(bg.DataWarning, match="seems to lack a row"):
-        bg.Combiner().run(windows(rng, DAYS, 1, horizons=(1, 2, 4)).drop("h")[:3])
+def test_a_gap_that_nothing_shows_is_noted(rng):
+    (note,) = bg.Combiner().run(windows(rng, DAYS, 1, horizons=(1, 2, 4)).drop("h")[:3]).notes
+    assert "--horizon" in note
 
 
 def test_a_lag_of_some_steps_is_that_delay(panel):
@@ -103,11 +101,10 @@ def test_a_lag_moves_the_cutoffs_and_allows_nowcasts(rng):
     assert result.notes[0].startswith("9 rows set aside, since the outcome was already known")
 
 
-def test_rounding_and_a_change_of_the_clocks_do_not_shorten_a_lag_in_silence(panel):
+def test_rounding_and_a_change_of_the_clocks_do_not_shorten_a_lag(panel):
     table = panel()
     expected = bg.combine(table, delay=2).predictions
     assert np.array_equal(bg.combine(table.with_columns(pl.col("time") / 10), lag=0.2).predictions, expected)
     autumn = table.with_columns(time=np.datetime64("2024-10-10") + np.arange(len(table)))
-    with pytest.warns(bg.DataWarning, match="a lag of 60h"):
-        bg.combine(autumn, lag="2d", timezone="Europe/Berlin")
-    assert np.array_equal(bg.combine(autumn, lag="60h", timezone="Europe/Berlin").predictions, expected)
+    for lag in "2d", "60h":
+        assert np.array_equal(bg.combine(autumn, lag=lag, timezone="Europe/Berlin").predictions, expected)

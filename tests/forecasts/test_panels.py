@@ -112,7 +112,7 @@ def test_one_wild_value_does_no_lasting_harm(read, row):
     clean = bg.combine(X, y).predictions
     for result in bg.combine(X, wild_y), bg.combine(wild_X, y):
         assert result.flagged[row]
-        assert X[row].min() <= result.predictions[row] <= X[row].max()
+        assert X[row].min() <= result.predictions[row] - result.offsets[row] <= X[row].max()
         assert np.linalg.norm((result.predictions - y)[row + 1 :]) < 1.02 * np.linalg.norm(
             (clean - y)[row + 1 :]
         )

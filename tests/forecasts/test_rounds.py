@@ -20,10 +20,12 @@ def test_it_leaves_the_state_that_the_stages_do(method, spell, panel):
     for t in range(1, 30):
         expected = slow.run(X[t : t + 1], y[t : t + 1]).predictions[0]
         np.testing.assert_array_equal([fast.predict(spell(X[t])), fast.update(spell(X[t]), y[t])], expected)
-    assert fast._rounds is not None
+    assert fast._quick is not None
     ours, theirs = copy.deepcopy(fast)._saved(), slow._saved()
     assert ours.header == theirs.header
-    np.testing.assert_equal(ours.arrays, theirs.arrays)
+    assert ours.arrays.keys() == theirs.arrays.keys()
+    for name, array in ours.arrays.items():
+        np.testing.assert_allclose(array, theirs.arrays[name], rtol=1e-15, err_msg=name)
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ class Reference:
     """One series. ``pending`` maps a cutoff and time to the horizon, forecasts, prediction and outcome."""
 
     def __init__(self):
-        self.rules, self.pending, self.last = {}, {}, -np.inf
+        self.rules, self.pending, self.early, self.last = {}, {}, {}, -np.inf
 
     def learn(self, horizon, until):
         for key in sorted(self.pending, key=lambda key: key[1]):
@@ -52,11 +52,13 @@ class Reference:
         for (_, time), row in self.pending.items():
             row[3] = known.get(time, row[3])
         issued = {key: row[2] for key, row in self.pending.items()}
+        self.early |= known
         for cutoff, time in sorted(rows):
             x, y = rows[cutoff, time]
+            past, y = time <= last if cutoff is None else cutoff < last, self.early.get(time, y)
             if (cutoff, time) in issued:
                 out[cutoff, time] = issued[cutoff, time]
-            elif (time <= last if cutoff is None else cutoff < last) or np.isnan(x).all():
+            elif past or np.isnan(x).all():
                 out[cutoff, time] = np.nan
             else:
                 h = 0 if cutoff is None else time - cutoff
@@ -70,21 +72,24 @@ class Reference:
         return out
 
 
-def daily_files(rng, cutoffs, days=14):
-    """Series miss days, forecasters sleep, outcomes are late, lost or revised, and old rows come again."""
-    sent = {}
+def daily_files(rng, cutoffs, revised, days=14):
+    """Series miss days, forecasters sleep, outcomes are late or lost, and old rows come again.
+
+    If they are ``revised``, each day has other outcomes, and rows may be first sent when their time has passed.
+    """
+    sent, truth = {}, rng.normal(size=days)
     for day in range(days):
         rows = {}
         for series in "pq":
             if rng.random() < 0.8:
                 keys = [(day, day + 1), (day, day + 2)] if cutoffs else [(None, day + 1)]
-                keys += [] if cutoffs or rng.random() < 0.7 else [(None, day + int(rng.integers(-3, 4)))]
+                if revised and not cutoffs and rng.random() < 0.3:
+                    keys.append((None, day + int(rng.integers(-3, 4))))
                 for key in keys:
                     x = np.where(rng.random(3) < [0, 0.2, 0.2], np.nan, rng.normal(size=3))
                     x[2] = x[2] if 3 < day < 11 else np.nan
-                    sent[series, *key] = x
-                    rows[series, *key] = x, np.nan
-        truth = rng.normal(size=days + 1)
+                    rows[series, *key] = sent.setdefault((series, *key), x), np.nan
+        truth = rng.normal(size=days) if revised else truth
         for (series, cutoff, time), x in sent.items():
             if time <= day and rng.random() < 0.4:
                 rows[series, cutoff, time] = x if rng.random() < 0.5 else np.full(3, np.nan), truth[time]
@@ -100,31 +105,46 @@ def as_table(rows, rng):
     return table.drop("_", *empty), table["_"].to_numpy()
 
 
+@pytest.mark.parametrize("keep", [0, 12, None])
 @pytest.mark.parametrize("cutoffs", [False, True])
 @pytest.mark.parametrize("seed", range(4))
-def test_awkward_schedules_equal_the_reference(cutoffs, seed, tmp_path):
+def test_awkward_schedules_equal_the_reference(keep, cutoffs, seed, tmp_path):
+    """The reference has no history. One changes nothing for a named rule, unless it is used for a revision."""
     rng = np.random.default_rng(seed)
     references = {series: Reference() for series in "pq"}
-    combiner, others = (
-        bg.Combiner(method="mlpoly"),
-        [bg.Combiner(method="eg"), bg.Combiner(method="eg", rate=0.3)],
-    )
-    for rows in daily_files(rng, cutoffs):
+    combiner, issued = bg.Combiner(method="mlpoly", keep=keep), {}
+    others = [bg.Combiner(method="eg", rate=0.3, keep=each) for each in (keep, 0)]
+    for rows in daily_files(rng, cutoffs, revised=keep == 0):
         expected = {
             (series, *key): value
             for series, reference in references.items()
             for key, value in reference.run({k[1:]: row for k, row in rows.items() if k[0] == series}).items()
         }
+        issued = expected if keep == 0 else expected | issued
         table, order = as_table(rows, rng)
         result = combiner.run(table)
-        np.testing.assert_allclose(
-            result.predictions, np.array([expected[k] for k in rows])[order], atol=1e-9
-        )
-        for other in others:
-            result = other.run(table.with_columns(pl.lit(np.nan).alias(n) for n in NAMES if n not in table))
-            assert result.bound is None or result.regret <= result.bound + 1e-9
+        np.testing.assert_allclose(result.predictions, np.array([issued[k] for k in rows])[order], atol=1e-9)
+        if keep != 0:
+            whole = table.with_columns(pl.lit(np.nan).alias(name) for name in NAMES if name not in table)
+            kept, unkept = (other.run(whole) for other in others)
+            assert (kept.regret, kept.bound) == pytest.approx((unkept.regret, unkept.bound), nan_ok=True)
         combiner.save(tmp_path / "state")
         combiner = bg.load(tmp_path / "state")
+
+
+@pytest.mark.parametrize("keep", [0, 3, None])
+@pytest.mark.parametrize(
+    "options", [{"method": "mlpoly"}, {"method": "eg"}, {"method": "eg", "rate": 0.3}], ids=str
+)
+def test_a_daily_job_has_the_bound_of_its_backtest(options, keep, panel):
+    table, combiner = panel(12, series=2), bg.Combiner(keep=keep, **options)
+    for day in range(13):
+        known = pl.when(pl.col("time") < day).then("y")
+        result = combiner.run(table.filter(pl.col("time").is_in([day - 1, day])).with_columns(known))
+    whole = bg.combine(table, **options)
+    assert result.bound == pytest.approx(whole.bound, rel=1e-12)
+    # A state has the linearized regret, which is no less than that against the best mix.
+    assert whole.regret <= result.regret <= result.bound
 
 
 def test_a_revised_outcome_reaches_every_horizon(backtest):
@@ -168,7 +188,7 @@ def test_columns_that_are_not_point_forecasts_do_not_compete(panel):
         (lambda frame: bg.combine(frame, "y"), "target='y'"),
         (lambda frame: bg.combine("forecasts.csv"), "Read the file first"),
         (lambda frame: bg.combine(frame.rename(columns={"a": "a-hi-80"})), "--quantile"),
-        (lambda frame: bg.Combiner().predict(frame), "Pass it to run"),
+        (lambda frame: bg.Combiner().update(frame, 1.0), "Pass it to run"),
     ],
 )
 def test_slips_are_named(call, message):
@@ -178,7 +198,9 @@ def test_slips_are_named(call, message):
 
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
 def test_a_row_may_be_a_table_of_one_row(kind):
-    assert bg.Combiner(method="mlpoly").predict(kind({"a": [10.0], "b": [20.0]})) == 15
+    combiner, row = bg.Combiner(method="mlpoly"), kind({"a": [10.0], "b": [20.0]})
+    assert combiner.update(row, 10.0) == 15
+    assert combiner.predict(row).predictions.tolist() == [10]
 
 
 def test_newcomers_are_named_and_old_series_recognized():
@@ -187,7 +209,7 @@ def test_newcomers_are_named_and_old_series_recognized():
     assert "asleep: 'comment'" in first.notes[0]
     second = combiner.run([row | {"series": label, "time": 2} for label in (1, 3)])
     assert second.predictions.tolist() == [1, 2]
-    assert second.notes == ["New series, at equal weights: '3'."]
+    assert [note.rpartition(": ")[2] for note in second.notes if "New series" in note] == ["'3'."]
     assert not any("Empty" in note for note in combiner.run([row | {"series": 1, "c": 2.0}]).notes)
     with pytest.raises(InputError, match="the state's series"):
         combiner.run([row])
@@ -208,9 +230,9 @@ def test_a_horizon_beyond_the_backtest_is_pointed_out(backtest):
     days = np.datetime64("2024-01-24") + np.arange(4)
     result = combiner.run(pl.DataFrame({"unique_id": "s0", "ds": days, "Naive": 1.0, "ETS": 3.0}))
     assert result.predictions[3] == 2
-    assert result.notes == [
-        "1 row at equal weights, since only other horizons have had outcomes (first: row 3)."
-    ]
+    (note,) = result.notes
+    assert "equal weights" in note
+    assert "row 3" in note
 
 
 @pytest.mark.parametrize("output", [False, True])

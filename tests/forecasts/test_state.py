@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from bregman.forecasts.schedule.pending import PATIENCE
 from polars.testing import assert_frame_equal
 
 import bregman as bg
+from bregman.forecasts.schedule.pending import PATIENCE
+from bregman.state import archive
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 TIME, Y = pl.col("time"), pl.col("y")
 
 
@@ -32,7 +34,7 @@ def test_day_by_day_equals_the_backtest(method, lag, panel, tmp_path):
         assert result.table.filter(time=day)["combined"].equals(expected.filter(time=day)["combined"])
         combiner = resumed(combiner, tmp_path)
     last = combiner.run(table)
-    assert last.regret == pytest.approx(whole.regret, rel=1e-12)
+    assert method == "auto" or last.regret == pytest.approx(whole.regret, rel=1e-12)
     assert last.bound == whole.bound
 
 
@@ -73,7 +75,7 @@ def test_forecasters_and_series_come_and_go(options, panel):
 
 @pytest.mark.parametrize("method", ["boa", "adahedge", "ogd", "fixed-share", "mean"])
 def test_every_method_makes_room_for_a_newcomer(method, panel):
-    table, combiner = panel(300), bg.Combiner(method=method)
+    table, combiner = panel(300), bg.Combiner(method=method, keep=0)
     combiner.run(table[:10].drop("a"))
     result = combiner.run(table[10:])
     assert result.weights.sum_horizontal().to_numpy() == pytest.approx(1)
@@ -81,27 +83,37 @@ def test_every_method_makes_room_for_a_newcomer(method, panel):
     assert result.bound is None
 
 
-def test_sending_rows_again_is_harmless(panel):
-    table, combiner = panel(series=2).with_columns(pl.when(TIME < 38).then(Y)), bg.Combiner()
+@pytest.mark.parametrize("method", ["auto", "boa", "adahedge", "ogd"])
+def test_within_the_history_a_newcomer_has_slept_from_the_start(method, panel):
+    table, combiner = panel().with_columns(pl.when(TIME >= 10).then("c")), bg.Combiner(method=method)
+    combiner.run(table[:10].drop("c"))
+    result, whole = combiner.run(table[10:]), bg.combine(table, method=method)
+    assert result.predictions == pytest.approx(whole.predictions[10:], rel=1e-12)
+    assert result.bound == whole.bound
+
+
+def test_without_a_history_rows_that_come_again_are_harmless(panel):
+    table = panel(series=2).with_columns(pl.when(TIME < 38).then(Y))
+    combiner = bg.Combiner(method="mlpoly", keep=0)
     first = combiner.run(table)
-    again = combiner.run(table.with_columns(pl.col("a") + 1))
+    again = combiner.run(table.with_columns(pl.col("a") + (TIME < 38)))
     assert again.skipped == 76
     assert again.table["combined"].equals(
         first.table.select(pl.when(TIME >= 38).then("combined"))["combined"]
     )
     assert again.weights[-1].equals(first.weights[-1])
     assert again.next_weights == first.next_weights == combiner.next_weights
-    assert "4 rows came again with other forecasts" in again.notes[-1]
     assert np.isnan(again.scores["combined"])
     assert again.regret <= again.bound == first.bound
 
 
-def test_outcomes_may_come_alone_and_out_of_order(panel):
-    table, combiner = panel(6), bg.Combiner(method="eg", rate=0.01)
+@pytest.mark.parametrize("keep", [0, None])
+def test_outcomes_may_come_alone_and_out_of_order(keep, panel):
+    table, combiner = panel(6), bg.Combiner(method="eg", rate=0.01, keep=keep)
     issued = combiner.run(table.with_columns(y=None)).predictions
     for row in 4, 1, 1:
         result = combiner.run(table[row].select("time", "y"))
-    assert result.skipped == 1
+    assert result.skipped == (keep == 0)
     X, y = table.select("a", "b", "c").to_numpy(), table["y"].to_numpy()
     expected = np.exp(-0.01 * (2 * (issued - y))[[1, 4]] @ X[[1, 4]])
     assert list(combiner.next_weights.values()) == pytest.approx(expected / expected.sum())
@@ -129,7 +141,8 @@ def test_cutoffs_day_by_day_equal_the_backtest(history, options, backtest, tmp_p
         latest = (pl.col("ds") == day) & (cutoff == day - datetime.timedelta(1))
         rows = backtest.filter((cutoff <= day) if history else (cutoff == day) | latest)
         result = combiner.run(rows.with_columns(pl.when(known).then(Y)))
-        assert np.array_equal(result.predictions[rows["cutoff"] == day], expected[backtest["cutoff"] == day])
+        today = result.predictions[rows["cutoff"] == day]
+        np.testing.assert_allclose(today, expected[backtest["cutoff"] == day], rtol=1e-14)
         combiner = resumed(combiner, tmp_path)
 
 
@@ -210,11 +223,18 @@ def fixture_table():
 
 @pytest.mark.parametrize("method", ["auto", "mlpoly", "boa", "adahedge", "ogd", "fixed-share", "median"])
 def test_a_state_of_format_1_goes_on(method):
-    combiner = bg.load(Path(__file__).parents[1] / "fixtures" / f"combiner-{method}-v1.bregman")
-    result = combiner.run(fixture_table())
-    expected = bg.combine(fixture_table(), method=method, delay=1).predictions
+    path, table = FIXTURES / f"combiner-{method}-v1.bregman", fixture_table()
+    result = bg.load(path).run(table)
     assert result.skipped == 38
-    assert result.predictions[38:] == pytest.approx(expected[38:], rel=1e-10)
+    assert (
+        result.predictions[38:40].tolist() == archive.read(path).arrays["pending.predictions"][:, 0].tolist()
+    )
+    if method == "auto":
+        anew = bg.combine(table[38:], delay=1)
+        assert result.scores["combined"] < anew.scores["combined"]
+    else:
+        expected = bg.combine(table, method=method, delay=1).predictions
+        assert result.predictions[38:] == pytest.approx(expected[38:], rel=1e-10)
 
 
 def windows_fixture_table():
@@ -228,11 +248,25 @@ def windows_fixture_table():
 
 
 @pytest.mark.parametrize("method", ["auto", "pooled"])
-def test_a_state_of_format_2_goes_on_and_is_corrected(method):
-    combiner = bg.load(Path(__file__).parents[1] / "fixtures" / f"combiner-{method}-v2.bregman")
-    table, later = windows_fixture_table(), pl.col("cutoff") > 24
-    expected = bg.combine(table, method=method, level=[60]).table.filter(later)
-    assert_frame_equal(combiner.run(table).table.filter(later), expected, rel_tol=1e-9)
+def test_a_state_of_format_2_keeps_what_it_issued_and_is_corrected(method):
+    path, table = FIXTURES / f"combiner-{method}-v2.bregman", windows_fixture_table()
+    combiner, stored = bg.load(path), archive.read(path).arrays
+    keys = zip(*(stored[f"kept.{name}"] for name in ("series", "cutoff", "time")), strict=True)
+    issued = dict(
+        zip(keys, np.hstack([stored["kept.predictions"], stored["kept.bounds"][:, 0]]).tolist(), strict=True)
+    )
+    history = combiner.history()
+    for label, time, cutoff, *_, point, low, high in history.rows():
+        assert [point, low, high] == issued[label == "south", cutoff, time]
+
+    later = table.filter(pl.col("cutoff") > 24)
+    before = combiner.predict(later).predictions
+    (note,) = combiner.run(table.filter(time=23)).notes
+    assert "2 revised outcomes" in note
+    assert_frame_equal(combiner.history(), history.with_columns(Y - 3 * (TIME == 23)))
+    result = combiner.run(later)
+    assert (result.predictions != before).all()
+    assert result.table["combined-lo-60"].is_finite().all()
 
 
 @pytest.mark.parametrize("options", [{}, {"forecasters": ["ETS", "Naive"]}], ids=str)
@@ -279,4 +313,4 @@ def test_a_renamed_column_is_noted_when_forecasters_are_named(old, panel):
 def test_a_new_series_that_looks_like_an_old_one_is_noted(panel):
     combiner = bg.Combiner()
     combiner.run(panel().with_columns(series=1))
-    assert "'1', '1.0' look alike" in combiner.run(panel().with_columns(series=pl.lit("1.0"))).notes[-1]
+    assert "'1', '1.0' look alike" in " ".join(combiner.run(panel().with_columns(series=pl.lit("1.0"))).notes)

@@ -1,4 +1,5 @@
 import datetime
+from functools import partial
 
 import numba
 import numpy as np
@@ -44,15 +45,18 @@ def test_a_pandas_index_of_times_orders_the_rows(index, panel):
 
 @pytest.mark.parametrize("ids", [pl.col("series"), pl.col("series").str.slice(1).cast(pl.Int16) - 50])
 @pytest.mark.parametrize("times", [pl.col("time"), pl.col("time") / 7])
-def test_each_series_is_on_its_own_in_any_row_order_and_thread_count(ids, times, panel, monkeypatch):
+def test_a_named_rule_takes_each_series_alone_in_any_row_order_and_thread_count(
+    ids, times, panel, monkeypatch
+):
     table = panel(200, series=200, d=11, missing=0.1).with_columns(ids, times)
-    alone = np.concatenate([bg.combine(part).predictions for part in table.partition_by("series")])
+    combine = partial(bg.combine, method="mlpoly")
+    alone = np.concatenate([combine(part).predictions for part in table.partition_by("series")])
     shuffled = table.with_columns(combined=alone).sample(fraction=1, shuffle=True, seed=1)
     for threads in 1, 3:
         monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
-        assert np.array_equal(bg.combine(shuffled).predictions, shuffled["combined"])
+        assert np.array_equal(combine(shuffled).predictions, shuffled["combined"])
     monkeypatch.undo()
-    assert np.array_equal(bg.combine(table).predictions, alone)
+    assert np.array_equal(combine(table).predictions, alone)
 
 
 def test_an_infinite_forecast_in_a_large_table_is_named(panel):
@@ -76,11 +80,13 @@ def test_empty_outcomes_and_rows_without_a_forecast(panel):
 
 
 @pytest.mark.parametrize("delay", [0, 1, 5, 100])
-def test_an_outcome_is_first_used_after_its_delay(delay, panel):
-    table = panel(series=2)
+@pytest.mark.parametrize("method", ["auto", "boa"])
+def test_an_outcome_is_first_used_after_its_delay(method, delay, panel):
+    table, combine = panel(series=2), partial(bg.combine, method=method, delay=delay)
     changed = table.with_columns(pl.col("y") + 3 * (pl.col("time") == 12) * (pl.col("series") == "s0"))
-    moved = bg.combine(table, delay=delay).predictions != bg.combine(changed, delay=delay).predictions
-    assert list(np.flatnonzero(moved)) == list(range(13 + delay, 40))
+    moved = combine(table).predictions != combine(changed).predictions
+    reached = (pl.col("series") == "s0") | (method == "auto")
+    assert np.array_equal(moved, table.select(reached & (pl.col("time") > 12 + delay)).to_series())
 
 
 def test_a_row_uses_exactly_the_outcomes_up_to_its_cutoff(backtest):
@@ -90,13 +96,13 @@ def test_a_row_uses_exactly_the_outcomes_up_to_its_cutoff(backtest):
     assert np.array_equal(moved, backtest["cutoff"] >= day)
 
 
-def test_each_horizon_has_its_own_weights(backtest):
-    result = bg.combine(backtest.sample(fraction=1, shuffle=True, seed=0))
+def test_a_named_rule_gives_each_horizon_its_own_weights(backtest):
+    result = bg.combine(backtest.sample(fraction=1, shuffle=True, seed=0), method="mlpoly")
     assert result.forecasters == ["Naive", "ETS", "Theta"]
     for horizon in 1, 2, 3:
         rows = result.table.filter((pl.col("ds") - pl.col("cutoff")).dt.total_days() == horizon)
         assert np.array_equal(
-            bg.combine(rows.drop("cutoff"), delay=horizon - 1).predictions, rows["combined"]
+            bg.combine(rows.drop("cutoff"), delay=horizon - 1, method="mlpoly").predictions, rows["combined"]
         )
     assert list(result.next_weights["s0"]) == [1, 2, 3]
 
@@ -118,10 +124,12 @@ def test_irregular_cutoffs_leak_nothing(rng):
 
 
 def test_quantiles_never_cross_and_report_their_coverage(backtest):
-    result = bg.combine(backtest, quantiles=[0.9, 0.1, 0.5])
+    # This rule's weights differ enough from level to level for its quantiles to cross.
+    combine = partial(bg.combine, method="mlpoly")
+    result = combine(backtest, quantiles=[0.9, 0.1, 0.5])
     assert result.table.columns[-3:] == ["combined_q0.1", "combined_q0.5", "combined_q0.9"]
     assert (np.diff(result.predictions) >= 0).all()
-    alone = [bg.combine(backtest, quantiles=[level]).predictions for level in (0.1, 0.5, 0.9)]
+    alone = [combine(backtest, quantiles=[level]).predictions for level in (0.1, 0.5, 0.9)]
     assert (np.diff(alone, axis=0) < 0).any()
     assert np.array_equal(result.predictions, np.sort(np.transpose(alone)))
     y = backtest["y"].to_numpy()[:, None]
@@ -129,7 +137,7 @@ def test_quantiles_never_cross_and_report_their_coverage(backtest):
     pinball = ((y < result.predictions) - np.array([0.1, 0.5, 0.9])) * (result.predictions - y)
     assert result.scores["combined"] == pytest.approx(pinball.mean())
     renamed = backtest.rename(lambda name: name.replace("-lo-80", "_q0.1").replace("-hi-80", "_q0.90"))
-    assert np.array_equal(bg.combine(renamed, quantiles=[0.1, 0.5, 0.9]).predictions, result.predictions)
+    assert np.array_equal(combine(renamed, quantiles=[0.1, 0.5, 0.9]).predictions, result.predictions)
     assert bg.combine(backtest, quantiles=[0.1, 0.9], forecasters=["ETS"]).weights.columns == [
         "ETS_q0.1",
         "ETS_q0.9",

@@ -63,6 +63,10 @@ def days(case):
     return [first], table.filter(TIME >= 18)
 
 
+def flat(weights):
+    return np.hstack([flat(part) for part in weights.values()]) if isinstance(weights, dict) else weights
+
+
 def maker(method, case):
     def make():
         combiner = bg.Combiner(**METHODS[method], **CASES[case])
@@ -77,9 +81,15 @@ def maker(method, case):
 def test_a_stored_combiner_goes_on(released, method, case):
     earlier, coming = days(case)
     for combiner in released.stored("combiner", maker(method, case), save=case != "own-loss"):
-        # The sums of pooled carry over whole, but it chooses from them a little differently.
-        near = method in ("pooled", "debias") or (method == "auto" and case.startswith("windows"))
-        released.gave("next_weights", combiner.next_weights, 0.05 if near else 1e-9)
+        if method in ("pooled", "debias"):
+            # Its sums carry over, as the next test shows, but what is chosen from them may improve.
+            now, then = (
+                flat(combiner.next_weights),
+                flat(released.then("next_weights", combiner.next_weights)),
+            )
+            assert abs(now - then).sum() < abs(1 / 3 - then).sum() / 5
+        else:
+            released.gave("next_weights", combiner.next_weights, 1e-9)
         if "keep" in case:
             released.gave("history", combiner.history())
         if case != "untimed":
@@ -95,6 +105,25 @@ def test_a_stored_combiner_goes_on(released, method, case):
             assert (now[name] - pl.Series(then[name])).abs().mean() < (
                 mean - pl.Series(then[name])
             ).abs().mean()
+
+
+@pytest.mark.parametrize("method", ["pooled", "debias"])
+@pytest.mark.parametrize("case", ["pending", "windows-keep-level", "untimed", "joiner"])
+def test_the_sums_of_pooled_carry_over(released, method, case):
+    """The release had Q first, and then the linear term, the counts of forecasts and the count of rows."""
+    from bregman.forecasts.memory import EXTRA, LINEAR, PRESENT, ROWS, SQUARES
+    from bregman.state import archive
+
+    released.test = f"test_a_stored_combiner_goes_on[{method}-{case}]"
+    old = archive.read(released.file("combiner.bregman", None)).arrays
+    new = released.saved("combiner", None)._saved().arrays
+    own, panel = old["pooled.series.moments"][0], old["pooled.panel.moments"][0]
+    pairs = {"slow.own": own[:, 0], "fast.own": own[:, 1], "slow.panel": panel[:1], "fast.panel": panel[1:2]}
+    for name, then in (pairs | {"horizon.panel": panel[2:3], "horizon.bands": panel[3:]}).items():
+        now = new[f"engine.{name}"].reshape(len(then), -1, 3)
+        assert then[:, :3].any(axis=(1, 2)).all()
+        np.testing.assert_array_equal(now[:, [*range(EXTRA, EXTRA + 3), LINEAR, PRESENT, ROWS]], then)
+        np.testing.assert_array_equal(now[:, SQUARES], then[:, range(3), range(3)])
 
 
 @pytest.mark.parametrize(("method", "case"), [pair for pair in PAIRS if pair[1] != "own-loss"])

@@ -1,5 +1,6 @@
 """The combiners that release 0.1 stored open and go on, and its named rules keep their numbers."""
 
+import copy
 import json
 from datetime import date
 
@@ -7,7 +8,7 @@ import numpy as np
 import own_functions as own
 import polars as pl
 import pytest
-from forecast_tables import backtest, bands, panel, series, with_pending_rows
+from forecast_tables import backtest, bands, changed, panel, series, with_pending_rows
 from pins import SOLVED, compare, only, plain, read
 
 import bregman as bg
@@ -51,15 +52,24 @@ def check_numbers(released, name, result):
 def check_continuing(released, first, second, *, issued=0, save=True, **options):
     """The first ``issued`` rows of the second table were learnt from or predicted in the first."""
 
-    def half_way():
+    def half_way(table=first):
         combiner = bg.Combiner(**options)
-        combiner.run(first)
+        combiner.run(table)
         return combiner
 
     for combiner in released.stored("half-way", half_way, save=save):
-        # Outcomes that waited for a cutoff were in the six-rule auto's next weights, and are now learnt anew.
-        waited = "cutoff" in first.columns and options.get("method", "auto") == "auto"
-        released.gave("weights-between", combiner.next_weights, 0.1 if waited else 1e-9)
+        if "cutoff" in first.columns and options.get("method", "auto") == "auto":
+            # Outcomes after the last cutoff were stored as pending, and today's method learns from them. Without
+            # them, the weights are those that the release had without them.
+            last, twin = first["cutoff"].max(), copy.deepcopy(combiner)
+            assert twin.history().filter(pl.col("ds") > last)["y"].is_not_null().sum() == 8
+            twin.rewind(last)
+            untold = half_way(changed(first, "y", pl.col("ds") > last))
+            compare(
+                plain(twin.next_weights), released.then("weights-untold", untold.next_weights), 1e-9, "untold"
+            )
+        else:
+            released.gave("weights-between", combiner.next_weights, 1e-9)
         # With a history, the revised forecasts of the second table would be learnt from.
         combiner.keep = 0
         result = combiner.run(second)

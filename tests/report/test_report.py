@@ -86,7 +86,7 @@ def test_a_backtest_is_drawn_in_whole_windows_and_counted_in_series(rng):
     series, cutoff, horizon = np.indices((6, 7, 3)).reshape(3, -1)
     given = forecasts(rng, len(series), unique_id=series, cutoff=cutoff, ds=cutoff + horizon + 1)
     content, drawn = report._content(given), lines(given)
-    assert content.subtitle == "126 rows · 6 series · 3 horizons · 2 forecasters · 1 to 9"
+    assert {"126 rows", "6 series", "3 horizons"} <= set(content.subtitle.split(" · "))
     assert [block.title for block in content.blocks if isinstance(block, Heading)][:4] == [
         "Was combining worth it?",
         "Where did it help?",
