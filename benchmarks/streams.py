@@ -1,7 +1,8 @@
-"""Linear models on a generated click log and on Adult, against scikit-learn, river and Vowpal Wabbit.
+"""Linear models on generated clicks, words and dense rows and on Adult, against scikit-learn, river and Vowpal Wabbit.
 
-The files take about 4 GB in the temporary folder while it runs. With ``TEN_TIMES=1`` in the environment,
-it also trains on ten times the rows and reports the memory used.
+``python -m benchmarks.streams [PART...]`` runs some of the parts rows, words, dense, matrix, files and named. In the
+environment, ``ROWS`` sets the files' length, at 0.4 GB for each million rows, and ``TEN_TIMES=1`` also trains on ten
+times as many and reports the memory used.
 """
 
 import gzip
@@ -11,7 +12,9 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +24,9 @@ import bregman as bg
 from benchmarks.harness import BREGMAN, process, race, report, versions
 
 COLUMNS, BITS, RATE = 39, 20, 0.1
-MATRIX_ROWS, RIVER_ROWS, FILE_ROWS, BATCH_ROWS = 1_000_000, 10_000, 5_000_000, 50_000
-SINGLE_ROWS = 5_000
+MATRIX_ROWS, RIVER_ROWS, BATCH_ROWS = 1_000_000, 10_000, 50_000
+SINGLE_ROWS, FILE_ROWS = 5_000, int(os.environ.get("ROWS", 5_000_000))
+VOCABULARY, DOCUMENTS, DOCUMENT_WORDS = 50_000, 50_000, 30
 ADULT = Path(__file__).parents[2] / "shared" / "data" / "streams" / "adult.csv.gz"
 HEADER = ",".join(["y", *(f"c{column}" for column in range(COLUMNS))]).encode() + b"\n"
 
@@ -57,6 +61,21 @@ def as_text(codes: np.ndarray, clicked: np.ndarray, starts: tuple[bytes, bytes],
     cells[:, -1, -1] = ord("\n")
     labels = np.frombuffer(b"".join(starts), np.uint8).reshape(2, -1)[clicked.astype(int)]
     return np.hstack([labels, cells.reshape(len(codes), -1)]).tobytes()
+
+
+def named_tokens(rows: int) -> Iterator[bytes]:
+    """Lines such as ``1 |f c0_7 c1_4096 ...``, in which each column has from ten to a million equally likely values."""
+    import polars as pl
+
+    rng = np.random.default_rng(0)
+    effects, sizes = rng.normal(0, 0.25, 1 << 16), np.geomspace(10, 1e6, COLUMNS).astype(int)
+    tokens = [pl.format(f"c{column}_{{}}", pl.nth(column)) for column in range(COLUMNS)]
+    for _ in range(rows // BATCH_ROWS):
+        values = rng.integers(0, sizes, (BATCH_ROWS, COLUMNS))
+        odds = effects[(values * COLUMNS + np.arange(COLUMNS)) % len(effects)].sum(axis=1)
+        starts = pl.Series(np.where(odds + rng.logistic(size=BATCH_ROWS) > 1.5, "1 |f", "-1 |f"))
+        lines = pl.DataFrame(values).select(pl.concat_str(starts, *tokens, separator=" "))
+        yield lines.write_csv(include_header=False).encode()
 
 
 def log_loss(p: np.ndarray, y: np.ndarray) -> float:
@@ -162,6 +181,68 @@ def one_row_at_a_time() -> None:
     peer.finish()
 
 
+def dicts_of_words() -> None:
+    """Counts of words that follow Zipf's law. Each learner starts empty, and then predicts documents that are new."""
+    from river import linear_model
+
+    rng, chances = np.random.default_rng(0), 1 / np.arange(1, VOCABULARY + 1)
+    drawn = rng.choice(VOCABULARY, (2 * DOCUMENTS, DOCUMENT_WORDS), p=chances / chances.sum())
+    odds = rng.normal(0, 0.5, VOCABULARY)[drawn].sum(axis=1)
+    y = (odds + rng.logistic(size=len(odds)) > np.median(odds)).tolist()
+    rows = [dict(Counter(f"w{index}" for index in document)) for document in drawn.tolist()]
+    old, new = rows[:DOCUMENTS], rows[DOCUMENTS:]
+
+    def learnt(model: object) -> object:
+        list(map(model.learn_one, old, y))
+        return model
+
+    ours, river = learnt(bg.LinearModel()), learnt(linear_model.LogisticRegression())
+    theirs = np.array([chance[True] for chance in map(river.predict_proba_one, new)])
+    assert log_loss(np.array(list(map(ours.predict_one, new))), y[DOCUMENTS:]) < log_loss(
+        theirs, y[DOCUMENTS:]
+    )
+    calls = {
+        "learn_one from no words": (
+            lambda: learnt(bg.LinearModel()),
+            lambda: learnt(linear_model.LogisticRegression()),
+        ),
+        "learn_one of known words": (lambda: learnt(ours), lambda: learnt(river)),
+        "predict_one": (
+            lambda: list(map(ours.predict_one, new)),
+            lambda: list(map(river.predict_proba_one, new)),
+        ),
+    }
+    for name, rivals in calls.items():
+        own, peer = (seconds / DOCUMENTS for seconds in race(*rivals))
+        report(f"{name}, dicts over {VOCABULARY:,} words", own, "river", peer)
+
+
+def dense_rows() -> None:
+    """One pass. The peer is timed as it comes, which is shuffled, and also in the order of the rows as ours is."""
+    import pandas as pd
+    from sklearn.linear_model import SGDClassifier
+
+    def compare(case: str, X: object, y: np.ndarray) -> None:
+        def peer(shuffle: bool) -> Callable[[], SGDClassifier]:
+            return lambda: SGDClassifier("log_loss", shuffle=shuffle).partial_fit(X, y, classes=[False, True])
+
+        model = bg.LinearModel()
+        model.learn(X, y)
+        assert log_loss(model.predict(X), y) < log_loss(
+            peer(False)().predict_proba(X)[:, 1].clip(1e-15, 1 - 1e-15), y
+        )
+        ours, shuffled, in_order = race(lambda: bg.LinearModel().learn(X, y), peer(True), peer(False))
+        report(case, ours, "SGDClassifier.partial_fit", shuffled)
+        report(case, ours, "the same, unshuffled", in_order)
+
+    rng = np.random.default_rng(0)
+    for rows, columns in [(500_000, 10), (200_000, 50), (50_000, 300)]:
+        X = rng.normal(size=(rows, columns))
+        y = X @ rng.normal(0, 2 / columns**0.5, columns) + rng.logistic(size=rows) > 0
+        compare(f"Array, {rows:,} x {columns}", X, y)
+        compare(f"pandas frame, {rows:,} x {columns}", pd.DataFrame(X).add_prefix("c").copy(), y)
+
+
 def training(files: list[Path], model: Path) -> list[str]:
     """The command that trains a new model, and prints its summary and then its peak memory."""
     model.unlink(missing_ok=True)
@@ -179,17 +260,34 @@ def training(files: list[Path], model: Path) -> list[str]:
 
 
 def from_files(folder: Path) -> None:
-    csv, text, model = folder / "clicks.csv", folder / "clicks.vw", folder / "model"
+    csv, text = folder / "clicks.csv", folder / "clicks.vw"
     with csv.open("wb") as table, text.open("wb") as lines:
         table.write(HEADER)
         for codes, clicked in clicks(FILE_ROWS):
             table.write(as_text(codes, clicked, (b"0,", b"1,"), b","))
             lines.write(as_text(codes, clicked, (b"-1 |f ", b"+1 |f "), b" "))
+    against_wabbit([csv, text])
+    if os.environ.get("TEN_TIMES"):
+        summary, peak = process(training([csv] * 10, folder / "model")).splitlines()
+        print(
+            f"{csv.name} ten times, {json.loads(summary)['rows']:,} rows: peak memory {int(peak) / 1e6:.0f} MB"
+        )
+
+
+def from_named_tokens(folder: Path) -> None:
+    with (text := folder / "named.vw").open("wb") as lines:
+        lines.writelines(named_tokens(FILE_ROWS))
+    against_wabbit([text])
+
+
+def against_wabbit(files: list[Path]) -> None:
+    """Train on each file. Vowpal Wabbit reads the last."""
+    text, folder = files[-1], files[-1].parent
     os.sync()
     printed = {}
 
     def ours(file: Path) -> None:
-        printed[file] = process(training([file], model)).splitlines()
+        printed[file] = process(training([file], folder / "model")).splitlines()
 
     def theirs() -> None:
         options = ["--ftrl", "--loss_function", "logistic", "-b", str(BITS), "-d", text, "-f", folder / "vw"]
@@ -198,9 +296,9 @@ def from_files(folder: Path) -> None:
         printed["vw"] = done.stdout + done.stderr
 
     # The first turn also fills the compile cache.
-    *times, peer = race(lambda: ours(csv), lambda: ours(text), theirs, repeats=3)
+    *times, peer = race(*(partial(ours, file) for file in files), theirs, repeats=2)
     their_loss = float(re.search(r"average loss = (\S+)", printed["vw"])[1])
-    for file, seconds in zip((csv, text), times, strict=True):
+    for file, seconds in zip(files, times, strict=True):
         summary, peak = json.loads(printed[file][0]), int(printed[file][1])
         assert summary["rows"] == FILE_ROWS
         assert summary["loss"] < 1.01 * their_loss
@@ -210,16 +308,14 @@ def from_files(folder: Path) -> None:
         )
 
 
-def from_ten_files(folder: Path) -> None:
-    summary, peak = process(training([folder / "clicks.csv"] * 10, folder / "model")).splitlines()
-    print(f"clicks.csv ten times, {json.loads(summary)['rows']:,} rows: peak memory {int(peak) / 1e6:.0f} MB")
-
-
-def main() -> None:
+def main(chosen: list[str] | None = None) -> None:
     versions("scikit-learn", "river", "vowpalwabbit")
-    one_row_at_a_time()
-    from_a_matrix()
-    with tempfile.TemporaryDirectory() as folder:
-        from_files(Path(folder))
-        if os.environ.get("TEN_TIMES"):
-            from_ten_files(Path(folder))
+    parts = {"rows": one_row_at_a_time, "words": dicts_of_words, "dense": dense_rows, "matrix": from_a_matrix}
+    with_files = {"files": from_files, "named": from_named_tokens}
+    for name in chosen or [*parts, *with_files]:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name]() if name in parts else with_files[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
