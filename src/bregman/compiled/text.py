@@ -38,10 +38,20 @@ def word(text: Bytes, at: int) -> int:
     return int.from_bytes(_read(text, at, 4), "little")
 
 
+def between(text: Bytes, at: int, low: int, high: int) -> int:
+    """A mask with bit i set if the byte i places on lies from ``low`` to ``high``. It covers ``PADDING`` bytes."""
+    return sum((low <= value <= high) << i for i, value in enumerate(_read(text, at, PADDING)))
+
+
 def distance(text: Bytes, at: int, low: int, first: int, second: int) -> int:
     """How far it is to a byte below ``low``, or equal to ``first`` or ``second``; at most ``PADDING``."""
     window = _read(text, at, PADDING)
     return next((i for i, b in enumerate(window) if b < low or b in (first, second)), PADDING)
+
+
+def lowest_bit(mask: int) -> int:
+    """The position of the lowest bit that is set. One must be."""
+    return (mask & -mask).bit_length() - 1
 
 
 @jitable
@@ -71,16 +81,27 @@ def _define(function: Any, item: Any, emit: Callable[..., Any]) -> None:
     primitive(function, typer, lower)
 
 
-def _distance(builder: Any, window: Any, low: Any, first: Any, second: Any) -> Any:
-    def compare(sign: str, value: Any) -> Any:
-        one = builder.insert_element(_WINDOW(ir.Undefined), builder.trunc(value, _INT8), _INT32(0))
-        spread = builder.shuffle_vector(one, one, ir.VectorType(_INT32, PADDING)(None))
-        return builder.icmp_unsigned(sign, window, spread)
+def _mask(builder: Any, window: Any, sign: str, value: Any) -> Any:
+    one = builder.insert_element(_WINDOW(ir.Undefined), builder.trunc(value, _INT8), _INT32(0))
+    spread = builder.shuffle_vector(one, one, ir.VectorType(_INT32, PADDING)(None))
+    return builder.bitcast(builder.icmp_unsigned(sign, window, spread), ir.IntType(PADDING))
 
-    found = builder.or_(compare("<", low), builder.or_(compare("==", first), compare("==", second)))
-    return builder.cttz(builder.bitcast(found, ir.IntType(PADDING)), ir.IntType(1)(0))
+
+def _between(builder: Any, window: Any, low: Any, high: Any) -> Any:
+    return builder.and_(_mask(builder, window, ">=", low), _mask(builder, window, "<=", high))
+
+
+def _distance(builder: Any, window: Any, low: Any, first: Any, second: Any) -> Any:
+    equal = builder.or_(_mask(builder, window, "==", first), _mask(builder, window, "==", second))
+    return builder.cttz(builder.or_(_mask(builder, window, "<", low), equal), ir.IntType(1)(0))
 
 
 _define(byte, _INT8, lambda builder, value: value)
 _define(word, _INT32, lambda builder, value: value)
+_define(between, _WINDOW, _between)
 _define(distance, _WINDOW, _distance)
+primitive(
+    lowest_bit,
+    lambda _: types.int64(types.int64),
+    lambda context, builder, signature, values: builder.cttz(values[0], ir.IntType(1)(1)),
+)

@@ -52,10 +52,16 @@ def text_key(text: Bytes, start: int, end: int, seed: int) -> int:
     """The hash of ``text[start:end]``."""
     state, at = seed & _WORD, start
     while end - at > 8:
-        state = _absorb(_absorb(state, word(text, at), 4), word(text, at + 4), 4)
+        state = past_eight(state, word(text, at), word(text, at + 4))
         at += 8
     first, second = byte_masks(end - at)
     return last_key(state, word(text, at) & first, word(text, at + 4) & second, end - at, end - start)
+
+
+@jitable
+def past_eight(state: int, first: int, second: int) -> int:
+    """Take in two whole words."""
+    return _absorb(_absorb(state, first, 4), second, 4)
 
 
 @jitable

@@ -19,7 +19,7 @@ VOTING_PERIOD = 61
 
 # A record has the top 31 bits of the key, and the span of the name.
 _NAME = record_type(np.int32, "key offset length")
-_MOST_VOTES = 8
+_MOST_VOTES, _MANY_NAMES = 8, 1 << 16
 _LONGEST_PART = 100
 _LONGEST_NAME = 4 * _LONGEST_PART + 5
 _SPARE_BYTES = 16 << 20
@@ -30,6 +30,7 @@ _AND = tuple(b" & ")
 @jit_struct
 class NameStore(NamedTuple):
     """Each slot's votes and record, and the bytes of the names, of which the first ``used[0]`` are taken.
+    ``used[1]`` counts the named slots.
 
     ``taken`` has a bit for each slot with votes. Every feature asks for it, and it is small enough to stay cached.
     """
@@ -44,6 +45,10 @@ class NameStore(NamedTuple):
         """Whether a hashed slot has no name."""
         return not byte(self.taken, slot >> 3) >> (slot & 7) & 1
 
+    def is_crowded(self) -> bool:
+        """Whether most slots of a large table are named. It is then not worth each row's search for a free one."""
+        return bool(self.used[1] > max(len(self.votes) * 3 // 4, _MANY_NAMES))
+
     def vote(self, slot: int, key: int) -> bool:
         """Count a sighting of ``key``. If it wins the slot, the caller must `write` its name."""
         votes = self.votes[slot]
@@ -54,6 +59,7 @@ class NameStore(NamedTuple):
         elif self.used[0] + _LONGEST_NAME <= len(self.text):
             self.votes[slot], self.records[slot].key = 1, key >> 1
             self.taken[slot >> 3] |= 1 << (slot & 7)
+            self.used[1] += votes == 0
             return True
         return False
 
@@ -104,7 +110,7 @@ class FeatureNames:
     def __init__(self, slots: int) -> None:
         taken, votes = np.zeros((slots + 7) // 8, np.uint8), np.zeros(slots, np.uint8)
         records = np.zeros(slots, _NAME)
-        self.store = NameStore(taken, votes, records, np.empty(0, np.uint8), np.zeros(1, np.int64))
+        self.store = NameStore(taken, votes, records, np.empty(0, np.uint8), np.zeros(2, np.int64))
 
     def get(self, slot: int) -> str | None:
         """The slot's name, if it has one."""
@@ -153,4 +159,4 @@ class FeatureNames:
         store.records[slots] = np.rec.fromarrays([keys, start + np.cumsum(lengths) - lengths, lengths], _NAME)
         store.votes[slots] = votes
         store.taken[:] = np.packbits(store.votes, bitorder="little")
-        store.used[0] += len(text)
+        store.used[:] = start + len(text), np.count_nonzero(store.votes)

@@ -139,6 +139,8 @@ def _fetch_names(tokens: Tokens, t: int, names: NameStore) -> int:
     entries, voting = range(natural(tokens.starts[t]), natural(tokens.starts[t + 1])), t % VOTING_PERIOD == 0
     # Most rows have no say, which a loop without branches finds out soonest.
     due = voting
+    if not voting and names.is_crowded():
+        return 0
     for e in entries:
         slot = natural(tokens.slots[natural(e)])
         due |= names.is_free(slot & tokens.mask) & (slot <= tokens.mask)
