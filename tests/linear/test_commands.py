@@ -544,13 +544,15 @@ def test_booleans_are_numbers_in_every_format(run, train, shop, save):
     assert_array_equal(predicted(run, "a"), model.predict(table))
 
 
-def test_a_comma_that_may_part_thousands_is_refused(run, train):
-    write("a.csv", "y;a\n1;1,030\n0;2,500\n")
-    assert "line 2, column 'a': '1,030' has two readings" in run("train", "a.csv", "--model", "m", status=2)
-    train("a.csv", "--decimal", ",", model="told")
-    train(write("b.csv", "y;a\n1;1,030\n0;2,5\n"), model="evident")
-    train(write("c.csv", "y,a\n1,1.030\n0,2.500\n"))
-    assert content_of("told") == content_of("evident") == content_of("m")
+@pytest.mark.parametrize("text", ["y;a\n1;1,030\n0;987\n", "y\ta\n1\t1.030\n0\t987\n"])
+def test_a_mark_that_may_part_thousands_is_refused(run, text):
+    assert "030' has two readings" in run("train", write("a.csv", text), "--model", "m", status=2)
+
+
+def test_a_comma_between_semicolons_is_otherwise_a_decimal_mark(train, notes):
+    assert "decimal comma" in notes("train", write("a.csv", "y;a\n1;1,030\n0;2,500\n"), "--model", "usual")
+    train(write("b.csv", "y,a\n1,1.030\n0,2.500\n"))
+    assert content_of("usual") == content_of("m")
 
 
 def test_one_row_is_not_plural(notes):

@@ -45,7 +45,7 @@ def test_rows_of_text_are_read_as_their_file_is(train, shop):
     rows, whole, single = list(csv.DictReader(io.StringIO(text))), bg.LinearModel(), bg.LinearModel()
     whole.learn(rows, "y")
     for row in rows:
-        single.learn_one(row, row.pop("y"))
+        single.learn_one(row, int(row.pop("y")))
     for model in (whole, single):
         assert facts_of(model)["number_columns"] == ["price", "store"]
         assert_allclose(model.predict(rows), bg.load("m").predict(rows), rtol=1e-9)
@@ -64,7 +64,12 @@ def test_text_in_a_frame_is_numbers_only_where_it_shows_so():
 @pytest.mark.parametrize("option", ["categories", "text"])
 def test_a_category_has_one_hash_in_every_spelling_and_interface(run, option):
     usual = "São Tomé"
-    spellings = [unicodedata.normalize("NFD", usual), "São\u00a0Tomé", "\u3000São  Tomé\u200b", "São\tTomé "]
+    spellings = [
+        unicodedata.normalize("NFD", usual),
+        "São\u00a0Tomé",
+        "\u3000São  Tomé\u200b",
+        "\uff33ão\tTomé ",
+    ]
     model = bg.LinearModel(**{option: "place"})
     model.learn({"place": [usual, "Lomé"] * 10}, [1, 0] * 10)
     model.save("m")

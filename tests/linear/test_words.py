@@ -61,6 +61,15 @@ def test_unknown_words_count_for_nothing_and_case_is_forgiven():
     assert pickle.dumps(model) == before
 
 
+def test_a_model_with_categories_needs_some_column_that_it_knows():
+    model = bg.LinearModel()
+    model.learn_one({"site": "news", "good": 1, "film": 1}, 1)
+    assert model.predict_one({"good": 1, "sight": "news"}) == model.predict_one({"good": 1})
+    for row in ({"sight": "news"}, {}):
+        with pytest.raises(bg.BregmanError, match="lacks"):
+            model.predict_one(row)
+
+
 def test_a_vocabulary_grows_without_going_over_the_known_words(monkeypatch):
     model, tables, table = bg.LinearModel(bits=4), [], FeatureSchema.table
     monkeypatch.setattr(FeatureSchema, "table", lambda *given: tables.append(1) or table(*given))

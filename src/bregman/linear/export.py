@@ -8,8 +8,9 @@ import numpy as np
 
 from bregman.errors import FileError, NumericalError
 from bregman.io.atomic import PathLike, replacing
+from bregman.linear.features.canonical import VARIANTS
 from bregman.linear.features.words import WORD, lower_cases
-from bregman.linear.rules import mixture
+from bregman.linear.rules import steps
 from bregman.linear.state import UNSEEN_SCORE, ModelState
 from bregman.tables.cells import MISSING, with_float_forms
 
@@ -49,6 +50,7 @@ def exported(state: ModelState) -> dict[str, Any]:
         "categories": schema.categories,
         "text": schema.texts,
         "ngrams": settings.ngrams,
+        "variants": VARIANTS,
         "word": WORD,
         "lower": lower_cases() if schema.texts else {},
         "missing": sorted(MISSING | with_float_forms(schema.missing)),
@@ -70,9 +72,9 @@ def _score(state: ModelState, code: int) -> dict[str, Any]:
     kept = (weights != 0) & (slots != state.settings.mask + 1)
     listed = slots[kept].tolist()
     centred, means = scorer.centred()
-    reach = mixture.CLIP * scorer.scales(centred)
+    reach = steps.CLIP * scorer.scales(centred)
     ranges = np.column_stack([means - reach, means, means + reach])
-    limits = mixture.CLIP * scorer.scales(slots)
+    limits = steps.CLIP * scorer.scales(slots)
     limits[np.searchsorted(slots, centred)] += np.abs(means)
     return {
         "intercept": sign * scorer.intercept()

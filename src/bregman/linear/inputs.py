@@ -16,6 +16,7 @@ from bregman.linear.features.schema import CATEGORY, NUMBER, SKIP, UNDECIDED, WO
 from bregman.linear.leaks import SAMPLE_ROWS
 from bregman.linear.state import ModelState
 from bregman.tables.alignment import aligned_mapping, aligned_rows, index_of
+from bregman.tables.cells import is_number
 from bregman.tables.columns import find_column
 
 if TYPE_CHECKING:
@@ -113,11 +114,12 @@ def _prepare_numbers(
 
 
 def is_untyped(X: Any, y: Any) -> bool:
-    """Whether X is dicts that hold only text, as their labels do: what `csv.DictReader` gives."""
+    """Whether X is dicts of text, as `csv.DictReader` gives. Digits alone, with a typed label, may be identifiers."""
     if not (isinstance(X, list) and X and isinstance(X[0], Mapping)):
         return False
-    label = y[0] if isinstance(y, list | tuple) and y else y
-    return all(isinstance(cell, str) for cell in [label, *X[0].values()])
+    label, cells = y[0] if isinstance(y, list | tuple | np.ndarray) and len(y) else y, X[0].values()
+    texts = all(isinstance(cell, str) for cell in cells)
+    return texts and (isinstance(label, str) or any("." in cell and is_number(cell) for cell in cells))
 
 
 def in_row_order(X: Any, y: Any, sample_weight: Any) -> list[Any]:

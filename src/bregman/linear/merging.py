@@ -21,7 +21,7 @@ from bregman.linear.features.schema import FeatureSchema
 from bregman.linear.labels import Labels, spell
 from bregman.linear.model import LinearModel
 from bregman.linear.rows import Indices
-from bregman.linear.rules import mixture
+from bregman.linear.rules import steps
 from bregman.linear.rules.centring import HIGH, LOW, MEAN, PLACE, PRESENT
 from bregman.linear.rules.scorer import Scorer, touched_by
 from bregman.linear.state import ModelState
@@ -122,7 +122,7 @@ def _merge_columns(out: Scorer, scorers: list[Scorer]) -> None:
     for side, column in np.argwhere(present & (each[:, :, PLACE] == 0) & (joint[:, PLACE] > 0)):
         slot, table = out.centres.extent[0].first + column, scorers[side].table.reshape(-1)
         scale = (joint[column, HIGH] - joint[column, LOW]) / 2
-        mixture.centre(out.rule, table, slot, each[side, column, MEAN], scale)
+        steps.centre(out.rule, table, slot, each[side, column, MEAN], scale)
 
 
 def _merge_scorers(out: Scorer, base: Scorer, first: Scorer, second: Scorer, rows: int) -> None:
@@ -133,7 +133,7 @@ def _merge_scorers(out: Scorer, base: Scorer, first: Scorer, second: Scorer, row
     old = base.roots(slots) ** 2
     gains = np.array([np.maximum(side.roots(slots) ** 2 - old, 0.0) for side in (first, second)])
     total = gains.sum(axis=0)
-    out.table[slots, out.loop.ROOT] = np.sqrt(old + total)
+    out.table[slots, out.root] = np.sqrt(old + total)
     speed = None
     if out.settings.loss == "logistic" and total.any() and out.seen > base.seen:
         # A row's features, the constant one among them, move together. Half their number keeps the joint
@@ -151,11 +151,11 @@ def _merge_slots(
 ) -> None:
     scales = np.maximum(*(side.scales(slots) for side in sides))
     if out.mixes:
-        out.table[slots, mixture.SCALE] = scales
+        out.table[slots, steps.SCALE] = scales
 
     def position(scorer: Scorer) -> Array:
         # As in learning, weights follow a growing scale only so far.
-        growth = scales / np.maximum(scorer.scales(slots), scales / mixture.CLIP)
+        growth = scales / np.maximum(scorer.scales(slots), scales / steps.CLIP)
         return np.asarray(growth[:, None] * scorer.duals(slots) / scorer.curvatures(slots))
 
     def covered(scorer: Scorer, gain: Array) -> Array | float:

@@ -14,7 +14,7 @@ from bregman.linear.features.schema import FeatureSchema
 from bregman.linear.labels import Labels
 from bregman.linear.leaks import LeakWatch
 from bregman.linear.rows import Indices, SparseRows
-from bregman.linear.rules import ftrl_proximal, mixture
+from bregman.linear.rules import ftrl_proximal, steps
 from bregman.linear.rules.scorer import Scorer, touched_by
 from bregman.linear.settings import FIRST_COLUMNS, ModelSettings
 from bregman.state.archive import Saved
@@ -46,7 +46,7 @@ class ModelState:
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
-        slot_bytes = 8 * (mixture if settings.rate is None else ftrl_proximal).SLOT_SIZE
+        slot_bytes = 8 * (steps if settings.rate is None else ftrl_proximal).SLOT_SIZE
         limit = max(min(MAX_CLASSES, MAX_TABLE_BYTES // (slot_bytes * (settings.mask + FIRST_COLUMNS))), 2)
         self.labels = Labels((), False, limit)
         for label in settings.classes or ():

@@ -140,7 +140,7 @@ def matrix_rows(X: Any, settings: ModelSettings, schema: FeatureSchema) -> Dense
     if not dense or width > settings.mask + 1:
         from scipy.sparse import csr_array
 
-        return MatrixRows(csr_array(X) if dense else X.tocsr(), settings, schema)
+        return MatrixRows(csr_array(X.astype(np.float64)) if dense else X.tocsr(), settings, schema)
     if first_beyond(X.ravel("K"), settings.largest_value) is not None:
         row, column = np.argwhere(np.abs(X) > settings.largest_value)[0]
         raise _too_large(row, column, X[row, column], settings)

@@ -3,6 +3,7 @@
 Each compiled function takes a trimmed cell, may rewrite it in place, and returns where it then ends.
 """
 
+import re
 import unicodedata
 
 from bregman.compiled import jitable
@@ -16,16 +17,22 @@ _LOWER_CASE = 0x20202020
 _TRUE, _FALS, _ONE_ZERO, _TWO_ZEROS = (int.from_bytes(w, "little") for w in (b"true", b"fals", b".0", b".00"))
 _DATE_BYTES, _CLOCK_BYTES = len("2024-01-31 "), len("23:59:59")
 # Unicode's spaces of any width, none included.
-WIDE_SPACES = [*map(chr, range(0x2000, 0x200C)), *"\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff"]
+_WIDE_SPACES = [*map(chr, range(0x2000, 0x200C)), *"\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff"]
+# Ligatures, and letters and digits of another width. NFKC would also change signs, such as ² and the wide comma.
+VARIANTS = "[\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\uff66-\uff9f]+"
 
 
 def composed(text: str, space: str = " ") -> str:
-    """``text`` in Unicode's composed form, and with one kind of ``space``."""
+    """``text`` in Unicode's composed form, with no `VARIANTS` and one kind of ``space``."""
     if text.isascii():
         return text
-    for wide in WIDE_SPACES:
+    for wide in _WIDE_SPACES:
         text = text.replace(wide, space)
-    return unicodedata.normalize("NFC", text)
+    if unicodedata.is_normalized("NFKC", text):
+        return text
+    return unicodedata.normalize(
+        "NFC", re.sub(VARIANTS, lambda run: unicodedata.normalize("NFKC", run[0]), text)
+    )
 
 
 @jitable

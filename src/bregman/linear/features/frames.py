@@ -13,7 +13,7 @@ from bregman.checks import Array
 from bregman.compiled import kernel
 from bregman.errors import InputError
 from bregman.linear.features.arrays import first_beyond
-from bregman.linear.features.canonical import WIDE_SPACES
+from bregman.linear.features.canonical import composed
 from bregman.linear.features.cells import tokenize
 from bregman.linear.features.names import FeatureNames
 from bregman.linear.features.pairing import MAX_ROW_FEATURES, Piece, rows_of
@@ -161,9 +161,9 @@ def _holds_unread_numbers(texts: pl.Series) -> bool:
 
 def _composed(texts: pl.Series) -> pl.Series:
     """`canonical.composed` of each cell."""
-    if texts.str.len_bytes().sum() == texts.str.len_chars().sum():
-        return texts
-    return texts.str.replace_many(WIDE_SPACES, [" "] * len(WIDE_SPACES)).str.normalize("NFC")
+    wide = texts.filter(texts.str.len_bytes() > texts.str.len_chars()).unique()
+    changes = {text: usual for text in wide if (usual := composed(text)) != text}
+    return texts.replace(changes) if changes else texts
 
 
 def as_text(column: pl.Series) -> pl.Series:

@@ -149,11 +149,13 @@ class FeatureSchema:
         names: Sequence[str],
         role_of: Callable[[int], int] | None,
         reserved: dict[int, int],
+        partial: bool = False,
     ) -> tuple["FeatureSchema", ColumnPlan]:
         """The schema after a table, and the plan for reading it.
 
         ``role_of`` judges a new column by its position, and is None when predicting, which passes over
         new columns. ``reserved`` gives the roles of the columns that are no features.
+        A ``partial`` table is the rest of a row that has known words too.
         """
         if self.named is False:
             learnt = spell_namespaces(self.namespaces) if self.namespaces else "numbered features"
@@ -184,12 +186,11 @@ class FeatureSchema:
 
         present = {name for position, name in enumerate(usual) if position not in reserved}
         absent = [name for name in known if name not in present]
-        # Nothing is required of a model's words, which are the number columns that a row may lack.
+        # Input needs some known column, unless the model has only words: number columns that a row may lack.
         optional = set(self.optional)
-        if len(absent) == len(known) and optional.isdisjoint(self.numbers):
-            optional.clear()
-        needed = [name for name in absent if name not in optional]
-        if needed and (role_of is None or len(absent) == len(known)):
+        apart = len(absent) == len(known) and not partial and not known.keys() <= optional & set(self.numbers)
+        needed = absent if apart else [name for name in absent if name not in optional]
+        if needed and (role_of is None or apart):
             raise InputError(
                 f"{source} lacks {listing(needed)}, which the model learnt from. "
                 "Add each such column, empty if its values are unknown."

@@ -22,13 +22,14 @@ from bregman.linear.readers import blocks
 from bregman.linear.readers import delimited_parser as parser
 from bregman.linear.readers.blocks import BLOCK_BYTES, ParsedBlock, ReadOptions
 from bregman.linear.readers.footers import Footer, note_skipped
-from bregman.linear.rows import NOT_A_NUMBER, Record, Records, too_large
+from bregman.linear.rows import NOT_A_NUMBER, Indices, Record, Records, too_large
 from bregman.linear.settings import ModelSettings
 from bregman.tables import cells
 from bregman.tables.columns import Place
 from bregman.tables.text import counted, shorten
 
 SURVEY_ROWS = 1000
+_HUNDREDS = re.compile(r"\s*-?[1-9][0-9]{1,2}\s*")
 
 log = logging.getLogger("bregman.linear")
 
@@ -229,7 +230,7 @@ class Delimited:
 
         rows, columns, entries, content = odd["row"], odd["column"], odd["entry"], tokens.text.tobytes()
         texts = [content[start:end].decode(errors="replace") for start, end in odd[["start", "end"]].tolist()]
-        values, roles = self._parse(texts, cell), self._plan.columns["role"][columns]
+        values, roles = self._parse(texts, columns, cell), self._plan.columns["role"][columns]
         largest = self._settings.largest_value
         for index in np.flatnonzero(~(np.abs(values) <= largest)).tolist():
             if not np.isnan(values[index]):
@@ -247,7 +248,7 @@ class Delimited:
         for role, field in ((LABEL, "outcome"), (WEIGHT, "weight")):
             headers[field][rows[roles == role]] = values[roles == role]
 
-    def _parse(self, texts: list[str], cell: Callable[[int], str]) -> Array:
+    def _parse(self, texts: list[str], columns: Indices, cell: Callable[[int], str]) -> Array:
         """The values as any table's are read, or NaN. The first cells that can, settle the decimal mark."""
         import polars as pl
 
@@ -257,11 +258,18 @@ class Delimited:
         self._mark = self._mark or cells.evident_decimal(texts)
         if self._mark is None:
             doubt = numbers.first(numbers.parse(column, ".").ne_missing(numbers.parse(column, ",")))
-            if doubt is not None and ("," in texts[doubt] or self._usual_mark == ","):
-                raise FileError(
-                    f"{cell(doubt)} has two readings. Name the mark with --decimal . or --decimal ,"
+            if doubt is not None:
+                # Beside 987, the mark of 1.204 may part thousands. With fractions alone it could only change the unit.
+                wholes = self._layout.delimiter != "," and any(
+                    map(_HUNDREDS.fullmatch, self._cells()[columns[doubt]])
                 )
-            self._mark = None if doubt is None else "."
+                if wholes or self._usual_mark not in texts[doubt]:
+                    raise FileError(
+                        f"{cell(doubt)} has two readings. Name the mark with --decimal . or --decimal ,"
+                    )
+                self._mark = self._usual_mark
+                if self._mark == ",":
+                    log.info("%s was read with a decimal comma, as is usual between semicolons.", cell(doubt))
         return numbers.parse(column, self._mark or ".").to_numpy().copy()
 
 

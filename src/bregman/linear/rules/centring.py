@@ -19,7 +19,7 @@ _EXTENT = record_type(np.int64, "first width count")
 _SURVEY = record_type(np.float64, "present low high mean")
 PRESENT, LOW, HIGH, MEAN, PLACE = range(5)
 
-_FEWEST_VALUES = 8
+_FEWEST_VALUES, _ROUNDING = 8, 1e-12
 # The share of the rows that must have a value. Where it is often absent, as a word is, that absence is what tells.
 _DENSE, _STILL_DENSE, _DENSE_IF_NARROW = 0.9, 0.7, 0.5
 
@@ -80,7 +80,8 @@ class Centres(NamedTuple):
         if place:
             return bool(extent.first and column.present < _STILL_DENSE * surveyed and not _is_narrow(column))
         needed = surveyed * (_DENSE_IF_NARROW if _is_narrow(column) else _DENSE)
-        return bool(column.present >= max(needed, _FEWEST_VALUES) and column.low < column.high)
+        varies = column.high - column.low > _ROUNDING * abs(column.high)
+        return bool(varies and column.present >= max(needed, _FEWEST_VALUES))
 
     def toggle(self, slot: int) -> bool:
         """Centre a column, or cease to. Return whether it is now centred."""

@@ -7,7 +7,7 @@ import numpy as np
 from bregman.checks import Array, readonly
 from bregman.compiled.lanes import WIDTH
 from bregman.linear.rows import Indices, SparseRows
-from bregman.linear.rules import centring, ftrl_proximal, mixture
+from bregman.linear.rules import centring, ftrl_proximal, mixture, steps
 from bregman.linear.rules.base import on_a_line
 from bregman.linear.settings import FIRST_COLUMNS, ModelSettings
 
@@ -30,7 +30,8 @@ class Scorer:
         self.rule = settings.rule()
         self.mixes = settings.rate is None
         self.loop: Any = mixture if self.mixes else ftrl_proximal
-        self.rates = mixture.RATES if self.mixes else np.array([settings.rate])
+        self.root = steps.ROOT if self.mixes else ftrl_proximal.ROOT
+        self.rates = steps.RATES if self.mixes else np.array([settings.rate])
         self._allocate(FIRST_COLUMNS, 0, np.empty((0, centring.PLACE + 1)))
         self.totals = np.zeros(self.loop.TOTALS_SIZE)
         self.named_totals = self.loop.name_totals(self.totals)
@@ -81,7 +82,7 @@ class Scorer:
         common = self.rule, self.table.reshape(-1), self.named_totals, rows, targets, weights, scores
         if not self.mixes:
             return *common, ftrl_proximal.scratch(longest)
-        return *common, mixture.scratch(longest, columns), self.centres
+        return *common, steps.scratch(longest, columns), self.centres
 
     def touched(self) -> Indices:
         """The slots whose state is not all zero."""
@@ -93,11 +94,11 @@ class Scorer:
 
     def roots(self, slots: Indices) -> Array:
         """The root of each slot's summed squared gradients."""
-        return np.asarray(self.table[slots, self.loop.ROOT])
+        return np.asarray(self.table[slots, self.root])
 
     def scales(self, slots: Indices) -> Array:
         """What each slot's values are divided by."""
-        return np.asarray(self.table[slots, mixture.SCALE] if self.mixes else np.ones(len(slots)))
+        return np.asarray(self.table[slots, steps.SCALE] if self.mixes else np.ones(len(slots)))
 
     def curvatures(self, slots: Indices) -> Array:
         """k, the regularizer's curvature, with a column for each rate."""
@@ -148,6 +149,6 @@ def touched_by(scorers: list[Scorer]) -> Indices:
     used = np.zeros(len(scorers[0].table), bool)
     for scorer in scorers:
         # A mixture's slot gets its scale first. Otherwise a gradient too small to square leaves only z.
-        for column in [mixture.SCALE] if scorer.mixes else range(ftrl_proximal.SLOT_SIZE):
+        for column in [steps.SCALE] if scorer.mixes else range(ftrl_proximal.SLOT_SIZE):
             used |= scorer.table[:, column] != 0
     return np.flatnonzero(used)

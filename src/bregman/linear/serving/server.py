@@ -172,7 +172,7 @@ class _RowWorkspace:
             )
         own = self._state.target, self._state.weight
         columns = {str(key): [cell] for key, cell in row.items() if key not in own}
-        self._state.leaks.check(columns, [y], _LEAK_CURE, apart=True)
+        self._state.leaks.check(columns, targets.column([y], "y", 1).tolist(), _LEAK_CURE, apart=True)
 
     def _write_line(self, line: str, *, learning: bool) -> tuple[Pairing, FeatureSchema, float, float, float]:
         text = encode(line.rstrip("\n") + "\n")
@@ -224,12 +224,12 @@ class _RowWorkspace:
             layouts[keys], self.vocabulary.pinned = self._new_layout(learning, keys), True
         return layouts[keys]
 
-    def _new_layout(self, learning: bool, keys: tuple[Any, ...]) -> DictLayout | None:
+    def _new_layout(self, learning: bool, keys: tuple[Any, ...], partial: bool = False) -> DictLayout | None:
         state, names = self._state, [str(key) for key in keys]
         if len(set(names)) < len(names):
             raise InputError("Two keys of the row are spelt alike. Give each a name of its own.")
         judge, reserved = ((lambda _: UNDECIDED), own_columns(state, names)) if learning else (None, {})
-        schema, plan = state.schema.table(state.settings, _SOURCE, names, judge, reserved)
+        schema, plan = state.schema.table(state.settings, _SOURCE, names, judge, reserved, partial)
         return (
             DictLayout(keys, plan, self._buffers, self._sign * self.direct)
             if schema == state.schema

@@ -24,7 +24,7 @@ def _fold(name: str) -> str:
 
 
 class Vocabulary:
-    """The ``slots`` of a model's words, which are the number columns that a row may lack.
+    """The ``slots`` of a model's words, which are the number columns that a row may lack, all below ``end``.
 
     It is ``pinned`` once a layout has been made for all the columns, which would not know of a new word.
     """
@@ -36,7 +36,7 @@ class Vocabulary:
         # As floats, they are packed together with the values.
         self.slots: dict[Any, float] = {name: float(slots[name]) for name in schema.optional if name in slots}
         self._folded = {_fold(name): name for name in [*schema.roles, state.target, state.weight] if name}
-        self._named, self._end = (
+        self._named, self.end = (
             settings.ignore + settings.categories + settings.text,
             settings.mask + 2 + len(slots),
         )
@@ -57,7 +57,7 @@ class Vocabulary:
             if name in self.slots:
                 slots[at] = self.slots[name]
             elif learning and self._is_word(name, value):
-                slots[at] = new.setdefault(name, float(self._end + len(new)))
+                slots[at] = new.setdefault(name, float(self.end + len(new)))
             else:
                 slots[at], values[at] = 0, math.nan
                 if learning or name in self._others:
@@ -76,14 +76,14 @@ class Vocabulary:
 
     def has_room(self, count: int) -> bool:
         """Whether so many words can be added with no other change."""
-        return not self.pinned and self._end + count <= len(self._state.scorers[0].table)
+        return not self.pinned and self.end + count <= len(self._state.scorers[0].table)
 
     def add(self, new: dict[str, float]) -> None:
         """Take on new words."""
         self._state.add_numbers(new)
         self.slots.update(new)
         self._folded.update(zip(map(_fold, new), new, strict=True))
-        self._end, self.columns = self._end + len(new), self.columns + len(new)
+        self.end, self.columns = self.end + len(new), self.columns + len(new)
 
 
 class WordLayout:
@@ -93,7 +93,7 @@ class WordLayout:
         self,
         vocabulary: Vocabulary,
         buffers: RowBuffers,
-        layout_of: Callable[[tuple[Any, ...]], DictLayout | None],
+        layout_of: Callable[[tuple[Any, ...], bool], DictLayout | None],
         learning: bool,
     ) -> None:
         self._vocabulary, self._layout_of, self._learning = vocabulary, layout_of, learning
@@ -108,6 +108,7 @@ class WordLayout:
             return math.nan
         others: dict[Any, Any] = {}
         new: dict[str, float] = {}
+        known = True
         try:
             _packer(count)(self._into, 0, *itemgetter(*row)(vocabulary.slots), *row.values())
             if self._step:
@@ -116,13 +117,14 @@ class WordLayout:
             slots, values = [*map(vocabulary.slots.get, row)], [*row.values()]
             try:
                 others, new = vocabulary.sort_out(row, slots, values, self._learning)
+                known = any(slot < vocabulary.end for slot in filter(None, slots))
                 try:
                     _packer(count)(self._into, 0, *slots, *values)
                 except struct.error:
                     _packer(count)(self._into, 0, *slots, *map(as_number, values))
             except UNUSUAL:
                 return math.nan
-        layout = self._layout_of(tuple(others))
+        layout = self._layout_of(tuple(others), known)
         if layout is None or (new and not vocabulary.has_room(len(new))):
             return math.nan
         if others:
