@@ -98,7 +98,7 @@ def test_the_geometry_is_the_shrunk_mean_outer_product(rng):
     residuals = rng.choice([-1.0, 1], (4, 10)) * [[1], [1e-3], [10], [1]]
     mean = residuals @ residuals.T / 10
     # With sizes in proportion to the variances, each node's usual error is its own.
-    sizes = 1e7 * mean.diagonal()
+    sizes = 1e4 * mean.diagonal()
     diagonal, factor = covariance(residuals, residuals - 1, sizes, np.zeros(4))
     share = 10 / 40 * 10 / 12
     expected = share * mean + (1 - share) * np.diag(mean.diagonal())
