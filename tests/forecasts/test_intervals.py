@@ -34,9 +34,11 @@ def covered(table, level=80):
 def test_the_histogram_gives_order_statistics(rng):
     values, bins = rng.standard_t(3, size=2000) * 40, np.zeros(histogram.BINS)
     for value in values:
-        histogram.add(bins, value, 1.0)
-    assert histogram.tail_value(bins, True, 200) == pytest.approx(np.sort(values)[-200], rel=0.02)
-    assert histogram.tail_value(bins, False, 50) == pytest.approx(-np.sort(values)[49], rel=0.03)
+        histogram.add(bins, histogram.position_of(value))
+    # A quarter of each value counts on the other side.
+    values = np.sort(np.append(np.repeat(values, 3), -values))
+    assert histogram.tail_value(bins, True, 200) == pytest.approx(values[-800], rel=0.02)
+    assert histogram.tail_value(bins, False, 50) == pytest.approx(-values[199], rel=0.03)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -125,15 +127,16 @@ def test_a_file_for_each_series_and_day_equals_the_backtest(rng, options):
     np.testing.assert_allclose(issued["combined-hi-80"], whole["combined-hi-80"], 1e-9)
 
 
-def test_a_series_that_lags_gets_intervals_and_one_sent_too_late_does_not(rng):
+def test_a_series_that_lags_or_comes_with_its_past_gets_intervals(rng):
     table = backtest(rng, series=7, windows=20, horizons=1).drop("cutoff")
     combiner, today = bg.Combiner(level=[80]), pl.col("ds") + 5 * (pl.col("unique_id") == 0)
     for day in range(6, 21):
         result = combiner.run(table.filter(today == day, pl.col("unique_id") < 6))
     assert result.table["combined-lo-80"].null_count() == 0
     late = combiner.run(table.filter(unique_id=6))
-    assert late.table.filter(pl.col("combined-lo-80").is_not_null())["ds"].min() == 15
-    assert "No interval for 14 rows forecast before outcomes of other series" in " ".join(late.notes)
+    # The other five had ten outcomes by time 7, if the lagging one's two are left aside.
+    assert late.table.filter(pl.col("ds") >= 8)["combined-lo-80"].null_count() == 0
+    assert late.table.filter(pl.col("ds") < 3)["combined-lo-80"].count() == 0
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -152,7 +155,7 @@ def test_after_a_correction_intervals_are_as_if_it_had_been_right(rng, method):
 def test_the_state_does_not_grow(rng, tmp_path):
     table, combiner, sizes = (
         backtest(rng, windows=120, horizons=1).drop("cutoff"),
-        bg.Combiner(level=[80]),
+        bg.Combiner(level=[80], keep=10),
         [],
     )
     for piece in table.sort("ds").iter_slices(12 * 20):
@@ -235,3 +238,53 @@ def test_statsforecast_in_and_utilsforecast_out(method):
         assert hits.mean() == pytest.approx(level / 100, abs=0.04)
     errors = evaluate(result.table.drop(columns="cutoff"), [losses.rmse], models=["combined"])
     assert result.scores_by("series")["rmse"].tolist() == pytest.approx(errors["combined"].tolist())
+
+
+def two_vendors(rng, rows=300):
+    y = 100 + 5 * rng.normal(size=rows)
+    errors = rng.normal(size=(3, rows)) * [[0.1], [0.15], [20]]
+    return pl.DataFrame(
+        {"ds": range(rows), "y": y, "good": y + errors[0], "fair": y + errors[1], "poor": y + errors[2]}
+    )
+
+
+def widths(table, **options):
+    table = bg.combine(table, level=[80], **options).table
+    return (table["combined-hi-80"] - table["combined-lo-80"]).to_numpy()
+
+
+@pytest.mark.parametrize("method", ["auto", "mlpoly"])
+def test_width_follows_the_forecasters_who_carry_the_row(rng, method):
+    table = two_vendors(rng)
+    alone = table.with_columns(pl.when(pl.col("ds") < 299).then(pl.col("good", "fair")))
+    # An 80% interval for errors of 20 is 51 wide.
+    assert 30 < widths(alone, method=method)[-1] < 90
+    ratio = widths(table, method=method)[200:].mean() / widths(table.drop("poor"), method=method)[200:].mean()
+    assert ratio < (1.15 if method == "auto" else 2)
+
+
+def test_no_bound_is_negative_while_nothing_has_been(rng):
+    rate = np.repeat(rng.uniform(0.1, 1, 30), 20)
+    series, time = np.indices((30, 20)).reshape(2, -1)
+    table = pl.DataFrame({"series": series, "time": time, "y": rng.poisson(rate), "a": rate, "b": 1.2 * rate})
+
+    def lows(table, **options):
+        return bg.combine(table, level=[95], **options).table.drop_nulls()
+
+    assert lows(table)["combined-lo-95"].min() == 0
+    assert lows(table, minimum=-np.inf)["combined-lo-95"].min() < 0
+    assert lows(table, minimum=0.5).select("combined", "combined-lo-95").min().row(0) == (0.5, 0.5)
+    refund = lows(table.with_columns(y=pl.when(series=0, time=10).then(-1).otherwise("y")))
+    assert refund.filter(pl.col("combined-lo-95") < 0).select(
+        "series", pl.col("time") > 10
+    ).unique().rows() == [(0, True)]
+
+
+def test_far_horizons_share_their_histograms(rng):
+    y = rng.normal(size=20_000)
+    table = pl.DataFrame(
+        {"ds": range(1, 20_001), "cutoff": 0, "y": y, "a": y + rng.normal(size=len(y)), "b": 0.1}
+    )
+    combiner = bg.Combiner(level=[80, 95])
+    combiner.run(table)
+    assert combiner._state.learnt.calibration.arrays["histograms"].nbytes < 2e6

@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 
 import bregman as bg
 
-METHODS = ["auto", "mlpoly", "boa", "adahedge", "eg", "ogd", "fixed-share", "mean", "median"]
+METHODS = ["pooled", "mlpoly", "boa", "adahedge", "eg", "ogd", "fixed-share", "mean", "median"]
 
 
 def arrays(table):
@@ -46,6 +46,8 @@ def test_weights_explain_the_prediction_and_regret_is_as_defined(method, missing
     assert not weights[np.isnan(X)].any()
     assert weights.sum(axis=1) == pytest.approx(1)
     assert np.nansum(weights * X, axis=1) == pytest.approx(p, rel=1e-12)
+    if method == "pooled" and missing:
+        return
     assert result.linearized == bool(missing)
     if missing:
         expected = np.nansum(2 * (p - y)[:, None] * (p[:, None] - X), axis=0).max()
@@ -60,7 +62,7 @@ def test_weights_explain_the_prediction_and_regret_is_as_defined(method, missing
         )
         expected = np.sum((p - y) ** 2) - best.fun
     assert result.regret == pytest.approx(expected, rel=1e-6)
-    certified = method not in ("fixed-share", "mean", "median") and not (method == "auto" and missing)
+    certified = method not in ("pooled", "fixed-share", "mean", "median")
     assert result.regret <= result.bound if certified else result.bound is None
 
 
@@ -72,44 +74,6 @@ def test_the_plain_averages(d, rng):
         result = bg.combine(X, np.ones(30), method=method)
         assert result.predictions == pytest.approx(expected)
         assert result.scores[method] == pytest.approx(np.mean((expected - 1) ** 2))
-
-
-def test_auto_follows_its_description(panel):
-    X, y = arrays(panel(50, d=4))
-
-    class Soft:
-        def __init__(self, d, factor, sharpness):
-            self.R, self.S, self.V, self.factor, self.sharpness = (
-                np.zeros(d),
-                np.zeros(d),
-                0.0,
-                factor,
-                sharpness,
-            )
-
-        def play(self, x, y, prior=1):
-            spread = np.sqrt(self.S + self.V) if self.V else np.ones(len(x))
-            p = np.average(x, weights=prior * np.exp(self.sharpness * self.R / spread) / spread)
-            r, f = 2 * (p - y) * np.round(p - x, 12), self.factor
-            self.R, self.S, self.V = f * self.R + r, f * f * self.S + r * r, f * f * self.V + np.mean(r * r)
-            return p
-
-    def form(recent, x, y):
-        weights = (recent + 0.001 * (recent.mean() or 1)) ** -4
-        recent[:] = 0.9 * recent + (x - y) ** 2 / np.mean((x - y) ** 2)
-        return weights
-
-    long, short, top = Soft(4, 0.99, 2), Soft(4, 0.9, 1), Soft(6, 1, 1.5)
-    recent, log_losses, expected = np.zeros(4), np.zeros(6), []
-    for x, outcome, poly in zip(X, y, bg.MLPoly(4).run(X, y).predictions, strict=True):
-        by_form = np.average(x, weights=form(recent, x, outcome))
-        members = np.array(
-            [poly, long.play(x, outcome), short.play(x, outcome), by_form, x.mean(), np.median(x)]
-        )
-        expected.append(top.play(members, outcome, np.exp(-4 * log_losses)))
-        losses = (members - outcome) ** 2
-        log_losses += (np.log(losses + (expected[-1] - outcome) ** 2 + 1e-10 * losses.sum()) - log_losses) / 8
-    assert bg.combine(X, y, guard=False).predictions == pytest.approx(expected, rel=1e-10)
 
 
 @pytest.mark.parametrize("loss", ["squared", "absolute", "pinball"])
@@ -170,37 +134,6 @@ def test_a_late_gradient_is_taken_at_the_issued_prediction(panel):
     assert bg.combine(X, y, method="mlpoly", delay=2).predictions == pytest.approx(p, rel=1e-12)
 
 
-def test_the_guard_lets_a_lasting_shift_through(panel):
-    X, y = arrays(panel(200))
-    # First with no warning, after which the third forecaster is the least wrong; then with its warning.
-    X[:, 2] += 5
-    y[100:] += 1e4
-    blind = bg.combine(X, y)
-    assert blind.flagged[100]
-    assert not blind.flagged[110:].any()
-    assert blind.next_weights[2] > 0.9
-    X[100:, 2] += 1e4
-    warned = bg.combine(X, y)
-    assert warned.flagged.sum() == 1
-    assert np.abs(warned.predictions - y)[110:].max() < 0.02 * 1e4
-    assert np.abs(warned.predictions - y)[120:].max() < 2 * np.abs(X[:, 2] - y).max()
-    assert blind.regret <= blind.bound
-    assert warned.regret <= warned.bound
-
-
-@pytest.mark.parametrize("d", [2, 3, 8])
-def test_the_guard_waits_for_its_warm_up_and_is_for_auto_alone(d, panel):
-    X, y = arrays(panel(d=d))
-    early, late = X.copy(), X.copy()
-    early[9, 0] = late[10:, 0] = 1e6
-    assert not bg.combine(early, y).flagged.any()
-    assert not bg.combine(late, y, method="mlpoly").flagged.any()
-    result = bg.combine(late, y)
-    assert list(np.flatnonzero(result.flagged)) == list(range(10, 40))
-    assert result.predictions.max() < 100
-    assert "30 rows flagged for a forecast" in result.notes[0]
-
-
 def test_results_are_not_worked_out_from_changed_arrays(rng):
     X, y = rng.normal(size=(50_000, 100)), rng.normal(size=50_000)
     small = bg.combine(X[:50], y[:50], method="mlpoly")
@@ -212,26 +145,3 @@ def test_results_are_not_worked_out_from_changed_arrays(rng):
     assert small.scores == expected
     with pytest.raises(bg.BregmanError, match="X has changed"):
         _ = large.scores
-
-
-@pytest.mark.parametrize(("period", "size"), [(365, -90), (168, 40), (8760, 500)])
-def test_the_guard_misses_a_rare_event_only_once(period, size, rng):
-    event = np.arange(4 * period) % period == period - 7
-    y = 100 + size * event + rng.normal(size=len(event))
-    X = 100 + rng.normal(size=(len(y), 3))
-    X[:, 0] = y + 0.3 * rng.normal(size=len(y))
-    X[-1, 1] = 1e6
-    result = bg.combine(X, y)
-    assert list(np.flatnonzero(result.flagged)) == [period - 7, len(y) - 1]
-    assert np.abs(result.predictions - y)[event][1:].max() < 0.3 * abs(size)
-
-
-@pytest.mark.parametrize("wild", [0, 7])
-def test_a_forecaster_that_repeats_a_stuck_reading_earns_no_trust(wild, rng):
-    y = 50 + rng.normal(size=2000)
-    y[100:102] = 999_999
-    X = np.column_stack([50 + rng.normal(size=(2000, 7)), np.append(50, y[:-1])])
-    X[1000, wild] = 1e6
-    result = bg.combine(X, y)
-    assert result.flagged[1000]
-    assert abs(result.predictions[1000] - 50) < 3

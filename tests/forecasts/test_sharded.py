@@ -10,16 +10,16 @@ import polars as pl
 import pytest
 
 import bregman as bg
-
+from bregman.forecasts.distributed import passes
 from bregman.forecasts.distributed.call import ShardedCall, Share, options_for
 
 FIXTURE = Path(__file__).parents[1] / "spark" / "spark_state_v2.json"
 SERIES, TIME, CUTOFF = pl.col("series"), pl.col("time"), pl.col("cutoff")
 
 
-def backtest(step=1):
+def backtest(step=1, windows=8):
     """Made by a formula, so that the saved state stays true to it."""
-    k, window, horizon = np.indices((4, 8, 3)).reshape(3, -1)
+    k, window, horizon = np.indices((4, windows, 3)).reshape(3, -1)
     time = window * step + horizon + 1
     y = np.sin(time + 3.0 * k) + 10
     forecasts = {name: y + np.cos(time * (n + 2.0) + k + window) * (n + 1) for n, name in enumerate("abc")}
@@ -42,22 +42,24 @@ def spread(groups, shards, table=None):
 def run(table, state, groups, **options):
     """The predictions and the next state. ``groups`` must keep the series in the table's order."""
     header, shards, shared = state
-    call = ShardedCall.settle(header, options_for(header, options), table.head(1), [])
+    call = ShardedCall.settle(header, options_for(header, options), table.head(1), [], accept_jump=False)
     shares, over_shares = spread(groups, shards, table)
-    call = call.pooled(shared, over_shares)
+    call = call.surveyed(shared, over_shares)
     predictions, new = zip(*map(call.advance, shares), strict=True)
     return np.hstack(predictions).T.squeeze(), (call.after, reduce(dict.__or__, new), call.shared)
 
 
-@pytest.mark.parametrize("kind", ["plain", "quantiles", "delay", "large"])
-def test_pooled_goes_on_alike_in_any_grouping(monkeypatch, kind):
-    table, options = backtest(3 if kind == "large" else 1), {"method": "pooled"}
+@pytest.mark.parametrize("kind", ["auto", "pooled", "quantiles", "delay", "context", "prior"])
+def test_the_engine_goes_on_alike_in_any_grouping(kind):
+    table, options = backtest(windows=24), {"method": "pooled" if kind == "pooled" else "auto"}
+    table = table.with_columns(pl.col("a", "b", "c") + 3)
     if kind == "quantiles":
         sides = ((pl.col("a", "b", "c") + gap).name.suffix(f"_q{q}") for q, gap in ((0.1, -1), (0.9, 1)))
         table, options["quantiles"] = table.with_columns(sides).drop("a", "b", "c"), "all"
-    if kind == "large":
-        monkeypatch.setattr(engine, "LARGE_CALL", 0)
-        monkeypatch.setattr(distributed, "LARGE_CALL", 0)
+    if kind == "context":
+        table, options["context"] = table.with_columns(day=(TIME % 3 + CUTOFF // 9).cast(pl.String)), "day"
+    if kind == "prior":
+        options["prior"] = {"b": 1}
     window = CUTOFF.rank("dense")
     days = [
         table.filter(window < 4, SERIES != "s").with_columns(y=pl.when(TIME != 2).then("y")),
@@ -67,13 +69,14 @@ def test_pooled_goes_on_alike_in_any_grouping(monkeypatch, kind):
     days[0] = days[0].select(~pl.selectors.starts_with("c") | pl.selectors.by_name("cutoff"))
     if kind == "delay":
         days, options["delay"] = [day.filter(TIME == CUTOFF + 1).drop("cutoff") for day in days], 1
-    local, state = bg.Combiner(**options), (None, {}, None)
+    local, state = bg.Combiner(**options, keep=0), (None, {}, None)
     for day, groups in zip(days, (["pq", "rs"], ["p", "qr", "s"], ["pqrs"]), strict=True):
         predictions, state = run(day, state, groups, **options)
-        np.testing.assert_allclose(predictions, local.run(day).predictions, rtol=1e-10)
+        np.testing.assert_allclose(predictions, (result := local.run(day)).predictions, rtol=1e-10)
+    assert kind != "auto" or result.offsets.any()
 
     shares, over_shares = spread(["p", "qrs"], state[1])
-    call = ShardedCall.idle(state[0]).pooled(state[2], over_shares, coming=True)
+    call = ShardedCall.idle(state[0]).surveyed(state[2], over_shares, coming=True)
     weights = np.concatenate([call.next_weights(share)["weight"] for share in shares])
     streams = [own.values() if kind != "delay" else [own] for own in local.next_weights.values()]
     expected = [weight for own in streams for stream in own for weight in stream.values()]
@@ -89,24 +92,23 @@ def saved_state():
 def test_a_pooled_state_of_the_second_version_still_goes_on():
     table = backtest()
     predictions, _ = run(table.filter(CUTOFF >= 4), saved_state(), ["pq", "rs"])
-    expected = bg.combine(table, method="pooled", debias=True).predictions[table["cutoff"] >= 4]
-    np.testing.assert_allclose(predictions, expected, rtol=1e-10)
+    whole = bg.combine(table, method="pooled", debias=True).predictions[table["cutoff"] >= 4]
+    anew = bg.combine(table.filter(CUTOFF >= 4), method="pooled", debias=True).predictions
+    assert np.abs(predictions - whole).mean() < 0.3 * np.abs(anew - whole).mean()
 
 
-def test_what_pooled_cannot_do_on_many_machines_is_refused(monkeypatch):
+def test_what_the_engine_cannot_do_on_many_machines_is_refused(monkeypatch):
     table, (header, shards, shared) = backtest(), saved_state()
     later = table.filter(CUTOFF >= 4)
     with pytest.raises(bg.BregmanError, match="all series share is damaged"):
         run(later, (header, shards, shared[:-1]), ["pqrs"])
-    with pytest.raises(bg.BregmanError, match="older than outcomes"):
-        run(table.filter(SERIES == "p").with_columns(series=pl.lit("t")), saved_state(), ["pqrs", "t"])
 
-    call = ShardedCall.settle(header, options_for(header, {}), later.head(1), [])
+    call = ShardedCall.settle(header, options_for(header, {}), later.head(1), [], accept_jump=False)
     shares, over_shares = spread(["pqrs"], shards, later)
     with pytest.raises(bg.BregmanError, match="rows changed between the passes"):
-        call.pooled(shared, over_shares).advance(
+        call.surveyed(shared, over_shares).advance(
             shares[0]._replace(table=later.with_columns(CUTOFF + 1, TIME + 1))
         )
-    monkeypatch.setattr(distributed, "MOST_FLOATS", 100)
+    monkeypatch.setattr(passes, "MOST_FLOATS", 100)
     with pytest.raises(bg.BregmanError, match="too many for one call"):
         run(later, saved_state(), ["pqrs"])

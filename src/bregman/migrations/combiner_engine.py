@@ -9,6 +9,8 @@ Array = NDArray[np.float64]
 Arrays = dict[str, NDArray[Any]]
 
 _MEMBERS = 6
+# The old member that stands for each of the engine's. Form, the fifth, is new, and starts out as the median.
+_SEATS = [0, 1, 2, 3, 5, 4, 5]
 
 
 def auto_weights(arrays: Arrays, options: dict[str, Any]) -> Array:
@@ -30,7 +32,7 @@ def from_auto(
     own = np.zeros((len(weights), len(horizons), horizons.max(initial=0), weights.shape[2]))
     own[:, np.arange(own.shape[2]) < horizons[:, None]] = weights
     head = np.stack([predictions, np.full_like(predictions, np.inf)], axis=2)
-    notes = _notes(head, np.zeros((*predictions.shape, _MEMBERS + 1)), predictions, options)
+    notes = _notes(head, np.zeros((*predictions.shape, len(_SEATS) + 1)), predictions, options)
     return {"engine.prior.own": own}, notes
 
 
@@ -57,7 +59,7 @@ def from_pooled(old: Arrays, notes: Array, options: dict[str, Any]) -> tuple[Arr
         new["mix.tallies"] = tallies[..., 1:3]
     if "panel.moments" in old:
         new |= {name: array[:, None] for name, array in _panel(old).items()}
-    members = notes[..., 2 : 2 + _MEMBERS]
+    members = notes[..., 2:][..., _SEATS]
     mixed = notes[..., 0] + members[..., :4].mean(axis=2)
     return {f"engine.{name}": array for name, array in new.items()}, _notes(
         notes[..., :2], members, mixed, options
@@ -76,7 +78,8 @@ def _panel(old: Arrays) -> Arrays:
     for name, memory in ("slow", 0), ("fast", 1), ("hedge", 2), ("horizon", 2):
         new[f"{name}.panel"] = moments[:, memory, : 3 if name == "hedge" else None]
         new[f"{name}.rounds"] = old["panel.rounds"][:, [memory]] * old["panel.series"] + rounds
-    top = _moments(old["top.moments"][:, 0] + old["queue.top"].sum(axis=(1, 2)))[:, : 4 + _MEMBERS, :_MEMBERS]
+    top = _moments(old["top.moments"][:, 0] + old["queue.top"].sum(axis=(1, 2)))[..., _SEATS]
+    top = top[:, [0, 1, 2, 3, *(4 + seat for seat in _SEATS)]]
     # Every move was taken in full, so the whole record counts as its test.
     rows = moments[:, 0, 0, :1]
     return new | {

@@ -5,18 +5,22 @@ import pytest
 from scipy.optimize import minimize as general_solver
 
 from bregman import losses
-from bregman.forecasts.pooled import moments
-from bregman.forecasts.pooled.solver import minimize
+from bregman.forecasts.engine import moments
+from bregman.forecasts.engine.solver import minimize
+
+SQUARED, ABSOLUTE = (
+    moments.Parabolas(losses.resolve(name), name == "squared") for name in ("squared", "absolute")
+)
 
 
 def summed(X, y):
     d = X.shape[1]
-    sums, z, present = np.zeros((d + moments.EXTRA, d)), np.zeros(d), np.zeros(d)
+    sums, z, present = np.zeros((d + moments.EXTRA, 16)), np.zeros(16), np.zeros(16)
     for x, outcome in zip(X, y, strict=True):
         center = np.nanmedian(x)
         low, high = moments.deviations(x, center, np.inf, z, present)
-        parabola = moments.fit_parabola(losses.resolve("squared"), center, outcome, low, high)
-        moments.add_row(sums, z, present, parabola.curvature, parabola.pull)
+        parabola = SQUARED.fit(center, outcome, low, high)
+        moments.add_row(sums, z, present, parabola.curvature, parabola.pull, 1.0)
     return sums
 
 
@@ -38,7 +42,7 @@ def test_the_weights_are_those_of_a_general_solver_on_the_rows_themselves(rng, d
     found = []
     for guess in np.zeros(d), np.eye(d)[-1], rng.random(d):
         with np.errstate(invalid="ignore"):
-            minimize(summed(X, y), ridge, np.zeros(d + 2), guess)
+            minimize(summed(X, y), ridge, np.zeros(d + 4), guess)
         found.append(guess)
     np.testing.assert_allclose(found[0], expected, atol=1e-4)
     np.testing.assert_allclose(found[1:], [found[0]] * 2, atol=1e-12)
@@ -46,11 +50,11 @@ def test_the_weights_are_those_of_a_general_solver_on_the_rows_themselves(rng, d
 
 def test_the_parabola_of_the_absolute_loss_has_worked_values():
     # The losses at 9, 11 and 13 are 1.5, 0.5 and 2.5. The parabola 0.375t² - 0.5t has the same differences.
-    parabola = moments.fit_parabola(losses.resolve("absolute"), 10.0, 10.5, -1.0, 3.0)
+    parabola = ABSOLUTE.fit(10.0, 10.5, -1.0, 3.0)
     assert parabola == (0.375, 0.25, 2.0)
 
 
 def test_a_far_forecast_is_pulled_to_the_fence_and_a_wild_one_left_out():
-    z, present = np.zeros(5), np.zeros(5)
+    z, present = np.zeros(8), np.zeros(8)
     moments.deviations(np.array([9.0, 10.0, 15.0, 2e30, np.nan]), 10.0, 2.0, z, present)
-    assert (z.tolist(), present.tolist()) == ([-1, 0, 2, 0, 0], [1, 1, 1, 0, 0])
+    assert (z[:5].tolist(), present[:5].tolist()) == ([-1, 0, 2, 0, 0], [1, 1, 1, 0, 0])

@@ -86,7 +86,7 @@ class EngineModel(Model):
         sizes["band"] = band_of(schedule.series.horizons.max(initial=1) - 1) + 1
         sizes["value"] = max(map(len, schedule.contexts), default=0)
         for column in range(rows.values.shape[1]):
-            met = self.memory.arrays[f"context{column}.met"].astype(np.int64)
+            met = self.memory.arrays.get(f"context{column}.met", np.zeros((1, 0, 0))).astype(np.int64)
             keys = np.arange(met.shape[1])[:, None] * (sizes["value"] + 1) + met
             keys = np.union1d(
                 keys[met > 0], rows.series * np.int64(sizes["value"] + 1) + rows.values[:, column] + 1

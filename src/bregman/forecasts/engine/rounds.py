@@ -62,7 +62,7 @@ _ROUNDS, _SERIES = range(2)
 # The rows that a step takes at a time, and what it leaves for the next about each: in predicting, and in learning.
 BATCH = 32
 _LOWEST, _HIGHEST = range(2)
-_SCALING, _CURVATURE, _PULL, _TIMES, _WAKES, _ACTIVE = range(6)
+_SCALING, _CURVATURE, _PULL, _LOSS, _TIMES, _WAKES, _ACTIVE, _SPREAD = range(8)
 
 
 class RowArrays(NamedTuple):
@@ -281,7 +281,9 @@ class Engine(NamedTuple):
                     members = note[MEMBERS : MEMBERS + len(self.members)]
                     self.mix.learn(series, members, note[CENTER], y, self.loss, scaling)
                     miss = y - note[CENTER] - members[len(self.members) - 1]
-                    self.stake.learn(series, rows.horizon[row], note[MOVE], miss, self.batch[at, _TIMES])
+                    # A row that was issued without a move has still tested the forecasts' own distances.
+                    move = note[MOVE] if note[MOVE] != 0.0 else self.batch[at, _SPREAD]
+                    self.stake.learn(series, rows.horizon[row], move, miss, self.batch[at, _TIMES])
             for at in range(len(batch) if self.corrects else 0):
                 row = batch[at]
                 if self.batch[at, _SCALING] >= 0.0:
@@ -322,6 +324,7 @@ class Engine(NamedTuple):
             if abs(y - center) + (high - low) > _ROUNDING * abs(center):
                 scaling = found[_SCALING] = scaling_of(fit.loss, track.loss, track.rows)
                 found[_CURVATURE], found[_PULL] = scaling * fit.curvature, scaling * fit.pull
+                found[_LOSS], found[_SPREAD] = scaling * self.loss.of_miss(y, center - y), 0.5 * (high - low)
                 guard.record(series, x, y, center, high - low, fit.loss)
                 found[_WAKES] = 1.0 if y != 0.0 and track.active == 0.0 else 0.0
                 found[_ACTIVE] = track.active = max(track.active, found[_WAKES])
@@ -330,14 +333,14 @@ class Engine(NamedTuple):
     @outlined
     def teach(self, batch: Order) -> None:
         """Rows that are alike to the members are added up, and handed to them as one lesson."""
-        rows, last, opens, kept, weight = self.rows, -1, False, 1.0, 1.0
+        rows, last, opens, kept, weight, loss = self.rows, -1, False, 1.0, 1.0, 0.0
         for at in range(len(batch) + 1):
             row, found = batch[min(at, len(batch) - 1)], self.batch[min(at, len(batch) - 1)]
             if last >= 0 and (at == len(batch) or weight < 1.0 or not self.alike(row, last)):
-                lesson = Lesson(rows.series[last], rows.values[last], opens, kept, weight, self.lesson)
+                lesson = Lesson(rows.series[last], rows.values[last], opens, kept, weight, loss, self.lesson)
                 _teach(self.members, lesson)
                 blend(0.0, self.lesson, 0.0, self.lesson, self.lesson)
-                last, opens = -1, False
+                last, opens, loss = -1, False, 0.0
             if at < len(batch) and found[_SCALING] > 0.0:
                 track = self.guard.tracks[rows.series[row]]
                 if track.rounds == 0.0 or rows.made[row] > track.cutoff:
@@ -345,7 +348,7 @@ class Engine(NamedTuple):
                     self.new_counts[_SERIES] += 1.0 if track.rounds == 0.0 else 0.0
                     track.rounds, track.cutoff, opens = track.rounds + 1.0, rows.made[row], True
                 kept = DORMANT if found[_WAKES] else kept if last >= 0 else 1.0
-                last, weight = row, max(found[_ACTIVE], DORMANT)
+                last, weight, loss = row, max(found[_ACTIVE], DORMANT), loss + found[_LOSS]
                 z, present = self.batch_z[at, 0], self.batch_z[at, 1]
                 add_row(self.lesson, z, present, found[_CURVATURE], found[_PULL], 1.0)
                 add_row(self.by_band[self.band(row)], z, present, found[_CURVATURE], found[_PULL], weight)

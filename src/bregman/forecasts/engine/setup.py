@@ -97,7 +97,7 @@ class Setup:
         options, members, loss = self.options, self.members, self.options.loss_parts()[output]
         kind, own = losses.kind_of(loss), under("mix", arrays)
         anchor = np.array(
-            [member.name == "prior" if options.prior else member.learns for member in members], float
+            [member.name == "prior" if options.prior else member.start for member in members], float
         )
         tracks, scratch = records(arrays["tracks"], Track), arrays["sorting"].reshape(-1)
         screens = options.guard, options.guard and kind not in _LABELS, options.prior is not None

@@ -29,6 +29,9 @@ _SINGLE, _WIDENING = 48, 1.125
 _ROUNDS, _MISSES = 10.0, 20.0
 # A scale's share takes half a full gradient step on this many rows.
 _HALF_STEP = 400.0
+# A round that misses twice as often as it should widens the intervals by this share, within these limits. The first
+# outcomes of a window are the easiest, so hits are trusted less than misses.
+_STRETCH, _LEAST_STRETCH, _MOST_STRETCH = 0.08, -0.05, 0.25
 
 _CELLS = ("band", "level", SCALES)
 LAYOUTS = {
@@ -93,6 +96,7 @@ class Calibrator(NamedTuple):
         followed by 1 once there are enough.
     moves : ndarray of shape (levels, scales)
         How far the weight of each scale's interval, against the mix of those before it, is from where it began.
+        The first scale has none before it. Its place holds the stretch, which makes up for a histogram that lags.
     """
 
     alphas: Array
@@ -135,6 +139,10 @@ class Calibrator(NamedTuple):
                     )
                     self.gradients[level, scale, 0] += slope / width
                     self.gradients[level, scale, 1] += 1.0
+        down, up = down * (1.0 + self.moves[level, 0]), up * (1.0 + self.moves[level, 0])
+        if residual == residual and down == down:
+            self.gradients[level, 0, 0] += (0.0 if -down <= residual <= up else 1.0) - self.alphas[level]
+            self.gradients[level, 0, 1] += self.alphas[level]
         return down, up
 
     def predict(self, asked: Order) -> int:
@@ -191,12 +199,16 @@ class Calibrator(NamedTuple):
     def share(self) -> None:
         self.series[0] += self.new_series[0]
         for level in range(len(self.alphas)):
-            for scale in range(SCALES):
+            excess = min(self.gradients[level, 0, 0] / (self.gradients[level, 0, 1] + _MISSES), 1.0)
+            self.moves[level, 0] = min(
+                max(self.moves[level, 0] + _STRETCH * excess, _LEAST_STRETCH), _MOST_STRETCH
+            )
+            for scale in range(1, SCALES):
                 first, (gradient, count) = _FIRST_SHARES[scale], self.gradients[level, scale]
                 share = first + self.moves[level, scale] - gradient / (count + _HALF_STEP)
                 self.moves[level, scale] = min(max(share, 0.0), 1.0) - first
-                for band in range(len(self.counts)):
-                    self.absorb(band, level, scale)
+            for cell in range(len(self.counts) * SCALES):
+                self.absorb(cell // SCALES, level, cell % SCALES)
 
     def absorb(self, band: int, level: int, scale: int) -> None:
         """Fade a histogram that has news, add those, and read its quantiles anew."""

@@ -28,8 +28,8 @@ SPREAD, ERROR, OWN = range(3)
 
 # A series' sums fade by this much in a round, which is one outcome at each of its horizons.
 _FADING = 0.9
-# A distance this many times the usual one is cut down to that.
-_OUTLIER = 10.0
+# An error, and a forecast's distance from the mix, are cut down to so many times the usual error.
+_OUTLIER, _FURTHEST = 10.0, 6.0
 _ROUNDING = 1e-13
 
 
@@ -103,7 +103,7 @@ class Scales(NamedTuple):
             weights = where(values == values, earned, 0.0)
             store_whole(self.weights, i, weights)
             usual, present, relative = usual + earned, present + weights, relative + weights * ratios
-            distances += weights * minimum(abs(values - center), _OUTLIER * error * ratios)
+            distances += weights * minimum(abs(values - center), _FURTHEST * error * ratios)
         mass = sum_of(present)
         share, spread = mass / sum_of(usual), sum_of(distances) / mass
         worse = (1.0 - share) * sum_of(relative) / mass

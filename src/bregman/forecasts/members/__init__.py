@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from bregman.forecasts.members.averages import Mean, Median
 from bregman.forecasts.members.base import Member
 from bregman.forecasts.members.context import Context
+from bregman.forecasts.members.form import Form
 from bregman.forecasts.members.hedge import Hedge
 from bregman.forecasts.members.horizon import Horizon
 from bregman.forecasts.members.leader import Leader
@@ -18,6 +19,7 @@ def members_for(contexts: int, prior: Sequence[float] | None) -> list[Member]:
         Leader("fast", fading=0.7, panel_rows=5.0),
         Hedge(),
         Horizon(),
+        Form(),
         *map(Context, range(contexts)),
         Mean(),
         Median(),

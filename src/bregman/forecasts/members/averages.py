@@ -28,7 +28,7 @@ class EvenStruct(NamedTuple):
 class Mean(Member):
     """Equal weights."""
 
-    name, learns, fills = "mean", False, True
+    name, start, fills = "mean", 0.0, True
 
     def struct(self, arrays: Mapping[str, Array]) -> EvenStruct:
         return EvenStruct(1.0)
@@ -37,7 +37,7 @@ class Mean(Member):
 class Median(Member):
     """No weights, so that all falls to the median."""
 
-    name, learns = "median", False
+    name, start = "median", 0.0
 
     def struct(self, arrays: Mapping[str, Array]) -> EvenStruct:
         return EvenStruct(0.0)

@@ -32,7 +32,7 @@ class Lesson(NamedTuple):
     """The ``moments`` of some outcomes of one series, whose rows had the same cutoff and context.
 
     ``opens`` says whether they are the first of their cutoff, which starts a round. The series' earlier sums count
-    by ``kept``, and these count by ``weight`` in the panel.
+    by ``kept``, and these count by ``weight`` in the panel. ``loss`` is the median's, which the moments leave out.
     """
 
     series: int
@@ -40,6 +40,7 @@ class Lesson(NamedTuple):
     opens: bool
     kept: float
     weight: float
+    loss: float
     moments: Array
 
 
@@ -88,14 +89,14 @@ class Member(ABC):
     ----------
     name : str
         The prefix of its saved arrays.
-    learns : bool
-        The members that learn start with equal shares. The others must earn theirs.
+    start : float
+        Its share before any outcome, relative to the others'. With 0 it must earn one.
     fills : bool
         Whether the weights of the forecasters who are present are scaled up to 1. If not, the median gets the rest.
     """
 
     name: str
-    learns = True
+    start = 1.0
     fills = False
 
     def layouts(self) -> Layouts:

@@ -23,7 +23,7 @@ from bregman.forecasts.members.base import (
 from bregman.forecasts.memory import ROWS, Layout, Layouts, Scope
 
 # The mean rows that join those of a series and value: of the value in all series, of the series, and of the panel.
-_VALUE_ROWS, _SERIES_ROWS, _PANEL_ROWS = 10.0, 1.0, 0.5
+_VALUE_ROWS, _SERIES_ROWS, _PANEL_ROWS = 10.0, 0.5, 0.25
 
 
 @jit_struct
@@ -91,7 +91,9 @@ class ContextStruct(NamedTuple):
 
 
 class Context(Member):
-    """``column`` is its place among a row's values."""
+    """``column`` is its place among a row's values. The user has said that it matters, so it starts with a large share."""
+
+    start = 8.0
 
     def __init__(self, column: int) -> None:
         self.name, self.column = f"context{column}", column
