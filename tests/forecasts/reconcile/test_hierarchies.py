@@ -101,6 +101,16 @@ def test_nor_is_it_without_cutoffs(rng, timing):
     assert table["ds"].filter(before.predictions != after.predictions).min() == (9 if timing else 7)
 
 
+@pytest.mark.parametrize("minimum", [None, 2])
+def test_the_sparse_and_threaded_way_gives_the_same(rng, monkeypatch, minimum):
+    table = with_changes(rng)
+    dense = bg.combine(table, hierarchy="/", minimum=minimum).table
+    for module in "projection", "stage":
+        monkeypatch.setattr(f"bregman.forecasts.reconcile.{module}.FEW_NODES", 0)
+    assert_same(bg.combine(table, hierarchy="/", minimum=minimum).table, dense)
+    assert_adds_up(dense)
+
+
 def test_order_and_units_do_not_matter(rng):
     table = with_changes(rng)
     whole = bg.combine(table, hierarchy="/").table

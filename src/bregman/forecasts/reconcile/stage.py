@@ -45,10 +45,8 @@ def reconcile(grid: Grid, predictions: Array, floors: Array) -> tuple[Array, Rec
                 floor, stand_ins = lowest[:, rounds][:, alike], np.where(listed[:, alike][:, 0], last, 0)
                 own[:, alike] = _added_up(C, sums, own[:, alike], floor, stand_ins, *geometry)
 
-    due, count = (
-        [each for each in cutoffs if fresh[each[0]].any()],
-        _THREADS if len(hierarchy) > FEW_NODES else 1,
-    )
+    due = [each for each in cutoffs if fresh[each[0]].any()]
+    count = _THREADS if len(hierarchy) > FEW_NODES else 1
     in_threads(work, [due[::-1][first::count] for first in range(min(count, len(due)))])
     reconciled = points.ravel()[grid.cell]
     if (made & ~np.isfinite(reconciled)).any():
@@ -79,33 +77,35 @@ def _added_up(
     An aggregate without a forecast has no say. A bottom series without one starts from its stand-in, give or take as
     much again. Without that too, it starts from 0, give or take the smallest aggregate above it.
     """
-    top, gaps, diagonal = C.shape[0], np.isnan(points[:, 0]), diagonal.copy()
-    blank = np.zeros(len(gaps) - top, dtype=bool)
-    if gaps.any():
-        sizes = np.where(gaps[:top], np.inf, (points[:top] ** 2).mean(axis=1))
-        doubts = np.where(
-            np.isnan(stand_ins[top:]), 1 / (sums.T @ (1 / sizes.clip(1e-300))), stand_ins[top:] ** 2
-        )
-        blank = gaps[top:] & np.isinf(doubts)
-        diagonal[top:] = np.where(gaps[top:], np.where(blank, 0, doubts), diagonal[top:])
-        points = np.where(gaps[:, None], np.maximum(np.nan_to_num(stand_ins)[:, None], floors), points)
-        C, factor = C[np.flatnonzero(~gaps[:top])], factor * ~gaps[:, None]
+    top, gaps = C.shape[0], np.isnan(points[:, 0])
+    if not gaps.any():
+        return _projected(C, sums, points, floors, diagonal.copy(), factor)
+    squares = np.where(gaps[:top], np.inf, (points[:top] ** 2).mean(axis=1))
+    smallest = np.append(squares, 1 / (sums.T @ (1 / squares.clip(1e-300))))
+    doubts, starts = np.where(np.isnan(stand_ins), smallest, stand_ins**2), np.nan_to_num(stand_ins)
+    # Nothing is known of these bottom series, so they count as 0 and get no prediction.
+    unknown = gaps & np.isinf(doubts)
+    floors[unknown], floors[:top][gaps[:top]] = -np.inf, -np.inf
+    points = np.where(gaps[:, None], np.maximum(starts[:, None], floors), points)
+    diagonal = np.where(unknown, 0, np.where(gaps, doubts, diagonal))
+    points = _projected(
+        C[np.flatnonzero(~gaps[:top])], sums, points, floors, diagonal, factor * ~gaps[:, None]
+    )
+    unknown[:top] = gaps[:top] & (sums @ (~gaps | (starts != 0))[top:] == 0)
+    points[unknown] = np.nan
+    return points
+
+
+def _projected(C: Any, sums: Any, points: Array, floors: Array, diagonal: Array, factor: Array) -> Array:
+    """The projection under the constraints in ``C``. This overwrites the aggregates' ``floors`` and ``diagonal``."""
+    top = sums.shape[0]
     if C.shape[0]:
         spread = sums @ diagonal[top:]
         diagonal[:top] = np.where(spread > 0, np.maximum(diagonal[:top], _LEAST_VARIANCE * spread), 1)
         # The floors of its parts usually imply an aggregate's own.
-        implied = (
-            sums @ np.where(diagonal[top:, None] > 0, floors[top:].clip(-1e300), points[top:]) >= floors[:top]
-        )
-        floors[:top][implied | (gaps[:top] | (spread == 0))[:, None]] = -np.inf
-        projection = Projection(C, diagonal, factor)
-        points = np.maximum(projection.onto_cone(points, floors), floors)
-    else:
-        floors[:top] = -np.inf
+        least = sums @ np.where(diagonal[top:, None] > 0, floors[top:].clip(-1e300), points[top:])
+        floors[:top][(least >= floors[:top]) | (spread == 0)[:, None]] = -np.inf
+        points = np.maximum(Projection(C, diagonal, factor).onto_cone(points, floors), floors)
     # Summing makes the aggregates exact, where the solver leaves rounding.
-    points[top:][blank] = 0
     points[:top] = np.maximum(sums @ points[top:], floors[:top])
-    points[top:][blank] = np.nan
-    if gaps.any():
-        points[:top][sums @ (~gaps[top:] | (np.nan_to_num(stand_ins[top:]) != 0)) + ~gaps[:top] == 0] = np.nan
     return points
