@@ -60,9 +60,19 @@ def test_it_is_combine_one_row_at_a_time(panel, options):
 
 
 def test_a_quantile_is_learnt_under_the_pinball_loss(panel):
-    X, y = panel[0] + [0, 1.3, 5], panel[1]
+    X, y = panel[0] + [0.5, 1.5, 4], panel[1]
     expected = bg.combine(X, y, quantiles=[0.9]).predictions
     np.testing.assert_allclose(play(CombinedRegressor(columns(), quantile=0.9), X, y), expected, rtol=1e-12)
+
+
+def test_quantile_models_that_start_untrained_are_not_refused():
+    models = [
+        linear_model.LinearRegression(loss=optim.losses.Quantile(0.9), intercept_lr=lr) for lr in (0.01, 0.1)
+    ]
+    model = CombinedRegressor(models, quantile=0.9)
+    for y in range(100, 300):
+        model.learn_one({}, y)
+    assert model.weights[1] > 0.5
 
 
 def test_large_errors_do_not_underflow_the_weights(panel):
