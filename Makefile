@@ -11,7 +11,7 @@ NO_ADAPTERS := --ignore tests/spark --ignore tests/torch --ignore tests/test_riv
 .PHONY: demo test test-slow test-oldest test-all lint docs bench
 
 demo: $(VENV)/.base
-	$(BIN)/bregman combine examples/macro.csv --method pooled
+	$(BIN)/bregman combine examples/macro.csv
 
 test: $(VENV)/.dev
 	$(PYTEST) $(NO_ADAPTERS) -m "not slow and not interpreted"
@@ -22,9 +22,10 @@ test-slow: $(VENV)/.all
 	$(PYTEST) -m "slow and not interpreted"
 	NUMBA_DISABLE_JIT=1 $(PYTEST) -m "slow and interpreted"
 
-# The engine on the oldest Numba that pyproject.toml allows.
+# The parts that lean most on other libraries, on the oldest versions that pyproject.toml allows.
 test-oldest: $(OLDEST)/.oldest
-	$(OLDEST)/bin/pytest -q -n 2 -m "not slow and not interpreted" tests/compiled tests/learners tests/released/test_learners.py
+	$(OLDEST)/bin/pytest -q -n 2 -m "not slow and not interpreted" \
+		$(addprefix tests/,compiled io tables state learners portfolios report cli test_sklearn.py)
 
 test-all: test test-slow test-oldest
 
@@ -62,5 +63,7 @@ $(BENCH)/.bench: pyproject.toml
 
 $(OLDEST)/.oldest: pyproject.toml
 	$(PYTHON) -m venv $(OLDEST)
-	$(OLDEST)/bin/pip install -q -e . "numba==$$(sed -n 's/.*"numba>=\(.*\)",/\1/p' pyproject.toml)" pandas pytest pytest-xdist scikit-learn
+	grep -oE '"[a-z0-9-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > $(OLDEST)/bounds.txt
+	$(OLDEST)/bin/pip install -q -c $(OLDEST)/bounds.txt -e ".[sklearn]" \
+		pandas pyarrow pytest pytest-xdist "python-dateutil<3" xlsxwriter
 	@touch $@

@@ -10,6 +10,7 @@ import pytest
 
 import bregman as bg
 from bregman import Ader, Bandit, CoinBetting
+from bregman.state.archive import VERSION
 
 pytestmark = pytest.mark.interpreted
 FOLDER = Path(__file__).parents[1] / "fixtures" / "learners"
@@ -53,9 +54,10 @@ def after_four_rounds(name):
     return learner
 
 
+@pytest.mark.parametrize("version", ["", "-3"], ids=["1", "3"])
 @pytest.mark.parametrize("name", LEARNERS)
-def test_a_saved_learner_continues(name):
-    learners = bg.load(FOLDER / f"{name}.bregman"), after_four_rounds(name)
+def test_a_saved_learner_continues(name, version):
+    learners = bg.load(FOLDER / f"{name}{version}.bregman"), after_four_rounds(name)
     old, new = (play(name, learner, slice(4, None)) for learner in learners)
     assert repr(learners[0]) == repr(learners[1])
     assert old.next_weights == pytest.approx(new.next_weights, abs=1e-7)
@@ -63,7 +65,6 @@ def test_a_saved_learner_continues(name):
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(parents=True, exist_ok=True)
     for name in LEARNERS:
-        if not (FOLDER / f"{name}.bregman").exists():
-            after_four_rounds(name).save(FOLDER / f"{name}.bregman")
+        if not (path := FOLDER / f"{name}-{VERSION}.bregman").exists():
+            after_four_rounds(name).save(path)

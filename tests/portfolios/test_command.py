@@ -227,6 +227,15 @@ def test_a_state_from_the_first_format_goes_on(run, capsys):
     assert json.loads(capsys.readouterr().out)["next_weights"] == figures["next_weights"]
 
 
+def test_a_state_from_the_third_format_goes_on_and_is_corrected(run):
+    """The fixture is the first nine days, with D's last price 1 too high, under --fee 0.01 --band 0.02."""
+    shutil.copy(FIXTURE.with_stem("portfolio-3"), "s")
+    expected = bg.portfolio(market(), fee=0.01, band=0.02)
+    assert run(market()[8:], "--state", "s", "--json")["wealth"] == pytest.approx(
+        expected.wealth[-1], rel=1e-12
+    )
+
+
 def test_a_callers_learner_is_saved_and_a_failed_run_changes_nothing(tmp_path):
     learner, prices = bg.FTRL(bg.Simplex(4)), market().drop("date").to_numpy()
     account = bg.Portfolio(method=learner)

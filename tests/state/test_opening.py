@@ -1,4 +1,5 @@
 import contextlib
+import multiprocessing
 import os
 import stat
 import threading
@@ -73,3 +74,15 @@ def test_any_user_can_open_the_lock_whatever_the_umask(tmp_path):
     finally:
         os.umask(umask)
     assert stat.S_IMODE(lock.stat().st_mode) == 0o666
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_waits_for_its_parents_lock(tmp_path):
+    with open_state(tmp_path / "s", KIND) as counter:
+        child = multiprocessing.get_context("fork").Process(target=advance, args=[tmp_path / "s"])
+        child.start()
+        child.join(0.3)
+        counter.count += 1
+    child.join()
+    assert read_state(tmp_path / "s", KIND).count == 2

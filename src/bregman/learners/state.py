@@ -19,23 +19,15 @@ class Record:
 
     dtype: ClassVar[np.dtype[Any]] = np.dtype([])
     keys: ClassVar[tuple[str, ...]] = ()
-    """What saved files call the fields."""
 
     def __init_subclass__(cls) -> None:
-        own = inspect.get_annotations(cls)
-        fields = [(name, np.float64) for name in (*(cls.dtype.names or ()), *own)]
-        cls.dtype = np.dtype((np.record, np.dtype(fields, align=True)))
-        cls.keys = (*cls.keys, *(vars(cls).get(name, name) for name in own))
+        cls.keys = (*cls.keys, *inspect.get_annotations(cls))
+        cls.dtype = np.dtype((np.record, np.dtype([(name, np.float64) for name in cls.keys], align=True)))
 
     @classmethod
     def offset(cls, name: str) -> int:
         """The position of a field, for arrays that hold many rows."""
-        return (cls.dtype.names or ()).index(name)
-
-
-def saved_as(key: str) -> Any:
-    """Declare a field of a ``Record`` that has another name in saved files."""
-    return key
+        return cls.keys.index(name)
 
 
 R = TypeVar("R", bound=Record)
