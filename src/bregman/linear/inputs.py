@@ -78,19 +78,27 @@ def prepare(
 def _prepare_numbers(
     state: ModelState, X: Any, wanted: dict[int, ReservedColumn | None], learning: bool, source: str
 ) -> tuple[DenseRows, dict[int, Any]] | None:
-    """`prepare` for a pandas frame whose features are all plain numbers, which is read as the array that it is."""
-    names = [str(name) for name in X.columns] if hasattr(X, "iloc") else []
-    if not names or len(set(names)) < len(names) or state.schema.missing:
+    """`prepare` for a frame whose features are all plain numbers, which is read as the array that it is."""
+    if pandas := hasattr(X, "iloc"):
+        plain = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in X.dtypes]
+    elif type(X).__module__.startswith("polars.dataframe"):
+        plain = [dtype.is_float() or dtype.is_integer() for dtype in X.dtypes]
+    else:
         return None
-    reserved, plain = (
-        reserve(names, wanted, source),
-        [isinstance(t, np.dtype) and t.kind in "biuf" for t in X.dtypes],
-    )
-    if not all(each or at in reserved for at, each in enumerate(plain)):
+    names = [str(name) for name in X.columns]
+    if len(set(names)) < len(names) or state.schema.missing:
         return None
-    values = {role: X.iloc[:, at].to_numpy() for at, role in reserved.items()}
+    reserved = reserve(names, wanted, source)
     kept = [at for at in range(len(names)) if at not in reserved]
-    array = (X.iloc[:, kept] if reserved else X).to_numpy(np.float64)
+    if not (kept and all(plain[at] for at in kept)):
+        return None
+    values = {
+        role: (X.iloc[:, at] if pandas else X.to_series(at)).to_numpy() for at, role in reserved.items()
+    }
+    if pandas:
+        array = (X.iloc[:, kept] if reserved else X).to_numpy(np.float64)
+    else:
+        array = np.array([X.to_series(at).to_numpy() for at in kept], np.float64).T
     columns = dict(zip(kept, array.T, strict=True))
 
     def judge(at: int) -> int:

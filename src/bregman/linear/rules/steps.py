@@ -89,13 +89,15 @@ def pad(rule: Hyperparameters, space: RowScratch, count: int) -> int:
 def turn(table: Array, centres: Centres, dense: Array, back: bool) -> None:
     """Copy the slots of the centred columns to ``dense``, or ``back``."""
     count = centres.extent[0].count
-    for k in range((count + WIDTH - 1) // WIDTH * WIDTH):
+    for k in range(count if back else (count + WIDTH - 1) // WIDTH * WIDTH):
+        at = natural(k // WIDTH * SLOT_SIZE * WIDTH + k % WIDTH)
+        # The padding of the last group has no values, so any slot will do for it.
+        slot = natural(SLOT_SIZE * centres.slots[min(k, count - 1)])
         for field in range(SLOT_SIZE):
-            at = natural((k // WIDTH * SLOT_SIZE + field) * WIDTH + k % WIDTH)
-            if not back:
-                dense[at] = table[SLOT_SIZE * centres.slots[k] + field] if k < count else 0.0
-            elif k < count:
-                table[SLOT_SIZE * centres.slots[k] + field] = dense[at]
+            if back:
+                table[slot + field] = dense[at + WIDTH * field]
+            else:
+                dense[at + WIDTH * field] = table[slot + field]
 
 
 @jitable

@@ -42,7 +42,13 @@ class RowServer:
 
     def predict(self, row: Row | str) -> Any:
         """The row's prediction."""
-        state, space = self._state, self._borrow()
+        state = self._state
+        try:
+            space = self._idle.pop()
+        except IndexError:
+            space = self._renewed(None)
+        if space.vocabulary.edition != state.edition:
+            self._renewed(space)
         try:
             if type(row) is dict and (layout := space.usual) is not None:
                 prediction = layout.step(row, 0.0, 0.0, False, state.names.store)
@@ -56,7 +62,13 @@ class RowServer:
         """The row's prediction from before it was learnt from."""
         if type(weight) is not float or not 0.0 <= weight <= LARGEST_WEIGHT:
             weight = _checked_weight(weight)
-        state, space = self._state, self._borrow()
+        state = self._state
+        try:
+            space = self._idle.pop()
+        except IndexError:
+            space = self._renewed(None)
+        if space.vocabulary.edition != state.edition:
+            self._renewed(space)
         try:
             if (
                 type(row) is dict
@@ -75,17 +87,14 @@ class RowServer:
         finally:
             self._idle.append(space)
 
-    def _borrow(self) -> "_RowWorkspace":
-        state = self._state
-        if self._vocabulary.edition != state.edition:
-            self._vocabulary = Vocabulary(state)
-        try:
-            space = self._idle.pop()
-        except IndexError:
-            return _RowWorkspace(state, self._vocabulary)
-        if space.vocabulary is not self._vocabulary:
-            space.vocabulary = self._vocabulary
-            space.forget()
+    def _renewed(self, space: "_RowWorkspace | None") -> "_RowWorkspace":
+        """``space``, or else a new one, for the model as it is now."""
+        if self._vocabulary.edition != self._state.edition:
+            self._vocabulary = Vocabulary(self._state)
+        if space is None:
+            return _RowWorkspace(self._state, self._vocabulary)
+        space.vocabulary = self._vocabulary
+        space.forget()
         return space
 
 
