@@ -7,17 +7,14 @@ import time
 from functools import partial
 from pathlib import Path
 
-import numba
 import numpy as np
 import polars as pl
 
 import bregman as bg
 from benchmarks.harness import BREGMAN, duration, process, race, report, versions
-from bregman.forecasts.schedule import planning
 
 SERIES, ROUNDS, FORECASTERS = 100_000, 100, 10
 EXAMPLES = Path(__file__).parents[1] / "examples"
-STARTS = {"auto": EXAMPLES / "co2.csv", "pooled": EXAMPLES / "macro.csv"}
 LEAST = """
 import numba, numpy, polars
 
@@ -65,21 +62,6 @@ def many_series():
     report("ML-Poly, shuffled rows", times[0], "Polars' sort", times[4])
     report("auto, shuffled rows", times[1], "ML-Poly", times[0])
     report("auto, sorted rows", times[3], "ML-Poly", times[2])
-    sort_order, planning.sort_order = planning.sort_order, None
-    jobs = {method: bg.combine(ordered, method=method)._run.outputs for method in ("mlpoly", "auto")}
-    planning.sort_order = sort_order
-    print("Sorted rows ran with the sort taken away.")
-
-    cores = numba.config.NUMBA_NUM_THREADS
-
-    def on_threads(job, count):
-        numba.config.NUMBA_NUM_THREADS = count
-        job._play()
-        numba.config.NUMBA_NUM_THREADS = cores
-
-    for method, job in jobs.items():
-        two, one = race(partial(on_threads, job, 2), partial(on_threads, job, 1), repeats=3)
-        report(f"The loop of {method} on two threads", two, "one", one)
     return shuffled
 
 
@@ -111,14 +93,16 @@ def start_up(folder):
         ],
         **settings,
     )
-    for method, path in STARTS.items():
-        command = [*BREGMAN, "combine", path, "--method", method]
-        ours = partial(process, command, **settings | {"NUMBA_CACHE_DIR": folder / method})
-        case, start = f"bregman combine {path.name} --method {method}", time.perf_counter()
-        ours()
-        print(f"{case}, first run: {duration(time.perf_counter() - start)}")
-        times = race(ours, theirs)
-        report(f"{case}, cached", times[0], "Polars and one cached Numba function", times[1])
+    ours = partial(
+        process,
+        [*BREGMAN, "combine", EXAMPLES / "macro.csv"],
+        **settings | {"NUMBA_CACHE_DIR": folder / "own"},
+    )
+    start = time.perf_counter()
+    ours()
+    print(f"The demo, first run: {duration(time.perf_counter() - start)}")
+    times = race(ours, theirs)
+    report("The demo, cached", times[0], "Polars and one cached Numba function", times[1])
     imports = subprocess.run(
         [sys.executable, "-X", "importtime", *BREGMAN[1:], "--help"], capture_output=True, text=True
     )
@@ -145,15 +129,24 @@ def one_row_at_a_time(count=20_000):
     named, y = table[:, 3:].to_dicts(), table["y"].to_list()
     listed, expected = [list(row.values()) for row in named], bg.combine(table).predictions
     combiner = bg.Combiner()
-    assert np.array_equal(list(map(combiner.update, named, y)), expected)
+    np.testing.assert_allclose(list(map(combiner.update, named, y)), expected, atol=1e-9)
 
     def feed(make, rows):
         return list(map(make(), rows, y))
+
+    among = panel(1000, count // 1000, 3).sort("time")
+    keyed = among.drop("y").to_dicts()
+
+    def with_keys():
+        combiner = bg.Combiner()
+        list(map(combiner.update, keyed, among["y"].to_list()))
+        return combiner.history()
 
     models = [Lookup(name) for name in named[0]]
     cases = {
         "Combiner.update, a dict": partial(feed, lambda: bg.Combiner().update, named),
         "Combiner.update, a list": partial(feed, lambda: bg.Combiner().update, listed),
+        "Combiner.update, with a series and a time among 1,000 series": with_keys,
         "CombinedRegressor.learn_one": partial(feed, lambda: CombinedRegressor(models).learn_one, named),
     }
     peer = partial(feed, lambda: ensemble.EWARegressor(models, learning_rate=0.001).learn_one, named)

@@ -1,4 +1,4 @@
-"""A backtest the size of the M5 competition's, with text ids and dates: "pooled" and "auto" against Polars."""
+"""A backtest the size of the M5 competition's, with text ids and dates: the default against Polars."""
 
 import sys
 import tempfile
@@ -55,10 +55,13 @@ def mean_and_scores(table):
 
 
 def predictions(table):
-    calls = [partial(bg.combine, table, method=method) for method in ("pooled", "auto")]
-    pooled, auto, theirs = race(*calls, partial(mean_and_scores, table), repeats=3)
-    report("Predictions, pooled", pooled, "Polars' row mean and each series' scores", theirs)
-    report("Predictions, auto", auto, "the same", theirs)
+    calls = [
+        partial(bg.combine, table, **options) for options in ({}, {"method": "pooled"}, {"level": [80, 95]})
+    ]
+    auto, pooled, intervals, theirs = race(*calls, partial(mean_and_scores, table), repeats=3)
+    report("Predictions", auto, "Polars' row mean and each series' scores", theirs)
+    report("Predictions without corrections", pooled, "the same", theirs)
+    report("Predictions and two intervals", intervals, "predictions alone", auto)
 
 
 def measured(command):
@@ -71,16 +74,12 @@ def measured(command):
 def commands(folder):
     source, output = folder / "backtest.parquet", folder / "combined.parquet"
     theirs = min(measured([sys.executable, "-c", SCRIPT, source, output]) for _ in range(2))
-    for method in "pooled", "auto":
-        command = [*BREGMAN, "combine", source, "--method", method, "--output", output]
-        seconds, peak = min(measured(command) for _ in range(2))
-        report(
-            f"The command, {method}, at a peak of {peak / 1e9:.2f} GB", seconds, "a Polars script", theirs[0]
-        )
+    seconds, peak = min(measured([*BREGMAN, "combine", source, "--output", output]) for _ in range(2))
+    report(f"The command, at a peak of {peak / 1e9:.2f} GB", seconds, "a Polars script", theirs[0])
 
 
 def state_size(table, path):
-    combiner = bg.Combiner(method="pooled")
+    combiner = bg.Combiner(keep=0)
     combiner.run(table)
     combiner.save(path)
     return path.stat().st_size / 1e6
@@ -91,7 +90,7 @@ def growth(folder):
     base = backtest(**sizes)
     for name, size in sizes.items():
         larger = backtest(**sizes | {name: 10 * size})
-        small, large = race(*(partial(bg.combine, it, method="pooled") for it in (base, larger)), repeats=2)
+        small, large = race(*(partial(bg.combine, it) for it in (base, larger)), repeats=2)
         before, after = (state_size(it, folder / "state.bregman") for it in (base, larger))
         print(
             f"Ten times the {name}: {large / small:.1f} times as long ({duration(small)} to {duration(large)}); "
