@@ -1,195 +1,189 @@
-"""Accuracy on the real data in ../shared/data.
-
-"auto" meets the results of R's opera on long series, and "pooled" meets greedy ensemble selection on backtests.
-"""
-
-from pathlib import Path
+"""The default method's accuracy on the real data in ../shared/data, against the peers' recorded scores."""
 
 import numpy as np
 import polars as pl
 
 import bregman as bg
+from benchmarks.scoring import (
+    DATA,
+    KEYS,
+    NO_DATA,
+    SPARSE,
+    after_first_outcome,
+    backtest,
+    geometric_mean,
+    print_header,
+    print_row,
+    quantile_score,
+    rmse,
+    score,
+)
 
-FOLDER = Path(__file__).parents[2] / "shared" / "data" / "forecasts"
-BACKTESTS = FOLDER.with_name("panels")
-KEYS = ["unique_id", "ds", "cutoff", "y"]
-PANELS = {
+PEERS = "mean", "median", "mlpoly", "greedy", "greedy_per_series"
+WEAK = "HistoricAverage"
+THREE_LEVELS = [0.1, 0.5, 0.9]
+HUB_LEVELS = [0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975]
+QUANTILE_PANELS = {
+    "m3-monthly-q": THREE_LEVELS,
+    "tourism-hier-q": THREE_LEVELS,
+    "akl-pedestrians-q": THREE_LEVELS,
+    "fred-md-q": THREE_LEVELS,
+    "flusight-q": HUB_LEVELS,
+    "metrocast-q": HUB_LEVELS,
+}
+PRICES = "price-germany-hourly"
+# How opera was run. A day's 24 prices are published together, so it has one mixture for each hour.
+LONG_SERIES = {
     "approval-polls-daily": "sequential",
     "flu-states-median": "per_series",
     "flu-us-median": "sequential",
     "load-france-daily-covid": "sequential",
     "load-france-weekly": "sequential",
-    "price-germany-hourly": "per_hour",
+    PRICES: "per_hour",
 }
 
 
-def read(name):
-    return pl.read_csv(FOLDER / f"{name}.csv", infer_schema_length=None)
+def default_score(name: str, table: pl.DataFrame, **options: str) -> float:
+    return score(name, table, bg.combine(table, **options).predictions, after_first_outcome(table))
 
 
-def panels():
-    opera, ratios = read("reference-scores").filter(loss="square", method="MLpol"), []
-    print("| Panel | auto | opera's MLpol | Ratio | Mean | Median | Best forecaster | Best fixed mix |")
-    for name, protocol in PANELS.items():
-        table = read(name)
-        if protocol == "per_hour":
-            table = table.with_columns(series=pl.col("time").str.slice(11))
-        ours, *others = np.sqrt(list(bg.combine(table).scores.values()))
-        theirs = opera.filter(dataset=name, protocol=protocol)["rmse"].item()
-        ratios.append(ours / theirs)
-        cells = [f"{ours:.4g}", f"{theirs:.4g}", f"{ratios[-1]:.3f}", *(f"{error:.4g}" for error in others)]
-        print(f"| {name} | {' | '.join(cells)} |")
-    print(f"Geometric mean of the ratios: {np.exp(np.log(ratios).mean()):.3f}")
+def backtests() -> None:
+    reference = pl.read_csv(DATA / "modern" / "reference-scores.csv")
+    print_header("Panel", "Score", "Best peer", "/ best peer", "/ mean", "/ median", "/ pooled of 0.2")
+    ratios = []
+    for theirs in reference.iter_rows(named=True):
+        name, best = theirs["panel"], min(PEERS, key=theirs.get)
+        ours = default_score(name, backtest(name))
+        ratios.append([ours / theirs[peer] for peer in (best, "mean", "median", "pooled_0_2")])
+        print_row(name, ours, best, *ratios[-1])
+    print_row("Geometric mean", "", "", *geometric_mean(ratios))
+    print_row("Worst", "", "", *np.max(ratios, axis=0))
 
 
-def wild_values():
-    table = read("price-germany-hourly")
-    X, y = table.drop("time", "y").to_numpy(), table["y"].to_numpy()
-    for method in "auto", "mlpoly":
-        rises, misses = [], []
-        for row in [50, *range(100, len(y) - 501, 100)]:
-            rows, after = slice(row + 501), slice(row + 1, row + 501)
-            wild_X, wild_y = X[rows].copy(), y[rows].copy()
-            wild_X[row, row // 100 % 8] = wild_y[row] = 1e6
-            clean, spoilt = (
-                bg.combine(X[rows], it, method=method).predictions - y[rows] for it in (y[rows], wild_y)
-            )
-            rises.append(np.linalg.norm(spoilt[after]) / np.linalg.norm(clean[after]) - 1)
-            misses.append(
-                abs(bg.combine(wild_X, y[rows], method=method).predictions[row] - y[row] - clean[row])
-            )
-        print(
-            f"{method}, in {len(rises)} places: an outcome of 1e6 raises the next 500 rounds' RMSE by {rises[0]:.2%} "
-            f"at row 50 and by at most {max(rises):.2%}; a forecast of 1e6 moves its row by at most {max(misses):,.1f}"
+def without_weak_model() -> None:
+    """A weak model in the pool flatters any learner against the mean."""
+    print_header(f"Without {WEAK}", "/ mean", "/ median")
+    for name in "m3-monthly", "m3-quarterly", "tourism-monthly", SPARSE:
+        table = backtest(name).drop(WEAK)
+        ours = default_score(name, table)
+        print_row(name, *(ours / default_score(name, table, method=method) for method in ("mean", "median")))
+
+
+def quantiles() -> None:
+    print_header("Panel", "Pinball loss / median's")
+    for name, levels in QUANTILE_PANELS.items():
+        table = backtest(name)
+        median = bg.combine(table, quantiles=levels, method="median").predictions
+        print_row(
+            name, quantile_score(table, levels, bg.combine(table, quantiles=levels).predictions, median)
         )
-
-
-def scored_rows(table):
-    """Those with an outcome, whose cutoff is at or after their series' first time."""
-    return table.filter(pl.col("y").is_not_null(), pl.col("cutoff") >= pl.col("ds").min().over("unique_id"))
-
-
-def filled(table):
-    """The forecasts, with the row's mean for each that is missing."""
-    X = table.drop(KEYS).to_numpy().astype(float)
-    return np.where(np.isnan(X), np.nanmean(X, axis=1, keepdims=True), X)
-
-
-def score(table, predictions):
-    """Each series' RMSE over that of its median forecaster, averaged."""
-    errors = pl.DataFrame(np.column_stack([predictions, filled(table)]) - table["y"].to_numpy()[:, None])
-    rows = scored_rows(table.select(KEYS).hstack(errors))
-    rmse = np.sqrt(rows.group_by("unique_id").agg((pl.col(errors.columns) ** 2).mean())[:, 1:].to_numpy())
-    usual = np.median(rmse[:, 1:], axis=1)
-    return np.mean(rmse[usual > 0, 0] / usual[usual > 0])
-
-
-def select(products, size=100):
-    """Ensemble selection with replacement (Caruana et al., 2004), given the products of the forecasters' errors."""
-    counts, tried = np.zeros(len(products)), []
-    for chosen in range(1, size + 1):
-        totals = counts @ products @ counts + 2 * products @ counts + products.diagonal()
-        counts[totals.argmin()] += 1
-        tried.append((totals.min() / chosen**2, counts / chosen))
-    return min(tried, key=lambda pair: pair[0])[1]
-
-
-def greedy(table):
-    """One mix for all series, selected anew at each cutoff from every row that is known by then."""
-    X, y = filled(table), table["y"].to_numpy()
-    series, time, cutoff = (
-        table[name].rank("dense").to_numpy() if name == "unique_id" else table[name].to_numpy()
-        for name in KEYS[:3]
-    )
-    errors, predictions = X - y[:, None], X.mean(axis=1)
-    sums, rows, seen = (
-        np.zeros((series.max() + 1, X.shape[1], X.shape[1])),
-        np.zeros(series.max() + 1),
-        np.isnan(y),
-    )
-    for now in np.unique(cutoff):
-        new = (time <= now) & ~seen
-        np.add.at(sums, series[new], errors[new, :, None] * errors[new, None, :])
-        np.add.at(rows, series[new], 1)
-        seen |= new
-        usual = np.median(sums.diagonal(axis1=1, axis2=2), axis=1) / np.maximum(rows, 1)
-        if usual.any():
-            predictions[cutoff == now] = X[cutoff == now] @ select(
-                np.tensordot(1 / usual[usual > 0], sums[usual > 0], 1)
-            )
-    return predictions
-
-
-def compare(tables, reference=None):
-    print("| Panel | pooled | auto | Greedy selection | Mean | Median | pooled / auto | pooled / greedy |")
-    ratios, gaps = [], []
-    for name, table in tables.items():
-        ours, auto, mean, median = (
-            score(table, bg.combine(table, method=method).predictions)
-            for method in ("pooled", "auto", "mean", "median")
-        )
-        theirs = score(table, greedy(table))
-        ratios.append([ours / auto, ours / theirs])
-        print(
-            f"| {name} | {' | '.join(f'{cell:.3f}' for cell in (ours, auto, theirs, mean, median, *ratios[-1]))} |"
-        )
-        if reference is not None:
-            gaps.append(abs(theirs - reference.filter(panel=name)["greedy"].item()))
-    print("Geometric means of the ratios: {:.3f} and {:.3f}".format(*np.exp(np.log(ratios).mean(axis=0))))
-    if gaps:
-        print(f"Greedy selection differs from the reference scores by at most {max(gaps):.1e}")
-
-
-def backtests():
-    reference = pl.read_csv(BACKTESTS / "reference-scores.csv")
-    tables = {name: pl.read_parquet(BACKTESTS / f"{name}.parquet") for name in reference["panel"]}
-    print("These panels were in view while pooled was designed.")
-    compare(tables, reference)
-    print("Without HistoricAverage, a weak model that flatters any learner:")
-    compare(
-        {name: table.drop("HistoricAverage") for name, table in tables.items() if "HistoricAverage" in table}
-    )
-    weather = tables["uw-temperature"]
-    debiased, mean = (
-        score(weather, bg.combine(weather, **options).predictions)
-        for options in ({"method": "pooled", "debias": True}, {"method": "mean"})
-    )
-    print(
-        f"uw-temperature with debias: {debiased:.3f}, which is {1 - debiased / mean:.1%} better than the mean"
-    )
-
-
-def quantile_score(table, levels, predictions):
-    """Each series' pinball loss over that of the level-wise median of the forecasts, averaged."""
-    median = bg.combine(table, method="median", quantiles=levels).predictions
-    errors = np.array([predictions, median]) - table["y"].to_numpy()[:, None]
-    ours, usual = (errors * ((errors > 0) - np.array(levels))).mean(axis=2)
-    rows = scored_rows(table.select(KEYS).with_columns(ours=ours, usual=usual))
-    return rows.group_by("unique_id").agg(pl.col("ours").sum() / pl.col("usual").sum())["ours"].mean()
-
-
-def quantiles():
-    print("| Panel | pooled | auto | The hub's ensemble |")
-    for name in "m3-monthly-q", "flusight-q":
-        table, levels, official = pl.read_parquet(BACKTESTS / f"{name}.parquet"), [0.1, 0.5, 0.9], ""
         if name == "flusight-q":
-            hub = pl.read_parquet(BACKTESTS / "flusight-q-official.parquet")
-            hub = table.select(KEYS[:3]).join(hub, on=KEYS[:3], how="left", maintain_order="left")
-            hub = hub.select(pl.selectors.starts_with("FluSight-ensemble_q"))
-            levels = [float(column.rpartition("_q")[2]) for column in hub.columns]
-            official = f"{quantile_score(table, levels, hub.to_numpy()):.4f}"
-        ours, auto = (
-            quantile_score(table, levels, bg.combine(table, method=method, quantiles=levels).predictions)
-            for method in ("pooled", "auto")
-        )
-        print(f"| {name} | {ours:.4f} | {auto:.4f} | {official} |")
+            hub = table.select(KEYS).join(backtest(f"{name}-official"), on=KEYS[:3], maintain_order="left")
+            official = hub.select(f"FluSight-ensemble_q{level}" for level in levels).to_numpy()
+            print_row("The hub's own ensemble there", quantile_score(table, levels, official, median))
 
 
-def main():
-    if not FOLDER.is_dir():
-        print("The real panels are not in ../shared/data.")
+def long_table(name: str) -> pl.DataFrame:
+    table = pl.read_csv(DATA / "forecasts" / f"{name}.csv", infer_schema_length=None, try_parse_dates=True)
+    if name == PRICES:
+        return table.with_columns(cutoff=pl.col("time").dt.truncate("1d") - pl.duration(hours=1))
+    return table
+
+
+def long_series() -> None:
+    opera = pl.read_csv(DATA / "forecasts" / "reference-scores.csv", infer_schema_length=None)
+    print_header("Series", "RMSE", "/ opera's MLpol", "/ mean", "/ median", "/ best forecaster")
+    ratios = []
+    for name, protocol in LONG_SERIES.items():
+        table = long_table(name)
+        # Named, because the 65 load forecasts would otherwise be read as quantiles of 13 models.
+        forecasters = table.drop("time", "series", "cutoff", "y", strict=False).columns
+        ours = rmse(bg.combine(table, forecasters=forecasters).predictions, table["y"])
+        theirs = dict(opera.filter(dataset=name, protocol=protocol, loss="square")["method", "rmse"].rows())
+        ratios.append([ours / theirs[peer] for peer in ("MLpol", "uniform", "median", "best_expert")])
+        print_row(name, f"{ours:.4g}", *ratios[-1])
+    print_row("Geometric mean", "", *geometric_mean(ratios))
+
+
+def sparse_volume() -> None:
+    table = backtest(SPARSE)
+    print(
+        f"{SPARSE}: predictions add up to {bg.combine(table).predictions.sum() / table['y'].sum():.1%} of demand"
+    )
+
+
+def lone_forecaster(model: str = "Theta", late: int = 5) -> None:
+    table, covered = backtest("aus-retail"), []
+    others = pl.col(table.drop(*KEYS, model).columns)
+    for cutoff in table["cutoff"].unique().sort().tail(late):
+        thinned = table.with_columns(pl.when(pl.col("cutoff") != cutoff).then(others))
+        rows = bg.combine(thinned, level=[80]).table.filter(cutoff=cutoff)
+        inside = rows["y"].is_between(rows["combined-lo-80"], rows["combined-hi-80"])
+        covered.append(f"{inside.fill_null(False).mean():.1%}")
+    print(
+        f"aus-retail, only {model} at one of the last {late} cutoffs: 80% intervals cover {', '.join(covered)}"
+    )
+
+
+def swapping_vendors(days: int, seeds: int = 20) -> None:
+    """Two vendors have errors of 1 and 8, and swap on a tenth of the days. The true weights are 64 to 1."""
+    ratios = []
+    for rng in map(np.random.default_rng, range(seeds)):
+        y, swapped = rng.normal(100, 10, days), rng.random(days) < 0.1
+        good, poor = rng.normal(y, 1), rng.normal(y, 8)
+        a, b = np.where(swapped, [poor, good], [good, poor])
+        table = pl.DataFrame({"time": range(days), "y": y, "a": a, "b": b, "holiday": swapped})
+        results = bg.combine(table, context="holiday"), bg.combine(table.drop("holiday"))
+        ratios.append([rmse(result.predictions, y) / rmse((64 * good + poor) / 65, y) for result in results])
+    told, untold = np.transpose(ratios)
+    print(
+        f"Vendors who swap, {days} days, {seeds} seeds: RMSE over the true weights' is {told.mean():.3f} "
+        f"({told.min():.3f} to {told.max():.3f}) with the context, and {untold.mean():.2f} without"
+    )
+
+
+def random_context(seeds: int = 5) -> None:
+    table = long_table(PRICES)
+    plain, costs = rmse(bg.combine(table).predictions, table["y"]), []
+    for rng in map(np.random.default_rng, range(seeds)):
+        noisy = table.with_columns(noise=rng.choice(list("abcdefg"), table.height))
+        costs.append(rmse(bg.combine(noisy, context="noise").predictions, table["y"]) / plain - 1)
+    print(
+        f"A random context of 7 values on prices, {seeds} seeds: RMSE {min(costs):+.2%} to {max(costs):+.2%}"
+    )
+
+
+def wild_values(method: str, after: int = 500) -> None:
+    """Put 1e6 in the prices, taken row by row, as one outcome and then as one forecast."""
+    table = long_table(PRICES)
+    X, y = table.drop("time", "cutoff", "y").to_numpy(), table["y"].to_numpy()
+    clean, rises, moves = bg.combine(X, y, method=method).predictions, [], []
+    for place, row in enumerate(range(50, len(y) - after, 500)):
+        rows, later = slice(row + 1 + after), slice(row + 1, row + 1 + after)
+        wild_X, wild_y = X[rows].copy(), y[rows].copy()
+        wild_X[row, place % X.shape[1]] = wild_y[row] = 1e6
+        spoilt = bg.combine(X[rows], wild_y, method=method).predictions
+        rises.append(rmse(spoilt[later], y[later]) / rmse(clean[later], y[later]) - 1)
+        moves.append(abs(bg.combine(wild_X, y[rows], method=method).predictions[row] - clean[row]))
+    print(
+        f"{method}, 1e6 in {len(rises)} places: an outcome raises the next {after} rows' RMSE by at most "
+        f"{max(rises):.2%}, and a forecast moves its row by at most {max(moves):,.1f}"
+    )
+
+
+def main() -> None:
+    if not DATA.is_dir():
+        print(NO_DATA)
         return
-    panels()
-    wild_values()
     backtests()
+    without_weak_model()
     quantiles()
+    long_series()
+    print()
+    sparse_volume()
+    lone_forecaster()
+    swapping_vendors(days=365)
+    swapping_vendors(days=1000)
+    random_context()
+    wild_values("auto")
+    wild_values("mlpoly")
