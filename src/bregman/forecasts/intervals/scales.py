@@ -99,8 +99,10 @@ class Scales(NamedTuple):
         error = growth * errors.total / errors.rows
         for i in range(0, len(x), WIDTH):
             values, ratios = load_or(x, i, NAN), maximum(1.0 + load_whole(misses, i) * per_total, 0.5)
-            earned = where(inside(x, i), 1.0 / (ratios * ratios), 0.0)
-            weights = where(values == values, earned, 0.0)
+            weights = where(values == values, 1.0 / (ratios * ratios), 0.0)
+            # One who has never forecast this series is not missed.
+            record = where(inside(x, i), abs(load_whole(misses, i)), 0.0)
+            earned = where(record * per_total > 1e-9, 1.0 / (ratios * ratios), weights)
             store_whole(self.weights, i, weights)
             usual, present, relative = usual + earned, present + weights, relative + weights * ratios
             distances += weights * minimum(abs(values - center), _FURTHEST * error * ratios)
