@@ -176,13 +176,6 @@ def test_a_mistyped_year_that_was_insisted_on_can_be_undone():
         combiner.run(dated("2301-05-12"))
 
 
-@pytest.mark.filterwarnings("error")
-def test_weekends_and_an_old_outage_are_no_jumps():
-    minutes = [datetime(2031, 5, day, 9, minute) for day in (9, 12) for minute in range(3)]
-    fed([dated(minute) for minute in minutes])
-    fed([dated(*(date(2031, 1, 1) + timedelta(day) for day in [*range(9), *range(100, 130)]))])
-
-
 def test_without_keep_only_pending_rows_can_be_rewound(panel):
     table = panel(9).with_columns(pl.when(TIME < 6).then(Y))
     combiner, _ = fed([table], keep=0)

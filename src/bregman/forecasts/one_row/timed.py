@@ -21,12 +21,13 @@ from bregman.forecasts.engine.rounds import RowArrays
 from bregman.forecasts.one_row.untimed import resumed, unfit
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel, knowledge
+from bregman.forecasts.schedule.jumps import SURE_STEPS
 from bregman.forecasts.state import State
 from bregman.forecasts.state.telling import tell
 from bregman.forecasts.walk import take_turns
 
-# The forecasts that may wait for the state. Steps of up to so many times the widest are surely no jump.
-_ROOM, _SAFE_STEPS = 1 << 18, 10
+# The forecasts that may wait for the state.
+_ROOM = 1 << 18
 # Larger values might overflow in a loss, which must not be found out only later.
 _LARGEST = 1e100
 
@@ -39,7 +40,7 @@ class TimedRows:
 
     @classmethod
     def after(cls, options: Options, state: State, panel: Panel, row: Any) -> "TimedRows | None":
-        """None unless ``row`` is a plain dict whose time is the state's latest."""
+        """None unless ``row`` is a plain dict that was issued at the state's latest time."""
         keys = [options.time, *([options.series] if state.by_series else [])]
         if type(row) is not dict or set(row) != {*keys, *state.names} or len(state.names) < 2:
             return None
@@ -52,11 +53,11 @@ class TimedRows:
             or panel.time[0] != np.nanmax(state.steps.newest)
         ):
             return None
-        return (
-            cls(options, state, row, panel.time[0].item())
-            if not isinstance(options.loss, losses.Loss)
-            else None
-        )
+        waiting = state.learnt.pending
+        issued = ((waiting.time == panel.time[0]) & ~np.isnan(waiting.predictions[:, 0])).any()
+        if not issued or len(state.early) or isinstance(options.loss, losses.Loss):
+            return None
+        return cls(options, state, row, panel.time[0].item())
 
     def __init__(self, options: Options, state: State, row: dict[Any, Any], tick: float) -> None:
         model, waiting, d = state.learnt.model, state.learnt.pending, len(state.names)
@@ -66,7 +67,9 @@ class TimedRows:
         self.example = row.get(options.series)
         self.labels, self.numbers = state.given_labels(), dict[Any, int]()
         self.numbers |= {label: number for number, label in enumerate(self.labels)}
-        self.widest = _SAFE_STEPS * float(np.fmax.reduce(state.steps.widest))
+        self.widest = SURE_STEPS * float(
+            np.fmin.reduce(state.steps.widest, where=state.steps.widest > 0, initial=np.nan)
+        )
         self.kind = losses.kind_of(options.loss_parts()[0])
         self.plain = self.kind in (losses.SQUARED, losses.ABSOLUTE, losses.PINBALL)
 

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from bregman.checks import Array
+from bregman.compiled import status
 from bregman.forecasts.model import OUTLYING_OUTCOME
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
@@ -57,6 +58,9 @@ def tell(
     run.earlier_absences, run.unused = state.absences, state.unused
     if not remember:
         return run, state
+    # An outcome may wait for the next call, and must not fail only then.
+    if options.loss == "squared" and (huge := abs(run.predictions[0] - run.schedule.rows.y) > 1e154).any():
+        raise status.failure(status.BAD_LOSS, f"Learning from {run.schedule.place(int(huge.argmax()))}")
     if count := after.learnt.given_up:
         run.remarks.append(f"Gave up waiting for the outcomes of {counted(count, 'old row')}.")
     return run, replace(after, absences=run.absences)

@@ -68,7 +68,7 @@ def _skipped(schedule: Schedule) -> list[str]:
 
 def _too_old(schedule: Schedule) -> str:
     if schedule.replayable:
-        return "A row that is older than the history, or that has no forecast on record, cannot be issued."
+        return "Such a row is older than the history, or has only an outcome, which waits for its forecasts."
     return "The state has learnt from later outcomes, and with keep=0 it has no history to go back through."
 
 
