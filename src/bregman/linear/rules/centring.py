@@ -16,7 +16,7 @@ from bregman.linear.rows import Record, Records, Slots, SparseRows, natural, rec
 # The columns have the ``width`` slots from ``first`` on, and ``count`` of them are centred.
 _EXTENT = record_type(np.int64, "first width count")
 # How many surveyed rows had a value in the column, and the range and mean of those values.
-_SURVEY = record_type(np.float64, "present low high mean")
+_SURVEY = record_type(np.float64, "present low high average")
 PRESENT, LOW, HIGH, MEAN, PLACE = range(5)
 
 _FEWEST_VALUES, _ROUNDING = 8, 1e-12
@@ -76,7 +76,7 @@ class Centres(NamedTuple):
         column.low = min(column.low, value) if column.present else value
         column.high = max(column.high, value) if column.present else value
         column.present += 1.0
-        column.mean += (value - column.mean) / column.present
+        column.average += (value - column.average) / column.present
         if place:
             return bool(extent.first and column.present < _STILL_DENSE * surveyed and not _is_narrow(column))
         needed = surveyed * (_DENSE_IF_NARROW if _is_narrow(column) else _DENSE)
@@ -93,7 +93,7 @@ class Centres(NamedTuple):
             self.places[self.slots[last] - extent.first] = place
             self.places[column], extent.count = 0, last
             return False
-        self.slots[extent.count], self.means[extent.count] = slot, self.surveys[column].mean
+        self.slots[extent.count], self.means[extent.count] = slot, self.surveys[column].average
         self.places[column] = extent.count = extent.count + 1
         return True
 

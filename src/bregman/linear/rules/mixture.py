@@ -144,7 +144,13 @@ def _survey(
             turn(table, centres, dense, True)
         changed, column = True, centres.surveys[slot - centres.extent[0].first]
         if centres.toggle(slot):
-            centre(rule, table, slot, column.mean, max(column.high - column.mean, column.mean - column.low))
+            centre(
+                rule,
+                table,
+                slot,
+                column.average,
+                max(column.high - column.average, column.average - column.low),
+            )
         else:
             store_slot(table, slot, splat(0.0))
     if changed:
