@@ -25,7 +25,8 @@ test-slow: $(VENV)/.all
 # The parts that lean most on other libraries, on the oldest versions that pyproject.toml allows.
 test-oldest: $(OLDEST)/.oldest
 	$(OLDEST)/bin/pytest -q -n 2 -m "not slow and not interpreted" \
-		$(addprefix tests/,compiled io tables state learners portfolios report cli test_sklearn.py)
+		$(addprefix tests/,compiled io tables state solve learners portfolios report cli)
+	$(OLDEST)/bin/pytest -q tests/test_sklearn.py
 
 test-all: test test-slow test-oldest
 
@@ -65,5 +66,5 @@ $(OLDEST)/.oldest: pyproject.toml
 	$(PYTHON) -m venv $(OLDEST)
 	grep -oE '"[a-z0-9-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > $(OLDEST)/bounds.txt
 	$(OLDEST)/bin/pip install -q -c $(OLDEST)/bounds.txt -e ".[sklearn]" \
-		pandas pyarrow pytest pytest-xdist "python-dateutil<3" xlsxwriter
+		cvxpy pandas pyarrow pytest pytest-xdist "python-dateutil<3" xlsxwriter
 	@touch $@
