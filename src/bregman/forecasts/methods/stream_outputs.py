@@ -58,11 +58,12 @@ class StreamOutputs(Outputs):
     def __init__(self, schedule: Schedule, model: "StreamModel", remember: bool) -> None:
         self.schedule, self.model, self.method, self.memories = schedule, model, model.method, model.memories
         self.streams = ranges(schedule.first_streams[: len(model.horizons)], model.horizons)
-        # Where an outcome may yet be revised or serve the intervals, it must wait for a row that can use it.
-        self.timed = not schedule.in_turn or (
-            remember and (schedule.replayable or bool(schedule.options.level))
-        )
-        self.y = schedule.rows.y
+        # Where an outcome may yet be revised or serve the intervals, it must wait for a forecast that can use it.
+        cautious = remember and (schedule.replayable or bool(schedule.options.level))
+        self.timed, self.y, self.made_at = cautious or not schedule.in_turn, schedule.rows.y, schedule.made_at
+        if cautious:
+            last = schedule.timeline.times.max(initial=-np.inf) if schedule.options.level else np.inf
+            self.made_at = np.where(schedule.blank, -np.inf, np.minimum(self.made_at, last))
         if self.timed and schedule.options.delay:
             self.y = np.where(schedule.known_at < np.inf, self.y, np.nan)
         waits = remember and bool(self.timed or schedule.options.delay or np.isnan(self.y).any())
@@ -176,7 +177,7 @@ class StreamOutputs(Outputs):
         if not finals.size:
             finals = np.empty((outputs, last - first if totals or schedule.resumed else 1, len(fresh)))
 
-        turns, (struct, workspace) = _turns(schedule, self.timed, *series), loop.workspace(method)
+        turns, (struct, workspace) = _turns(schedule, self.made_at if self.timed else None, *series), loop.workspace(method)
         for k, loss in enumerate(schedule.options.loss_parts()):
             out = loop.RowOutputs._make(array[k, rows] for array in played.rows)
             if not len(schedule.held):
@@ -202,13 +203,13 @@ def _pieces(schedule: Schedule, state_size: int) -> list[tuple[int, int]]:
     return list(pairwise(sorted({*cuts.tolist(), len(schedule.series)})))
 
 
-def _turns(schedule: Schedule, timed: bool, first: int, last: int) -> loop.Turns:
+def _turns(schedule: Schedule, made_at: Array | None, first: int, last: int) -> loop.Turns:
     """The order of play for the series from ``first`` up to ``last``, with their rows counted from 0."""
     rows, starts = schedule.rows, schedule.starts[first : last + 1]
     own, starts = slice(starts[0], starts[-1]), starts - starts[0]
-    if not timed:
+    if made_at is None:
         return loop.Turns(starts, min(schedule.options.delay or 0, len(rows) + 1))
-    made_at, known_at = schedule.made_at[own].copy(), schedule.known_at[own].copy()
+    made_at, known_at = made_at[own].copy(), schedule.known_at[own].copy()
     offsets = schedule.first_streams[first : last + 1] - schedule.first_streams[first]
     stream = np.repeat(offsets[:-1], np.diff(starts)) + rows.horizon[own]
     order = arrivals = sort_order(stream)
