@@ -28,7 +28,10 @@ class Rows:
 
     def take(self, index: NDArray[Any] | slice, *names: str) -> "Rows":
         """The rows at ``index``, or where it is true, in the columns ``names`` or else in all."""
-        return Rows(**{name: vars(self)[name][index] for name in names or vars(self)})
+        if isinstance(index, slice):
+            return Rows(**{name: vars(self)[name][index] for name in names or vars(self)})
+        at = np.flatnonzero(index) if index.dtype == bool else index
+        return Rows(**{name: picked(vars(self)[name], at) for name in names or vars(self)})
 
     def join(self, other: "Rows") -> "Rows":
         """These rows and then the other's, in the columns that these have."""
@@ -39,6 +42,11 @@ class Rows:
     def but(self, **columns: NDArray[Any]) -> "Rows":
         """The same rows with some columns added or replaced."""
         return Rows(**vars(self) | columns)
+
+
+def picked(column: NDArray[Any], at: NDArray[Any]) -> NDArray[Any]:
+    """``column[at]``. For rows of several numbers ``take`` is far quicker, but it would first fill out a view."""
+    return column.take(at, axis=0) if column.ndim > 1 and column.flags.c_contiguous else column[at]
 
 
 def constant(value: float, length: int) -> NDArray[Any]:

@@ -24,7 +24,7 @@ from bregman.forecasts.schedule.timeline import Timeline, timeline_of
 from bregman.forecasts.walk import BadRowError, Walker
 
 # A run that is remembered keeps up to this many weights beside those of the rows that stay pending.
-KEPT_WEIGHTS = 1 << 20
+KEPT_WEIGHTS = 1 << 19
 _FREE_AXES = ("series", "panel", "band", "value", "own_value", "prior_horizon", "moment", "own_moment")
 
 # Takes each output's walker along its timeline.
@@ -155,14 +155,16 @@ class EngineOutputs(Outputs):
     def __init__(
         self, model: EngineModel, schedule: Schedule, remember: bool, drive: Driver | None = None
     ) -> None:
-        self.model, self.schedule, timeline = model, schedule, schedule.timeline
+        self.model, self.schedule = model, schedule
+        work = self._work()
+        timeline = work.timeline
         self.used, self._places = timeline.used, timeline.places
         asked = timeline.asked if remember else timeline.asked[:0]
         few = schedule.replayable and len(asked) * len(schedule.names) <= KEPT_WEIGHTS
         self._wanted = np.sort(asked if few else asked[~self.used[asked]]).astype(np.int64)
         self._memory = model.room_for(schedule)
         try:
-            played = model.play(self._memory, self._work(), self._wanted, drive=drive)
+            played = model.play(self._memory, work, self._wanted, drive=drive)
         except BadRowError as error:
             for X in schedule.X if schedule.panel.matrix is not None else ():
                 schedule.panel.refuse_infinite(X, schedule.names)

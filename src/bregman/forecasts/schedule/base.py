@@ -147,9 +147,16 @@ class Schedule:
     @cached_property
     def blank(self) -> Flags:
         """Whether each row has no forecast at all."""
-        X, blank = self.X, np.empty(len(self.rows), bool)
-        in_blocks(lambda rows: np.isnan(X[0, rows, 0], out=blank[rows]), len(blank))
-        blank[blank] = np.isnan(X[:, blank]).all(axis=(0, 2))
+        blank, outputs = np.empty(len(self.rows), bool), range(len(self.options.loss_parts()))
+
+        def look(rows: slice) -> None:
+            first = self.read(0, rows)
+            own = blank[rows]
+            if np.isnan(first[:, 0], out=own).any():
+                own[own] = np.isnan([self.read(output, rows)[own] for output in outputs]).all(axis=(0, 2))
+
+        self.prepare_reading()
+        in_blocks(look, len(blank))
         return blank
 
     @cached_property
@@ -205,8 +212,12 @@ class Schedule:
     def loaded(self) -> Iterator[None]:
         """Free afterwards what only the stages need, where that is large and can be read again."""
         yield
+        self.unload()
+
+    def unload(self) -> None:
+        """Free that now."""
         if not self._read_whole:
-            for name in ("X", "timeline", "blank"):
+            for name in ("X", "timeline"):
                 vars(self).pop(name, None)
 
     @property

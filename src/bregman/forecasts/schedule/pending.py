@@ -39,14 +39,26 @@ def as_input(stored: Rows) -> Rows:
 
 def merge(rows: Rows, stored: Rows) -> Rows:
     """Both, in order. A row that is stored takes from the input whatever that has."""
-    both = rows.join(as_input(stored))
-    both = both.take(sort_order(*keys_of(both)))
-    old = np.flatnonzero(repeats(*keys_of(both)))
-    new = old - 1
-    both.stored[new], both.horizon[new], both.made[new] = both.stored[old], both.horizon[old], both.made[old]
-    both.y[new] = np.where(np.isnan(both.y[new]), both.y[old], both.y[new])
-    both.values[new] = np.where(both.values[new] < 0, both.values[old], both.values[new])
-    return both.take(np.delete(np.arange(len(both)), old)) if len(old) else both
+    near = np.flatnonzero(rows.time <= stored.time.max()) if len(stored) else np.empty(0, np.int64)
+    found = find_rows(keys_of(stored), keys_of(rows.take(near, "series", "cutoff", "time")))
+    again, new = np.flatnonzero(found >= 0), near[found[found >= 0]]
+    old = as_input(stored).take(again)
+    rows = rows.but(
+        **{name: np.array(vars(rows)[name]) for name in ("stored", "horizon", "made", "y", "values")}
+    )
+    rows.stored[new], rows.horizon[new], rows.made[new] = again, old.horizon, old.made
+    rows.y[new] = np.where(np.isnan(rows.y[new]), old.y, rows.y[new])
+    rows.values[new] = np.where(rows.values[new] < 0, old.values, rows.values[new])
+    both = rows.join(as_input(stored).take(found < 0)) if len(again) < len(stored) else rows
+    # Cutoffs that were implied may be out of order, too.
+    return both if _in_order(both) else both.take(sort_order(*keys_of(both)))
+
+
+def _in_order(rows: Rows) -> bool:
+    rising = np.zeros(max(len(rows) - 1, 0), bool)
+    for key in keys_of(rows)[::-1]:
+        rising = (key[1:] > key[:-1]) | (rising & (key[1:] == key[:-1]))
+    return bool(rising.all())
 
 
 def outcomes_in(rows: Rows, told: Rows) -> NDArray[np.float64]:

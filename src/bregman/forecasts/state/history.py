@@ -55,10 +55,11 @@ class History:
         if without_cutoffs and waiting.cutoff.any():
             # A row without a cutoff gets that of the latest outcome.
             times.append(waiting.time[~np.isnan(waiting.y)])
-        since = min(each.min(initial=rows.time.max(initial=0) + 1) for each in times)
-        near = np.isnan(rows.y) | (rows.time >= since)
-        if len(sent) and not without_cutoffs:
-            near |= rows.cutoff >= sent.cutoff.min()
+        moments = np.unique(np.concatenate([distinct(each) for each in times]))
+        near = np.isnan(rows.y) | _among(rows.time, moments)
+        if not without_cutoffs:
+            near |= _among(rows.cutoff, distinct(sent.cutoff))
+        since = moments[0] if len(moments) else np.inf
         # A row that is issued ends the lateness of the outcomes that it may use.
         at = np.flatnonzero(near | (rows.late >= min(since, sent.made.min(initial=np.inf))))
         return rows.take(at).but(at=at)
@@ -149,3 +150,9 @@ class History:
         own = under("kept", arrays)
         rows = like(cls.starting_at(checkpoint).rows, own, series)
         return cls(checkpoint, rows, own["weights"], own["offsets"], runs)
+
+
+def _among(values: Array, few: Array) -> Flags:
+    """``np.isin``, for values that come in long runs."""
+    heads = np.flatnonzero(~repeats(values))
+    return np.repeat(np.isin(values[heads], few), np.diff(heads, append=len(values)))

@@ -11,7 +11,7 @@ from bregman.domains import Simplex
 from bregman.forecasts.model import Outputs
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel, knowledge
-from bregman.forecasts.rows import Flags, Indices, Rows, find_rows, keys_of, sort_order
+from bregman.forecasts.rows import Flags, Indices, Rows, find_rows, keys_of, picked, sort_order
 from bregman.forecasts.run import Run, run_stages
 from bregman.forecasts.schedule import Schedule, pending, sides_of
 from bregman.forecasts.schedule.planning import line_up
@@ -37,8 +37,9 @@ def resend(
     assert state.history is not None
     kept = state.history.rows
     order = sort_order(*keys_of(kept.take(sent, "series", "cutoff", "time")))
-    rows = kept.take(at := sent[order], *pending.KEYS, "X", "model_bounds")
-    panel = panel_of(rows, state, options, place and (lambda row: place(int(at[row]))))
+    rows = kept.take(at := sent[order], *pending.KEYS, "model_bounds")
+    panel = panel_of(rows.but(X=kept.X), state, options, place and (lambda row: place(int(at[row]))))
+    panel = replace(panel, read=lambda output, names, own: picked(kept.X, at[own])[:, output])
     run = run_stages(
         line_up(rows, learnt, state.given_labels(), panel, state, options), learnt, remember=remember
     )

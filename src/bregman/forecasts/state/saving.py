@@ -45,8 +45,9 @@ def from_saved(saved: "Saved", options: Options | None = None) -> tuple[Options,
 def packed(saved: "Saved") -> "Saved":
     """The same in less space. Keys come in runs, and over half of a series' sums repeat others, by symmetry.
 
-    An array ``name`` becomes ``name.distinct``, with the length of each run in ``name.runs`` or with each column's
-    place among the distinct ones in ``name.columns``. Compressing would take several times as long as the day's work.
+    An array ``name`` becomes ``name.distinct``. Beside it are the lengths of its ``runs``, or of its runs of equal
+    ``steps``, or each column's place among the distinct ``columns``. With none of those it is the array in single
+    precision, which loses nothing. Compressing would take several times as long as the day's work.
     """
     arrays: Arrays = {}
     for name, array in saved.arrays.items():
@@ -58,6 +59,16 @@ def packed(saved: "Saved") -> "Saved":
 def _pack(array: NDArray[Any]) -> Arrays:
     if array.ndim == 1 and len(heads := np.flatnonzero(~repeats(array))) < len(array) / 4:
         return {"distinct": array[heads], "runs": np.diff(heads, append=len(array))}
+    if array.ndim == 1 and array.dtype.kind == "i":
+        steps = np.diff(array, prepend=array.dtype.type(0))
+        heads = np.flatnonzero(~repeats(steps))
+        return (
+            {"distinct": steps[heads], "steps": np.diff(heads, append=len(array))}
+            if len(heads) < len(array) / 4
+            else {}
+        )
+    if array.dtype == np.float64 and _is_single(array.reshape(-1)[:1000]) and _is_single(array):
+        return {"distinct": array.astype(np.float32)}
     if array.ndim < 3 or array.shape[1] < 100 * array.shape[0] or array.dtype != np.float64:
         return {}
     bits = np.ascontiguousarray(array).reshape(array.shape[0] * array.shape[1], -1).view(np.uint64)
@@ -68,12 +79,21 @@ def _pack(array: NDArray[Any]) -> Arrays:
     return {"distinct": distinct, "columns": columns.reshape(array.shape[2:])}
 
 
+def _is_single(array: NDArray[Any]) -> bool:
+    with np.errstate(all="ignore"):
+        return np.array_equal(array.astype(np.float32), array, equal_nan=True)
+
+
 def _unpacked(arrays: Arrays) -> Arrays:
     whole = dict(arrays)
     for name in (name.removesuffix(".distinct") for name in arrays if name.endswith(".distinct")):
         distinct = whole.pop(f"{name}.distinct")
         if f"{name}.runs" in whole:
             whole[name] = np.repeat(distinct, whole.pop(f"{name}.runs"))
-        else:
+        elif f"{name}.steps" in whole:
+            whole[name] = np.repeat(distinct, whole.pop(f"{name}.steps")).cumsum(dtype=distinct.dtype)
+        elif f"{name}.columns" in whole:
             whole[name] = distinct.take(whole.pop(f"{name}.columns"), axis=2)
+        else:
+            whole[name] = distinct.astype(np.float64)
     return whole

@@ -102,12 +102,13 @@ def _tell_history(
 
     issue = np.flatnonzero((rows.held < 0) & (new_cells | (rows.stored < 0)))
     issue = issue[sort_order((rows.cutoff if schedule.by_cutoff else rows.time)[issue])]
-    history, at = _with_rows(
-        history, rows.but(X=cells, model_bounds=bounds), stored, issue, new_cells | new_outcome
-    )
+    changed = new_cells | new_outcome
+    history, at = _with_rows(history, rows.but(X=cells, model_bounds=bounds), stored, issue, changed)
+    del cells
+    schedule.unload()
     after = replace(_having_met(state, schedule), history=history)
     start = state.learnt if onward else history.checkpoint
-    sent = np.sort(at[new_cells | new_outcome]) if onward else np.arange(len(history.rows))
+    sent = np.sort(at[changed]) if onward else np.arange(len(history.rows))
 
     def place(row: int) -> str:
         return schedule.place(int((at == row).argmax())) if row in at else "a kept row"
@@ -175,9 +176,8 @@ def _with_rows(
         unreconciled=constant(np.nan, count),
     )
     # Joining makes a copy, which may then be changed.
-    kept = kept.but(model_bounds=pad(kept.model_bounds, added.model_bounds.shape[1], np.nan, axis=1)).join(
-        added
-    )
+    kept = kept.but(model_bounds=pad(kept.model_bounds, added.model_bounds.shape[1], np.nan, axis=1))
+    kept = kept.join(added)
     revised = changed.copy()
     revised[issue] = False
     for name in ("y", "late", "values", "X", "model_bounds"):
@@ -206,8 +206,8 @@ def _with_issued(history: History, run: Run, sent: Indices, found: Indices, coun
 
 def _early(schedule: Schedule, early: Rows, kept: Rows, latest: Array) -> Rows:
     """The outcomes that wait for their forecasts: no forecast row has them, and they are not too old for one."""
-    rows = schedule.rows
-    blank = rows.take(schedule.blank & ~np.isnan(rows.y) if schedule.panel.time is not None else slice(0))
+    rows, is_blank = schedule.rows, schedule.blank
+    blank = rows.take(is_blank & ~np.isnan(rows.y) if schedule.panel.time is not None else slice(0))
     told = schedule.early.join(blank)
     both = early.join(told.but(late=latest[told.series]))
     if not len(both):
@@ -215,7 +215,7 @@ def _early(schedule: Schedule, early: Rows, kept: Rows, latest: Array) -> Rows:
     keys = [both.series, both.time]
     last, late = find_rows(keys, keys), both.late.copy()
     np.minimum.at(late, last, both.late)
-    forecast = rows.take(~schedule.blank & (rows.time >= both.time.min()), "series", "time")
+    forecast = rows.take(~is_blank & (rows.time >= both.time.min()), "series", "time")
     oldest = kept.time.min() if len(kept) else rows.time.max(initial=both.time.min())
     waits = (
         (last == np.arange(len(both)))
