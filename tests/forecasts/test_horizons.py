@@ -60,7 +60,7 @@ def test_a_horizon_may_first_come_later(rng):
     table = windows(rng, DAYS, 4).filter((pl.col("h") != 2) | (pl.col("cutoff") > DAYS[10]))
     combiner = bg.Combiner(horizon="h")
     daily = [combiner.run(window).predictions for window in table.partition_by("cutoff")]
-    assert np.array_equal(np.concatenate(daily), by_column(table))
+    np.testing.assert_allclose(np.concatenate(daily), by_column(table), rtol=1e-12)
 
 
 def test_other_series_show_the_gap_in_a_first_window(rng):
@@ -108,3 +108,12 @@ def test_rounding_and_a_change_of_the_clocks_do_not_shorten_a_lag(panel):
     autumn = table.with_columns(time=np.datetime64("2024-10-10") + np.arange(len(table)))
     for lag in "2d", "60h":
         assert np.array_equal(bg.combine(autumn, lag=lag, timezone="Europe/Berlin").predictions, expected)
+
+
+def test_a_first_day_that_starts_at_noon_goes_on_like_the_backtest(rng):
+    hours = pl.datetime_range(pl.datetime(2024, 1, 1, 12), pl.datetime(2024, 1, 9, 23), "1h", eager=True)
+    y = rng.normal(size=len(hours))
+    table = pl.DataFrame({"time": hours, "y": y} | {name: y + rng.normal(size=len(y)) for name in "abc"})
+    combiner = bg.Combiner()
+    daily = [combiner.run(day).predictions for _, day in table.group_by(hours.dt.date(), maintain_order=True)]
+    np.testing.assert_allclose(np.concatenate(daily), bg.combine(table).predictions, rtol=1e-9)

@@ -154,7 +154,8 @@ class ShardedCall:
             return replace(call, after=shards.header_of(self.options, state))
         values = max(map(len, state.contexts), default=0)
         horizons = max(len(state.horizons.values), survey.horizons if survey else 1)
-        least = {"band": band_of(horizons - 1) + 1, "value": values, "own_value": values}
+        steps = state.horizons.steps(horizons, from_zero=bool(cutoff_length(self.options)))
+        least = {"band": band_of(steps.max()) + 1, "value": values, "own_value": values}
         model = replace(
             model, memory=model.memory.resized(**{a: max(n, model.memory.sizes[a]) for a, n in least.items()})
         )

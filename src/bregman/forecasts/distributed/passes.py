@@ -82,7 +82,9 @@ class Passes:
                 panels.append(np.empty((len(self.times), len(walker.panel.buffer))))
                 walker.along(partial(play, walker))
 
-        model.play(memory, Work(rows, X, rows.horizon, notes, timeline), rows.horizon, drive=drive)
+        model.play(
+            memory, Work(rows, X, rows.horizon, notes, timeline, rows.horizon), rows.horizon, drive=drive
+        )
         return replace(self, panels=np.array(panels)), memory
 
 

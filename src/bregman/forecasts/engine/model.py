@@ -39,6 +39,7 @@ class Work(NamedTuple):
     held: Indices
     notes: Array
     timeline: Timeline
+    steps: Indices
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class EngineModel(Model):
         """A copy of the memory, with room for the schedule's series, horizons and contexts."""
         series, rows = len(schedule.labels), schedule.rows
         sizes = {"series": series, "panel": series if self.apart else 1}
-        sizes["band"] = band_of(schedule.series.horizons.max(initial=1) - 1) + 1
+        sizes["band"] = band_of(schedule.steps.max()) + 1
         sizes["value"] = max(map(len, schedule.contexts), default=0)
         for column in range(rows.values.shape[1]):
             met = self.memory.arrays.get(f"context{column}.met", np.zeros((1, 0, 0))).astype(np.int64)
@@ -119,6 +120,7 @@ class EngineModel(Model):
             rows.made,
             rows.known,
             rows.horizon,
+            work.steps,
             rows.values,
             places,
             timeline.places,
@@ -231,7 +233,9 @@ class EngineOutputs(Outputs):
         # The horizons of a band have the same weights, unless each has a prior of its own.
         heads = np.ones(len(owner), bool)
         if not self._memory.sizes["prior_horizon"]:
-            heads = (horizon == 0) | (band_of(horizon) != band_of(horizon - 1))
+            heads = (horizon == 0) | (
+                band_of(schedule.steps[horizon]) != band_of(schedule.steps[horizon - 1])
+            )
         count, outputs = int(heads.sum()), len(self.predictions)
         made_up = Rows(
             series=owner[heads],
@@ -248,7 +252,9 @@ class EngineOutputs(Outputs):
         for output in range(outputs if len(waiting) else 0):
             X[output, ~new] = schedule.read(output, waiting)
         timeline = timeline_of(rows.series, rows.made, rows.known, new, ~new, self.model.apart, closed=False)
-        return Work(rows, X, np.flatnonzero(~new), self.notes(waiting), timeline), np.cumsum(heads) - 1
+        return Work(rows, X, np.flatnonzero(~new), self.notes(waiting), timeline, schedule.steps), np.cumsum(
+            heads
+        ) - 1
 
     @property
     def no_bound_reason(self) -> str:
@@ -261,7 +267,14 @@ class EngineOutputs(Outputs):
     def _work(self) -> Work:
         schedule, held = self.schedule, self.schedule.held
         notes = schedule.issued("notes").swapaxes(0, 1) if len(held) else np.empty((0, self.model.note_width))
-        return Work(schedule.rows.but(known=schedule.known_at), schedule.X, held, notes, schedule.timeline)
+        return Work(
+            schedule.rows.but(known=schedule.known_at),
+            schedule.X,
+            held,
+            notes,
+            schedule.timeline,
+            schedule.steps,
+        )
 
     def _again(self, wanted: Indices) -> Array:
         schedule, new = self.schedule, self.schedule.rows.held < 0

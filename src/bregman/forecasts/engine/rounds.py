@@ -68,7 +68,8 @@ _SCALING, _CURVATURE, _PULL, _LOSS, _TIMES, _WAKES, _ACTIVE, _SPREAD = range(8)
 class RowArrays(NamedTuple):
     """Rows by series, cutoff and time, for one output. Those after ``places`` are written.
 
-    ``values`` numbers each row's context, with -1 for none. A row's note is ``notes[places[row]]``. ``weights`` is
+    ``steps`` says how far ahead each horizon is, and ``values`` numbers each row's context, with -1 for none.
+    A row's note is ``notes[places[row]]``. ``weights`` is
     empty unless they are wanted, and ``wanted`` then gives each row's place in it, or -1.
     """
 
@@ -78,6 +79,7 @@ class RowArrays(NamedTuple):
     made: Array
     known: Array
     horizon: NDArray[np.int64]
+    steps: NDArray[np.int64]
     values: Order
     wanted: Order
     places: Order
@@ -158,7 +160,7 @@ class Engine(NamedTuple):
     batch_z: Array
 
     def band(self, row: int) -> int:
-        return int(BANDS[min(self.rows.horizon[row], len(BANDS) - 1)])
+        return int(BANDS[min(self.rows.steps[self.rows.horizon[row]], len(BANDS) - 1)])
 
     def predict(self, asked: Order) -> int:
         """Each step goes over a batch of rows, since short loops let the processor work on several rows at once."""
@@ -220,7 +222,7 @@ class Engine(NamedTuple):
                 mixed, trusted = mixed + members * load_whole(self.mix.shares, k), members
             start = sum_of(trusted * with_lane(splat(0.0), (count - 1) % WIDTH, 1.0))
             move = note[MOVE] = sum_of(mixed) - start
-            stake = self.stake.taken(series, rows.horizon[row], move, self.z)
+            stake = self.stake.taken(series, rows.steps[rows.horizon[row]], move, self.z)
             # Rounding must not take the mix past the forecasts.
             lowest, highest, shrinkage = (
                 self.batch[at, _LOWEST],
@@ -283,7 +285,9 @@ class Engine(NamedTuple):
                     miss = y - note[CENTER] - members[len(self.members) - 1]
                     # A row that was issued without a move has still tested the forecasts' own distances.
                     move = note[MOVE] if note[MOVE] != 0.0 else self.batch[at, _SPREAD]
-                    self.stake.learn(series, rows.horizon[row], move, miss, self.batch[at, _TIMES])
+                    self.stake.learn(
+                        series, rows.steps[rows.horizon[row]], move, miss, self.batch[at, _TIMES]
+                    )
             for at in range(len(batch) if self.corrects else 0):
                 row = batch[at]
                 if self.batch[at, _SCALING] >= 0.0:

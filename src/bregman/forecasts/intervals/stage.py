@@ -66,7 +66,7 @@ def calibrate(schedule: Schedule, predictions: Array, outputs: Outputs, calibrat
         timeline = timeline_of(
             rows.series, rows.made, schedule.known_at, new, ~np.isnan(rows.y), False, closed
         )
-    bands = band_of(int(schedule.series.horizons.max(initial=1)) - 1) + 1
+    bands = band_of(int(schedule.steps.max())) + 1
     memory = calibration.resized(series=len(schedule.labels), band=max(bands, calibration.sizes["band"]))
     notes, shape = np.full((timeline.capacity, note_width(len(levels))), np.nan), (len(rows), len(levels), 2)
     bounds = np.empty(shape) if len(timeline.asked) == len(rows) else np.full(shape, np.nan)
@@ -76,7 +76,7 @@ def calibrate(schedule: Schedule, predictions: Array, outputs: Outputs, calibrat
     mixes = outputs.predictions[0] if outputs.offsets is None else outputs.predictions[0] - outputs.offsets[0]
     given = (
         rows.series.view(np.uint32),
-        rows.horizon,
+        schedule.steps[rows.horizon] if schedule.horizons.values else rows.horizon,
         schedule.X[0],
         schedule.model_bounds,
         rows.y,

@@ -91,7 +91,7 @@ class ContextStruct(NamedTuple):
 
 
 class Context(Member):
-    """``column`` is its place among a row's values. The user has said that it matters, so it starts with a large share."""
+    """``column`` is its place among a row's values. The user says that it matters, so it starts with a large share."""
 
     start = 8.0
 

@@ -85,7 +85,7 @@ class TimedRows:
         own = (waiting.X[:, 0], waiting.y, waiting.made, waiting.series, waiting.notes[:, 0])
         for array, values in zip((self.X, self.y, self.times, self.series, self.notes), own, strict=True):
             array[: len(waiting)] = values
-        given = self.X, self.y, self.series, self.times, self.times, np.zeros(room, np.int64)
+        given = self.X, self.y, self.series, self.times, self.times, *[np.zeros(room, np.int64)] * 2
         order, predictions = np.arange(room, dtype=np.uint32), np.empty(room)
         rows = RowArrays(
             *map(readonly, (*given, np.empty((room, 0), np.int32), order.view(np.int32), order)),

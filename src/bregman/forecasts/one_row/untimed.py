@@ -146,7 +146,7 @@ class EngineRounds(Rounds):
         assert isinstance(state.learnt.model, EngineModel)
         self.start, cells, d = state.learnt.model, self.cells, self.d
         zero, moment = np.zeros(1, np.uint32), cells[d + 1 : d + 2]
-        given = cells[None, :d], cells[d : d + 1], zero, moment, moment, np.zeros(1, np.int64)
+        given = cells[None, :d], cells[d : d + 1], zero, moment, moment, *[np.zeros(1, np.int64)] * 2
         rows = RowArrays(
             *map(readonly, (*given, np.empty((1, 0), np.int32), np.zeros(1, np.int32), zero)),
             *(

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from bregman.checks import Array
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel
+from bregman.forecasts.panel.knowledge import cutoff_length
 from bregman.forecasts.rows import Flags, Indices, Rows, in_blocks, sort_order
 from bregman.forecasts.schedule.horizons import Horizons
 from bregman.forecasts.schedule.timeline import Timeline, timeline_of
@@ -127,6 +128,12 @@ class Schedule:
     def horizon_labels(self) -> list[Any]:
         """What the user calls each horizon."""
         return self.horizons.labels(int(self.series.horizons.max(initial=1)))
+
+    @cached_property
+    def steps(self) -> Indices:
+        """`Horizons.steps`, for all the horizons that the state knows."""
+        count = max(int(self.series.horizons.max(initial=1)), len(self.horizons.values))
+        return self.horizons.steps(count, from_zero=bool(cutoff_length(self.options)))
 
     @property
     def made_at(self) -> Array:

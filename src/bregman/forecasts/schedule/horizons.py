@@ -45,6 +45,21 @@ class Horizons:
         beyond = max(self.values, default=0) + 1
         return [*self.values, *(beyond + k for k in range(count - len(self.values)))][:count]
 
+    def steps(self, count: int, *, from_zero: bool) -> Indices:
+        """How many steps after the nearest possible one each of the first ``count`` horizons lies.
+
+        That goes by their values and not by the order in which they came. Times of day count ``from_zero``.
+        """
+        if not self.values:
+            return np.arange(count)
+        values = np.array(self.values, np.int64)
+        values //= np.gcd.reduce(values) or 1
+        values -= min(values.min(), 0 if from_zero else 1)
+        if not from_zero and len(values) < 0.7 * (values.max() + 1):
+            # Horizons such as 1, 7 and 28 lack none between them.
+            values = np.argsort(np.argsort(values))
+        return np.append(values, values.max() + 1 + np.arange(count))[:count]
+
     def assign(
         self, rows: Rows, counts: Indices, column: NDArray[Any] | None, clock: str
     ) -> tuple[Indices, "Horizons", int | None]:
