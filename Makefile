@@ -3,12 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # The peers bring pins of their own, so they are kept apart.
 BENCH := $(VENV)-bench
+AUTOGLUON := $(VENV)-autogluon
 OLDEST := $(VENV)-oldest
 TORCH ?= torch==2.13.0
 PYTEST := $(BIN)/pytest -q -n 2 --dist worksteal
 NO_ADAPTERS := --ignore tests/spark --ignore tests/torch --ignore tests/test_river.py
 
-.PHONY: demo test test-slow test-oldest test-all lint docs bench
+.PHONY: demo test test-slow test-oldest test-all lint docs bench bench-autogluon
 
 demo: $(VENV)/.base
 	$(BIN)/bregman combine examples/macro.csv
@@ -42,6 +43,9 @@ docs: $(VENV)/.all
 bench: $(BENCH)/.bench
 	$(BENCH)/bin/python -m benchmarks $(ONLY)
 
+bench-autogluon: $(AUTOGLUON)/.autogluon
+	$(AUTOGLUON)/bin/python -m benchmarks.autogluon $(ONLY)
+
 # Each of these is installed once, and again when pyproject.toml changes.
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -60,6 +64,13 @@ $(VENV)/.all: $(VENV)/.dev
 $(BENCH)/.bench: pyproject.toml
 	$(PYTHON) -m venv $(BENCH)
 	$(BENCH)/bin/pip install -q -e ".[bench]"
+	@touch $@
+
+# The version is pinned because AutoGluon's ensemble classes are not part of its stable interface.
+$(AUTOGLUON)/.autogluon: pyproject.toml
+	$(PYTHON) -m venv $(AUTOGLUON)
+	$(AUTOGLUON)/bin/pip install -q "$(TORCH)"
+	$(AUTOGLUON)/bin/pip install -q -e . autogluon.timeseries==1.6.3
 	@touch $@
 
 $(OLDEST)/.oldest: pyproject.toml
