@@ -76,6 +76,13 @@ def test_the_state_stops_growing_and_says_what_is_too_old():
     assert "Skipped 139 of the rows" in result.notes[0]
 
 
+def test_a_change_to_a_settled_day_is_noted_and_makes_no_false_move(monkeypatch):
+    monkeypatch.setattr(recent, "REMEMBERED", 1)
+    result = after(days([100, 100]), days([100], start=3), days([70, 100, 200], start=2))
+    assert result.wealth[-1] == 1.5
+    assert result.notes == ["The values of 'A' on 2 came too late to be booked again."]
+
+
 def dated(*texts):
     return {"date": list(texts), "A": [2.5] * len(texts)}
 

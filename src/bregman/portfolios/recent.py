@@ -146,6 +146,11 @@ def _merged(
                 f"The earlier prices of {names} were rescaled, as for a split or a dividend. That is no move."
             )
     before *= factors
+    late = ~np.isnan(given[0]) & ~np.isclose(given[0], before[0], rtol=1e-9, atol=0)
+    if old.settled and (names := market.named(assets, late)):
+        notes.append(
+            f"The values of {names} on {_label(0, places, quotes)} came too late to be booked again."
+        )
     given[: old.settled] = np.nan
     values: Array = np.where(np.isnan(given), before, given)
 
