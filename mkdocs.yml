@@ -29,7 +29,6 @@ nav:
   - Forecasts:
       - combining.md
       - forecast-tables.md
-      - pooled.md
       - intervals.md
       - reports.md
       - daily-job.md

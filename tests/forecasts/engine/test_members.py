@@ -1,6 +1,7 @@
 """The laws that every member must keep. Each is run beside the median alone."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -17,15 +18,29 @@ TIME, CUTOFF = pl.col("ds"), pl.col("cutoff")
 PRIOR = {"m0": 2, "m1": 1}
 
 
-@pytest.fixture(params=[member.name for member in members_for(1, [1.0])])
+def documented_member():
+    """The one that the manual adds."""
+    page, names = (Path(__file__).parents[3] / "docs/architecture.md").read_text(), {}
+    exec(page.partition("## Adding a member")[2].split("```")[1].removeprefix("python"), names)
+    return names["Latest"]()
+
+
+DOCUMENTED = documented_member()
+
+
+def all_members(contexts, prior):
+    return [*members_for(contexts, prior), DOCUMENTED]
+
+
+@pytest.fixture(params=[member.name for member in all_members(1, [1.0])])
 def member(request, monkeypatch):
     def alone(contexts, prior):
-        chosen = next(each for each in members_for(contexts, prior) if each.name == request.param)
+        chosen = next(each for each in all_members(contexts, prior) if each.name == request.param)
         chosen.start = 1.0
         return [chosen, Median()]
 
     monkeypatch.setattr(setup, "members_for", alone)
-    return next(each for each in members_for(1, [1.0]) if each.name == request.param)
+    return next(each for each in all_members(1, [1.0]) if each.name == request.param)
 
 
 @pytest.fixture
