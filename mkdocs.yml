@@ -29,9 +29,11 @@ nav:
   - Forecasts:
       - combining.md
       - forecast-tables.md
+      - hubs.md
       - intervals.md
       - reports.md
       - daily-job.md
+      - planning.md
   - Other jobs:
       - streams.md
       - serving.md

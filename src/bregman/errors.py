@@ -1,4 +1,4 @@
-"""What bregman raises and warns of. Each error is a ``ValueError``, raised before any state has changed."""
+"""What bregman raises. Each error is a ``ValueError``, raised before any state has changed."""
 
 
 class BregmanError(ValueError):
@@ -22,4 +22,4 @@ class FileError(BregmanError):
 
 
 class DataWarning(UserWarning):
-    """The input probably does not mean what it was taken to mean. The message says what to check."""
+    """A category for warning filters. Nothing raises it: doubtful input is read rightly or refused."""
