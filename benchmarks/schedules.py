@@ -23,8 +23,8 @@ TOLERANCE = 1e-9
 SERIES, MODELS, DAYS, BACKTEST = "pqr", "abc", 22, 12
 # No trouble reaches further back than this many days, which the short history covers.
 REACH, SHORT = 3, 7
-HARMLESS = ["out of step", "vendors", "repeats", "revisions", "early", "tables", "new series", "new model"]
-TROUBLES = [*HARMLESS, "late", "gaps", "rewinds", "whole history"]
+TROUBLES = ["out of step", "vendors", "repeats", "revisions", "early", "tables", "new series", "new model"]
+TROUBLES += ["late", "gaps", "rewinds", "whole history", "drafts", "split windows"]
 
 
 class Job(NamedTuple):
@@ -71,7 +71,10 @@ class World:
 
     def __init__(self, job, rng):
         self.job, times = job, DAYS + 6
-        self.truth = {label: 50 + rng.normal(size=times).cumsum() for label in SERIES}
+        self.truth = {label: rng.choice([2, 50]) + rng.normal(size=times).cumsum() for label in SERIES}
+        if rng.random() < 0.3:
+            self.truth = {label: rng.poisson(1.5, times).astype(float) for label in SERIES}
+        self.sides = {"-lo-60": -1, "-hi-60": 1} if "level" in job.options and rng.random() < 0.3 else {}
         self.errors = {
             label: rng.normal(size=(times, 4, 3)) * rng.permutation([0.4, 1, 2]) + rng.choice([0, 3])
             for label in SERIES
@@ -90,6 +93,7 @@ class World:
                 x = self.truth[label][day + h] + self.errors[label][day, h, MODELS.index(model)] + slip
                 levels = options.get("quantiles", ())
                 cells |= {f"{model}_q{q}": x + 2 * q - 1 for q in levels} or {model: x}
+                cells |= {model + side: x + reach for side, reach in self.sides.items()}
         return rows
 
 
@@ -128,13 +132,18 @@ def parcels_of(label, world, joins, rng):
         parcels.append((joins, merged(world.forecasts(label, day, MODELS[-1]) for day in days)))
     for day in range(start, DAYS):
         due = day + (later() if has("late", 0.12) else 0)
-        for models in present(day) if has("vendors", 0.25) else [present(day)]:
+        for models in present(day) if day and has("vendors", 0.25) else [present(day)]:
             moment = due + rng.uniform(0, 0.5)
             if has("revisions", 0.1):
                 parcels.append((moment, world.forecasts(label, day, models, slip=5.0)))
                 moment += later()
-            if not has("gaps", 0.1):
-                parcels.append((moment, world.forecasts(label, day, models)))
+            rows = {} if has("gaps", 0.1) else world.forecasts(label, day, models)
+            if has("split windows", 0.15):
+                parcels += [(moment + rng.uniform(0, 0.3), {key: cells}) for key, cells in rows.items()]
+            else:
+                parcels.append((moment, rows))
+        if not job.cutoffs and day > start + 1 and has("drafts", 0.5):
+            parcels.append((day - rng.uniform(1, 2), world.forecasts(label, day, present(day - 2), slip=1.0)))
         moment = day + job.always_late + 0.9 + (later() if has("late", 0.2) else 0)
         moment = max(day - 0.5, start) if has("early", 0.1) else moment
         if has("revisions", 0.15):

@@ -106,7 +106,7 @@ def test_a_series_may_send_a_day_late_with_overlapping_horizons(rng):
         pl.col("cutoff") + ((pl.col("cutoff") == 5) & (pl.col("series") == 1)),
     )
     for day in range(24):
-        outcomes = table.filter(TIME <= day).select("series", "time", "y").unique(["series", "time"])
+        outcomes = table.filter(day >= TIME).select("series", "time", "y").unique(["series", "time"])
         result = combiner.run(table.filter(sent == day).drop("y"), outcomes)
     assert result.predictions == pytest.approx(bg.combine(table).predictions[cutoff == 23], rel=1e-9)
 
@@ -183,7 +183,7 @@ def test_predict_gives_what_run_would_and_changes_nothing(convert, keep, table):
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_kills_during_saves_lose_nothing(panel, rng, tmp_path):
     table, path = panel(21, series=300), tmp_path / "state"
-    days = [fed(table.filter(TIME < day)) for day in (19, 20)]
+    days = [fed(table.filter(day > TIME)) for day in (19, 20)]
     whole, torn = {day._saved().header["state"]["rows_seen"]: day._saved().arrays for day in days}, 0
 
     def save_for_ever():

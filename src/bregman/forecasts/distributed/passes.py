@@ -56,9 +56,7 @@ class Passes:
         """These passes and the memory, once the panel has had the ``news`` of all series. ``model`` has none."""
         memory, panels = model.memory.resized(), list[Array]()
         sizes, none = memory.sizes, np.empty(0)
-        rows = Rows(
-            series=np.empty(0, np.int32), y=none, made=none, known=none, horizon=np.empty(0, np.int64)
-        )
+        rows = Rows(series=np.empty(0, np.int32), y=none, made=none, time=none, horizon=np.empty(0, np.int64))
         rows = rows.but(values=np.empty((0, model.setup.options.contexts), np.int32))
         timeline = lay_out(self.times, rows.series, none, none, none > 0, none > 0)
         X, notes = np.empty((sizes["output"], 0, sizes["forecaster"])), np.empty((0, model.note_width))

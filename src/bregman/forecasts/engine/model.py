@@ -32,7 +32,7 @@ Driver = Callable[[list[Walker]], None]
 
 
 class Work(NamedTuple):
-    """Rows with their ``known`` times and their forecasts ``X``. Those that are ``held`` bring ``notes``."""
+    """Rows with their forecasts ``X``. Those that are ``held`` bring ``notes``."""
 
     rows: Rows
     X: Array
@@ -118,7 +118,7 @@ class EngineModel(Model):
             rows.y,
             rows.series.view(np.uint32),
             rows.made,
-            rows.known,
+            rows.time.astype(np.float64, copy=False),
             rows.horizon,
             work.steps,
             rows.values,
@@ -241,6 +241,7 @@ class EngineOutputs(Outputs):
             series=owner[heads],
             y=np.full(count, np.nan),
             made=np.full(count, np.finfo(float).max),
+            time=np.full(count, np.inf),
             known=np.full(count, np.inf),
             horizon=horizon[heads],
             values=np.full((count, schedule.options.contexts), -1, np.int32),
@@ -268,7 +269,7 @@ class EngineOutputs(Outputs):
         schedule, held = self.schedule, self.schedule.held
         notes = schedule.issued("notes").swapaxes(0, 1) if len(held) else np.empty((0, self.model.note_width))
         return Work(
-            schedule.rows.but(known=schedule.known_at),
+            schedule.rows.but(time=schedule.times),
             schedule.X,
             held,
             notes,

@@ -177,7 +177,8 @@ class StreamOutputs(Outputs):
         if not finals.size:
             finals = np.empty((outputs, last - first if totals or schedule.resumed else 1, len(fresh)))
 
-        turns, (struct, workspace) = _turns(schedule, self.made_at if self.timed else None, *series), loop.workspace(method)
+        turns = _turns(schedule, self.made_at if self.timed else None, *series)
+        struct, workspace = loop.workspace(method)
         for k, loss in enumerate(schedule.options.loss_parts()):
             out = loop.RowOutputs._make(array[k, rows] for array in played.rows)
             if not len(schedule.held):

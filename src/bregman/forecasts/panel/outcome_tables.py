@@ -255,7 +255,8 @@ def unmatched(outcomes: Outcomes, wide: Keyed, source: str, *, resumed: bool) ->
     if (outcomes.source_rows < 0).all():
         known = table["time"].to_numpy()
         due = np.unique(time[(time >= known.min()) & (time <= known.max())])
-        if len(due) > 1 and not np.isin(due, known).any():
+        # A day's files may have a few late rows between the outcomes of rows that a state holds.
+        if len(due) > (5 if resumed else 1) and not np.isin(due, known).any():
             raise InputError(
                 f"{source} has an outcome for none of the {counted(len(due), 'time')} that are forecast in the period "
                 "that it covers. Let both tables date a period by the same day, and in the same time zone."

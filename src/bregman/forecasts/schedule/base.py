@@ -141,9 +141,14 @@ class Schedule:
         return self.rows.made
 
     @cached_property
+    def times(self) -> Array:
+        """The rows' times as floats."""
+        return self.rows.time.astype(np.float64)
+
+    @cached_property
     def known_at(self) -> Array:
         """See ``made_at``. Under a delay it is infinite until enough later rows have come."""
-        times = self.rows.time.astype(np.float64)
+        times = self.times
         if self.options.delay:
             later = np.arange(len(times)) + min(self.options.delay, len(times))
             times = np.where(
