@@ -40,12 +40,14 @@ def to_figure(content: Content) -> Figure:
     pyplot = sys.modules.get("matplotlib.pyplot")
     figure: Figure = pyplot.figure(**options) if pyplot else _Standalone(**options)
     figure.get_layout_engine().set(h_pad=0.12, w_pad=0.12)  # type: ignore[union-attr, call-arg]
-    headlines = "   ·   ".join(f"{tile.label} {tile.value}" for tile in content.tiles)
+    tiles = [printable(f"{tile.label} {tile.value}") for tile in content.tiles]
+    # More than five would run off the figure's edge.
+    headlines = ["   ·   ".join(tiles[start : start + 5]) for start in range(0, len(tiles), 5)]
     figure.suptitle(
         shorten(printable(content.title), 80), x=0.012, ha="left", size=14, weight="bold", color=INK, **_PLAIN
     )
     figure.supxlabel(
-        f"{printable(headlines)}\n{content.tiles_caption}".strip(),
+        "\n".join([*headlines, content.tiles_caption]).strip(),
         x=0.012,
         ha="left",
         size=9,
