@@ -162,6 +162,13 @@ def test_a_figure_needs_no_pyplot_and_shows_in_a_notebook(rng):
     assert "matplotlib.pyplot" not in sys.modules
 
 
+def test_the_headlines_stay_inside_the_figure(rng):
+    figure = report.figure(forecasts(rng, 200, options={"level": [80]}))
+    figure.draw_without_rendering()
+    assert "80% interval covered" in figure.get_supxlabel()
+    assert all(text.get_window_extent().x1 < figure.bbox.x1 for text in figure.texts)
+
+
 def test_pyplot_knows_the_figure_once_it_is_imported():
     import matplotlib.pyplot as plt
 

@@ -37,18 +37,20 @@ def command(
     ] = False,
     target: Annotated[str | None, _column("--target", "The outcome. Default: y.")] = None,
     forecasters: Annotated[
-        list[str] | None, _column("--forecaster", "Repeat for each. Default: all other number columns.")
+        list[str] | None,
+        _column("--forecaster", "Repeat for each. Default: the other number columns that may be forecasts."),
     ] = None,
     ignore: Annotated[list[str] | None, _column("--ignore", "Not a forecast. Repeat for each.")] = None,
     time: Annotated[
         list[str] | None,
         _column(
             "--time",
-            "Repeat for a date and an hour. Default: time, ds, date, datetime, timestamp, or row order.",
+            "Repeat for a date and an hour. Default: time, ds, date and the like, the only dates, or row order.",
         ),
     ] = None,
     series: Annotated[
-        list[str] | None, _column("--series", "Repeat for a key of several. Default: series or unique_id.")
+        list[str] | None,
+        _column("--series", "Repeat for a key of several. Default: series, unique_id or item_id."),
     ] = None,
     horizon: Annotated[str | None, _column("--horizon", "Default: the row's place after its cutoff.")] = None,
     timezone: Annotated[

@@ -11,7 +11,7 @@ from bregman.cli.paths import check_outputs
 
 def command(
     state: Annotated[
-        Path, typer.Argument(metavar="STATE", help="A state of bregman combine, made with --keep.")
+        Path, typer.Argument(metavar="STATE", help="A state of bregman combine that keeps a history.")
     ],
     output: Annotated[
         Path, typer.Option("--output", metavar="PAGE.html", help="The page to write.", show_default=False)

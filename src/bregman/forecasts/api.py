@@ -56,15 +56,17 @@ def combine(
     target : str
         The column of outcomes.
     forecasters : list of str, optional
-        By default every other number column, except "combined", an unnamed index and prediction intervals.
+        By default every other number column that may be a forecast: no id, flag or part of the date, and none of a
+        model's quantiles, bounds, samples or parameters. A column that is listed always votes.
     time, series : str or list of str, optional
         The columns that say when and what was forecast. By default "time", "ds", "date", "datetime" or
-        "timestamp", or else row order; and "series" or "unique_id".
+        "timestamp", the only column of dates, or else row order; and "series", "unique_id" or "item_id".
     cutoff : str, optional
         The column that says when each forecast was made, by default "cutoff". A row may use the outcomes at or
         before its cutoff. A length such as "1d" says that each day's forecasts were made just before it began.
     delay : int, optional
-        The outcome of a series' row t is first used for its row t + delay + 1.
+        The outcome of a series' row t is first used for its row t + delay + 1. By default that is 0, except that rows
+        15 minutes to 12 hours apart learn only from earlier days.
     method : str or learner
         With "auto", series and horizons learn from one another, and a correction is added once it has proved itself.
         "pooled" is the same without corrections. With "mlpoly", "boa", "adahedge", "eg", "ogd", "fixed-share" or a

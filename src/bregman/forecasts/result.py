@@ -190,7 +190,7 @@ class Combination(Generic[TableT]):
         """The total loss less that of the best fixed mix, added up over series, horizons and quantiles.
 
         If ``linearized``, it is the largest linearized regret against a forecaster over the rounds when that
-        one was awake, and covers every round since the state began.
+        one was awake, and covers every round since the state began. "auto" and "pooled" then have none, and give NaN.
         """
         if self.linearized:
             return self._run.outputs.regret
