@@ -1,14 +1,11 @@
 import io
 import json
 import os
-import warnings
 
 import polars as pl
 import pytest
-import typer
 
-import bregman as bg
-from bregman.cli import faults, main
+from bregman.cli import main
 from bregman.io.read import write_table
 
 
@@ -47,11 +44,3 @@ def test_streams_that_cannot_serve_are_refused(portfolio, capsys):
     assert "needs a file's name" in first
     assert "same stream" in second
     assert "same file as the input" in third
-
-
-def test_a_data_warning_is_one_plain_line(capsys):
-    app = typer.Typer()
-    app.command("warn")(lambda: warnings.warn("Check column 'a'.", bg.DataWarning, stacklevel=1))
-    app.callback()(lambda: None)
-    assert faults.guarded(app, ["warn"]) == 0
-    assert capsys.readouterr().err == "Warning: Check column 'a'.\n"

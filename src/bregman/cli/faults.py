@@ -5,14 +5,12 @@ import contextvars
 import logging
 import os
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import typer
 
 from bregman.cli import terminal
-from bregman.errors import BregmanError, DataWarning
+from bregman.errors import BregmanError
 from bregman.io.atomic import explain
 
 REFUSED = 2
@@ -47,29 +45,12 @@ def _showing_notes() -> Iterator[None]:
         log.setLevel(level)
 
 
-@contextlib.contextmanager
-def _showing_warnings() -> Iterator[None]:
-    """Show each `DataWarning` as one plain line, without the place in the source that raised it."""
-    with warnings.catch_warnings():
-        usual = warnings.showwarning
-
-        def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-            if issubclass(category, DataWarning):
-                terminal.note(f"Warning: {message}")
-            else:
-                usual(message, category, *where, **more)
-
-        warnings.simplefilter("always", DataWarning)
-        warnings.showwarning = show
-        yield
-
-
 def guarded(app: typer.Typer, arguments: Sequence[str] | None) -> int:
     """Run ``app`` and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     terminal.tolerate_any_text()
     try:
-        with _showing_notes(), _showing_warnings():
+        with _showing_notes():
             contextvars.copy_context().run(_invoke, app, words)
         if sys.stdout:
             sys.stdout.flush()
