@@ -20,7 +20,7 @@ def combine(
     forecasters: Sequence[str] | None = None,
     time: str | Sequence[str] | None = None,
     series: str | Sequence[str] | None = None,
-    cutoff: str | None = None,
+    cutoff: str | timedelta | None = None,
     delay: int | None = None,
     method: str | Learner = "auto",
     rate: Rate | float | None = None,
@@ -61,7 +61,7 @@ def combine(
     time, series : str or list of str, optional
         The columns that say when and what was forecast. By default "time", "ds", "date", "datetime" or
         "timestamp", the only column of dates, or else row order; and "series", "unique_id" or "item_id".
-    cutoff : str, optional
+    cutoff : str or timedelta, optional
         The column that says when each forecast was made, by default "cutoff". A row may use the outcomes at or
         before its cutoff. A length such as "1d" says that each day's forecasts were made just before it began.
     delay : int, optional

@@ -154,6 +154,10 @@ class Options:
                 "quantiles do not add up, so hierarchy cannot reconcile them. Combine point forecasts, and ask for "
                 "intervals with level (--level)."
             )
+        if self.loss in ("log", "logistic", "hinge") and self.hierarchy is not None:
+            raise IncompatibleError(
+                f"Under the {self.loss} loss, outcomes are yes or no, which do not add up. Leave out hierarchy."
+            )
         if self.debias and self.loss not in _OF_ERRORS:
             what = "quantiles" if self.quantiles else f"the loss {self.loss!r}"
             raise IncompatibleError(
@@ -265,7 +269,7 @@ def _key(value: Any, option: str) -> str | tuple[str, ...]:
 def _prior(value: Any) -> dict[str, float]:
     pairs = value.items() if hasattr(value, "items") else enumerate(as_list(value))
     weights = {str(name): checks.number(weight, "A prior weight") for name, weight in pairs}
-    if not weights or min(weights.values()) < 0 or not sum(weights.values()):
+    if not weights or min(weights.values()) < 0 or not 0 < sum(weights.values()) < np.inf:
         raise InputError(f"prior takes weights that are not negative and not all 0, not {weights}.")
     return weights
 
@@ -333,6 +337,7 @@ _CHECKS: dict[str, Any] = {
     "time": partial(_key, option="time"),
     "series": partial(_key, option="series"),
     "ignore": lambda value: tuple(map(_name, as_list(value))) or None,
+    "cutoff": lambda value: _span(value, "cutoff") if isinstance(value, timedelta) else _name(value),
     "timezone": _timezone,
     "lag": partial(_span, option="lag"),
     "step": partial(_span, option="step"),

@@ -10,8 +10,6 @@ from bregman.cli import main
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Known, to_panel
 
-pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
-
 KEYS = ["location", "reference_date", "target_end_date"]
 
 

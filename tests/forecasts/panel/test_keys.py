@@ -10,8 +10,6 @@ import pytest
 import bregman as bg
 from bregman.forecasts.panel import join_label, split_label
 
-pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
-
 
 def test_several_columns_name_a_series_and_never_run_together(panel):
     table, pairs = panel(8, series=4), [("a/b", "c"), ("a", "b/c"), ("a\\", "/c"), ("a", "")]

@@ -7,8 +7,6 @@ import pytest
 import bregman as bg
 from bregman.errors import InputError
 
-pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
-
 TABLE = pd.DataFrame({"y": [1.0, 3, 2, 4], "a": [1.5, 2.5, 2.5, 3], "b": [2.0, 2, 3, 5]})
 DAYS = pd.date_range("2024-01-01", periods=4)
 

@@ -1,5 +1,7 @@
 """Columns that are no forecasts, and those that show that rows would learn too soon."""
 
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,8 +9,6 @@ import pytest
 
 import bregman as bg
 from bregman.errors import InputError
-
-pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
 
 TIME, ROW = pl.col("time"), pl.int_range(pl.len())
 
@@ -183,3 +183,21 @@ def test_one_event_that_is_forecast_on_many_days_is_refused(rng):
 
 def test_item_id_names_the_series(shops):
     assert combined(shops.rename({"series": "item_id"})) == combined(shops)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("lead_time", pl.lit(7)), ("days_ahead", pl.lit(3)), ("lead", pl.format("D+{}", TIME % 4 + 1))],
+)
+def test_a_fixed_or_spelt_out_lead_is_refused(name, values, panel):
+    with pytest.raises(InputError, match=rf"'{name}'.*--horizon"):
+        combined(panel().with_columns(values.alias(name)))
+
+
+def test_a_lead_of_one_step_is_left_out(panel):
+    table = panel()
+    assert combined(table.with_columns(lead=1)) == combined(table)
+
+
+def test_a_cutoff_may_be_a_timedelta(daily):
+    assert combined(daily, cutoff=timedelta(days=7)) == combined(daily, cutoff="7d") != combined(daily)

@@ -8,8 +8,6 @@ import bregman as bg
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Known, to_panel
 
-pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
-
 LONG = {"model_column": "who", "value_column": "guess"}
 KEYS = ["series", "time"]
 

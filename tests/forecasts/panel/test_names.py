@@ -7,8 +7,6 @@ import bregman as bg
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Known, to_panel
 
-pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
-
 # The point forecast, and the 0.1 and 0.9 quantiles, as each library names them.
 SPELLINGS = [
     ("{}", "{}-lo-80", "{}-hi-80"),

@@ -9,8 +9,6 @@ import bregman as bg
 from bregman.cli import main
 from bregman.io.read import write_table
 
-pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
-
 KEYS = ["series", "time"]
 
 

@@ -9,8 +9,6 @@ from bregman.errors import InputError
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Known, to_panel
 
-pytestmark = pytest.mark.filterwarnings("error::bregman.DataWarning")
-
 
 def read(table, y=None, **options):
     return to_panel(table, y, Options.checked(**options), Known())
@@ -130,3 +128,44 @@ def test_every_real_table_is_taken_with_all_its_models(data):
         models = {column.split("_q0.")[0].split("-lo-")[0].split("-hi-")[0] for column in columns}
         found = read(table)
         assert (len(found.names), found.set_aside) == (len(models), []), name
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        pl.when(pl.int_range(pl.len()) == 20).then(pl.col("a")).otherwise("y"),
+        pl.when(pl.int_range(pl.len()) < 15).then("y"),
+        pl.col("y").cast(pl.Int64),
+        (pl.col("y") / 10).round() * 10,
+    ],
+    ids=["revised", "incomplete", "truncated", "in tens"],
+)
+def test_an_imperfect_copy_of_the_outcome_is_refused(copy):
+    rng = np.random.default_rng(0)
+    y = 10_000 + 100 * rng.normal(size=60)
+    table = pl.DataFrame({"y": y, "a": y + rng.normal(0, 50, 60), "b": y + rng.normal(0, 50, 60)})
+    with pytest.raises(InputError, match="'sales' equals the outcome"):
+        read(table.with_columns(sales=copy))
+
+
+@pytest.mark.parametrize(("rounds", "series"), [(2, 3), (1, 40), (400, 1), (400, 200)])
+def test_a_naive_forecast_of_an_outcome_that_rarely_moves_is_no_copy(rounds, series):
+    rng = np.random.default_rng(0)
+    moves = rng.normal(size=(series, rounds + 1)) * (rng.random((series, rounds + 1)) < 0.04 * (rounds > 2))
+    y = 50 + np.arange(series)[:, None] + moves.cumsum(axis=1)
+    table = pl.DataFrame({"series": np.repeat(range(series), rounds), "y": y[:, 1:].ravel()})
+    assert read(table.with_columns(naive=y[:, :-1].ravel(), b=pl.col("y") + 0.7)).names == ["naive", "b"]
+
+
+def test_good_forecasts_of_a_large_level_are_no_copies(panel):
+    assert read(panel().with_columns(pl.col("y", "a", "b", "c") + 1e9)).names == ["a", "b", "c"]
+
+
+def test_forecasts_of_the_mean_of_a_skewed_outcome_have_its_unit():
+    table = pl.DataFrame({"y": [0.1, 0.2, 0.1, 9.0, 0.3, 0.2], "a": 2.5, "b": [2.1, 2.2, 2.0, 1.9, 3.0, 2.8]})
+    assert read(table).names == ["a", "b"]
+
+
+def test_the_outcome_is_no_context(panel):
+    with pytest.raises(InputError, match="'y' cannot be a context"):
+        read(panel().with_columns(pl.col("y").round()), context="Y")

@@ -285,6 +285,8 @@ def test_a_total_that_no_path_starts_with_is_refused(rng):
 
 
 def test_what_cannot_add_up_is_refused(rng):
+    with pytest.raises(IncompatibleError, match=r"log loss.*hierarchy"):
+        bg.Combiner(hierarchy="/", loss="log")
     with pytest.raises(IncompatibleError, match=r"quantiles.*hierarchy"):
         bg.combine(backtest(rng), hierarchy="/", quantiles=[0.5])
     with pytest.raises(IncompatibleError, match=r"quantiles.*hierarchy"):

@@ -50,6 +50,10 @@ def assemble(
     knows = timing.last_known(keys, options, clock)
 
     context, part = set(map(fold, options.context or ())), wide.part
+    if fold(options.target) in context:
+        raise InputError(
+            f"The outcome {options.target!r} cannot be a context, since it is not known when a forecast is made."
+        )
     free = [name for name in candidates(part.table.columns, roles) if fold(name) not in context]
     unwanted = ignored_columns(free, options)
     columns = {name: part.table[name] for name in free if name not in unwanted}

@@ -23,7 +23,7 @@ PART, FLAG, LABEL = "a part of the date", "a yes/no flag", "a row's number or id
 WINDOW, STEP, ORIGIN = "the number of a backtest's window", "the step in a window", "the origin of a forecast"
 
 _FLAG_NAME = re.compile(r"^(is|has|on) |\b(flag|dummy|weekend|holiday|promo|promotion|onpromotion|event)\b")
-_STEP_NAME = re.compile(r"horizon|steps?( ahead)?|lead( time)?")
+STEP_NAME = re.compile(r"horizon|steps?|(step|hour|day|week|month)s? ahead|lead( time)?")
 _ID_NAME = re.compile(r"(.+ )?(id|nbr)")
 # A few rows can match anything by chance, and these many tell enough.
 _FEWEST, _MANY, _MOST = 4, 28, 4000
@@ -55,7 +55,7 @@ def named_bystander(column: pl.Series) -> str | None:
         return PART
     if numbers.is_reset_index(column):
         return LABEL
-    if _STEP_NAME.fullmatch(name):
+    if STEP_NAME.fullmatch(name):
         return STEP if looks_like_horizons(column) else None
     named = WINDOW_NAME.fullmatch(name) or _ID_NAME.fullmatch(name) or _FLAG_NAME.search(name)
     if not named or (values := time_columns.whole_numbers(column)) is None:

@@ -12,7 +12,7 @@ from bregman.checks import Array
 from bregman.errors import InputError
 from bregman.forecasts.clock import DAY
 from bregman.forecasts.options import Options
-from bregman.forecasts.panel.bystanders import ORIGIN, STEP, WINDOW
+from bregman.forecasts.panel.bystanders import ORIGIN, STEP, STEP_NAME, WINDOW
 from bregman.forecasts.panel.cells import group_rows
 from bregman.forecasts.panel.keys import codes_of
 from bregman.forecasts.panel.roles import ORIGIN_NAME, USUAL_NAMES, WINDOW_NAME, parts
@@ -37,10 +37,12 @@ def refuse_windows(wide: Keyed, spare: Sequence[str], kinds: Mapping[str, str]) 
     indexed = [name for name in parts(wide.roles.series) if name in wide.part.index_names]
     for name in (*spare, *indexed):
         column = inert(table[name])
-        if kinds.get(name) == STEP and 1 < column.n_unique() < len(column):
+        spelt = numbers.is_text(column) and STEP_NAME.fullmatch(fold(name))
+        if (kinds.get(name) == STEP or spelt) and _goes_past_one_step(column):
             raise InputError(
                 f"{wide.part.source} has the column {name!r}, which seems to count steps ahead, so rows would learn "
-                f"from outcomes of their own window. If so, name it with horizon (--horizon). {_IGNORE}"
+                "from outcomes that came after their forecasts. If so, name it with horizon (--horizon), which "
+                f"takes whole numbers or lengths of time. {_IGNORE}"
             )
         labelled = name not in kinds and bool(WINDOW_NAME.fullmatch(fold(name)))
         if labelled and name not in indexed:
@@ -59,6 +61,14 @@ def refuse_windows(wide: Keyed, spare: Sequence[str], kinds: Mapping[str, str]) 
                     f"{wide.part.source} has the column {name!r}, which seems to number a backtest's windows, so rows "
                     f"would learn from outcomes of their own window. If so, {cure} with cutoff (--cutoff). {_IGNORE}"
                 )
+
+
+def _goes_past_one_step(column: pl.Series) -> bool:
+    """Whether the steps in these cells, such as 3 or "D+3", come again and are not all the first."""
+    text = column[:_MOST].cast(pl.String) if column.dtype.is_numeric() or numbers.is_text(column) else None
+    steps = column if text is None else text.str.extract(r"(\d+)").cast(pl.Float64)
+    distinct = steps.drop_nulls().unique()
+    return len(distinct) < len(steps) and (len(distinct) > 1 or (text is not None and (distinct > 1).any()))
 
 
 def refuse_other_times(

@@ -16,7 +16,7 @@ from bregman.forecasts.options import Options
 from bregman.forecasts.panel.base import Known, Panel
 from bregman.forecasts.panel.far import far_columns
 from bregman.forecasts.panel.names import mark
-from bregman.forecasts.panel.sampling import spread_rows
+from bregman.forecasts.panel.sampling import some_series, spread_rows
 from bregman.tables.columns import listing
 from bregman.tables.text import number
 
@@ -42,7 +42,7 @@ def checked(panel: Panel, options: Options, known: Known) -> Panel:
     X = np.where(np.isfinite(X), X, np.nan)
     # The user has vouched for the columns of an array and for those that are named, and a state for its own.
     vouched = set(panel.names if options.forecasters or panel.matrix is not None else known.names)
-    notes = _unmet(X, panel, options, known, len(levels)) + _copies(X, y, panel, vouched)
+    notes = _unmet(X, panel, options, known, len(levels)) + _copies(X, y, panel, output, vouched)
     _refuse_chances_as_log_odds(X, options, 50 if known.names else 6)
     if options.loss not in _SAME_SCALE or panel.distributions:
         return replace(panel, set_aside=[*panel.set_aside, *notes])
@@ -145,28 +145,42 @@ def _codes_among(ends: tuple[Any, Any]) -> list[float]:
     return [round(float(end), 3) for end in ends if end and _CODE.fullmatch(f"{end:.3f}")]
 
 
-def _copies(X: Array, y: Array, panel: Panel, vouched: set[str]) -> list[str]:
-    """Refuse the outcome under another name, even rounded. A forecaster that is vouched for gets a note."""
-    notes, first = [], np.flatnonzero(~np.isnan(y))[:8]
+def _copies(X: Array, y: Array, panel: Panel, output: int, vouched: set[str]) -> list[str]:
+    """Refuse the outcome under another name. A forecaster that is vouched for gets a note."""
+    notes, first = [], np.flatnonzero(~np.isnan(y))[:: len(y) // 32 + 1]
     with np.errstate(all="ignore"):
-        close = ~(np.abs(X[first] - y[first, None]) > 0.5 + 1e-6 * np.abs(y[first, None])).any(axis=0)
-    for k in np.flatnonzero(close):
-        both = ~np.isnan(X[:, k] + y)
-        own, outcomes = X[both, k], y[both]
-        counts = np.unique(own, return_counts=True)[1]
-        # A forecast may well be right in every row if the outcome hardly varies.
-        if 2 * len(own) < np.count_nonzero(~np.isnan(y)) or (
-            len(counts) < 3 and (len(counts) < 2 or counts.min() < 10)
-        ):
-            continue
-        roundings = (outcomes.round(digits) for digits in range(4) if len(counts) >= 8)
-        if any(np.allclose(own, each, rtol=2e-7, atol=0) for each in (outcomes, *roundings)):
-            notes.append(f"The column {panel.names[k]!r} equals the outcome in every row.")
-            if panel.names[k] not in vouched:
+        gaps = np.abs(X[first] - y[first, None])
+        whole = (X[first] % 1 == 0) & (gaps <= 1 + 1e-3 * np.abs(y[first, None]))
+        close = (whole | (gaps <= 0.05 + 1e-6 * np.abs(y[first, None]))).sum(axis=0)
+    for k in np.flatnonzero(close > 0.7 * (~np.isnan(gaps)).sum(axis=0)):
+        # Only consecutive rows show whether a column is right when the outcome changes.
+        rows, name = some_series(len(panel), panel.series, _CELLS)[:_CELLS], panel.names[k]
+        series = np.zeros(len(rows)) if panel.series is None else panel.series[rows]
+        if _is_copy(panel.read(output, panel.names, rows)[:, k], panel.y[rows], series):
+            notes.append(f"The column {name!r} equals the outcome.")
+            if name not in vouched:
                 raise InputError(
                     f"{notes[-1]} If it is a copy, leave it out with ignore (--ignore). {_EITHER}"
                 )
     return notes
+
+
+def _is_copy(x: Array, y: Array, series: Array) -> bool:
+    """Whether ``x`` is ``y``, though rounded, incomplete or with a few values revised."""
+    known, both = np.count_nonzero(~np.isnan(y)), ~np.isnan(x + y)
+    x, y, series = x[both], y[both], series[both]
+    counts = np.unique(x, return_counts=True)[1]
+    slack = np.minimum(2e-7 * np.abs(y), 1e-3 * np.ptp(y)) if len(y) else 0
+    # A naive forecast is right for as long as its series stands still, so each value of a series counts once.
+    values = np.unique(np.stack([series, y]), axis=1, return_inverse=True)[1]
+    wrong = np.bincount(values, np.abs(x - y) > slack) > 0
+    changes = len(wrong) - len(np.unique(series))
+    if changes >= 8 and 5 * wrong.sum() <= changes:
+        return True
+    if 2 * len(x) < known or not changes or (min(changes + 1, len(counts)) < 3 and counts.min() < 10):
+        return False
+    roundings = (np.trunc(y), *(y.round(digits) for digits in range(-3, 4))) if len(counts) >= 8 else ()
+    return any((np.abs(x - each) <= slack).all() for each in (y, *roundings))
 
 
 def _unmet(sample: Array, panel: Panel, options: Options, known: Known, outputs: int) -> list[str]:
@@ -217,7 +231,9 @@ def _refuse_other_unit(X: Array, y: Array, panel: Panel, factor: float) -> None:
         and np.count_nonzero(rows) > 0.8 * np.count_nonzero(~np.isnan(y))
     )
     off = ratios < 2 / factor if small else ratios > factor / 2
-    if (small or middle > factor) and (2 * (off & present).sum(axis=0) >= present.sum(axis=0)).all():
+    # Most outcomes of a skewed series are far below its mean, which is what forecasts aim at.
+    large = middle > factor and np.nanmean(np.abs(X[rows])) > factor / 2 * np.abs(y[rows]).mean()
+    if (small or large) and (2 * (off & present).sum(axis=0) >= present.sum(axis=0)).all():
         raise InputError(
             f"All the forecasts are on another scale than the outcomes in {panel.roles.target or 'y'!r}: about "
             f"{number(np.median(np.abs(X[rows][present])), 3)} against {number(np.median(np.abs(y[rows])), 3)}. "
