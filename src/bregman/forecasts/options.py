@@ -215,6 +215,8 @@ class Options:
             return kept is not None and as_duration(value, name) == as_duration(kept, name)
         if name == "debias":
             return bool(value == self.corrects)
+        if name == "method":
+            return repr(value) == repr(kept)
         if name == "delay":
             return bool(value == (kept or 0)) and not self.cutoff
         if name == "forecasters":

@@ -25,6 +25,9 @@ from bregman.forecasts.state.history import History
 from bregman.forecasts.state.lateness import Lateness
 from bregman.tables.text import counted
 
+# Without a history, the most outcomes of one series that wait for their forecasts.
+_MOST_EARLY = 60
+
 
 def tell(
     panel: Panel,
@@ -69,7 +72,15 @@ def tell(
 def state_after(state: State, run: Run) -> State:
     """A state without a history, once it has learnt from ``run``."""
     learnt = state.learnt.after(run)
-    early = _early(run.schedule, state.early, learnt.pending, constant(-np.inf, len(learnt.series)))
+    early = _early(run.schedule, state.early, constant(-np.inf, len(learnt.series)))
+    # A forecast can still come for any time after the last that its own series has learnt from.
+    early = early.take(
+        (early.time > learnt.series.last[early.series]) | (learnt.series.learnt[early.series] == 0)
+    )
+    early = early.take(sort_order(early.series, early.time))
+    early = early.take(
+        np.searchsorted(early.series, early.series, "right") - np.arange(len(early)) <= _MOST_EARLY
+    )
     return replace(_having_met(state, run.schedule), learnt=learnt, early=early)
 
 
@@ -125,7 +136,10 @@ def _tell_history(
     if remember:
         after = replay.closed(replace(after, learnt=start.after(run)), options)
         assert after.history is not None
-        early = _early(schedule, state.early, after.history.rows, lateness.latest)
+        early, kept = _early(schedule, state.early, lateness.latest), after.history.rows
+        if len(early):
+            oldest = kept.time.min() if len(kept) else schedule.rows.time.max(initial=early.time.min())
+            early = early.take(early.time >= oldest)
         after = replace(after, early=early.but(late=lateness.ended(early)))
     return result, after
 
@@ -204,8 +218,8 @@ def _with_issued(history: History, run: Run, sent: Indices, found: Indices, coun
     return history.with_weights(weights, offsets, count)
 
 
-def _early(schedule: Schedule, early: Rows, kept: Rows, latest: Array) -> Rows:
-    """The outcomes that wait for their forecasts: no forecast row has them, and they are not too old for one."""
+def _early(schedule: Schedule, early: Rows, latest: Array) -> Rows:
+    """The outcomes that no forecast row has."""
     rows, is_blank = schedule.rows, schedule.blank
     blank = rows.take(is_blank & ~np.isnan(rows.y) if schedule.panel.time is not None else slice(0))
     told = schedule.early.join(blank)
@@ -216,12 +230,7 @@ def _early(schedule: Schedule, early: Rows, kept: Rows, latest: Array) -> Rows:
     last, late = find_rows(keys, keys), both.late.copy()
     np.minimum.at(late, last, both.late)
     forecast = rows.take(~is_blank & (rows.time >= both.time.min()), "series", "time")
-    oldest = kept.time.min() if len(kept) else rows.time.max(initial=both.time.min())
-    waits = (
-        (last == np.arange(len(both)))
-        & (both.time >= oldest)
-        & (find_rows(keys, [forecast.series, forecast.time]) < 0)
-    )
+    waits = (last == np.arange(len(both))) & (find_rows(keys, [forecast.series, forecast.time]) < 0)
     return both.but(late=late).take(waits)
 
 
