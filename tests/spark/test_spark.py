@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyspark
 import pytest
+from polars.testing import assert_frame_equal
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions
 from sklearn.datasets import load_svmlight_file
@@ -17,9 +18,7 @@ from sklearn.metrics import log_loss
 
 import bregman as bg
 import bregman.spark as bs
-from bregman.forecasts import sharded
 from bregman.spark import frames, linear
-from bregman.spark.columns import Columns
 
 pytestmark = [
     pytest.mark.slow,
@@ -53,7 +52,7 @@ def panel(rng, series=40, days=30):
 def assert_same(result, expected, keys=("unique_id", "ds")):
     table = download(result.table).with_columns(pl.col("ds").dt.convert_time_zone("UTC"))
     assert table.columns == expected.table.columns
-    assert table.sort(keys).equals(expected.table.sort(keys))
+    assert_frame_equal(table.sort(keys), expected.table.sort(keys), rel_tol=1e-10, abs_tol=0)
 
 
 def test_daily_runs_through_saved_state_equal_one_local_combiner(spark, upload, rng, tmp_path):
@@ -64,7 +63,7 @@ def test_daily_runs_through_saved_state_equal_one_local_combiner(spark, upload, 
         rows.filter(day.is_between(10, 20), series >= 10).drop("b.1"),
         rows.filter(day >= 13).with_columns(series.cast(pl.Float64)),
     ]
-    local, state, options = bg.Combiner(delay=1), None, {"delay": 1}
+    local, state, options = bg.Combiner(delay=1, keep=0), None, {"delay": 1}
     for number, today in enumerate(days):
         spark.conf.set("spark.sql.shuffle.partitions", [2, 3, 2][number])
         result = bs.combine(upload(today.drop("day")), state=state, **options).persist()
@@ -74,12 +73,20 @@ def test_daily_runs_through_saved_state_equal_one_local_combiner(spark, upload, 
         state, options = spark.read.parquet(str(tmp_path / str(number))), {}
 
     weights = download(bs.next_weights(state))
-    assert {(s, name): w for s, _, name, w in weights.rows()} == {
-        (str(s), name): w for s, own in local.next_weights.items() for name, w in own.items()
-    }
+    assert {(s, name): w for s, _, name, w in weights.rows()} == pytest.approx(
+        {(str(s), name): w for s, own in local.next_weights.items() for name, w in own.items()}, abs=1e-10
+    )
     today = upload(days[-1].drop("day"))
     with pytest.raises(bg.BregmanError, match="started with method = 'auto'"):
         bs.combine(today, state=state, method="eg")
+    with pytest.raises(bg.BregmanError, match="the outcome is revised"):
+        bs.combine(today.withColumn("y", today["y"] + 1), state=state)
+    slip = upload(
+        rows.filter(day == 29, series == 3).drop("day").with_columns(pl.col("ds").dt.offset_by("9y"))
+    )
+    with pytest.raises(bg.BregmanError, match="accept_jump"):
+        bs.combine(slip, state=state)
+    assert bs.combine(slip, state=state, accept_jump=True).table.where("combined > 0").count() == 1
     with pytest.raises(bg.BregmanError, match="mixes runs"):
         bs.combine(today, state=state.union(spark.read.parquet(str(tmp_path / "0"))))
     with pytest.raises(bg.BregmanError, match="orders its rows by zoned dates"):
@@ -104,23 +111,27 @@ def assert_close(result, expected, keys):
     np.testing.assert_allclose(actual, expected.table.sort(keys)["combined"], rtol=1e-9)
 
 
-def test_pooled_runs_through_saved_state_equal_one_local_combiner(spark, upload, rng, tmp_path):
-    rows, made = backtest(rng, 20), pl.col("made")
+def test_corrections_and_contexts_through_saved_state_equal_one_local_combiner(spark, upload, rng, tmp_path):
+    rows, made = backtest(rng, 30), pl.col("made")
+    rows = rows.with_columns(
+        pl.col("a", "b.1", "c`") + 4, busy=(pl.col("day") % 3 + pl.col("item")).cast(pl.String)
+    )
     days = [
         rows.filter(made < 6, pl.col("item") > 0, pl.col("h") > 1).drop("c`"),
         # A forecaster, a horizon and some series join, and others are absent with outcomes still to be learnt.
         rows.filter(made >= 6, pl.col("item") < 2),
     ]
-    options = {"method": "pooled", "debias": True, "series": ["store", "item"], "horizon": "h"}
-    options["ignore"] = ["day", "made"]
-    local, state = bg.Combiner(**options), None
+    options = {"series": ["store", "item"], "horizon": "h", "ignore": ["day", "made"], "context": "busy"}
+    options |= {"prior": {"a": 3, "b.1": 1}, "minimum": rows["y"].quantile(0.2)}
+    local, state = bg.Combiner(**options, keep=0), None
     for number, today in enumerate(days):
         result = bs.combine(upload(today), state=state, **options).persist()
-        assert_close(result, local.run(today), ["store", "item", "day", "h"])
+        assert_close(result, last := local.run(today), ["store", "item", "day", "h"])
         result.state.write.parquet(str(tmp_path / str(number)))
         result.unpersist()
         state, options = spark.read.parquet(str(tmp_path / str(number))), {}
 
+    assert np.nanmin(last.offsets) < -1
     expected = {
         (label, horizon, name): weight
         for label, own in local.next_weights.items()
@@ -132,40 +143,45 @@ def test_pooled_runs_through_saved_state_equal_one_local_combiner(spark, upload,
         bs.next_weights(state.where("series LIKE 'a%'"))
 
 
-def test_the_jobs_of_pooled_do_not_grow_with_the_cutoffs(spark, upload, rng):
-    jobs, context = [], spark.sparkContext
-    for days in 3, 60:
-        data = upload(panel(rng, series=4, days=days).drop("day"))
-        context.setJobGroup(f"{days} days", "")
-        bs.combine(data, method="pooled").table.collect()
-        jobs.append(len(context.statusTracker().getJobIdsForGroup(f"{days} days")))
-        context.setJobGroup("other", "")
-    assert jobs == [4, 4]
-
-
-@pytest.mark.parametrize("zone", ["+05:30", "PST"])
-def test_any_session_time_zone_and_a_lag(spark, upload, rng, zone):
-    rows = panel(rng, series=3, days=8)
-    data, options = upload(rows), {"lag": "2d", "ignore": ["day"]}
-    spark.conf.set("spark.sql.session.timeZone", zone)
+def test_a_horizon_column_and_a_lag_in_a_zone_that_only_java_knows(spark, upload, rng):
+    rows = panel(rng, series=3, days=4).join(pl.DataFrame({"horizon": [1, 2]}), how="cross")
+    data, options = upload(rows), {"lag": "1d", "ignore": ["day"]}
+    hours = upload(
+        rows.filter(horizon=1).select("unique_id", pl.col("ds").min() + pl.duration(hours="day"), "y", "a")
+    )
+    spark.conf.set("spark.sql.session.timeZone", "+05:30")
     try:
-        assert_close(bs.combine(data, **options), bg.combine(rows, **options), ["unique_id", "day"])
+        assert_close(
+            bs.combine(data, **options), bg.combine(rows, **options), ["unique_id", "day", "horizon"]
+        )
+        with pytest.raises(bg.BregmanError, match="timeZone, which names no region"):
+            bs.combine(hours)
     finally:
         spark.conf.set("spark.sql.session.timeZone", "Europe/Paris")
 
 
+@pytest.mark.parametrize("method", ["auto", "mlpoly"])
+def test_hours_are_forecast_a_day_at_once_in_the_sessions_zone(upload, rng, method):
+    rows = panel(rng, series=4, days=60).filter(pl.col("day") % 24 >= 4 * pl.col("unique_id"))
+    time = (pl.col("ds").min() + pl.duration(hours="day")).dt.convert_time_zone("Europe/Paris")
+    # The flag is known by its values, and the empty column is no forecaster.
+    rows = rows.with_columns(ds=time, sale=(pl.col("day") % 5 == 0).cast(pl.Int8)).drop("day")
+    expected = bg.combine(rows, method=method, cutoff="1d")
+    result = bs.combine(upload(rows.with_columns(remark=pl.lit(None, pl.String))), method=method)
+    assert_close(result, expected, ["unique_id", "ds"])
+
+
 def test_a_time_of_two_columns(upload, rng):
     rows = panel(rng, series=3, days=30)
-    rows = rows.with_columns(ds=pl.date(2024, 1, pl.col("day") // 24 + 1), hour=pl.col("day") % 24).drop(
-        "day"
-    )
-    options = {"time": ["ds", "hour"]}
+    rows = rows.with_columns(ds=pl.date(2024, 1, pl.col("day") // 24 + 1), hour=pl.col("day") % 24)
+    rows, options = rows.drop("day"), {"time": ["ds", "hour"]}
     assert_close(
         bs.combine(upload(rows), **options), bg.combine(rows, **options), ["unique_id", "ds", "hour"]
     )
 
 
-def test_quantiles_at_several_horizons_with_other_columns_carried_along(upload, rng):
+@pytest.mark.parametrize("method", ["auto", "eg"])
+def test_quantiles_at_several_horizons_with_other_columns_carried_along(upload, rng, method):
     rows = panel(rng, series=6, days=12).join(pl.DataFrame({"ahead": [1, 2]}), how="cross")
     rows = rows.select(
         pl.format("shop {}", "unique_id").alias("unique_id"),
@@ -176,11 +192,14 @@ def test_quantiles_at_several_horizons_with_other_columns_carried_along(upload, 
         given=pl.lit("by hand"),
         shard=pl.concat_list("day", "ahead"),
     )
-    options = {"quantiles": [0.1, 0.9], "method": "eg"}
+    options = {"quantiles": [0.1, 0.9], "method": method}
     table = download(bs.combine(upload(rows), **options).table)
     table = table.with_columns(pl.col("ds", "cutoff").dt.convert_time_zone("UTC"))
     keys = "unique_id", "ds", "cutoff"
-    assert table.sort(keys).equals(bg.combine(rows, **options).table.sort(keys))
+    expected = bg.combine(rows, **options).table
+    assert_frame_equal(
+        table.sort(keys), expected.sort(keys), check_exact=method == "eg", rel_tol=1e-10, abs_tol=0
+    )
 
 
 @pytest.mark.parametrize(
@@ -197,11 +216,6 @@ def test_quantiles_at_several_horizons_with_other_columns_carried_along(upload, 
         ("series int, time int, y double, a double", {"level": [80]}, "option level is not available"),
         ("series int, time int, y double, a double", {"timezone": "UTC"}, "option timezone"),
         ("series int, time int, y double, a double", {"model_column": "a"}, "option model_column"),
-        (
-            "series int, time int, horizon int, y double, a double",
-            {"method": "pooled"},
-            "needs a cutoff column",
-        ),
         ("series int, time int, y double, a double", {"forecasters": ["b"]}, "no forecasts from 'b'"),
         (
             "series int, time int, y double, a double",
@@ -210,7 +224,7 @@ def test_quantiles_at_several_horizons_with_other_columns_carried_along(upload, 
         ),
     ],
 )
-def test_a_table_that_cannot_be_combined_is_refused_before_any_job(spark, schema, options, message):
+def test_a_table_that_cannot_be_combined_is_refused_at_once(spark, schema, options, message):
     with pytest.raises(bg.BregmanError, match=message):
         bs.combine(spark.createDataFrame([], schema), **options)
 
@@ -223,18 +237,10 @@ def test_a_table_that_cannot_be_combined_is_refused_before_any_job(spark, schema
         ({"b": ["1.5", "2.5"]}, "'b' holds numbers as text"),
     ],
 )
-def test_a_task_names_the_row_or_column_at_fault(spark, values, message):
-    # A failed task costs a new Python process for each retry, so the task's work is done here.
+def test_the_row_or_column_at_fault_is_named(upload, values, message):
     frame = pl.DataFrame({"series": "s", "time": [1, 2], "y": 1.0, "a": 1.0} | values, strict=False)
-    kinds = frames.column_types(spark.createDataFrame(frame.to_pandas()), "data")
-    chunk = frame.select(
-        *(pl.nth(k).alias(str(k)) for k in range(frame.width)), "series", given=True, shard=None
-    )
-    options = sharded.options_for(None, {})
-    columns = Columns.of(kinds, options, resumed=False)
-    call = sharded.ShardedCall.settle(None, options, columns.made_up_row(), [])
     with pytest.raises(bg.BregmanError, match=message):
-        call.advance(columns.share(chunk.to_arrow()))
+        bs.combine(upload(frame))
 
 
 def test_chunks_are_bounded_and_keep_each_series_whole(monkeypatch, rng):

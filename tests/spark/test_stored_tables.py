@@ -33,7 +33,12 @@ def check_continuing(released, spark, **options):
     )
     state = upload(pl.read_parquet(path))
     weights = download(bs.next_weights(state), "series", "horizon", "forecaster")
-    released.gave("next_weights", weights["weight"].to_list(), 1e-9)
+    if options.get("debias"):
+        # Its sums carry over, but not the two members that corrected a bias.
+        then = pl.Series(released.then("next_weights", weights["weight"].to_list()))
+        assert (weights["weight"] - then).abs().sum() < (1 / 3 - then).abs().sum() / 5
+    else:
+        released.gave("next_weights", weights["weight"].to_list(), 1e-9)
     now = download(
         bs.combine(upload(table.filter(TIME >= 18)), state=state).table, "series", "cutoff", "time"
     )

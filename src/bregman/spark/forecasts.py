@@ -14,7 +14,7 @@ import polars as pl
 import pyarrow as pa
 from pyspark.sql import DataFrame, functions, types
 
-from bregman.errors import IncompatibleError, InputError
+from bregman.errors import BregmanError, IncompatibleError, InputError
 from bregman.forecasts.distributed.call import ShardedCall, Share, options_for
 from bregman.forecasts.distributed.shards import has_shared_shard
 from bregman.spark.columns import PANEL, Columns, kept_share
@@ -82,12 +82,13 @@ def combine(
         It needs a series column, and a time column of dates, timestamps or numbers. One series must fit in the
         memory of one task.
     state : DataFrame, optional
-        The ``state`` of the run before, to go on from as a `bregman.Combiner` with ``keep=0`` does.
+        The ``state`` of the run before, to go on from as a `bregman.Combiner` with ``keep=0`` does. A revision of a
+        recent outcome that it has learnt from is refused, unless ``keep=0`` is given: then it is passed over.
     accept_jump : bool
         Take a time that lies far beyond its series' step, which is otherwise refused as a slip.
     **options
         As for `bregman.combine`, except ``level``, ``hierarchy``, ``timezone``, ``step`` and those of long tables.
-        Those left out are taken from the state. "auto" reads the rows up to six times in this call, and "pooled" four.
+        Those left out are taken from the state. The call itself reads the rows, and for a backtest several times.
 
     Returns
     -------
@@ -96,11 +97,17 @@ def combine(
     """
     kinds, header = column_types(data, "data"), _header(state)
     chosen = options_for(header, options)
-    columns = Columns.of(kinds, chosen, resumed=header is not None)
-    call = ShardedCall.settle(
-        header, chosen, columns.made_up_rows(data), columns.horizons(data), accept_jump=accept_jump
-    )
+    zone = str(data.sparkSession.conf.get("spark.sql.session.timeZone"))
+    columns = Columns.of(kinds, chosen, zone, resumed=header is not None)
     rows, shared = columns.labelled(data), None
+    call = ShardedCall.settle(
+        header,
+        chosen,
+        columns.sample(rows),
+        accept_jump=accept_jump,
+        accept_revisions=options.get("keep") == 0,
+    )
+    columns = columns.settled(call)
     if state is not None and header is not None:
         kept, shared = _series_and_panel(state, call)
         rows = rows.unionByName(kept.withColumn("given", functions.lit(False)), allowMissingColumns=True)
@@ -159,20 +166,32 @@ def _over_shares(
     work: Callable[[Share], Any],
     merge: Callable[[Any, Any], Any],
 ) -> Any:
-    """Each task merges its own results and one more merges theirs, so the driver receives a single one."""
+    """Each task merges its own results and one more merges theirs, so the driver receives a single one.
+
+    A refusal travels as a result, since Spark would try the task again and then wrap the error in its own.
+    """
 
     def merged(results: Iterator[Any]) -> Iterator[pa.RecordBatch]:
-        for first in results:
-            yield pa.record_batch({"result": [pickle.dumps(reduce(merge, results, first))]})
+        try:
+            found = [reduce(merge, results, first) for first in results]
+        except BregmanError as error:
+            found = [error]
+        return (pa.record_batch({"result": [pickle.dumps(each)]}) for each in found)
 
     def own(batches: Batches) -> Iterator[pa.RecordBatch]:
         return merged(work(share(chunk)) for chunk in chunks(batches, whole="series"))
 
     def theirs(batches: Batches) -> Iterator[pa.RecordBatch]:
-        return merged(pickle.loads(cell.as_py()) for batch in batches for cell in batch["result"])
+        return merged(_unpickled(cell.as_py()) for batch in batches for cell in batch["result"])
 
     found = rows.mapInArrow(own, "result binary").repartition(1).mapInArrow(theirs, "result binary").collect()
-    return pickle.loads(found[0][0]) if found else None
+    return _unpickled(found[0][0]) if found else None
+
+
+def _unpickled(cell: bytes) -> Any:
+    if isinstance(result := pickle.loads(cell), BregmanError):
+        raise result
+    return result
 
 
 def _header(state: DataFrame | None) -> str | None:

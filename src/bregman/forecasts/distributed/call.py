@@ -1,7 +1,7 @@
 """One call of a combiner whose series, and the shards of its state, are spread over many machines.
 
-Whatever must be the same on all of them is settled first: who the forecasters are from made-up rows, and the cutoffs,
-horizons and contexts from a survey of the real ones.
+Whatever must be the same on all of them is settled first: what the columns mean from a sample of the rows, and the
+cutoffs, horizons and contexts from a survey of them all.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,12 +14,14 @@ import numpy as np
 from bregman.checks import Array
 from bregman.errors import IncompatibleError, InputError
 from bregman.forecasts.combiner import Combiner
-from bregman.forecasts.distributed import shards
-from bregman.forecasts.distributed.passes import Passes, count_of
+from bregman.forecasts.distributed import revisions, shards
+from bregman.forecasts.distributed.passes import Passes
 from bregman.forecasts.engine.model import EngineModel, EngineOutputs, band_of
 from bregman.forecasts.options import Options
-from bregman.forecasts.panel import output_name
+from bregman.forecasts.panel import Known, output_name, to_panel
 from bregman.forecasts.panel.knowledge import cutoff_length
+from bregman.forecasts.panel.names import Kind, meaning
+from bregman.forecasts.rows import Rows
 from bregman.forecasts.run import finished, run_stages
 from bregman.forecasts.schedule import Schedule, jumps
 from bregman.forecasts.schedule.planning import plan
@@ -29,6 +31,7 @@ from bregman.forecasts.state.admission import state_for
 from bregman.forecasts.state.overview import empty_schedule
 from bregman.forecasts.state.telling import state_after
 from bregman.losses import Loss
+from bregman.tables.columns import listing
 
 _LONG = "Pivot the table to a column for each forecaster"
 _REFUSED = {
@@ -51,24 +54,27 @@ class Share(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """The cutoffs of the new rows, the times of outcomes, the most horizons, and the values that need numbers."""
+    """The new rows' times and cutoffs, when their outcomes are known, and the values that need numbers.
 
+    ``most`` has the greatest in any series: the state's "newest" time and "widest" step, and the sizes of some axes.
+    """
+
+    times: Array
     cutoffs: Array
     outcomes: Array
-    horizons: int
-    horizon_values: set[Any]
+    most: dict[str, float]
+    horizons: set[Any]
     contexts: list[set[str]]
 
     def merged(self, other: "Survey") -> "Survey":
         """That of both's rows."""
-        cutoffs, outcomes = np.union1d(self.cutoffs, other.cutoffs), np.union1d(self.outcomes, other.outcomes)
-        contexts = [a | b for a, b in zip(self.contexts, other.contexts, strict=True)]
         return Survey(
-            cutoffs,
-            outcomes,
-            max(self.horizons, other.horizons),
-            self.horizon_values | other.horizon_values,
-            contexts,
+            np.union1d(self.times, other.times),
+            np.union1d(self.cutoffs, other.cutoffs),
+            np.union1d(self.outcomes, other.outcomes),
+            {name: np.fmax(value, other.most[name]) for name, value in self.most.items()},
+            self.horizons | other.horizons,
+            [a | b for a, b in zip(self.contexts, other.contexts, strict=True)],
         )
 
 
@@ -98,6 +104,10 @@ class ShardedCall:
     ----------
     before, after : str
         The headers of the state that comes in and of the one that goes out.
+    names, unused
+        The forecasters that the table has, and the columns that tasks must be spared.
+    steps : tuple
+        What `jumps` needs to know of all series.
     shared_before, shared
         What the engine's series share in those states.
     """
@@ -105,25 +115,32 @@ class ShardedCall:
     options: Options
     before: str
     after: str
+    names: Sequence[str] = ()
+    unused: Sequence[str] = ()
     accept_jump: bool = False
+    accept_revisions: bool = False
+    steps: tuple[float, float, float] | None = None
     passes: Passes | None = None
     shared_before: bytes | None = None
     shared: bytes | None = None
 
     @classmethod
-    def settle(
-        cls, header: str | None, options: Options, made_up: Any, horizons: Sequence[int], *, accept_jump: bool
-    ) -> "ShardedCall":
-        """Run some made-up rows. That checks the columns, and shows what the state becomes."""
+    def settle(cls, header: str | None, options: Options, sample: Any, **accepted: bool) -> "ShardedCall":
+        """Judge the columns by a sample, as a local call does, and see what the state becomes."""
         combiner, before = Combiner(), None if header is None else shards.join(header)[1]
         combiner._options, combiner._settled = options, before
-        combiner.run(made_up, accept_jump=True)
+        panel = combiner._panel(sample, None)
+        # Whether outcomes suit the state is for the tasks to say, which have its series.
+        combiner._run(replace(panel, y=np.full(len(panel), np.nan)), remember=True, accept_jump=True)
         options, state = combiner._options, combiner._state
         assert state is not None
-        known = before.horizons.values if before else []
-        state = _with_values(state, known, set(horizons), before.contexts if before else [])
-        after = shards.header_of(options, state)
-        return cls(options, header or after, after, accept_jump)
+        horizons = replace(state.horizons, values=before.horizons.values if before else [])
+        after = shards.header_of(
+            options, replace(state, horizons=horizons, contexts=before.contexts if before else [])
+        )
+        unused = [name for name in panel.ignored if meaning(name).kind is not Kind.SAMPLE]
+        call = cls(options, header or after, after, panel.names, unused)
+        return replace(call, **accepted)  # type: ignore[arg-type]
 
     @classmethod
     def idle(cls, header: str) -> "ShardedCall":
@@ -140,46 +157,49 @@ class ShardedCall:
         self, shared: bytes | None, over_shares: OverShares, *, coming: bool = False
     ) -> "ShardedCall":
         """This call once its series have learnt from one another. With ``coming`` it is for `next_weights`."""
-        call = replace(self, shared_before=shared)
-        if not (self.options.pools or (cutoff_length(self.options) and not coming)):
+        call, options = replace(self, shared_before=shared), self.options
+        if coming and not options.pools:
             return call
-        state, survey = call._state(Share([], [])), over_shares(call._survey, Survey.merged)
-        if survey:
-            contexts = [old or [""] for old in state.contexts or [[]] * len(survey.contexts)]
-            contexts = [
-                old + sorted(new - set(old)) for old, new in zip(contexts, survey.contexts, strict=True)
-            ]
-            state = _with_values(state, state.horizons.values, survey.horizon_values, contexts)
-        if not isinstance(model := state.learnt.model, EngineModel):
-            return replace(call, after=shards.header_of(self.options, state))
-        values = max(map(len, state.contexts), default=0)
-        horizons = max(len(state.horizons.values), survey.horizons if survey else 1)
-        steps = state.horizons.steps(horizons, from_zero=bool(cutoff_length(self.options)))
-        least = {"band": band_of(steps.max()) + 1, "value": values, "own_value": values}
-        model = replace(
-            model, memory=model.memory.resized(**{a: max(n, model.memory.sizes[a]) for a, n in least.items()})
+        state, none = call._state(Share([], [])), np.empty(0)
+        # Only the shared shard, or else a survey, shows how many horizons the series have.
+        survey = None if coming and shared else over_shares(call._survey, Survey.merged)
+        survey = survey or Survey(none, none, none, {"newest": np.nan, "widest": np.nan}, set(), [])
+        state = _with_values(state, survey)
+        if isinstance(model := state.learnt.model, EngineModel):
+            least = {axis: int(survey.most.get(axis, 0)) for axis in shards.SIZES}
+            ahead = state.horizons.steps(len(state.horizons.values), from_zero=bool(cutoff_length(options)))
+            least["band"] = max(least["band"], band_of(ahead.max(initial=0)) + 1)
+            least["value"] = max(map(len, state.contexts), default=0)
+            sizes = {axis: max(size, model.memory.sizes[axis]) for axis, size in least.items()}
+            model = replace(model, memory=model.memory.resized(**sizes))
+            state = replace(state, learnt=replace(state.learnt, model=model))
+        steps = *jumps.last_gap(survey.times, survey.most["newest"]), survey.most["widest"]
+        call = replace(call, after=shards.header_of(options, state), steps=steps)
+        if not isinstance(model, EngineModel):
+            return call
+        times = _END_OF_TIME if coming else survey.cutoffs
+        used = survey.outcomes[survey.outcomes <= times.max(initial=-np.inf)]
+        passes, memory = Passes.made(
+            model,
+            times,
+            1 if coming else len(np.unique(np.searchsorted(times, used))),
+            lambda passes: over_shares(partial(replace(call, passes=passes)._news, coming), np.add),
         )
-        after = shards.header_of(self.options, replace(state, learnt=replace(state.learnt, model=model)))
-        times = _END_OF_TIME if coming else survey.cutoffs if survey else np.empty(0)
-        passes, memory = Passes(times).shared(model, None)
-        for _ in range(1 if coming else count_of(model)):
-            call = replace(call, after=after, passes=passes)
-            passes, memory = passes.shared(model, over_shares(partial(call._news, coming), np.add))
-        if survey:
-            used = survey.outcomes[survey.outcomes <= times.max(initial=-np.inf)]
-            memory = replace(memory, informed=used.max(initial=memory.informed))
+        memory = replace(memory, informed=used.max(initial=memory.informed))
         return replace(call, passes=passes, shared=shards.shared_shard(replace(model, memory=memory)))
 
     def advance(self, share: Share) -> tuple[Array, dict[str, bytes]]:
         """The predictions, by output and row of the share's table, and the new shard of each of its series."""
         state, schedule = self._planned(share)
-        steps = jumps.steps_after(schedule, state.steps, accept_jump=self.accept_jump)
+        steps = self._steps(state, schedule)
         if self.passes:
             run = finished(schedule, state.learnt, self._outputs(state, schedule, []))
         else:
             run = run_stages(schedule, state.learnt, remember=True)
         state = replace(state_after(state, run), steps=steps)
-        return schedule.in_input_order(run.predictions.T).T, shards.split(self.options, state, self.after)
+        outcomes = revisions.remembered(shards.outcomes_of(self.before, share.labels, share.shards), run)
+        new = shards.split(self.options, state, outcomes, self.after)
+        return schedule.in_input_order(run.predictions.T).T, new
 
     def next_weights(self, share: Share) -> dict[str, Any]:
         """The columns "series", "horizon", "forecaster" and "weight"."""
@@ -207,18 +227,36 @@ class ShardedCall:
         state = self._state(share)
         if share.table is None:
             return state, empty_schedule(self.options, state)
-        combiner = Combiner()
-        combiner._options, combiner._settled = self.options, state
-        panel = combiner._panel(share.table, None)
+        known = Known(state.names, state.by_level, state.unused, state.clock, judged=True)
+        panel = to_panel(share.table, None, self.options, known)
+        if unsure := sorted(set(panel.names) ^ set(self.names)):
+            raise InputError(
+                f"Only some series' values show {listing(unsure)} to be forecasts. List the forecasters by name."
+            )
         return state, plan(panel, state_for(panel, state, self.options), self.options)
 
+    def _steps(self, state: State, schedule: Schedule) -> Rows:
+        return jumps.steps_after(schedule, state.steps, accept_jump=self.accept_jump, whole=self.steps)
+
     def _survey(self, share: Share) -> Survey:
-        schedule = self._planned(share)[1]
-        outcomes = distinct(schedule.known_at[~np.isnan(schedule.rows.y)])
-        values, contexts = set(schedule.horizons.values), [set(each) for each in schedule.contexts]
-        contexts = contexts or [set() for _ in range(self.options.contexts)]
+        state, schedule = self._planned(share)
+        if not self.accept_revisions:
+            revisions.refuse_revised(shards.outcomes_of(self.before, share.labels, share.shards), schedule)
+        most = {name: np.fmax.reduce(column, initial=np.nan) for name, column in vars(state.steps).items()}
+        cutoffs = outcomes = np.empty(0)
+        if isinstance(model := state.learnt.model, EngineModel):
+            cutoffs, outcomes = (
+                schedule.timeline.times,
+                distinct(schedule.known_at[~np.isnan(schedule.rows.y)]),
+            )
+            most |= model.room_for(schedule).sizes
         return Survey(
-            schedule.timeline.times, outcomes, int(schedule.series.horizons.max(initial=1)), values, contexts
+            np.unique(jumps.new_times(schedule, state.steps.newest)[1]),
+            cutoffs,
+            outcomes,
+            most,
+            set(schedule.horizons.values),
+            [set(each) for each in schedule.contexts or [[]] * self.options.contexts],
         )
 
     def _outputs(self, state: State, schedule: Schedule, news: list[Array]) -> EngineOutputs:
@@ -237,11 +275,19 @@ class ShardedCall:
 
     def _news(self, coming: bool, share: Share) -> Array:
         news: list[Array] = []
-        (self._coming if coming else self._outputs)(*self._planned(share), news)
+        state, schedule = self._planned(share)
+        # A jump is refused here too, so that the call fails and not some later job.
+        self._steps(state, schedule)
+        (self._coming if coming else self._outputs)(state, schedule, news)
         return np.array(news)
 
 
-def _with_values(state: State, known: list[Any], horizons: set[Any], contexts: list[list[str]]) -> State:
+def _with_values(state: State, survey: Survey) -> State:
     """Every task must number the values of the horizon and of the contexts alike."""
-    values = known + sorted(horizons - set(known))
-    return replace(state, horizons=replace(state.horizons, values=values), contexts=contexts)
+
+    def grown(known: list[Any], found: set[Any]) -> list[Any]:
+        return known + sorted(found - set(known))
+
+    contexts = list(map(grown, state.contexts or [[""]] * len(survey.contexts), survey.contexts))
+    horizons = replace(state.horizons, values=grown(state.horizons.values, survey.horizons))
+    return replace(state, horizons=horizons, contexts=contexts or state.contexts)

@@ -1,8 +1,9 @@
 """A combiner's state cut into one shard for each series, so that any set of series can go on by itself.
 
-All shards share a header: JSON with the options, the forecasters, and the fields of four kinds of record.
+All shards share a header: JSON with the options, the forecasters, and the fields of five kinds of record.
 A shard is a CRC-32 and then packed little-endian records: the series' own, one for each of its horizons, one for each
-of its early outcomes, and one for each of its pending rows. The fields are the arrays of a saved combiner.
+of its early outcomes, of its recent outcomes and of its pending rows. The fields are the arrays of a saved combiner,
+but for the recent outcomes, which `revisions` keeps.
 
 What the engine has learnt of a series is in its own record, under the arrays' full names. What all series share is
 one more shard, which is a CRC-32 and then a NumPy archive.
@@ -21,15 +22,19 @@ from numpy.typing import NDArray
 
 from bregman import frozen, migrations
 from bregman.errors import IncompatibleError, InputError
+from bregman.forecasts.distributed.revisions import no_outcomes
 from bregman.forecasts.engine.model import EngineModel
-from bregman.forecasts.memory import Scope
+from bregman.forecasts.memory import Scope, prefixed, under
 from bregman.forecasts.options import Options
+from bregman.forecasts.rows import Rows
 from bregman.forecasts.state import State, saving
 from bregman.state.archive import VERSION, Saved, too_new
 from bregman.tables.columns import listing
 
-_GROUPS = ("series", "memory", "early", "pending")
+_GROUPS = ("series", "memory", "early", "outcomes", "pending")
 _CRC_BYTES = 4
+# The axes of the engine's arrays that grow with the rows. All tasks must give them the same lengths.
+SIZES = ("band", "value", "own_value", "prior_horizon")
 
 Columns = dict[str, NDArray[Any]]
 
@@ -38,7 +43,7 @@ def header_of(options: Options, state: State) -> str:
     """What all the shards of a state have in common."""
     saved, model = saving.to_saved(options, state), state.learnt.model
     # Tasks must agree on a time's type before any has seen one.
-    groups = _grouped(saved, state)
+    groups = _grouped(saved, state, no_outcomes())
     for group, name in ("series", "last"), ("early", "time"), ("pending", "cutoff"), ("pending", "time"):
         kinds = (
             groups[own][key].dtype
@@ -57,14 +62,14 @@ def header_of(options: Options, state: State) -> str:
             "options": saved.header["options"],
             "state": saved.header["state"] | plain,
             "learner": {name: a.tolist() for name, a in saved.arrays.items() if name.startswith("learner.")},
-            "sizes": {axis: int(sizes[axis]) for axis in ("band", "value", "own_value") if axis in sizes},
+            "sizes": {axis: int(sizes[axis]) for axis in SIZES if axis in sizes},
             "fields": fields,
         },
         default=frozen.refuse_code,
     )
 
 
-def split(options: Options, state: State, header: str) -> dict[str, bytes]:
+def split(options: Options, state: State, outcomes: Rows, header: str) -> dict[str, bytes]:
     """Each series' shard by its label, laid out as ``header`` says."""
     saved, types, count = (
         saving.to_saved(options, state),
@@ -76,10 +81,11 @@ def split(options: Options, state: State, header: str) -> dict[str, bytes]:
         np.arange(count),
         np.repeat(np.arange(count), streams),
         state.early.series,
+        outcomes.series,
         state.learnt.pending.series,
     )
     pieces = []
-    for (group, columns), owner in zip(_grouped(saved, state).items(), owners, strict=True):
+    for (group, columns), owner in zip(_grouped(saved, state, outcomes).items(), owners, strict=True):
         records = np.empty(len(owner), types[group])
         for name, array in columns.items():
             np.copyto(records[name], array, casting="same_kind")
@@ -125,6 +131,12 @@ def join(
     return own, state
 
 
+def outcomes_of(header: str, labels: Sequence[str], shards: Sequence[bytes]) -> Rows:
+    """The recent outcomes of these series."""
+    arrays = _unpacked(_record_types(json.loads(header)), labels, shards)
+    return no_outcomes().but(**under("outcomes", arrays))
+
+
 def has_shared_shard(header: str) -> bool:
     """Whether the state has a row for what all series share: it has if their own records hold learnt arrays."""
     return any(shape for _, _, shape in json.loads(header)["fields"]["series"])
@@ -137,10 +149,14 @@ def _shared_arrays(shard: bytes) -> Columns:
 
 
 def widened(state: State, header: str) -> State:
-    """Admit the forecasters, horizons and contexts that a later header names, as a table with them would."""
+    """Admit the forecasters, horizons, contexts and type of time that a later header names, as a table with them would."""
     common = json.loads(header)
     later = common["state"]
     state = state.with_forecasters(later["names"]) if later["names"] != state.names else state
+    series = state.learnt.series.but(
+        last=state.learnt.series.last.astype(_record_types(common)["series"]["last"])
+    )
+    state = replace(state, learnt=replace(state.learnt, series=series))
     if isinstance(model := state.learnt.model, EngineModel):
         sizes = {axis: max(size, model.memory.sizes[axis]) for axis, size in common["sizes"].items()}
         state = replace(
@@ -154,16 +170,17 @@ def _series_arrays(model: Any) -> set[str]:
     return {f"engine.{name}" for name, layout in layouts.items() if layout.scope == Scope.SERIES}
 
 
-def _grouped(saved: Saved, state: State) -> dict[str, Columns]:
+def _grouped(saved: Saved, state: State, outcomes: Rows) -> dict[str, Columns]:
     """The arrays of each kind of record, by record. Series' numbers mean nothing outside one combiner."""
     groups, own = {group: Columns() for group in _GROUPS}, _series_arrays(state.learnt.model)
-    for key, array in saved.arrays.items():
+    for key, array in (saved.arrays | prefixed("outcomes", vars(outcomes))).items():
         group, _, name = key.partition(".")
         if key in own or group == "steps":
             groups["series"][key] = array.swapaxes(0, 1) if key in own else array
         elif group in groups and name != "series":
             groups[group][name] = array.swapaxes(0, 1) if group == "memory" else array
-    groups["series"]["early"] = np.bincount(state.early.series, minlength=len(state.labels))
+    for group, rows in ("early", state.early), ("outcomes", outcomes):
+        groups["series"][group] = np.bincount(rows.series, minlength=len(state.labels))
     return groups
 
 
@@ -201,7 +218,7 @@ def _unpacked(types: dict[str, np.dtype[np.void]], labels: Sequence[str], shards
         if group == "pending":
             counts = (np.array(list(map(len, shards)), np.int64) - starts) // size
         else:
-            counts = series["horizons" if group == "memory" else "early"]
+            counts = series["horizons" if group == "memory" else group]
         spans = zip(shards, starts.tolist(), (starts := starts + counts * size).tolist(), strict=True)
         records = np.frombuffer(b"".join(shard[first:end] for shard, first, end in spans), types[group])
         for name in records.dtype.names or ():

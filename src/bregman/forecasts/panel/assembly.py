@@ -58,7 +58,7 @@ def assemble(
     unwanted = ignored_columns(free, options)
     columns = {name: part.table[name] for name in free if name not in unwanted}
     spared = set(map(fold, (*known.names, *(options.forecasters or ()))))
-    kinds = bystanders(columns, y, keys, clock, spared, known.unused)
+    kinds = {} if known.judged else bystanders(columns, y, keys, clock, spared, known.unused)
     found, ignored = _forecasters(
         wide, models, [name for name in free if name not in part.index_names], kinds, options, known
     )

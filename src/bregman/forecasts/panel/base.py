@@ -42,12 +42,15 @@ class Known:
         The columns of the first table that were passed over.
     clock : str or None
         What the times of that table counted.
+    judged : bool
+        Whether the table is a part of one whose columns have been judged by their values. A part may look odd alone.
     """
 
     names: Sequence[str] = ()
     by_level: bool = False
     unused: Sequence[str] = ()
     clock: str | None = None
+    judged: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,7 +33,7 @@ def checked(panel: Panel, options: Options, known: Known) -> Panel:
     if not panel.names or not len(panel):
         return panel
     _refuse_codes(panel)
-    if len(panel) < 2:
+    if len(panel) < 2 or known.judged:
         return panel
     levels = options.quantiles or (0.5,)
     output = min(range(len(levels)), key=lambda k: abs(levels[k] - 0.5))

@@ -26,10 +26,9 @@ def no_steps() -> Rows:
     return Rows(newest=np.empty(0), widest=np.empty(0))
 
 
-def steps_after(schedule: Schedule, steps: Rows, *, accept_jump: bool) -> Rows:
-    """Each series' ``newest`` time and ``widest`` step, once it has had the schedule's rows."""
-    rows, count, panel = schedule.rows, len(schedule.labels), schedule.panel
-    newest, widest = (pad(column, count, np.nan).copy() for column in (steps.newest, steps.widest))
+def new_times(schedule: Schedule, newest: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The series, the time and a row of each time that is after its series' ``newest``."""
+    rows, newest = schedule.rows, pad(newest, len(schedule.labels), np.nan)
     series, times, row = rows.series, rows.time.astype(np.float64), np.arange(len(rows))
     if schedule.by_cutoff:
         # Horizons may be spaced in any way, so the later ones count only once they have an outcome.
@@ -38,9 +37,22 @@ def steps_after(schedule: Schedule, steps: Rows, *, accept_jump: bool) -> Rows:
         series, times = series[row], times[row]
     if not (new := ~(times <= newest[series]) & ~repeats(series, times)).all():
         series, times, row = series[new], times[new], row[new]
+    return series, times, row
+
+
+def steps_after(
+    schedule: Schedule, steps: Rows, *, accept_jump: bool, whole: tuple[float, float, float] | None = None
+) -> Rows:
+    """Each series' ``newest`` time and ``widest`` step, once it has had the schedule's rows.
+
+    If other machines hold more series, ``whole`` has the `last_gap` and the widest step of them all.
+    """
+    count, panel = len(schedule.labels), schedule.panel
+    newest, widest = (pad(column, count, np.nan).copy() for column in (steps.newest, steps.widest))
+    series, times, row = new_times(schedule, newest)
     if panel.time is None or not len(series):
         return Rows(newest=newest, widest=widest)
-    earlier, later = _last_gap(times, np.fmax.reduce(newest))
+    earlier, later, elsewhere = whole or (*last_gap(times, np.fmax.reduce(newest)), np.nan)
     heads = np.flatnonzero(~repeats(series))
     owners, before = series[heads], np.roll(times, 1)
     before[heads], newest[owners] = newest[owners], np.maximum.reduceat(times, heads)
@@ -48,7 +60,7 @@ def steps_after(schedule: Schedule, steps: Rows, *, accept_jump: bool) -> Rows:
     gaps, crosses = times - before, (times >= later) & ~(before >= later)
     widest[owners] = np.fmax(widest[owners], np.fmax.reduceat(np.where(crosses, np.nan, gaps), heads))
     # A series that has shown no step goes by the others.
-    usual = np.where(widest > 0, widest, np.fmax.reduce(widest))[series]
+    usual = np.where(widest > 0, widest, np.fmax.reduce(widest, initial=elsewhere))[series]
     jumped = crosses & _is_jump(earlier, later, usual, panel.clock)
     if jumped.any() and not accept_jump:
         start, end = (show_time(tick, panel.clock, panel.zone) for tick in (earlier, later))
@@ -60,7 +72,7 @@ def steps_after(schedule: Schedule, steps: Rows, *, accept_jump: bool) -> Rows:
     return Rows(newest=newest, widest=widest)
 
 
-def _last_gap(times: np.ndarray, present: float) -> tuple[float, float]:
+def last_gap(times: np.ndarray, present: float) -> tuple[float, float]:
     """The ends of the widest gap from the ``present`` on, among those ten times as long as all that follows."""
     moments = np.unique(np.append(times[~(times <= present)], [] if np.isnan(present) else present))
     if len(moments) < 2:
