@@ -269,12 +269,19 @@ def test_a_damaged_doubled_or_newer_state_is_refused():
             join(bad, labels, pieces)
 
 
-def test_a_pooled_state_of_the_second_version_still_goes_on():
+@pytest.mark.parametrize(("version", "options"), [(2, {"method": "pooled", "debias": True}), (3, {})])
+def test_a_stored_state_of_the_engine_still_goes_on(version, options):
+    """Each was made from the first four cutoffs. The default's numbers may have improved since."""
     table = backtest()
-    predictions, _ = run(table.filter(CUTOFF >= 4), saved_state(), ["pq", "rs"])
-    whole = bg.combine(table, method="pooled", debias=True).predictions[table["cutoff"] >= 4]
-    anew = bg.combine(table.filter(CUTOFF >= 4), method="pooled", debias=True).predictions
+    predictions, _ = run(table.filter(CUTOFF >= 4), saved_state(version), ["pq", "rs"])
+    whole = bg.combine(table, **options).predictions[table["cutoff"] >= 4]
+    anew = bg.combine(table.filter(CUTOFF >= 4), **options).predictions
     assert np.abs(predictions - whole).mean() < 0.3 * np.abs(anew - whole).mean()
+
+
+def test_a_stored_state_knows_its_recent_outcomes():
+    with pytest.raises(bg.BregmanError, match="outcome is revised"):
+        run(backtest().filter(CUTOFF == 0).with_columns(pl.col("y") + 1), saved_state(3), ["pq", "rs"])
 
 
 def test_what_the_engine_cannot_do_on_many_machines_is_refused(monkeypatch):

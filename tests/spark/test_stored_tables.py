@@ -39,9 +39,10 @@ def check_continuing(released, spark, **options):
         assert (weights["weight"] - then).abs().sum() < (1 / 3 - then).abs().sum() / 5
     else:
         released.gave("next_weights", weights["weight"].to_list(), 1e-9)
-    now = download(
-        bs.combine(upload(table.filter(TIME >= 18)), state=state).table, "series", "cutoff", "time"
-    )
+    result = bs.combine(upload(table.filter(TIME >= 18)), state=state).persist()
+    now = download(result.table, "series", "cutoff", "time")
+    assert download(bs.next_weights(result.state), "series")["weight"].sum() == pytest.approx(4)
+    result.unpersist()
     released.gave("issued", now.filter(CUTOFF < 18)["combined"].to_list())
     then = pl.Series(released.then("next_day", now["combined"].to_list()))
     mean = now.select("a", "b", "c").mean_horizontal()
