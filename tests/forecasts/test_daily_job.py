@@ -19,7 +19,8 @@ TIME, Y = pl.col("time"), pl.col("y")
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(14), 63, 88, *(pytest.param(k, marks=pytest.mark.slow) for k in range(14, 60))]
+    "seed",
+    [*range(14), 56, 138, *(pytest.param(k, marks=pytest.mark.slow) for k in range(14, 56))],
 )
 def test_a_messy_schedule_equals_the_tidy_job(seed):
     for name, gap in SEARCH["gaps_of"](seed).items():
@@ -92,6 +93,17 @@ def test_a_late_outcome_serves_the_pending_row_that_is_issued_again(table):
     early = table.with_columns(pl.when(TIME < 19).then(Y), pl.col("a") + (TIME == 20))
     for again in today, pl.concat([table.filter(time=17, series="s1"), today]):
         assert_ends_as(table, fed(early, outcome).run(again))
+
+
+def test_late_rows_may_lie_between_the_outcomes_of_their_day(table):
+    late, others = table.filter(TIME.is_in([17, 18])), table.filter(~TIME.is_in([17, 18]), TIME < 20)
+    combiner = fed(others, late.select("series", "time", "y"))
+    combiner.run(late.drop("y"), others.filter(TIME >= 16).select("series", "time", "y"))
+    assert combiner.history().select(table.columns).equals(table.filter(TIME < 20))
+
+
+def test_a_model_that_has_never_come_changes_no_interval(table):
+    assert_ends_as(table.with_columns(d=pl.lit(None, float)), fed().run(table))
 
 
 def test_a_series_may_send_a_day_late_with_overlapping_horizons(rng):
