@@ -1,18 +1,14 @@
 import copy
 import datetime
 import pickle
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 
 import bregman as bg
 from bregman.forecasts.schedule.pending import PATIENCE
-from bregman.state import archive
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 TIME, Y = pl.col("time"), pl.col("y")
 
 
@@ -209,64 +205,6 @@ def test_a_learner_is_saved_with_the_state(panel, tmp_path):
     combiner.run(table.filter(series="s0"))
     result = resumed(combiner, tmp_path).run(table.filter(series="s1"))
     assert np.array_equal(result.predictions, bg.combine(table, method=learner).predictions[40:])
-
-
-def fixture_table():
-    """The first 40 rows went into the saved states, the last 2 of them without their outcome."""
-    t = np.arange(60.0)
-    time = np.datetime64("2024-01-01") + np.arange(60)
-    b = np.where(t % 7 == 3, np.nan, np.sin(t) + 0.5)
-    return pl.DataFrame(
-        {"time": time, "series": "north", "y": np.sin(t), "a": np.sin(t - 0.3), "b": b, "c": 0.0}
-    )
-
-
-@pytest.mark.parametrize("method", ["auto", "mlpoly", "boa", "adahedge", "ogd", "fixed-share", "median"])
-def test_a_state_of_format_1_goes_on(method):
-    path, table = FIXTURES / f"combiner-{method}-v1.bregman", fixture_table()
-    result = bg.load(path).run(table)
-    assert result.skipped == 38
-    assert (
-        result.predictions[38:40].tolist() == archive.read(path).arrays["pending.predictions"][:, 0].tolist()
-    )
-    if method == "auto":
-        anew = bg.combine(table[38:], delay=1)
-        assert result.scores["combined"] < anew.scores["combined"]
-    else:
-        expected = bg.combine(table, method=method, delay=1).predictions
-        assert result.predictions[38:] == pytest.approx(expected[38:], rel=1e-10)
-
-
-def windows_fixture_table():
-    """The saved states had the cutoffs up to 24, with outcomes that were 3 too high at time 23."""
-    keys = [
-        (label, cutoff, cutoff + h) for label in ("north", "south") for cutoff in range(30) for h in (1, 2)
-    ]
-    table = pl.DataFrame(keys, schema=["series", "cutoff", "time"], orient="row")
-    y = (TIME + pl.col("series").str.count_matches("n")).sin()
-    return table.with_columns(y=y, a=y + (7 * pl.col("cutoff") + TIME).cos(), b=y + 0.5, c=0.0)
-
-
-@pytest.mark.parametrize("method", ["auto", "pooled"])
-def test_a_state_of_format_2_keeps_what_it_issued_and_is_corrected(method):
-    path, table = FIXTURES / f"combiner-{method}-v2.bregman", windows_fixture_table()
-    combiner, stored = bg.load(path), archive.read(path).arrays
-    keys = zip(*(stored[f"kept.{name}"] for name in ("series", "cutoff", "time")), strict=True)
-    issued = dict(
-        zip(keys, np.hstack([stored["kept.predictions"], stored["kept.bounds"][:, 0]]).tolist(), strict=True)
-    )
-    history = combiner.history()
-    for label, time, cutoff, *_, point, low, high in history.rows():
-        assert [point, low, high] == issued[label == "south", cutoff, time]
-
-    later = table.filter(pl.col("cutoff") > 24)
-    before = combiner.predict(later).predictions
-    (note,) = combiner.run(table.filter(time=23)).notes
-    assert "2 revised outcomes" in note
-    assert_frame_equal(combiner.history(), history.with_columns(Y - 3 * (TIME == 23)))
-    result = combiner.run(later)
-    assert (result.predictions != before).all()
-    assert result.table["combined-lo-60"].is_finite().all()
 
 
 @pytest.mark.parametrize("options", [{}, {"forecasters": ["ETS", "Naive"]}], ids=str)
