@@ -163,7 +163,8 @@ def test_a_figure_needs_no_pyplot_and_shows_in_a_notebook(rng):
 
 
 def test_the_headlines_stay_inside_the_figure(rng):
-    figure = report.figure(forecasts(rng, 200, options={"level": [80]}))
+    y = 100 + rng.normal(size=200)
+    figure = bg.combine(y[:, None] + rng.normal(size=(200, 2)) * [1, 5], y, level=[80]).plot()
     figure.draw_without_rendering()
     assert "80% interval covered" in figure.get_supxlabel()
     assert all(text.get_window_extent().x1 < figure.bbox.x1 for text in figure.texts)
