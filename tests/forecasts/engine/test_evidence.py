@@ -71,6 +71,15 @@ def test_a_column_of_zeros_does_not_shrink_sparse_demand(rng, method):
     assert bg.combine(table, method=method).predictions.sum() == pytest.approx(y.sum(), rel=0.06)
 
 
+def test_corrections_do_not_shrink_sparse_demand(rng):
+    y = rng.poisson(3, (100, 200)) * (rng.random((100, 200)) < rng.uniform(0.05, 0.2, (100, 1)))
+    before = pl.col("y").shift()
+    table = pl.DataFrame(grid(100, 200)).sort("series", "time").with_columns(y=1.0 * y.ravel())
+    models = {"week": before.rolling_mean(7), "smooth": before.ewm_mean(alpha=0.1), "naive": before}
+    table = table.with_columns(**{name: own.over("series") for name, own in models.items()}).drop_nulls()
+    assert bg.combine(table).predictions.sum() == pytest.approx(table["y"].sum(), rel=0.06)
+
+
 def test_zeros_get_the_weight_by_which_the_others_are_too_high(rng):
     y = 3 + 0.1 * rng.normal(size=200)
     result = bg.combine(np.tile([0.0, 10.0], (200, 1)), y, method="pooled")
@@ -84,6 +93,15 @@ def test_a_prior_is_played_first_and_given_up_for_evidence(rng):
     result = bg.combine(X, y, prior=[1, 0, 3], method="pooled")
     assert result.weights[0] == pytest.approx([0.25, 0, 0.75])
     assert result.weights[-1, 2] < 0.03
+
+
+@pytest.mark.parametrize("unit", [1e-30, 3.0, 1e25])
+def test_rounding_of_a_prior_does_not_count_as_a_tested_move(rng, unit):
+    y = 20 + 3 * rng.normal(size=40)
+    X = y[:, None] + rng.normal(size=(40, 3)) * [1, 2, 3]
+    options = {"prior": [3, 1, 1], "quantiles": [0.5], "delay": 3}
+    scaled = bg.combine(unit * X, unit * y, **options).predictions
+    assert scaled / unit == pytest.approx(bg.combine(X, y, **options).predictions, rel=1e-9)
 
 
 def swapping(rng, days=1000):

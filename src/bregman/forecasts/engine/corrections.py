@@ -36,6 +36,9 @@ _RESIDUAL, _ONE = UNIT, PROPOSED
 _MEAN_FADING, _BAND_FADING, _FADING = 0.97, 0.95, 0.99
 # Features and residuals are cut off at so many usual residuals.
 _LARGEST_FEATURE, _LARGEST_RESIDUAL = 10.0, 2.5
+# Cutting off peaks makes a lower forecast look better. So the gate sees them, and so does the fit after an
+# outcome of 0, since sparse demand is all peaks.
+_LARGEST_PEAK = 25.0
 # The ridge is worth so many rows and a round's. A band is pulled to the panel's solution so many times as hard.
 _RIDGE_ROWS, _RIDGE, _BAND_RIDGE = 30.0, 0.5, 3.0
 # The standard errors of the gain that are not trusted.
@@ -121,7 +124,9 @@ class Corrections(NamedTuple):
         trail, unit, proposed, p = self.trails[series], note[UNIT], note[PROPOSED], note[MIXED]
         residual = y - p
         if unit > 0.0:
-            residual = min(max(residual, -_LARGEST_RESIDUAL * unit), _LARGEST_RESIDUAL * unit)
+            judged = min(max(residual, -_LARGEST_PEAK * unit), _LARGEST_PEAK * unit)
+            largest = (_LARGEST_PEAK if trail.last == 0.0 else _LARGEST_RESIDUAL) * unit
+            residual = min(max(residual, -largest), largest)
             row, news = (
                 with_lane(with_lane(load_whole(note, 0), _RESIDUAL, residual / unit), _ONE, 1.0),
                 self.news[band],
@@ -131,7 +136,7 @@ class Corrections(NamedTuple):
                 store_whole(news[i], 0, load_whole(news[i], 0) + note[i] * row)
             news[FEATURES, 0] += 1.0
             # The gain is that in the run's own loss, as a share of the loss at the usual residual.
-            fit = loss.fit(p, p + residual, min(proposed, 0.0), max(proposed, 0.0))
+            fit = loss.fit(p, p + judged, min(proposed, 0.0), max(proposed, 0.0))
             scaling = proposed / loss.of_miss(y, unit)
             self.gate_news[0].gain += scaling * fit.pull
             self.gate_news[0].size += scaling * fit.curvature * proposed

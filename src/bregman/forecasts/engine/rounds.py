@@ -284,7 +284,8 @@ class Engine(NamedTuple):
                     self.mix.learn(series, members, note[CENTER], y, self.loss, scaling)
                     miss = y - note[CENTER] - members[len(self.members) - 1]
                     # A row that was issued without a move has still tested the forecasts' own distances.
-                    move = note[MOVE] if note[MOVE] != 0.0 else self.batch[at, _SPREAD]
+                    spread = self.batch[at, _SPREAD]
+                    move = note[MOVE] if abs(note[MOVE]) > _ROUNDING * spread else spread
                     self.stake.learn(
                         series, rows.steps[rows.horizon[row]], move, miss, self.batch[at, _TIMES]
                     )
