@@ -49,26 +49,26 @@ def run_stages(schedule: Schedule, learnt: "Learnt", *, remember: bool, grid: "G
 def finished(schedule: Schedule, learnt: "Learnt", outputs: Outputs, grid: "Grid | None" = None) -> "Run":
     """The stages after the model."""
     options, predictions = schedule.options, outputs.predictions
-    if options.method == "linear-pool" and len(predictions) > 1:
+    if options.method == "linear-pool" and options.quantiles:
         from bregman.forecasts.linear_pool import linear_pool
 
         predictions = linear_pool(schedule.X, np.array(options.quantiles))
     predictions = floored(schedule, uncrossed(predictions))
-    unreconciled = recent = None
+    unreconciled = recent = sums = None
     if grid:
         from bregman.forecasts.reconcile.stage import reconcile
 
         unreconciled = predictions[0].copy()
         unreconciled[schedule.held] = schedule.issued("unreconciled")
         reconciled, recent = reconcile(grid, unreconciled, floors(schedule))
-        predictions = reconciled[None]
+        predictions, sums = reconciled[None], grid.node < grid.hierarchy.aggregates
     if len(schedule.held):
         predictions = predictions.copy()
         predictions[:, schedule.held] = schedule.issued("issued").T
     intervals = (
         None
         if learnt.calibration is None
-        else calibrate(schedule, predictions[0], outputs, learnt.calibration)
+        else calibrate(schedule, predictions[0], outputs, learnt.calibration, sums)
     )
     return Run(schedule, outputs, predictions, intervals, unreconciled, recent)
 

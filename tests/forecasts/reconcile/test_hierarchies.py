@@ -44,6 +44,19 @@ def assert_same(ours, theirs):
     np.testing.assert_allclose(ours.drop(KEYS).to_numpy(), theirs.drop(KEYS).to_numpy(), rtol=1e-7, atol=1e-8)
 
 
+def test_rows_without_forecasts_have_intervals_that_cover(rng):
+    ids = np.repeat([f"all/{k % 4}/{k}" for k in range(24)], 150)
+    y, gone = 50 + 3 * rng.normal(size=len(ids)), rng.random(len(ids)) < 0.05
+    table = {"unique_id": ids, "ds": np.tile(np.arange(150), 24), "y": y}
+    table |= {
+        name: np.where(gone, np.nan, y + rng.normal(size=len(y)) * k) for k, name in enumerate("abc", 1)
+    }
+    result = bg.combine(pl.DataFrame(table), hierarchy="/", level=[80])
+    assert result.scores_by("level")["coverage-80"].to_numpy() == pytest.approx(0.8, abs=0.07)
+    covered = pl.col("y").is_between("combined-lo-80", "combined-hi-80").mean()
+    assert result.table[: len(y)].filter(gone).select(covered).item() == pytest.approx(0.8, abs=0.1)
+
+
 def with_changes(rng, windows=12):
     """One series joins, one ends, one lacks a row and one a forecast. So do aggregates."""
     time = np.arange(windows + 2)

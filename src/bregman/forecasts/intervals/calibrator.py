@@ -25,6 +25,9 @@ SCALES = 3
 _FIRST_SHARES = (1.0, 0.0, 0.5)
 # Each of so many horizons has histograms of its own. After those, each band is wider than the last by this factor.
 _SINGLE, _WIDENING = 48, 1.125
+# In a hierarchy, a row without forecasts has no spread, so its scale means something else. Each band is then three:
+# for rows with forecasts, for bottom series without, and for aggregates without.
+KINDS = 3
 # A histogram remembers about this many rounds of the whole panel, and enough rows for this many misses.
 _ROUNDS, _MISSES = 10.0, 20.0
 # A scale's share takes half a full gradient step on this many rows.
@@ -54,7 +57,7 @@ LAYOUTS = {
 class Cases(NamedTuple):
     """Predicted rows. A row's note is ``notes[places[row]]``, and starts with NaN if it has nothing to teach.
 
-    ``mixes`` are the predictions without their offsets.
+    ``mixes`` are the predictions without their offsets. ``kinds`` is empty without a hierarchy.
     ``predict`` writes the notes and the ``bounds``, by row, level and side, none of them below its row's floor.
     """
 
@@ -67,6 +70,7 @@ class Cases(NamedTuple):
     mixes: Array
     floors: Array
     places: Order
+    kinds: NDArray[np.uint8]
     notes: Array
     bounds: Array
 
@@ -111,6 +115,10 @@ class Calibrator(NamedTuple):
     gradients: Array
     quantiles: Array
     moves: Array
+
+    def band(self, row: int) -> int:
+        band = band_of(self.cases.horizon[row])
+        return KINDS * band + int(self.cases.kinds[row]) if len(self.cases.kinds) else band
 
     def reaches(self, note: Array, band: int, level: int, scale: int) -> tuple[float, float]:
         """The distances to both bounds by one scale, or NaN."""
@@ -161,7 +169,7 @@ class Calibrator(NamedTuple):
             )
             low, high = p, p
             for level in range(len(self.alphas)):
-                down, up = self.mixed(note, band_of(horizon), level, NAN)
+                down, up = self.mixed(note, self.band(row), level, NAN)
                 if down == down:
                     low, high = min(max(p - down, cases.floors[row]), low), max(p + up, high)
                 cases.bounds[row, level, 0] = low if down == down else NAN
@@ -171,11 +179,7 @@ class Calibrator(NamedTuple):
     def learn(self, told: Order) -> int:
         cases = self.cases
         for row in told:
-            note, series, band = (
-                cases.notes[cases.places[row]],
-                cases.series[row],
-                band_of(cases.horizon[row]),
-            )
+            note, series, band = cases.notes[cases.places[row]], cases.series[row], self.band(row)
             residual = cases.y[row] - cases.predictions[row]
             if not (note[SPREAD] == note[SPREAD] and abs(residual) < np.inf):
                 continue
@@ -222,7 +226,8 @@ class Calibrator(NamedTuple):
             return
         self.counts[band, level, scale] += arrived
         # The first rounds' scales rest on few residuals, so a young histogram forgets faster.
-        horizons = 1.0 if band < _SINGLE else _SINGLE * (_WIDENING - 1.0) * _WIDENING ** (band - _SINGLE)
+        past = (band // KINDS if len(self.cases.kinds) else band) - _SINGLE
+        horizons = 1.0 if past < 0 else _SINGLE * (_WIDENING - 1.0) * _WIDENING**past
         memory = min(_ROUNDS * self.series[0] * horizons, self.counts[band, level, scale] / 2)
         kept = math.exp(-arrived / max(memory, _MISSES / alpha))
         vectors.add_scaled(self.new_histograms[band, source, scale], kept, bins, bins)

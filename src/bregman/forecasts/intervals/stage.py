@@ -7,11 +7,11 @@ import numpy as np
 
 from bregman.checks import Array, readonly
 from bregman.forecasts.floors import floors
-from bregman.forecasts.intervals.calibrator import LAYOUTS, Calibrator, Cases, band_of, least_outcomes
+from bregman.forecasts.intervals.calibrator import KINDS, LAYOUTS, Calibrator, Cases, band_of, least_outcomes
 from bregman.forecasts.intervals.scales import OWN, Errors, Scales
 from bregman.forecasts.memory import Memory, records
 from bregman.forecasts.model import Outputs
-from bregman.forecasts.rows import Indices
+from bregman.forecasts.rows import Flags, Indices
 from bregman.forecasts.schedule import Schedule
 from bregman.forecasts.schedule.timeline import timeline_of
 from bregman.forecasts.walk import Walker
@@ -41,7 +41,7 @@ class Intervals:
         empty = [int(np.isnan(self.bounds[:, level, 0])[fresh].sum()) for level in range(len(levels))]
         return [
             f"No {level:g}% interval yet for {counted(count, 'row')}: it takes {least_outcomes(1 - level / 100):,} "
-            "earlier outcomes at the same horizon, from any series."
+            "earlier outcomes of such rows at the same horizon, from any series."
             for level, count in zip(levels, empty, strict=True)
             if count
         ]
@@ -57,8 +57,13 @@ def note_width(levels: int) -> int:
     return OWN + 2 * levels
 
 
-def calibrate(schedule: Schedule, predictions: Array, outputs: Outputs, calibration: Memory) -> Intervals:
-    """Put intervals around the new rows' predictions. ``calibration`` is not changed."""
+def calibrate(
+    schedule: Schedule, predictions: Array, outputs: Outputs, calibration: Memory, sums: Flags | None
+) -> Intervals:
+    """Put intervals around the new rows' predictions. ``calibration`` is not changed.
+
+    In a hierarchy, ``sums`` says which rows are an aggregate's.
+    """
     levels, rows, timeline = schedule.options.level or (), schedule.rows, schedule.timeline
     if (schedule.blank & ~np.isnan(predictions)).any():
         # A row may have got its prediction from the others.
@@ -66,7 +71,8 @@ def calibrate(schedule: Schedule, predictions: Array, outputs: Outputs, calibrat
         timeline = timeline_of(
             rows.series, rows.made, schedule.known_at, new, ~np.isnan(rows.y), False, closed
         )
-    bands = band_of(int(schedule.steps.max())) + 1
+    kinds = np.empty(0, np.uint8) if sums is None else (schedule.blank * (1 + sums)).astype(np.uint8)
+    bands = (band_of(int(schedule.steps.max())) + 1) * (1 if sums is None else KINDS)
     memory = calibration.resized(series=len(schedule.labels), band=max(bands, calibration.sizes["band"]))
     notes, shape = np.full((timeline.capacity, note_width(len(levels))), np.nan), (len(rows), len(levels), 2)
     bounds = np.empty(shape) if len(timeline.asked) == len(rows) else np.full(shape, np.nan)
@@ -85,7 +91,7 @@ def calibrate(schedule: Schedule, predictions: Array, outputs: Outputs, calibrat
         floors(schedule),
     )
     cases = Cases(
-        *(readonly(np.ascontiguousarray(array)) for array in (*given, timeline.places)), notes, bounds
+        *(readonly(np.ascontiguousarray(array)) for array in (*given, timeline.places, kinds)), notes, bounds
     )
 
     def build(arrays: Mapping[str, Array]) -> Calibrator:
