@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+import bregman as bg
 from bregman.errors import InputError
 from bregman.forecasts.linear_pool import linear_pool
 
@@ -51,3 +52,14 @@ def test_point_masses_stay_and_a_row_or_level_without_forecasts_is_empty():
 def test_one_level_is_no_distribution():
     with pytest.raises(InputError, match="two quantile levels"):
         linear_pool(np.ones((1, 2, 2)), [0.9])
+
+
+@pytest.mark.parametrize("quantiles", [None, [0.9]])
+def test_the_pool_never_falls_back_to_the_mean_of_quantiles(quantiles):
+    table = {"y": [5.0]} | {
+        f"{name}_q{level}": [centre + level]
+        for name, centre in (("a", 4), ("b", 6))
+        for level in (0.1, 0.5, 0.9)
+    }
+    with pytest.raises(bg.BregmanError, match="--quantile all"):
+        bg.combine(table, method="linear-pool", quantiles=quantiles)

@@ -241,9 +241,12 @@ def _output(result: Any, model_id: str | None, round_id: str | None) -> tuple[An
 
 def _prior(words: list[str] | None) -> dict[str, float] | None:
     try:
-        return {name: float(weight) for name, weight in (word.rsplit("=", 1) for word in words or ())} or None
+        prior = {name: float(weight) for name, weight in (word.rsplit("=", 1) for word in words or ())}
     except ValueError:
-        raise typer.BadParameter("Give a name and a weight, as in ETS=3.", param_hint="'--prior'") from None
+        prior = {}
+    if len(prior) < len(words or ()):
+        raise typer.BadParameter("Give each name once, with a weight, as in ETS=3.", param_hint="'--prior'")
+    return prior or None
 
 
 def _hierarchy(word: str | None) -> Any:

@@ -64,6 +64,11 @@ def assemble(
     )
     if found.levels:
         settled |= {"quantiles": found.levels, "loss": "pinball"}
+    elif options.method == "linear-pool" and len(found.own_quantiles) > 1 and not models:
+        raise InputError(
+            f"linear-pool mixes the models' distributions. Ask for the levels in {part.source} with "
+            'quantiles="all" (--quantile all), or average the point forecasts with the method mean.'
+        )
     if not (outcomes_given or roles.target or roles.model):
         _refuse_joiners(found, wide, options, known)
 
