@@ -149,7 +149,7 @@ def _shared_arrays(shard: bytes) -> Columns:
 
 
 def widened(state: State, header: str) -> State:
-    """Admit the forecasters, horizons, contexts and type of time that a later header names, as a table with them would."""
+    """Admit the forecasters, horizons, contexts and type of time of a later header, as a table with them would."""
     common = json.loads(header)
     later = common["state"]
     state = state.with_forecasters(later["names"]) if later["names"] != state.names else state
