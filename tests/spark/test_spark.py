@@ -18,7 +18,7 @@ from sklearn.metrics import log_loss
 
 import bregman as bg
 import bregman.spark as bs
-from bregman.spark import frames, linear
+from bregman.spark import columns, frames, linear
 
 pytestmark = [
     pytest.mark.slow,
@@ -169,6 +169,18 @@ def test_hours_are_forecast_a_day_at_once_in_the_sessions_zone(upload, rng, meth
     expected = bg.combine(rows, method=method, cutoff="1d")
     result = bs.combine(upload(rows.with_columns(remark=pl.lit(None, pl.String))), method=method)
     assert_close(result, expected, ["unique_id", "ds"])
+
+
+def test_a_sample_with_one_horizon_does_not_hide_the_others(spark, upload, rng, monkeypatch):
+    monkeypatch.setattr(columns, "_SAMPLE_ROWS", 8)
+    rows, name = panel(rng, series=3, days=8).drop("day"), functions.col("unique_id").cast("string")
+    sampled = upload(rows).orderBy(functions.xxhash64(name)).first()["unique_id"]
+    rows = rows.with_columns(horizon=pl.when(unique_id=sampled).then(1).otherwise(3))
+    result = bs.combine(upload(rows), method="mlpoly")
+    assert_same(result, bg.combine(rows, method="mlpoly"))
+
+    idle = bs.combine(upload(rows).limit(0), state=result.state)
+    assert sorted(idle.state.collect()) == sorted(result.state.collect())
 
 
 def test_a_time_of_two_columns(upload, rng):

@@ -90,6 +90,15 @@ class Columns:
             row |= {name: _made_up(self.kinds[name], year)} if name else {}
         return Table(pl.DataFrame([row]), "The table", (), places=lambda _: "The table")
 
+    def with_horizon(self, options: Options, sample: Table, data: DataFrame) -> Options:
+        """A column called "horizon" may say nothing if it has one value, so see whether other series have more."""
+        name = self.roles.horizon
+        if name is None or options.horizon or options.delay or not isinstance(self.kinds[name], _NUMBERS):
+            return options
+        if sample.frame[name].n_unique() > 1 or len(data.select(literally(name)).distinct().take(2)) < 2:
+            return options
+        return replace(options, horizon=name)
+
     def settled(self, call: ShardedCall) -> "Columns":
         """With only the columns that the call has a use for."""
         options, kinds = call.options, self.kinds

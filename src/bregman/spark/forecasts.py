@@ -100,10 +100,12 @@ def combine(
     zone = str(data.sparkSession.conf.get("spark.sql.session.timeZone"))
     columns = Columns.of(kinds, chosen, zone, resumed=header is not None)
     rows, shared = columns.labelled(data), None
+    sample = columns.sample(rows)
+    chosen = chosen if header else columns.with_horizon(chosen, sample, data)
     call = ShardedCall.settle(
         header,
         chosen,
-        columns.sample(rows),
+        sample,
         accept_jump=accept_jump,
         accept_revisions=options.get("keep") == 0,
     )
