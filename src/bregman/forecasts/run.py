@@ -52,7 +52,7 @@ def finished(schedule: Schedule, learnt: "Learnt", outputs: Outputs, grid: "Grid
     if options.method == "linear-pool" and options.quantiles:
         from bregman.forecasts.linear_pool import linear_pool
 
-        predictions = linear_pool(schedule.X, np.array(options.quantiles))
+        predictions = linear_pool(schedule.X, options.quantiles or ())
     predictions = floored(schedule, uncrossed(predictions))
     unreconciled = recent = sums = None
     if grid:

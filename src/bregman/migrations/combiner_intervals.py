@@ -40,7 +40,7 @@ def _with_queue(old: Arrays) -> Arrays:
     for scale, sizes in enumerate([old["queue.error"] + old["queue.spread"], old["queue.spread"]]):
         at = sizes > 0
         bins = np.rint(112 + 8 * np.arcsinh(32 * residual[at] / sizes[at])).clip(0, 224).astype(np.int64)
-        np.add.at(old["counts"], (horizon[at], slice(None), scale), 1.0)
+        np.add.at(old["counts"][:, :, scale], horizon[at], 1.0)
         for side, mass in (bins, 0.75), (224 - bins, 0.25):
-            np.add.at(old["histograms"], (horizon[at], slice(None), scale, side), mass)
+            np.add.at(old["histograms"][:, :, scale].swapaxes(1, 2), (horizon[at], side), mass)
     return old

@@ -46,7 +46,7 @@ def is_due(unused: Array, news: News, rounds: float) -> bool:
     due = unused[0] >= _FRESH * rounds and news.moments[ROWS, 0] > 0.0
     if due:
         unused[0] = 0.0
-    return due
+    return bool(due)
 
 
 @jit_struct

@@ -135,15 +135,14 @@ class EngineModel(Model):
         )
         walkers = []
         for k in range(outputs):
-            own = RowArrays(
-                readonly(np.ascontiguousarray(work.X[k])), *shared, *(array[k] for array in written)
-            )
+            X = readonly(np.ascontiguousarray(work.X[k]))
+            own = RowArrays._make([X, *shared, *(array[k] for array in written)])
             walkers.append(Walker(memory, k, partial(self.setup.build, k, own, spreads=spreads), timeline))
         if drive:
             drive(walkers)
         else:
             in_threads(lambda walker: walker.walk(rows.series, threads=outputs == 1), walkers)
-        return RowArrays(work.X, *shared, *written)
+        return RowArrays._make([work.X, *shared, *written])
 
 
 def band_of(horizon: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from numba import literal_unroll
 from numpy.typing import NDArray
 
-from bregman.checks import Array
+from bregman.checks import Array, readonly
 from bregman.compiled import jit_struct, jitable, outlined, vectors
 from bregman.compiled.lanes import (
     WIDTH,
@@ -88,6 +88,18 @@ class RowArrays(NamedTuple):
     offsets: Array
     flags: NDArray[np.uint8]
     weights: Array
+
+    @classmethod
+    def one_step_ahead(
+        cls, X: Array, y: Array, series: Order, times: Array, notes: Array, predictions: Array
+    ) -> "RowArrays":
+        """Views of rows that have no horizon or context, and whose weights are not wanted."""
+        count = len(y)
+        zeros, order = np.zeros(count, np.int64), np.arange(count, dtype=np.uint32)
+        given: list[NDArray[Any]] = [X, y, series, times, times, zeros, zeros]
+        given += np.empty((count, 0), np.int32), order.view(np.int32), order
+        written = notes, predictions, np.zeros(count), np.zeros(count, np.uint8), np.empty((0, X.shape[1]))
+        return cls._make([*map(readonly, given), *written])
 
 
 class Pool(NamedTuple):

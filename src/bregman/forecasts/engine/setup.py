@@ -56,7 +56,9 @@ class Setup:
     def members(self) -> list[Member]:
         """The members."""
         prior = self.options.prior
-        return members_for(self.options.contexts, prior and [prior.get(name, 0.0) for name in self.names])
+        return members_for(
+            self.options.contexts, [prior.get(name, 0.0) for name in self.names] if prior else None
+        )
 
     @property
     def note_width(self) -> int:

@@ -90,8 +90,8 @@ def calibrate(
         mixes,
         floors(schedule),
     )
-    cases = Cases(
-        *(readonly(np.ascontiguousarray(array)) for array in (*given, timeline.places, kinds)), notes, bounds
+    cases = Cases._make(
+        [*(readonly(np.ascontiguousarray(a)) for a in (*given, timeline.places, kinds)), notes, bounds]
     )
 
     def build(arrays: Mapping[str, Array]) -> Calibrator:

@@ -37,7 +37,7 @@ class AverageStruct(NamedTuple):
         if len(weights):
             vectors.fill(weights, 0.0)
             add_median_weights(x, cache[0], cache[1], 0.0, 1.0, weights)
-        return 0.5 * cache[0] + 0.5 * cache[1]
+        return float(0.5 * cache[0] + 0.5 * cache[1])
 
     def learn(
         self, x: Array, stats: RowStats, p: float, y: float, loss: LossStruct, cache: Array, upcoming: Array

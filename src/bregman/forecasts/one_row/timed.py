@@ -82,15 +82,10 @@ class TimedRows:
 
         self.X, self.y, self.times = np.empty((room, d)), np.empty(room), np.empty(room)
         self.series, self.notes = np.empty(room, np.uint32), np.empty((room, model.note_width))
-        own = (waiting.X[:, 0], waiting.y, waiting.made, waiting.series, waiting.notes[:, 0])
-        for array, values in zip((self.X, self.y, self.times, self.series, self.notes), own, strict=True):
-            array[: len(waiting)] = values
-        given = self.X, self.y, self.series, self.times, self.times, *[np.zeros(room, np.int64)] * 2
-        order, predictions = np.arange(room, dtype=np.uint32), np.empty(room)
-        rows = RowArrays(
-            *map(readonly, (*given, np.empty((room, 0), np.int32), order.view(np.int32), order)),
-            *(self.notes, predictions, np.empty(room), np.zeros(room, np.uint8), np.empty((0, d))),
-        )
+        old, predictions = slice(len(waiting)), np.empty(room)
+        self.X[old], self.y[old], self.times[old] = waiting.X[:, 0], waiting.y, waiting.made
+        self.series[old], self.notes[old] = waiting.series, waiting.notes[:, 0]
+        rows = RowArrays.one_step_ahead(self.X, self.y, self.series, self.times, self.notes, predictions)
         self.told, asked, self.turn = (
             np.empty(room, np.uint32),
             np.zeros(1, np.uint32),

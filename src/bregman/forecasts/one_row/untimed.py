@@ -145,17 +145,9 @@ class EngineRounds(Rounds):
         super().__init__(options, state)
         assert isinstance(state.learnt.model, EngineModel)
         self.start, cells, d = state.learnt.model, self.cells, self.d
-        zero, moment = np.zeros(1, np.uint32), cells[d + 1 : d + 2]
-        given = cells[None, :d], cells[d : d + 1], zero, moment, moment, *[np.zeros(1, np.int64)] * 2
-        rows = RowArrays(
-            *map(readonly, (*given, np.empty((1, 0), np.int32), np.zeros(1, np.int32), zero)),
-            *(
-                np.empty((1, self.start.note_width)),
-                cells[-1:],
-                np.zeros(1),
-                np.zeros(1, np.uint8),
-                np.empty((0, d)),
-            ),
+        zero, notes = np.zeros(1, np.uint32), np.empty((1, self.start.note_width))
+        rows = RowArrays.one_step_ahead(
+            cells[None, :d], cells[d : d + 1], zero, cells[d + 1 : d + 2], notes, cells[-1:]
         )
         self.walker = resumed(self.start, self.start.memory.resized(), rows, zero, zero)
         turns = np.array([[0, 0, 0, 0, 1, 0], [0, 1, 1, 0, 0, 0]])

@@ -87,7 +87,7 @@ def _is_jump(earlier: float, later: float, usual: np.ndarray, clock: str) -> np.
         return np.zeros(len(usual), bool)
     gap, days = later - earlier, _days_between(earlier, later, clock)
     if days is None:
-        return (usual > 0) & (gap > _STEPS_FOR_NUMBERS * usual)
+        return np.asarray((usual > 0) & (gap > _STEPS_FOR_NUMBERS * usual))
     # With no step to go by, the series may be a yearly one.
     return (days > _LONGEST_BREAK) & np.where(usual > 0, gap > SURE_STEPS * usual, days > SURE_STEPS * 366)
 

@@ -99,8 +99,10 @@ def _by_slot(
 ) -> tuple[Order, Indices, Order, bool]:
     order, ends = np.zeros(np.count_nonzero(chosen), np.uint32), np.zeros(len(times) + 2, np.int64)
     slots = np.empty(len(moments), np.uint32)
-    given = (readonly(np.ascontiguousarray(array)) for array in (times, series, moments, chosen))
-    in_order = _sort_into_slots(*given, slots, ends, order)
+    times, series, moments, chosen = (
+        readonly(np.ascontiguousarray(a)) for a in (times, series, moments, chosen)
+    )
+    in_order = _sort_into_slots(times, series, moments, chosen, slots, ends, order)
     return order, ends[:-1], slots, in_order
 
 

@@ -86,7 +86,7 @@ class History:
     @property
     def room(self) -> int:
         """How many rows' weights are kept."""
-        return KEPT_WEIGHTS // (self.weights.shape[1] * self.weights.shape[2])
+        return KEPT_WEIGHTS // int(self.weights.shape[1] * self.weights.shape[2])
 
     def first_time(self, keep: int | None, *, dated: bool) -> float:
         """The earliest time that must stay open.

@@ -98,7 +98,7 @@ class Learnt:
             **issued_in(run, stays), **{name: a.swapaxes(0, 1) for name, a in columns.items()}
         )
         notes = run.intervals.notes(stays) if run.intervals else np.empty((len(stays), 0))
-        calibration = run.intervals and run.intervals.calibration
+        calibration = run.intervals.calibration if run.intervals else None
         return Learnt(
             outputs.model_after(),
             series,
@@ -170,14 +170,15 @@ class Learnt:
 def issued_in(run: Run, rows: Indices) -> Arrays:
     """The cells of these rows and what was issued for them, as a stored row has them."""
     schedule, outputs = run.schedule, len(run.predictions)
-    X = np.stack([schedule.read(k, rows) for k in range(outputs)], axis=1) if len(rows) else None
-    return {
-        "X": np.empty((0, outputs, len(schedule.names))) if X is None else X,
+    X = np.empty((0, outputs, len(schedule.names)))
+    cells: Arrays = {
+        "X": np.stack([schedule.read(k, rows) for k in range(outputs)], axis=1) if len(rows) else X,
         "model_bounds": schedule.model_bounds[:, rows].swapaxes(0, 1),
         "issued": run.predictions[:, rows].T,
         "flags": run.outputs.flags[:, rows].T,
         "bounds": run.intervals.bounds[rows] if run.intervals else np.empty((len(rows), 0, 2)),
-    } | ({} if run.unreconciled is None else {"unreconciled": run.unreconciled[rows]})
+    }
+    return cells | ({} if run.unreconciled is None else {"unreconciled": run.unreconciled[rows]})
 
 
 def like(empty: Rows, arrays: Arrays, series: int) -> Rows:

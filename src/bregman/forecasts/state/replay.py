@@ -98,7 +98,7 @@ def panel_of(rows: Rows, state: State, options: Options, place: Place | None = N
 
 
 def _read(X: Array, output: int, names: Any, rows: Any) -> Array:
-    return X[rows, output]
+    return np.asarray(X[rows, output])
 
 
 def as_issued(schedule: Schedule, at: Indices, state: State, latest: Run) -> Run:

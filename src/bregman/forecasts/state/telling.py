@@ -208,9 +208,7 @@ def _with_issued(history: History, run: Run, sent: Indices, found: Indices, coun
         rows.unreconciled[at] = run.unreconciled[ran]
     if run.intervals:
         rows.bounds[at] = run.intervals.bounds[ran]
-    flagged = (
-        np.flatnonzero((found >= 0) & run.outputs.flags.any(axis=0)[found]) if len(run.schedule.rows) else []
-    )
+    flagged = np.flatnonzero(np.append(run.outputs.flags.any(axis=0), False)[found])
     rows.flags[sent[flagged]] |= run.outputs.flags[:, found[flagged]].T & OUTLYING_OUTCOME
     last = own[max(count - history.room, 0) :]
     weights, offsets = run.outputs.weights(last).swapaxes(0, 1), run.offsets(last).T

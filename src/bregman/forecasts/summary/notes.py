@@ -58,7 +58,8 @@ def _skipped(schedule: Schedule) -> list[str]:
         return []
     panel, notes = schedule.panel, []
     past = schedule.in_input_order(np.zeros(len(schedule.rows)), 1.0) > 0
-    if panel.cutoff is not None and (known := past & (panel.time <= panel.knows)).any():
+    time, knows = panel.time, None if panel.cutoff is None else panel.knows
+    if time is not None and knows is not None and (known := past & (time <= knows)).any():
         notes.append(_count(schedule, known, "set aside, since the outcome was already known at the cutoff"))
         past &= ~known
     if past.any():
