@@ -21,6 +21,7 @@ from bregman.compiled.lanes import (
     maximum,
     min_of,
     minimum,
+    prefetch,
     splat,
     store_whole,
     sum_of,
@@ -127,7 +128,8 @@ def add_row(moments: Array, z: Array, present: Array, curvature: float, pull: fl
 
 @jitable
 def blend(first: float, a: Array, second: float, b: Array, out: Array) -> None:
-    """``out = first·a + second·b``, for moments."""
+    """``out = first·a + second·b``, for moments. Where ``a`` is a series', the next one's will be wanted soon."""
     for j in range(0, out.shape[1], WIDTH):
         for i in range(len(out)):
+            prefetch(a[i], a.size + j)
             store_whole(out[i], j, first * load_whole(a[i], j) + second * load_whole(b[i], j))

@@ -19,6 +19,7 @@ from bregman.compiled.lanes import (
     load_whole,
     max_of,
     maximum,
+    prefetch,
     splat,
     store,
     store_whole,
@@ -147,11 +148,15 @@ def _transpose(pool: Pool, k: int) -> None:
 
 @jit_struct
 class Engine(NamedTuple):
-    """A `walk.Stage`. Without ``spreads``, the weight that falls to the median is left out of the weights."""
+    """A `walk.Stage`. Without ``spreads``, the weight that falls to the median is left out of the weights.
+
+    Without ``by_row``, the members are asked for weights only at a new series, cutoff or band.
+    """
 
     loss: Parabolas
     corrects: bool
     spreads: bool
+    by_row: bool
     rows: RowArrays
     zeros: Zeros
     guard: Guard
@@ -182,6 +187,7 @@ class Engine(NamedTuple):
             fault = self.screen(batch)
             if fault >= 0:
                 return fault
+            self.fetch(batch[-1], asked[start + BATCH : start + 2 * BATCH])
             self.combine(batch, asked[start - 1] if start else -1)
             for at in range(len(batch) if self.corrects else 0):
                 row = batch[at]
@@ -195,6 +201,25 @@ class Engine(NamedTuple):
                 )
                 rows.offsets[row], rows.predictions[row] = offset, p + offset
         return -1
+
+    @outlined
+    def fetch(self, last: int, batch: Order) -> None:
+        """Ask memory for the batch after the row ``last``. A window's rows lie far from the next series'."""
+        rows, width = self.rows, self.rows.notes.shape[1]
+        for i in range(0, len(batch) * width, WIDTH):
+            prefetch(rows.notes[rows.places[last]], width + i)
+        for at in range(len(batch)):
+            row = batch[at]
+            prefetch(rows.X, row * rows.X.shape[1])
+            if at % 4 == 0:
+                prefetch(rows.y, row)
+                prefetch(rows.made, row)
+                prefetch(rows.known, row)
+                prefetch(rows.horizon, row)
+                prefetch(rows.series, row)
+                prefetch(rows.places, row)
+                prefetch(rows.predictions, row)
+                prefetch(rows.offsets, row)
 
     @outlined
     def screen(self, batch: Order) -> int:
@@ -217,8 +242,9 @@ class Engine(NamedTuple):
             row = batch[at]
             first, new_band = rows.series[row] != series, self.band(row) != band
             series, band = rows.series[row], self.band(row)
-            occasion = Occasion(series, rows.horizon[row], band, rows.values[row], first, first or new_band)
-            _weigh(self.members, occasion, self.solver, pool)
+            if first or new_band or self.by_row:
+                occasion = Occasion(series, rows.horizon[row], band, rows.values[row], first, first or new_band)
+                _weigh(self.members, occasion, self.solver, pool)
             (x, aside), note = self.zeros.set_aside(rows.X[row]), rows.notes[rows.places[row]]
             center, fence, mixed, trusted = note[CENTER], note[FENCE], splat(0.0), splat(0.0)
             deviations(x, center, fence, self.z, self.present)
@@ -287,6 +313,7 @@ class Engine(NamedTuple):
             fault = self.judge(batch)
             if fault >= 0:
                 return fault
+            self.fetch(batch[-1], told[start + BATCH : start + 2 * BATCH])
             self.teach(batch)
             for at in range(len(batch)):
                 row, scaling = batch[at], self.batch[at, _SCALING]

@@ -115,6 +115,7 @@ class Setup:
             Parabolas(loss, kind in (losses.SQUARED, losses.LOG)),
             options.corrects,
             spreads,
+            any(member.by_row for member in members),
             rows,
             # Under the absolute and pinball losses, 0 is often the right forecast of sparse demand.
             _filled(zeros.Zeros, under("zeros", arrays) | {"applies": kind == losses.SQUARED}),

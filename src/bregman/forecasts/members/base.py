@@ -93,11 +93,13 @@ class Member(ABC):
         Its share before any outcome, relative to the others'. With 0 it must earn one.
     fills : bool
         Whether the weights of the forecasters who are present are scaled up to 1. If not, the median gets the rest.
+    by_row : bool
+        Whether its weights may differ between the rows of one series, cutoff and band of horizons.
     """
 
     name: str
     start = 1.0
-    fills = False
+    fills = by_row = False
 
     def layouts(self) -> Layouts:
         """Its arrays."""

@@ -93,7 +93,7 @@ class ContextStruct(NamedTuple):
 class Context(Member):
     """``column`` is its place among a row's values. The user says that it matters, so it starts with a large share."""
 
-    start = 8.0
+    start, by_row = 8.0, True
 
     def __init__(self, column: int) -> None:
         self.name, self.column = f"context{column}", column

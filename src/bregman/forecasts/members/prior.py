@@ -35,7 +35,7 @@ class PriorStruct(NamedTuple):
 class Prior(Member):
     """``weights`` has one for each forecaster."""
 
-    name, start, fills = "prior", 0.0, True
+    name, start, fills, by_row = "prior", 0.0, True, True
 
     def __init__(self, weights: Sequence[float]) -> None:
         self.weights = np.array(weights, dtype=np.float64)
