@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from enum import IntEnum, auto
 from math import prod
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,7 +19,7 @@ ROWS, SQUARES, LINEAR, PRESENT, EXTRA = range(5)
 MOMENT_AXES = ("moment", "own_moment", "loss_moment")
 
 
-class Scope(Enum):
+class Scope(IntEnum):
     """Whose an array is. The last two are not saved."""
 
     SERIES = auto()
@@ -64,7 +64,10 @@ class Memory:
     @classmethod
     def new(cls, layouts: Layouts, **sizes: int) -> "Memory":
         """A memory that has learnt nothing."""
-        return cls(layouts, sizes, {}).resized()
+        new = cls(layouts, sizes, {})
+        saved = (name for name, layout in layouts.items() if layout.scope in _OWNERS)
+        new.arrays.update({name: np.zeros(new.shape(new.axes(name))) for name in saved})
+        return new
 
     def axes(self, name: str) -> tuple[str | int, ...]:
         """All the axes of a saved array."""
@@ -73,12 +76,14 @@ class Memory:
 
     def shape(self, axes: tuple[str | int, ...]) -> tuple[int, ...]:
         """The lengths of these axes."""
-        return tuple(self.sizes[axis] if isinstance(axis, str) else axis for axis in axes)
+        return tuple([self.sizes[axis] if isinstance(axis, str) else axis for axis in axes])
 
     def padded(self, axes: tuple[str | int, ...]) -> tuple[int, ...]:
         """The same with vectors filled out to whole lanes, so that compiled code need not test for their ends."""
-        *rest, last = self.shape(axes)
-        return (*rest, -(-last // WIDTH) * WIDTH if axes[-1] in ("forecaster", "member") else last)
+        shape = self.shape(axes)
+        return (
+            (*shape[:-1], -(-shape[-1] // WIDTH) * WIDTH) if axes[-1] in ("forecaster", "member") else shape
+        )
 
     def resized(self, **sizes: int) -> "Memory":
         """A copy with these axes filled out or cut off at their ends."""
@@ -89,7 +94,7 @@ class Memory:
             fits, whole = old is not None and old.shape == shape, new.padded(axes)
             room = new.whole[name] = aligned(prod(whole), zeroed=not fits or whole != shape).reshape(whole)
             array = new.arrays[name] = room[..., : shape[-1]]
-            if old is not None:
+            if old is not None and old.size:
                 common = tuple(map(slice, map(min, shape, old.shape)))
                 array[common] = old[common]
                 if not fits and axes[-2] in MOMENT_AXES and array.size:

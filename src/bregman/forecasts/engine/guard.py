@@ -46,7 +46,7 @@ class Track(Record):
     time: float
     judged: float
     wild: float
-    """When the last outcome became known, its value, and 1 if it was wild or -1 if the one before it was."""
+    """The last outcome's time and value, and 1 if it was wild or -1 if the one before it was."""
     rounds: float
     cutoff: float
     """The count of cutoffs that have had an outcome, and the latest."""
@@ -128,15 +128,15 @@ class Guard(NamedTuple):
                 )
         return widest
 
-    def is_wild(self, series: int, x: Array, y: float, known: float, center: float, spread: float) -> bool:
+    def is_wild(self, series: int, x: Array, y: float, time: float, center: float, spread: float) -> bool:
         """Whether an outcome is far from every forecast. If so the limit widens, to let a lasting shift through."""
         track = self.tracks[series]
         # Several cutoffs forecast the same outcome, which is judged once.
-        if known != track.time or y != track.judged or track.seen == 0.0:
+        if time != track.time or y != track.judged or track.seen == 0.0:
             peak = max(track.peak, spread)
             limit = WILD * _usual(track, peak, abs(center))
             track.time, track.judged, track.seen, track.wild = (
-                known,
+                time,
                 y,
                 track.seen + 1.0,
                 -max(track.wild, 0.0),

@@ -53,7 +53,7 @@ class EngineModel(Model):
     @classmethod
     def new(cls, setup: Setup, *, apart: bool) -> "EngineModel":
         """Before the first row."""
-        return cls(setup, setup.new_memory().resized(panel=int(not apart)), apart)
+        return cls(setup, setup.new_memory(panels=int(not apart)), apart)
 
     @property
     def note_width(self) -> int:  # type: ignore[override]

@@ -78,7 +78,7 @@ class RowArrays(NamedTuple):
     y: Array
     series: Order
     made: Array
-    known: Array
+    time: Array
     horizon: NDArray[np.int64]
     steps: NDArray[np.int64]
     values: Order
@@ -214,7 +214,7 @@ class Engine(NamedTuple):
             if at % 4 == 0:
                 prefetch(rows.y, row)
                 prefetch(rows.made, row)
-                prefetch(rows.known, row)
+                prefetch(rows.time, row)
                 prefetch(rows.horizon, row)
                 prefetch(rows.series, row)
                 prefetch(rows.places, row)
@@ -243,7 +243,9 @@ class Engine(NamedTuple):
             first, new_band = rows.series[row] != series, self.band(row) != band
             series, band = rows.series[row], self.band(row)
             if first or new_band or self.by_row:
-                occasion = Occasion(series, rows.horizon[row], band, rows.values[row], first, first or new_band)
+                occasion = Occasion(
+                    series, rows.horizon[row], band, rows.values[row], first, first or new_band
+                )
                 _weigh(self.members, occasion, self.solver, pool)
             (x, aside), note = self.zeros.set_aside(rows.X[row]), rows.notes[rows.places[row]]
             center, fence, mixed, trusted = note[CENTER], note[FENCE], splat(0.0), splat(0.0)
@@ -357,7 +359,7 @@ class Engine(NamedTuple):
             fit, seen = self.loss.fit(center, y, low, high), track.seen
             if not fit.loss < INF:
                 return int(row)
-            if guard.is_wild(series, x, y, rows.known[row], center, high - low):
+            if guard.is_wild(series, x, y, rows.time[row], center, high - low):
                 rows.flags[row] |= OUTLYING_OUTCOME
                 continue
             track.last, found[_SCALING], found[_TIMES] = y, 0.0, track.seen - seen

@@ -73,13 +73,13 @@ class Setup:
             layouts |= prefixed(member.name, member.layouts())
         return layouts
 
-    def new_memory(self) -> Memory:
+    def new_memory(self, panels: int) -> Memory:
         """Before the first row."""
         d, members = len(self.names), len(self.members)
         sizes = {
             "output": len(self.options.loss_parts()),
             "series": 0,
-            "panel": 1,
+            "panel": panels,
             "band": 1,
             "loss_moment": PRESENT,
         }

@@ -7,7 +7,19 @@ from typing import NamedTuple
 
 from bregman.checks import Array
 from bregman.compiled import jit_struct, jitable, outlined, vectors
-from bregman.compiled.lanes import WIDTH, load_whole, maximum, minimum, store_whole, where
+from bregman.compiled.lanes import (
+    WIDTH,
+    any_of,
+    load,
+    load_whole,
+    maximum,
+    minimum,
+    splat,
+    store,
+    store_whole,
+    sum_of,
+    where,
+)
 from bregman.forecasts.engine.moments import NAN
 from bregman.forecasts.memory import EXTRA, LINEAR, PRESENT, ROWS, SQUARES
 
@@ -43,19 +55,24 @@ def exponential(moments: Array, w: Array) -> None:
 
 @jitable
 def _sweep(tableau: Array, k: int, column: Array) -> None:
-    """Goodnight's sweep operator, which brings forecaster k into the support or takes it out again."""
+    """Goodnight's sweep operator, which brings forecaster k into the support or takes it out again.
+
+    Q's diagonal is read and kept in ``SQUARES`` alone, where it is a vector.
+    """
     rows = tableau[LINEAR:]
     for i in range(len(rows)):
         column[i] = rows[i, k]
     own = tableau[EXTRA + k]
-    inverse, own[k] = 1.0 / own[k], NAN
+    inverse, own[k] = 1.0 / tableau[SQUARES, k], NAN
     for j in range(0, tableau.shape[1], WIDTH):
         pivots = load_whole(own, j)
         others = pivots == pivots
         for i in range(len(rows)):
             reduced = load_whole(rows[i], j) - (column[i] * inverse) * pivots
             store_whole(rows[i], j, where(others, reduced, column[i] * abs(inverse)))
-        store_whole(own, j, where(others, pivots * abs(inverse), -inverse))
+        store_whole(own, j, where(others, pivots * abs(inverse), 0.0))
+        diagonal = load_whole(tableau[SQUARES], j) - (pivots * inverse) * pivots
+        store_whole(tableau[SQUARES], j, where(others, diagonal, -inverse))
 
 
 @jitable
@@ -66,30 +83,41 @@ def minimize(tableau: Array, ridge: float, scratch: Array, w: Array) -> None:
     With no gaps that is the simplex. This is a primal active-set method, in which Q's diagonal is negative for just
     those forecasters who are in the support. Every step keeps w feasible and lowers the loss.
     """
-    Q, rows, mass = tableau[EXTRA:], tableau[ROWS, 0], 0.0
-    d, shares, best = len(Q), tableau[ROWS], scratch
-    for k in range(d):
-        shares[k] = tableau[PRESENT, k] = tableau[PRESENT, k] / rows
-        Q[k, k] += _LEAST_RIDGE * Q[k, k] + ridge * (shares[k] + _LEAST_RIDGE)
-        mass += shares[k] * w[k]
+    diagonal, shares = tableau[SQUARES], tableau[ROWS]
+    d, per_row, masses = len(tableau) - EXTRA, 1.0 / shares[0], splat(0.0)
+    for j in range(0, d, WIDTH):
+        share, squares = per_row * load_whole(tableau[PRESENT], j), load_whole(diagonal, j)
+        store_whole(shares, j, share)
+        store_whole(tableau[PRESENT], j, share)
+        store_whole(diagonal, j, squares + _LEAST_RIDGE * squares + ridge * (share + _LEAST_RIDGE))
+        masses += share * load(w, j)
+    mass, pivot, best = sum_of(masses), -1, scratch[:d]
     for k in range(d):
         w[k] = w[k] / mass if mass > 1e-6 else 1.0
-    pivot = -1
     for _ in range(10 * d + 10):
         for k in range(d):
             if k == pivot or (pivot < 0 and w[k] > 0.0):
                 _sweep(tableau, k, scratch)
-        excess, reach = -1.0, 0.0
-        for k in range(d):
-            share = shares[k] if Q[k, k] < 0.0 else 0.0
-            excess, reach = excess + share * tableau[LINEAR, k], reach + share * tableau[PRESENT, k]
-        multiplier, leaving, entering, step, gain = excess / reach, -1, -1, 1.0, 1e-12
-        for k in range(d):
+        excesses, reaches = splat(0.0), splat(0.0)
+        for j in range(0, d, WIDTH):
+            share = where(load_whole(diagonal, j) < 0.0, load_whole(shares, j), 0.0)
+            excesses += share * load_whole(tableau[LINEAR], j)
+            reaches += share * load_whole(tableau[PRESENT], j)
+        multiplier, done = (sum_of(excesses) - 1.0) / sum_of(reaches), True
+        for j in range(0, d, WIDTH):
             # In the support this is the best weight, and outside it the rate at which the loss would fall.
-            best[k] = tableau[LINEAR, k] - multiplier * tableau[PRESENT, k]
-            if Q[k, k] > 0.0:
-                if best[k] > gain * Q[k, k] and k != pivot:
-                    entering, gain = k, best[k] / Q[k, k]
+            values = load_whole(tableau[LINEAR], j) - multiplier * load_whole(tableau[PRESENT], j)
+            store(best, j, values)
+            done = done and not any_of(values * load_whole(diagonal, j) > 0.0)
+        if done:
+            for j in range(0, d, WIDTH):
+                store(w, j, maximum(load(best, j), 0.0))
+            break
+        leaving, entering, step, gain = -1, -1, 1.0, 1e-12
+        for k in range(d):
+            if diagonal[k] > 0.0:
+                if best[k] > gain * diagonal[k] and k != pivot:
+                    entering, gain = k, best[k] / diagonal[k]
                 best[k] = 0.0
             elif best[k] < 0.0 and w[k] <= step * (w[k] - best[k]):
                 leaving, step = k, w[k] / (w[k] - best[k])
