@@ -22,6 +22,8 @@ class Record:
 
     def __init_subclass__(cls) -> None:
         cls.keys = (*cls.keys, *inspect.get_annotations(cls))
+        hidden = [name for name in cls.keys if hasattr(np.record, name)]
+        assert not hidden, f"With Numba off, NumPy's own attributes would hide the fields {hidden}."
         cls.dtype = np.dtype((np.record, np.dtype([(name, np.float64) for name in cls.keys], align=True)))
 
     @classmethod

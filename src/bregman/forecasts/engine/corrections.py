@@ -59,11 +59,11 @@ class Trail(Record):
 
 
 class Gate(Record):
-    """The panel's fading sums: rounds, the corrections' gain and size, and the squares of each cutoff's gain."""
+    """The panel's fading sums: rounds, the corrections' gain and extent, and the squares of each cutoff's gain."""
 
     rounds: float
     gain: float
-    size: float
+    extent: float
     noise: float
     run: float
     """The latest gains, with which the next is correlated as far as their windows overlap."""
@@ -139,7 +139,7 @@ class Corrections(NamedTuple):
             fit = loss.fit(p, p + judged, min(proposed, 0.0), max(proposed, 0.0))
             scaling = proposed / loss.of_miss(y, unit)
             self.gate_news[0].gain += scaling * fit.pull
-            self.gate_news[0].size += scaling * fit.curvature * proposed
+            self.gate_news[0].extent += scaling * fit.curvature * proposed
         trail.last, trail.residual = y, y - p
         trail.rows = _MEAN_FADING * trail.rows + 1.0
         trail.outcomes = _MEAN_FADING * trail.outcomes + y
@@ -156,13 +156,13 @@ class Corrections(NamedTuple):
         gate, latest = self.gate[0], self.gate_news[0]
         kept = news.left(_FADING)
         gate.rounds = kept * gate.rounds + news.rounds
-        gate.gain, gate.size = kept * gate.gain + latest.gain, kept * gate.size + latest.size
+        gate.gain, gate.extent = kept * gate.gain + latest.gain, kept * gate.extent + latest.extent
         gate.noise = kept * kept * gate.noise + latest.gain * (latest.gain + 2.0 * gate.run)
         if latest.gain != 0.0:
             gate.run = kept * (overlap - 1.0) / (overlap + 1.0) * (gate.run + latest.gain)
         doubt = _DOUBT * _DOUBT * max(gate.noise, 0.0)
         proven = gate.gain > 0.0 and gate.gain * gate.gain > doubt
-        self.admitted[0] = min((gate.gain - doubt / gate.gain) / gate.size, 1.0) if proven else 0.0
+        self.admitted[0] = min((gate.gain - doubt / gate.gain) / gate.extent, 1.0) if proven else 0.0
         total = self.tableau[0]
         for band in range(len(self.sums)):
             blend(kept, self.sums[band], 1.0, self.news[band], self.sums[band])
