@@ -195,22 +195,21 @@ class Ledger:
         changed = {key: cells for key, cells in changed.items() if cells != self.forecasts.get(key)}
         issued = [(label, day) for label, day, time in changed if (label, time) not in self.after]
         # A pending row that is issued now has every outcome that it may use.
-        for (label, time), after in sorted(self.after.items()):
-            if users := [day for own, day in issued if own == label and time + lag <= day <= after]:
-                del self.after[label, time]
-                self.after[label, time] = max(
-                    (day for day in self.days(label) if day < min(users)), default=-1
-                )
+        self.end_lateness(issued, lag)
         self.forecasts |= changed
 
-    def rewind(self, time, last_day):
-        self.forecasts = {key: cells for key, cells in self.forecasts.items() if key[1] <= last_day}
+    def end_lateness(self, rows, lag):
+        """These rows, by series and day, no longer count as issued without any outcome."""
+        for (label, time), after in sorted(self.after.items()):
+            if users := [day for own, day in rows if own == label and time + lag <= day <= after]:
+                del self.after[label, time]
+                self.after[label, time] = max((d for d in self.days(label) if d < min(users)), default=-1)
+
+    def rewind(self, time, last_day, lag):
         self.outcomes = {key: cells for key, cells in self.outcomes.items() if key[2] <= time}
-        self.after = {
-            (label, own): min(after, max(self.days(label), default=-1))
-            for (label, own), after in self.after.items()
-            if own <= time
-        }
+        self.after = {key: after for key, after in self.after.items() if key[1] <= time}
+        self.end_lateness([(label, day) for label, day, _ in self.forecasts if day > last_day], lag)
+        self.forecasts = {key: cells for key, cells in self.forecasts.items() if key[1] <= last_day}
 
     def came_late(self, lag):
         return any(after >= time + lag for (_, time), after in self.after.items())
@@ -272,7 +271,7 @@ def run_messily(world, keep, rng):
             time = max(day for _, day, _ in ledger.forecasts) - int(rng.integers(-1, 2))
             last_day = time + lag if job.cutoffs else time - 1
             combiner.rewind(job.time(time))
-            ledger.rewind(time, last_day)
+            ledger.rewind(time, last_day, lag)
             undone = merged(sent).items()
             again = {key: x for key, x in undone if (key[2] > time if key[1] is None else key[1] > last_day)}
             files[:0] = [again] if again else []

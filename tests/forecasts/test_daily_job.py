@@ -20,7 +20,7 @@ TIME, Y = pl.col("time"), pl.col("y")
 
 @pytest.mark.parametrize(
     "seed",
-    [*range(14), 56, 138, *(pytest.param(k, marks=pytest.mark.slow) for k in range(14, 56))],
+    [*range(14), 56, 138, 421, *(pytest.param(k, marks=pytest.mark.slow) for k in range(14, 56))],
 )
 def test_a_messy_schedule_equals_the_tidy_job(seed):
     for name, gap in SEARCH["gaps_of"](seed).items():

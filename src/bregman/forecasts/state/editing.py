@@ -11,6 +11,7 @@ from bregman.forecasts.options import Options, as_list
 from bregman.forecasts.panel import join_label
 from bregman.forecasts.rows import Flags, Rows, group_starts, repeats
 from bregman.forecasts.state.base import State, label_text
+from bregman.forecasts.state.lateness import ended, moments_of
 from bregman.forecasts.state.learnt import Learnt, renumbered
 from bregman.forecasts.state.replay import replayed
 from bregman.tables.columns import listing
@@ -25,26 +26,22 @@ def rewound(state: State, options: Options, time: float) -> State:
     stays = _stays(history.rows, state, time)
     if stays.all() and not (history.rows.time > time)[~np.isnan(history.rows.y)].any():
         return state
-    history = history.only(stays)
-    checkpoint = _cut_after(history.checkpoint, state, options, time)
-    history = replace(
-        history, checkpoint=checkpoint, rows=_untold_after(history.rows, time, len(state.labels))
-    )
-    return replayed(replace(state, history=history), options)
+    undone, history = history.rows.take(~stays, "series", "made"), history.only(stays)
+    checkpoint, rows = _cut_after(history.checkpoint, state, options, time), _untold_after(history.rows, time)
+    # An outcome that stays is late only for the rows that stay.
+    passed = moments_of(rows, state.early, options, state.by_cutoff)
+    rows, early = (each.but(late=ended(each, passed, undone)) for each in (rows, state.early))
+    history = replace(history, checkpoint=checkpoint, rows=rows)
+    return replayed(replace(state, history=history, early=early), options)
 
 
 def _stays(rows: Rows, state: State, time: float) -> Flags:
     return np.asarray((rows.cutoff if state.by_cutoff else rows.time) <= time)
 
 
-def _untold_after(rows: Rows, time: float, series: int) -> Rows:
-    """An outcome that stays is late only for the rows that stay."""
-    latest, issued = np.full(series, -np.inf), ~np.isnan(rows.issued).all(axis=1)
-    np.maximum.at(latest, rows.series[issued], rows.made[issued])
-    late = np.minimum(rows.late, latest[rows.series])
-    return rows.but(
-        y=np.where(rows.time <= time, rows.y, np.nan), late=np.where(late >= rows.time, late, -np.inf)
-    )
+def _untold_after(rows: Rows, time: float) -> Rows:
+    stays = rows.time <= time
+    return rows.but(y=np.where(stays, rows.y, np.nan), late=np.where(stays, rows.late, -np.inf))
 
 
 def _cut_after(learnt: Learnt, state: State, options: Options, time: float) -> Learnt:
@@ -61,7 +58,7 @@ def _cut_after(learnt: Learnt, state: State, options: Options, time: float) -> L
             f"The state can go back to {limit} at the earliest, since the outcomes up to then are no longer kept. "
             "To start a series anew, forget it."
         )
-    waiting = _untold_after(waiting.take(_stays(waiting, state, time)), time, len(series))
+    waiting = _untold_after(waiting.take(_stays(waiting, state, time)), time)
     return replace(learnt, pending=waiting, recent=learnt.recent and learnt.recent.until(time))
 
 

@@ -7,6 +7,7 @@ it had been right then. A pending row that is issued now has every outcome that 
 import numpy as np
 
 from bregman.checks import Array
+from bregman.forecasts.options import Options
 from bregman.forecasts.rows import Rows, find_rows
 from bregman.forecasts.schedule import Schedule
 
@@ -23,15 +24,7 @@ class Lateness:
         kept = kept.take(
             (kept.time >= since) | (kept.late >= since), "series", "time", "made", "y", "late", "issued"
         )
-        kept = kept.take(~np.isnan(kept.issued).all(axis=1))
-        self.passed = Rows(series=kept.series, made=kept.made)
-        if not schedule.options.pools:
-            # A named rule takes the outcomes that it may use in the order in which they came, even between two rows.
-            at_once = not (schedule.by_cutoff or schedule.lag or schedule.options.delay)
-            used = kept.take(~np.isnan(kept.y) & (at_once | (kept.late > -np.inf)))
-            self.passed = self.passed.join(
-                used.but(made=np.maximum(used.time, np.nextafter(used.late, np.inf)))
-            )
+        self.passed = moments_of(kept, early, schedule.options, schedule.by_cutoff)
         self.latest = np.full(len(schedule.labels), -np.inf)
         np.maximum.at(self.latest, self.passed.series, self.passed.made)
         self.issuing = rows.take((rows.held < 0) & np.isnan(rows.y) & ~schedule.blank, "series", "made")
@@ -45,18 +38,33 @@ class Lateness:
         if len(told):
             found = find_rows([rows.series, rows.time], [told.series, told.time])
             late = np.minimum(late, np.append(told.late, np.inf)[found])
-        return self.ended(rows.but(late=late))
+        return ended(rows.but(late=late), self.passed, self.issuing)
 
-    def ended(self, outcomes: Rows) -> Array:
-        """The outcomes' ``late``, which now stops before the first row that is issued with each."""
-        late = np.where(outcomes.late >= outcomes.time, outcomes.late, -np.inf)
-        if not len(at := np.flatnonzero(late > -np.inf)):
-            return late
-        series, times = outcomes.series[at], outcomes.time[at]
-        # Complex numbers sort by their real part first, here the series.
-        users, passed = (np.sort(rows.series + 1j * rows.made) for rows in (self.issuing, self.passed))
-        user = np.append(users, -1)[np.searchsorted(users, series + 1j * times)]
-        before = np.append(passed, -1)[np.searchsorted(passed, user) - 1]
-        sooner = np.where((before.real == series) & (before.imag >= times), before.imag, -np.inf)
-        late[at] = np.where((user.real == series) & (user.imag <= late[at]), sooner, late[at])
+
+def moments_of(kept: Rows, early: Rows, options: Options, by_cutoff: bool) -> Rows:
+    """The moments that each ``series`` has been through, as ``made``: an outcome that comes now follows them all."""
+    issued = ~np.isnan(kept.issued).all(axis=1)
+    passed = kept.take(issued, "series", "made")
+    if options.pools:
+        return passed
+    # A named rule takes the outcomes that it may use in the order in which they came, even between two rows.
+    at_once = issued & (not (by_cutoff or options.lag or options.delay))
+    used = early.take(early.late > -np.inf).join(
+        kept.take(~np.isnan(kept.y) & (at_once | (kept.late > -np.inf)))
+    )
+    return passed.join(used.but(made=np.maximum(used.time, np.nextafter(used.late, np.inf))))
+
+
+def ended(outcomes: Rows, passed: Rows, takers: Rows) -> Array:
+    """The outcomes' ``late``, which stops before the first of the ``takers`` that may use each."""
+    late = np.where(outcomes.late >= outcomes.time, outcomes.late, -np.inf)
+    if not len(at := np.flatnonzero(late > -np.inf)):
         return late
+    series, times = outcomes.series[at], outcomes.time[at]
+    # Complex numbers sort by their real part first, here the series.
+    users, moments = (np.sort(rows.series + 1j * rows.made) for rows in (takers, passed))
+    user = np.append(users, -1)[np.searchsorted(users, series + 1j * times)]
+    before = np.append(moments, -1)[np.searchsorted(moments, user) - 1]
+    sooner = np.where((before.real == series) & (before.imag >= times), before.imag, -np.inf)
+    late[at] = np.where((user.real == series) & (user.imag <= late[at]), sooner, late[at])
+    return late

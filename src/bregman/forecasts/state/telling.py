@@ -22,7 +22,7 @@ from bregman.forecasts.schedule.planning import plan
 from bregman.forecasts.state import replay
 from bregman.forecasts.state.base import State, label_text
 from bregman.forecasts.state.history import History
-from bregman.forecasts.state.lateness import Lateness
+from bregman.forecasts.state.lateness import Lateness, ended
 from bregman.tables.text import counted
 
 # Without a history, the most outcomes of one series that wait for their forecasts.
@@ -140,7 +140,7 @@ def _tell_history(
         if len(early):
             oldest = kept.time.min() if len(kept) else schedule.rows.time.max(initial=early.time.min())
             early = early.take(early.time >= oldest)
-        after = replace(after, early=early.but(late=lateness.ended(early)))
+        after = replace(after, early=early.but(late=ended(early, lateness.passed, lateness.issuing)))
     return result, after
 
 
