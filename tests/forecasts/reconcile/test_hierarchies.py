@@ -293,7 +293,7 @@ def test_outcomes_must_add_up_but_for_rounding(rng):
 
 def test_a_total_that_no_path_starts_with_is_refused(rng):
     table = backtest(rng).with_columns(ID.str.strip_prefix("all/"))
-    with pytest.raises(InputError, match="'all' are the sum of all the other"):
+    with pytest.raises(InputError, match="'all' are the sum of the other"):
         bg.combine(table, hierarchy="/")
 
 
@@ -389,3 +389,15 @@ def test_tourism_beats_hierarchicalforecast_on_the_mean(data):
     ours = scaled_score(table, bg.combine(table, hierarchy="/").predictions)
     for peer in methods.BottomUp(), methods.MinTrace("ols"), methods.MinTrace("wls_struct"):
         assert ours < scaled_score(table, peer.fit_predict(summing, means)["mean"].ravel())
+
+
+@pytest.mark.parametrize("ids", [{"all/n": "all/n/"}, {"all/s": "all/s/All"}, {"all": "all/Total"}])
+def test_a_total_that_is_spelt_like_a_part_is_not_counted_twice(rng, ids):
+    with pytest.raises(InputError, match=f"'{next(iter(ids.values()))}' are the sum of the other series'"):
+        bg.combine(backtest(rng).with_columns(ID.replace(ids)), hierarchy="/")
+
+
+def test_spaces_around_the_separator_change_nothing(rng):
+    table = backtest(rng)
+    spaced = bg.combine(table.with_columns(ID.str.replace_all("/", " / ")), hierarchy="/")
+    assert spaced.predictions == pytest.approx(bg.combine(table, hierarchy="/").predictions)

@@ -1,8 +1,10 @@
 """The outcomes of a hierarchy, by node and time, with NaN for none."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from bregman.checks import Array
 from bregman.errors import InputError
@@ -43,17 +45,25 @@ def refuse_wrong_sums(hierarchy: Hierarchy, outcomes: Array, off: Flags, when: C
 
 
 def refuse_unmarked_total(hierarchy: Hierarchy, outcomes: Array) -> None:
-    """Among paths, a series such as "Total" may be meant as the sum of all, although no path starts with it."""
-    everything = np.nansum(outcomes[hierarchy.aggregates :], axis=0) if len(hierarchy.apart) else 0
-    for node in hierarchy.apart:
-        own = outcomes[node]
-        told = np.nan_to_num(own) != 0
-        if len(np.unique(own[told])) > 2 and np.allclose(
-            2 * own[told], np.asarray(everything)[told], _ROUNDING, 0
-        ):
+    """Among paths, a series such as "Total" or "north/All" may be meant as a sum, although no path starts with it."""
+    if not (parts := outcomes[hierarchy.aggregates :]).size:
+        return
+    sums: Any = sparse.vstack([hierarchy.sums, sparse.csr_array(np.ones((1, len(parts))))], "csr")
+    known, (above, under) = np.nan_to_num(parts), sums.nonzero()
+    # Such a series is always half of some aggregate, or of everything. Its peak shows where to look.
+    wholes, peaks = sums @ known, np.abs(known).argmax(axis=1)[under]
+    halves = np.isclose(2 * known[under, peaks], wholes[above, peaks], _ROUNDING, 0)
+    apart = np.isin(hierarchy.aggregates + under, hierarchy.apart)
+    halves &= (known[under, peaks] != 0) & (apart | (np.diff(sums.indptr)[above] > 2))
+    own, whole = parts[under[halves]], wholes[above[halves]]
+    halves[halves] = ~(np.abs(2 * own - whole) > _ROUNDING * np.abs(whole)).any(axis=1)
+    for part, alone in zip(under[halves], apart[halves], strict=True):
+        # Among thousands of small counts, some match a few times by chance.
+        if np.count_nonzero(np.unique(known[part])) > (2 if alone else 5):
             raise InputError(
-                f"The outcomes of {quoted(hierarchy.labels[node])} are the sum of all the other series', but no id "
-                "starts with it, so it would not be made to add up. Put it before each id, or give a summing table."
+                f"The outcomes of {quoted(hierarchy.labels[hierarchy.aggregates + part])} are the sum of the other "
+                "series' beside it, but no id starts with it, so it would count as one more part. Give it the path "
+                "that their ids start with, or give a summing table."
             )
 
 

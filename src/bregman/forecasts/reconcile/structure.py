@@ -132,7 +132,9 @@ def _from_paths(labels: Sequence[str], separator: str) -> Parts:
     above = {}
     for label in labels:
         steps = label.split(separator)
-        above[label] = [path for depth in range(1, len(steps)) if (path := separator.join(steps[:depth]))]
+        above[label] = [
+            path for depth in range(1, len(steps)) if (path := separator.join(steps[:depth]).rstrip())
+        ]
         # A label that is made of several columns has a backslash before a separator within one of them.
         above[label] = [path for path in above[label] if not path.endswith("\\")]
     found = Parts({path: [] for path in sorted({path for paths in above.values() for path in paths})})
