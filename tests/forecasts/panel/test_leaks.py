@@ -201,3 +201,43 @@ def test_a_lead_of_one_step_is_left_out(panel):
 
 def test_a_cutoff_may_be_a_timedelta(daily):
     assert combined(daily, cutoff=timedelta(days=7)) == combined(daily, cutoff="7d") != combined(daily)
+
+
+def hourly(rng):
+    time = pl.Series(pd.date_range("2031-03-04", periods=96, freq="h"))
+    y = 100 + 10 * rng.normal(size=96)
+    return pl.DataFrame(
+        {"time": time, "y": y, "a": y + rng.normal(size=96), "b": y + 3 * rng.normal(size=96)}
+    )
+
+
+def test_hours_in_a_column_of_their_own_are_refused_until_they_are_the_time(rng):
+    table = hourly(rng)
+    parts = {name: getattr(TIME.dt, name)() for name in ("year", "month", "day", "hour")}
+    apart = table.with_columns(**parts).drop("time")
+    with pytest.raises(InputError, match=r"hours in 'hour'.*--time"):
+        combined(apart)
+    assert combined(apart, time=list(parts)) == combined(table)
+    assert combined(apart, delay=0) == pytest.approx(combined(table, delay=0))
+
+
+@pytest.mark.parametrize("spelling", ["%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"])
+def test_hours_that_are_written_as_numbers_do_not_leak(spelling, rng):
+    table = hourly(rng)
+    digits = table.with_columns(TIME.dt.to_string(spelling).cast(pl.Int64))
+    with pytest.raises(InputError, match=f"--date-format {spelling}\\)"):
+        combined(digits)
+    assert combined(digits, date_format=spelling) == combined(table)
+
+
+@pytest.mark.parametrize("unit", ["us", "ns"])
+def test_unix_times_in_any_unit_come_in_days(unit, rng):
+    table = hourly(rng)
+    assert combined(table.with_columns(TIME.dt.epoch(unit))) == pytest.approx(combined(table))
+
+
+def test_two_readings_a_day_or_one_hourly_series_among_daily_ones_come_in_days(rng):
+    table, hour = hourly(rng), TIME.dt.hour()
+    mixed = pl.concat([table.filter(hour == 0).with_columns(series=0), table.with_columns(series=1)])
+    for each in table.filter(hour.is_in([8, 18]))[1:-1], mixed:
+        assert combined(each) == combined(each, cutoff="1d")

@@ -85,6 +85,8 @@ def assemble(
         leaks.refuse_windows(wide, spare, kinds)
     if not (told or resumed or tables[0].roles.quantile):
         leaks.refuse_one_event(wide, y)
+    if not (told or resumed):
+        leaks.refuse_unread_hours(wide, spare, kinds)
     if resumed:
         leaks.refuse_lone_repeated_hour(wide, options)
     left_out = [

@@ -42,7 +42,8 @@ def refuse_windows(wide: Keyed, spare: Sequence[str], kinds: Mapping[str, str]) 
             raise InputError(
                 f"{wide.part.source} has the column {name!r}, which seems to count steps ahead, so rows would learn "
                 "from outcomes that came after their forecasts. If so, name it with horizon (--horizon), which "
-                f"takes whole numbers or lengths of time. {_IGNORE}"
+                "takes whole numbers or lengths of time. If it is the time of day, name it and the date with time "
+                f"(--time). {_IGNORE}"
             )
         labelled = name not in kinds and bool(WINDOW_NAME.fullmatch(fold(name)))
         if labelled and name not in indexed:
@@ -69,6 +70,33 @@ def _goes_past_one_step(column: pl.Series) -> bool:
     steps = column if text is None else text.str.extract(r"(\d+)").cast(pl.Float64)
     distinct = steps.drop_nulls().unique()
     return len(distinct) < len(steps) and (len(distinct) > 1 or (text is not None and (distinct > 1).any()))
+
+
+def refuse_unread_hours(wide: Keyed, spare: Sequence[str], kinds: Mapping[str, str]) -> None:
+    """Refuse rows that are hours of a day, if the time does not show which of them were forecast together."""
+    time, table = wide.keys.time, wide.part.table
+    if time is None:
+        hours = (name for name in spare if name in kinds and time_columns.named_part(table[name]) == "hour")
+        name = next((name for name in hours if inert(table[name]).n_unique() > 1), None)
+        cure = "Name it and the date's columns with time (--time), or a column of days with cutoff (--cutoff)"
+    else:
+        spelling = _hour_spelling(time[:_MOST]) if wide.keys.clock == "numbers" else None
+        name, cure = spelling and str(wide.roles.time), f"Read it with date_format (--date-format {spelling})"
+    if name:
+        raise InputError(
+            f"{wide.part.source} has hours in {name!r}, and a day's hours are usually forecast at once, so rows would "
+            f"learn from outcomes too soon. {cure}. If each outcome is known before the next row, give delay=0."
+        )
+
+
+def _hour_spelling(time: NDArray[Any]) -> str | None:
+    """The format of numbers such as 2024013123, if all are such and some day has several."""
+    for spelling, digits in ("%Y%m%d%H", 100), ("%Y%m%d%H%M", 10**4), ("%Y%m%d%H%M%S", 10**6):
+        if 19000101 <= time[0] // digits <= 21001231 and (time % digits).max() <= 0.24 * digits:
+            days = pl.Series(np.unique(time // digits).astype(np.int64)).cast(pl.String)
+            if len(days) < len(np.unique(time)) and not days.str.to_date("%Y%m%d", strict=False).has_nulls():
+                return spelling
+    return None
 
 
 def refuse_other_times(

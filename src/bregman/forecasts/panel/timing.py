@@ -48,7 +48,8 @@ def _number_scale(keys: Keys) -> tuple[int, int] | None:
         return None
     if keys.time.dtype.kind == "f" and SERIAL_DATES[0] <= keys.time[0] <= SERIAL_DATES[1]:
         return 1, 25_569
-    return next(((86_400 * unit, 0) for unit in (1, 1000) if 9e8 * unit <= keys.time[0] <= 4e9 * unit), None)
+    units = (unit for unit in (1, 10**3, 10**6, 10**9) if 9e8 * unit <= keys.time[0] <= 4e9 * unit)
+    return next(((86_400 * unit, 0) for unit in units), None)
 
 
 def comes_in_days(keys: Keys) -> bool:
@@ -58,9 +59,10 @@ def comes_in_days(keys: Keys) -> bool:
         return False
     for label in [None] if keys.series is None else np.unique(keys.series[:: len(keys.series) // 20 + 1])[:5]:
         times = keys.time if label is None else keys.time[keys.series == label]
-        if len(gaps := np.diff(np.unique(np.partition(times, 2000)[:2000] if len(times) > 2000 else times))):
-            # Readings are often stamped a few seconds late.
-            return bool(0.95 / 96 <= np.quantile(gaps, 0.5, method="lower") / day <= 1.01 / 2)
+        gaps = np.diff(np.unique(np.partition(times, 2000)[:2000] if len(times) > 2000 else times))
+        # Half of the gaps may be nights, and readings are often stamped a few seconds late.
+        if len(gaps) and 0.95 / 96 <= np.quantile(gaps, 0.4, method="lower") / day <= 1.01 / 2:
+            return True
     return False
 
 
