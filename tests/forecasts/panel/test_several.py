@@ -263,3 +263,12 @@ def test_rows_that_meet_no_other_vendors_are_counted(shops):
     other = shops.select(*KEYS, "b").with_columns(pl.col("series").replace("s1", "south"))
     notes = bg.combine([shops.select(*KEYS, "y", "a"), other]).notes
     assert "24 rows with keys that no other forecaster's table has (first: Table 1, row 12)." in notes
+
+
+def test_outcomes_with_a_column_for_each_series_do_not_vote():
+    tables = {
+        name: pl.DataFrame({"time": [1, 2], "u": [k + 0.1, 2.5], "v": [3.5, k + 0.2]})
+        for k, name in enumerate("aby", 1)
+    }
+    with pytest.raises(bg.BregmanError, match="named as the outcome, but has the columns 'u', 'v'"):
+        bg.combine(tables)

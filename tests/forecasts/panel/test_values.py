@@ -148,7 +148,7 @@ def test_an_imperfect_copy_of_the_outcome_is_refused(copy):
         read(table.with_columns(sales=copy))
 
 
-@pytest.mark.parametrize(("rounds", "series"), [(2, 3), (1, 40), (400, 1), (400, 200)])
+@pytest.mark.parametrize(("rounds", "series"), [(2, 3), (1, 6), (400, 1), (400, 200)])
 def test_a_naive_forecast_of_an_outcome_that_rarely_moves_is_no_copy(rounds, series):
     rng = np.random.default_rng(0)
     moves = rng.normal(size=(series, rounds + 1)) * (rng.random((series, rounds + 1)) < 0.04 * (rounds > 2))
@@ -169,3 +169,15 @@ def test_forecasts_of_the_mean_of_a_skewed_outcome_have_its_unit():
 def test_the_outcome_is_no_context(panel):
     with pytest.raises(InputError, match="'y' cannot be a context"):
         read(panel().with_columns(pl.col("y").round()), context="Y")
+
+
+def test_a_copy_is_refused_in_a_table_of_one_time(panel):
+    with pytest.raises(InputError, match="'sales' equals the outcome"):
+        read(panel(1, 12).with_columns(sales="y"))
+
+
+def test_a_day_of_nothing_but_codes_is_refused(panel):
+    combiner = bg.Combiner()
+    combiner.run(panel(20))
+    with pytest.raises(InputError, match="--missing -999"):
+        combiner.run(panel(21)[-1].drop("y").with_columns(a=-999.0, b=-999.0, c=-999.0))

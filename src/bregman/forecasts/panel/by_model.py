@@ -53,6 +53,11 @@ def renamed(tables: Sequence[Keyed], options: Options, known: Known) -> list[Key
         # Beside the forecasts, a column that the tables have alike is no table's own.
         own = {name: each for name, each in found.items() if fold(name) not in shared} or found
         alone, names = len({each.model for each in own.values()}) == 1, {}
+        if len(own) > 1 and fold(str(table.part.model)) == fold(options.target):
+            raise InputError(
+                f"{table.part.source} is named as the outcome, but has the columns {listing(list(own))}. If each is "
+                "a series, reshape every table to a row for each series and time."
+            )
         for name, each in own.items():
             if alone or counts[fold(each.model)] > 1:
                 model = str(table.part.model) if alone else f"{table.part.model}/{each.model}"

@@ -19,7 +19,7 @@ MOST_NUMBERS = 100
 def read_context(name: str, wide: Keyed, tables: Sequence[Keyed], *, needed: bool) -> pl.Series:
     """The column ``name`` for each row of ``wide``, from whichever rows of the user's ``tables`` give it."""
     if needed:
-        require_column(wide.part.table.columns, name, "context (--context)", wide.part.source)
+        require_column(wide.part.table.columns, name, "context (--context), or add it", wide.part.source)
     holders = [
         (table, _spelt(inert(table.part.table[own])))
         for table in tables

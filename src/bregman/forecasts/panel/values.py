@@ -124,7 +124,7 @@ def _refuse_codes(panel: Panel) -> None:
             beside = beside[~np.isnan(beside) & ~np.isclose(beside, code, rtol=1e-7)]
             # A large value may be a true spike, or a stuck meter, which the guard deals with.
             likely = code < 0 or (panel.matrix is None and code > 1000)
-            if likely and len(beside) and (np.abs(beside - code) > abs(code) / 2).all():
+            if likely and (len(beside) or code <= -999) and (np.abs(beside - code) > abs(code) / 2).all():
                 row = int(coded.argmax())
                 where = (
                     f"{panel.outcome_place(row)}, the outcome"
@@ -175,7 +175,7 @@ def _is_copy(x: Array, y: Array, series: Array) -> bool:
     values = np.unique(np.stack([series, y]), axis=1, return_inverse=True)[1]
     wrong = np.bincount(values, np.abs(x - y) > slack) > 0
     changes = len(wrong) - len(np.unique(series))
-    if changes >= 8 and 5 * wrong.sum() <= changes:
+    if (changes >= 8 and 5 * wrong.sum() <= changes) or (len(counts) >= 8 and not wrong.any()):
         return True
     if 2 * len(x) < known or not changes or (min(changes + 1, len(counts)) < 3 and counts.min() < 10):
         return False
