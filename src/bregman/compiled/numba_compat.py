@@ -21,6 +21,7 @@ except ImportError as error:
     # A first compile loads Numba's typing of fields, which must come before that of methods with the same names.
     numba.njit(lambda: None)()
 
+HAS_PRIVATE_PARTS = numba_private is not None
 # Fused multiply-add is the only liberty taken: NaN has a meaning here, and sums keep their order.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
 _HELPER = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
@@ -55,6 +56,12 @@ def add_method(cls: type, name: str, method: Callable[..., Any]) -> None:
         numba_private.add_method(cls, name, inline(method))
     else:
         _methods_called(name)[cls] = inline(method)
+
+
+def add_attributes(kind: type, field: Callable[[Any, str], Any]) -> None:
+    """See `numba_private.add_attributes`. Without the private parts there is no use for such a type."""
+    if numba_private:
+        numba_private.add_attributes(kind, field)
 
 
 @functools.cache

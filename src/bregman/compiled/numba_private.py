@@ -91,13 +91,20 @@ def _method_call(method: Callable[..., Any]) -> type:
     return Call
 
 
-@infer_getattr
-class _StructMethods(AttributeTemplate):  # type: ignore[misc]
-    key = numba.types.BaseNamedTuple
+def add_attributes(kind: type, field: Callable[[Any, str], Any]) -> None:
+    """Give a ``kind`` of Numba type the methods of its ``instance_class``, and the fields that ``field`` finds."""
 
-    def generic_resolve(self, owner: Any, name: str) -> Any:
-        call = _methods.get((owner.instance_class, name))
-        return call and numba.types.BoundFunction(call, owner)
+    class Attributes(AttributeTemplate):  # type: ignore[misc]
+        key = kind
+
+        def generic_resolve(self, owner: Any, name: str) -> Any:
+            call = _methods.get((owner.instance_class, name))
+            return numba.types.BoundFunction(call, owner) if call else field(owner, name)
+
+    infer_getattr(Attributes)
+
+
+add_attributes(numba.types.BaseNamedTuple, lambda owner, name: None)
 
 
 def add_typing(function: Any, typer: Callable[..., Any]) -> None:

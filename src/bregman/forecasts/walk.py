@@ -15,7 +15,7 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import large_kernel, vectors
-from bregman.compiled.jit import bind
+from bregman.compiled.by_address import by_address
 from bregman.compiled.threads import thread_count
 from bregman.errors import InputError
 from bregman.forecasts.memory import Memory, Scope
@@ -185,23 +185,13 @@ class Walker:
 
 SHARE_ONLY = np.array([[0, 0, 1, 0, 0, 0]])
 _NO_PANELS = np.empty((0, 0))
-# The machine code for each kind of stage. Numba would take longer to find it than a small table takes to run.
-_BOUND: dict[Any, Callable[..., int]] = {}
-
-
-def _kind_of(struct: Any) -> Any:
-    """The classes of a struct and of those inside it. Each class has arrays of fixed types."""
-    return type(struct), *(_kind_of(part) for part in struct if isinstance(part, tuple))
 
 
 class Hand:
     """A stage with its own news and scratch space."""
 
     def __init__(self, stage: Stage, timeline: Timeline, news: Array, panel: Array) -> None:
-        self.stage, self.timeline, self.news, self.panel = stage, timeline, news, panel
-        if (kind := _kind_of(stage)) not in _BOUND:
-            _BOUND[kind] = bind(take_turns, *self.arguments(SHARE_ONLY))
-        self._take = _BOUND[kind]
+        self.stage, self.timeline, self.news, self.panel = by_address(stage), timeline, news, panel
 
     def arguments(self, turns: Indices, panels: Array = _NO_PANELS) -> tuple[Any, ...]:
         """Those of `take_turns`."""
@@ -209,7 +199,7 @@ class Hand:
 
     def take(self, turns: Indices, panels: Array = _NO_PANELS) -> None:
         """Take these turns, or raise."""
-        if len(turns) and (row := self._take(*self.arguments(turns, panels))) >= 0:
+        if len(turns) and (row := take_turns(*self.arguments(turns, panels))) >= 0:
             raise BadRowError(row)
 
 

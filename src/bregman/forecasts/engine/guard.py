@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bregman.checks import Array
+from bregman.checks import Array, readonly
 from bregman.compiled import jit_struct, jitable, outlined, vectors
 from bregman.compiled.lanes import (
     WIDTH,
@@ -108,11 +108,13 @@ class Guard(NamedTuple):
         for i in range(0, len(x), WIDTH):
             store(distances, i, abs(load(x, i) - center))
         typical, quartile = ranked(
-            distances, 0.5 * (count - 1.0), 0.75 * (count - 1.0), self.scratch[len(x) :]
+            readonly(distances), 0.5 * (count - 1.0), 0.75 * (count - 1.0), self.scratch[len(x) :]
         )
         # A quarter of the forecasters may be wild together, as when they repeat a wild outcome.
         fence = max(fence, _QUARTILES * (quartile if quartile <= WILD * max(usual, typical) else typical))
-        others = track.miss + max(ranked(misses, 0.5 * len(x), 0.5 * len(x), self.scratch[len(x) :])[0], 0.0)
+        others = track.miss + max(
+            ranked(readonly(misses), 0.5 * len(x), 0.5 * len(x), self.scratch[len(x) :])[0], 0.0
+        )
         bought, record, widest = (
             max(_LEVELS * abs(center), _FENCES * fence),
             min(track.seen / WARM_UP - 1.0, 1.0),
@@ -144,7 +146,7 @@ class Guard(NamedTuple):
             if self.screens_outcomes and 0.0 < limit < abs(y - center):
                 for i in range(0, len(x), WIDTH):
                     store_whole(self.scratch, i, abs(load_or(x, i, NAN) - y))
-                if vectors.smallest(self.scratch[: len(x)]) > limit:
+                if vectors.smallest(readonly(self.scratch[: len(x)])) > limit:
                     track.wild, track.peak = 1.0, _ESCALATION * (peak if peak > 0.0 else abs(center))
         return track.wild > 0.0
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bregman.checks import Array
+from bregman.checks import Array, readonly
 from bregman.compiled import jit_struct, jitable, vectors
 from bregman.forecasts.engine.moments import (
     INF,
@@ -69,7 +69,7 @@ class Mix(NamedTuple):
         """Learn from one row, whose forecasters' loss has this ``scaling``."""
         tally, z, present = self.tallies[series], self.scratch[0], self.scratch[1]
         base = vectors.dot(members, self.anchor)
-        low, high = deviations(members, base, INF, z, present)
+        low, high = deviations(readonly(members), base, INF, z, present)
         fit = loss.fit(center + base, y, low, high)
         # The members have a scale of their own, since they may do far better than the forecasters.
         typical = fit.loss + _LEAST_LOSS / scaling

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from bregman import losses
-from bregman.checks import readonly
 from bregman.compiled.partial import with_arguments
 from bregman.forecasts.engine.model import EngineModel
 from bregman.forecasts.engine.rounds import RowArrays
