@@ -34,6 +34,8 @@ from numba.extending import lower_builtin, register_jitable
 
 NEWEST_TRIED = (0, 68)
 
+# This fuses array expressions, of which compiled code has none.
+_NEEDLESS_PASSES = ("nopython_rewrites",)
 _methods: dict[tuple[type, str], type] = {}
 
 
@@ -143,6 +145,22 @@ def _lean(compiler: type) -> Any:
 
 class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
     unrolls = True
+    helpers: tuple[Any, ...] = ()
+
+    def finalize(self) -> None:
+        # Each helper is linked in once, and after its callers, since code that nothing calls yet would be dropped.
+        order: dict[Any, None] = {}
+
+        def visit(library: Any) -> None:
+            if library not in order:
+                for helper in getattr(library, "helpers", ()):
+                    visit(helper)
+                order[library] = None
+
+        for library in self._linking_libraries:
+            visit(library)
+        self._linking_libraries: list[Any] = [*reversed(order)]
+        super().finalize()
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -164,6 +182,10 @@ class _HelperLibrary(_KernelLibrary):
         # Numba stores a function's environment in its machine code, of which there is none.
         return SimpleNamespace(set_env=lambda name, environment: None) if self._finalized else self._codegen
 
+    def finalize(self) -> None:
+        self.helpers, self._linking_libraries = tuple(self._linking_libraries), []
+        super().finalize()
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -175,6 +197,12 @@ class _KernelCompiler(Compiler):  # type: ignore[misc]
     """For a function that Python calls."""
 
     library: type[_KernelLibrary] = _KernelLibrary
+
+    def define_pipelines(self) -> Any:
+        pipelines = super().define_pipelines()
+        for pipeline in pipelines:
+            pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _NEEDLESS_PASSES]
+        return pipelines
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
