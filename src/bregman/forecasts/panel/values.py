@@ -175,9 +175,10 @@ def _is_copy(x: Array, y: Array, series: Array) -> bool:
     values = np.unique(np.stack([series, y]), axis=1, return_inverse=True)[1]
     wrong = np.bincount(values, np.abs(x - y) > slack) > 0
     changes = len(wrong) - len(np.unique(series))
-    if (changes >= 8 and 5 * wrong.sum() <= changes) or (len(counts) >= 8 and not wrong.any()):
+    if changes >= 8 and 5 * wrong.sum() <= changes:
         return True
-    if 2 * len(x) < known or not changes or (min(changes + 1, len(counts)) < 3 and counts.min() < 10):
+    telling = len(counts) >= 8 or (changes and (min(changes + 1, len(counts)) >= 3 or counts.min() >= 10))
+    if 2 * len(x) < known or not telling:
         return False
     roundings = (np.trunc(y), *(y.round(digits) for digits in range(-3, 4))) if len(counts) >= 8 else ()
     return any((np.abs(x - each) <= slack).all() for each in (y, *roundings))
