@@ -53,7 +53,7 @@ def day_by_day(folder):
         times[keep], peak = one_day(folder, state, today)
         size = (folder / "copy.bregman").stat().st_size
         print(
-            f"keep={keep}: a day takes {duration(times[keep])} and {peak / 1e9:.2f} GB; the state has {size / 1e6:.0f} MB"
+            f"keep={keep}: a day takes {duration(times[keep])} and {peak / 1e9:.2f} GB; its state, {size / 1e6:.0f} MB"
         )
     report("A day with the default history", times[None], "with keep=0", times[0])
     seconds, peak = one_day(folder, state, pl.concat([revised, today]))
