@@ -91,7 +91,7 @@ def test_parts_of_the_date_and_volumes_are_no_assets(name, values, dtype):
 
 def test_a_part_of_the_date_is_told_under_any_name_and_stays_out_on_later_days():
     dates = pd.bdate_range("2024-01-01", periods=9)
-    table = pd.DataFrame({"A": range(1, 10), "Wochentag": dates.dayofweek + 1}, dates).astype(float)
+    table = pd.DataFrame({"A": range(1, 10), "Wochentag": dates.day_of_week + 1}, dates).astype(float)
     fund = bg.Portfolio()
     assert fund.run(table[:8]).assets == ["A"]
     assert fund.run(table[8:]).wealth[-1] == pytest.approx(9)

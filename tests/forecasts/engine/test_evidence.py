@@ -63,12 +63,24 @@ def test_probabilities_stay_probabilities(rng, loss, side):
 
 
 @pytest.mark.parametrize("method", ["auto", "pooled"])
-def test_a_column_of_zeros_does_not_shrink_sparse_demand(rng, method):
+@pytest.mark.parametrize("rounding", [-np.inf, 0.3], ids=["only zeros", "mostly zeros"])
+def test_a_column_of_zeros_does_not_shrink_sparse_demand(rng, method, rounding):
     keys = grid(200, 30)
     rate = rng.gamma(2, 0.15, 200)[keys["series"]]
     y, noisy = rng.poisson(rate), rate * rng.lognormal(0, 0.1, len(rate))
-    table = pl.DataFrame(keys | {"y": y, "noisy": noisy, "zero": 0.0})
-    assert bg.combine(table, method=method).predictions.sum() == pytest.approx(y.sum(), rel=0.06)
+    table = pl.DataFrame(keys | {"y": y, "noisy": noisy, "zero": np.floor(rate + rounding).clip(0)})
+    result = bg.combine(table, method=method, forecasters=["noisy", "zero"])
+    assert result.predictions.sum() == pytest.approx(y.sum(), rel=0.06)
+
+
+def test_a_forecaster_whose_zeros_are_right_keeps_its_weight(rng):
+    keys = grid(200, 30)
+    rate = rng.gamma(2, 0.15, 200)[keys["series"]]
+    y = rng.poisson(rate)
+    result = bg.combine(
+        pl.DataFrame(keys | {"y": y, "rate": rate, "orders": y * rng.uniform(0.9, 1.1, len(y))})
+    )
+    assert result.weights["orders"].filter(keys["time"] > 5).mean() > 0.9
 
 
 def test_corrections_do_not_shrink_sparse_demand(rng):

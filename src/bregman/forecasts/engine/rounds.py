@@ -363,7 +363,7 @@ class Engine(NamedTuple):
                 rows.flags[row] |= OUTLYING_OUTCOME
                 continue
             track.last, found[_SCALING], found[_TIMES] = y, 0.0, track.seen - seen
-            self.zeros.listen(rows.X[row])
+            self.zeros.listen(series, rows.X[row], y)
             if aside:
                 self.zeros.learn(series, center + note[MEMBERS + len(self.members) - 1] + note[MOVE], y)
             # A row that everyone got right says nothing of the weights, or of the size of the next miss.
