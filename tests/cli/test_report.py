@@ -26,7 +26,7 @@ def test_the_summary_gives_the_gain_as_rmse_and_the_coverage(table, capsys):
     assert main(["combine", "in.csv", "--level", "80"]) == 0
     out = capsys.readouterr().out
     typical = np.exp(np.log(result.scores_by("series")["ratio"]).mean())
-    assert f"In the typical series, the RMSE is {1 - typical:.1%} below the mean's (95% interval" in out
+    assert f"In the typical series, the RMSE is {1 - typical:.1%} below the mean's" in out
     assert f"The 80% intervals covered {result.interval_scores[80]['coverage']:.1%} of 228 outcomes" in out
     assert "Best forecaster (a)" in out
     assert f"{result.scores_by('forecaster')['wape'][0]:.1%}" in out

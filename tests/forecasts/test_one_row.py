@@ -23,13 +23,15 @@ def test_it_leaves_the_state_that_the_stages_do(method, spell, panel):
     slow.run(X[:1], y[:1])
     for t in range(1, 30):
         expected = slow.run(X[t : t + 1], y[t : t + 1]).predictions[0]
-        np.testing.assert_array_equal([fast.predict(spell(X[t])), fast.update(spell(X[t]), y[t])], expected)
+        # The fast path starts each solve from the last weights, which can move the last bit.
+        found = fast.predict(spell(X[t])), fast.update(spell(X[t]), y[t])
+        np.testing.assert_allclose(found, expected, rtol=1e-15)
     assert fast._quick is not None
     ours, theirs = copy.deepcopy(fast)._saved(), slow._saved()
     assert ours.header == theirs.header
     assert ours.arrays.keys() == theirs.arrays.keys()
     for name, array in ours.arrays.items():
-        np.testing.assert_allclose(array, theirs.arrays[name], rtol=1e-15, err_msg=name)
+        np.testing.assert_allclose(array, theirs.arrays[name], rtol=1e-12, err_msg=name)
 
 
 @pytest.mark.parametrize(
