@@ -92,6 +92,15 @@ def test_corrections_do_not_shrink_sparse_demand(rng):
     assert bg.combine(table).predictions.sum() == pytest.approx(table["y"].sum(), rel=0.06)
 
 
+def test_intervals_widen_on_the_occasions_that_are_noisy(rng):
+    holiday, y = rng.random(1500) < 0.15, rng.normal(100, 10, 1500)
+    shared = y + np.where(holiday, 8, 1) * rng.normal(size=1500)
+    models = {name: shared + rng.normal(0, 0.5, 1500) for name in "ab"}
+    table = pl.DataFrame({"time": range(1500), "y": y, "holiday": holiday} | models)
+    coverage = bg.combine(table, context="holiday", level=[80]).scores_by("holiday")["coverage-80"]
+    assert coverage.to_list() == pytest.approx([0.8, 0.8], abs=0.06)
+
+
 def test_zeros_get_the_weight_by_which_the_others_are_too_high(rng):
     y = 3 + 0.1 * rng.normal(size=200)
     result = bg.combine(np.tile([0.0, 10.0], (200, 1)), y, method="pooled")

@@ -16,6 +16,7 @@ from bregman.checks import Array
 from bregman.compiled import jit_struct, jitable, vectors
 from bregman.forecasts.engine.moments import NAN
 from bregman.forecasts.intervals import histogram
+from bregman.forecasts.intervals.occasions import Occasions
 from bregman.forecasts.intervals.scales import ERROR, OWN, SPREAD, Errors, Scales
 from bregman.forecasts.memory import Layout, Scope
 from bregman.forecasts.schedule.timeline import Order
@@ -43,6 +44,8 @@ LAYOUTS = {
     "histograms": Layout(Scope.PANEL, (*_CELLS, histogram.BINS)),
     "counts": Layout(Scope.PANEL, _CELLS),
     "series": Layout(Scope.PANEL, (1,)),
+    "occasions": Layout(Scope.PANEL, ("value", 2)),
+    "new_occasions": Layout(Scope.NEWS, ("value", 2)),
     "new_histograms": Layout(Scope.NEWS, (*_CELLS, histogram.BINS)),
     "new_counts": Layout(Scope.NEWS, _CELLS),
     "new_series": Layout(Scope.NEWS, (1,)),
@@ -58,6 +61,7 @@ class Cases(NamedTuple):
     """Predicted rows. A row's note is ``notes[places[row]]``, and starts with NaN if it has nothing to teach.
 
     ``mixes`` are the predictions without their offsets. ``kinds`` is empty without a hierarchy.
+    ``values`` number each row's contexts, of which the last is all columns together.
     ``predict`` writes the notes and the ``bounds``, by row, level and side, none of them below its row's floor.
     """
 
@@ -71,6 +75,7 @@ class Cases(NamedTuple):
     floors: Array
     places: Order
     kinds: NDArray[np.uint8]
+    values: Order
     notes: Array
     bounds: Array
 
@@ -106,6 +111,7 @@ class Calibrator(NamedTuple):
     alphas: Array
     cases: Cases
     scales: Scales
+    occasions: Occasions
     histograms: Array
     counts: Array
     series: Array
@@ -120,21 +126,27 @@ class Calibrator(NamedTuple):
         band = band_of(self.cases.horizon[row])
         return KINDS * band + int(self.cases.kinds[row]) if len(self.cases.kinds) else band
 
-    def reaches(self, note: Array, band: int, level: int, scale: int) -> tuple[float, float]:
-        """The distances to both bounds by one scale, or NaN."""
+    def occasion(self, row: int) -> int:
+        values = self.cases.values[row]
+        return int(values[-1]) if len(values) else -1
+
+    def reaches(self, note: Array, factor: float, band: int, level: int, scale: int) -> tuple[float, float]:
+        """The distances to both bounds by one scale, or NaN. The models' own intervals need no occasion's ``factor``."""
         quantiles, size = self.quantiles[band, level, scale], note[SPREAD]
         if quantiles[2] == 0.0:
             return NAN, NAN
         if scale == 2:
             return quantiles[0] * note[OWN + 2 * level], quantiles[1] * note[OWN + 2 * level + 1]
         size = size + note[ERROR] if scale == 0 else size if size > 0.0 else NAN
-        return quantiles[0] * size, quantiles[1] * size
+        return quantiles[0] * factor * size, quantiles[1] * factor * size
 
-    def mixed(self, note: Array, band: int, level: int, residual: float) -> tuple[float, float]:
+    def mixed(
+        self, note: Array, factor: float, band: int, level: int, residual: float
+    ) -> tuple[float, float]:
         """Those by all scales, each mixed in by its share. A ``residual`` that is not NaN adds to their gradients."""
         down, up = NAN, NAN
         for scale in range(SCALES):
-            low, high = self.reaches(note, band, level, scale)
+            low, high = self.reaches(note, factor, band, level, scale)
             if down != down:
                 down, up = low, high
             elif low == low:
@@ -167,9 +179,9 @@ class Calibrator(NamedTuple):
                 row,
                 note,
             )
-            low, high = p, p
+            low, high, factor = p, p, self.occasions.factor(self.occasion(row))
             for level in range(len(self.alphas)):
-                down, up = self.mixed(note, self.band(row), level, NAN)
+                down, up = self.mixed(note, factor, self.band(row), level, NAN)
                 if down == down:
                     low, high = min(max(p - down, cases.floors[row]), low), max(p + up, high)
                 cases.bounds[row, level, 0] = low if down == down else NAN
@@ -184,12 +196,15 @@ class Calibrator(NamedTuple):
             if not (note[SPREAD] == note[SPREAD] and abs(residual) < np.inf):
                 continue
             residual = residual if abs(residual) > 1e-13 * abs(cases.y[row]) else 0.0
+            factor, scale_of_row = self.occasions.factor(self.occasion(row)), note[SPREAD] + note[ERROR]
+            if scale_of_row > 0.0:
+                self.occasions.learn(self.occasion(row), abs(residual) / scale_of_row)
             for level in range(len(self.alphas)):
-                self.mixed(note, band, level, residual)
+                self.mixed(note, factor, band, level, residual)
             # The first two scales are the same for all levels.
             for cell in range(2 + (len(self.alphas) if len(cases.own) else 0)):
                 size = note[OWN + 2 * (cell - 2) + (residual > 0.0)] if cell > 1 else note[SPREAD]
-                size += note[ERROR] if cell == 0 else 0.0
+                size = (size + note[ERROR] if cell == 0 else size) * (factor if cell < 2 else 1.0)
                 if size > 0.0:
                     level, scale = max(cell - 2, 0), min(cell, 2)
                     histogram.add(
@@ -202,6 +217,7 @@ class Calibrator(NamedTuple):
 
     def share(self) -> None:
         self.series[0] += self.new_series[0]
+        self.occasions.share()
         for level in range(len(self.alphas)):
             excess = min(self.gradients[level, 0, 0] / (self.gradients[level, 0, 1] + _MISSES), 1.0)
             self.moves[level, 0] = min(

@@ -8,6 +8,7 @@ import numpy as np
 from bregman.checks import Array, readonly
 from bregman.forecasts.floors import floors
 from bregman.forecasts.intervals.calibrator import KINDS, LAYOUTS, Calibrator, Cases, band_of, least_outcomes
+from bregman.forecasts.intervals.occasions import Occasions
 from bregman.forecasts.intervals.scales import OWN, Errors, Scales
 from bregman.forecasts.memory import Memory, records
 from bregman.forecasts.model import Outputs
@@ -49,7 +50,7 @@ class Intervals:
 
 def new_calibration(levels: int, d: int) -> Memory:
     """Before the first row."""
-    return Memory.new(LAYOUTS, output=1, series=0, panel=1, band=1, level=levels, forecaster=d)
+    return Memory.new(LAYOUTS, output=1, series=0, panel=1, band=1, value=0, level=levels, forecaster=d)
 
 
 def note_width(levels: int) -> int:
@@ -73,7 +74,10 @@ def calibrate(
         )
     kinds = np.empty(0, np.uint8) if sums is None else (schedule.blank * (1 + sums)).astype(np.uint8)
     bands = (band_of(int(schedule.steps.max())) + 1) * (1 if sums is None else KINDS)
-    memory = calibration.resized(series=len(schedule.labels), band=max(bands, calibration.sizes["band"]))
+    values = len(schedule.contexts[-1]) + 1 if schedule.contexts else 0
+    memory = calibration.resized(
+        series=len(schedule.labels), band=max(bands, calibration.sizes["band"]), value=values
+    )
     notes, shape = np.full((timeline.capacity, note_width(len(levels))), np.nan), (len(rows), len(levels), 2)
     bounds = np.empty(shape) if len(timeline.asked) == len(rows) else np.full(shape, np.nan)
     if len(schedule.held):
@@ -91,14 +95,19 @@ def calibrate(
         floors(schedule),
     )
     cases = Cases._make(
-        [*(readonly(np.ascontiguousarray(a)) for a in (*given, timeline.places, kinds)), notes, bounds]
+        [
+            *(readonly(np.ascontiguousarray(a)) for a in (*given, timeline.places, kinds, rows.values)),
+            notes,
+            bounds,
+        ]
     )
 
     def build(arrays: Mapping[str, Array]) -> Calibrator:
         scratch = arrays["weights"], arrays["scratch"].reshape(-1)
         scales = Scales(records(arrays["errors"], Errors), arrays["misses"], *scratch)
+        parts = cases, scales, Occasions(arrays["occasions"], arrays["new_occasions"])
         return Calibrator(
-            1 - np.array(levels) / 100, cases, scales, *(arrays[name] for name in Calibrator._fields[3:])
+            1 - np.array(levels) / 100, *parts, *(arrays[name] for name in Calibrator._fields[4:])
         )
 
     Walker(memory, 0, build, timeline).walk(rows.series)

@@ -154,7 +154,7 @@ class Learnt:
     def loaded(self, arrays: Arrays) -> "Learnt":
         """The reverse of `arrays`, for one that is new."""
         calibration = self.calibration and self.calibration.loaded(
-            under("calibration", arrays), "series", "band"
+            under("calibration", arrays), "series", "band", "value"
         )
         series = Rows(**{name: arrays[f"series.{name}"] for name in vars(self.series)})
         waiting = like(self.pending, under("pending", arrays), len(series))
