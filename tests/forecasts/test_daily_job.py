@@ -218,3 +218,17 @@ def test_kills_during_saves_lose_nothing(panel, rng, tmp_path):
         combiner.save(path)
         assert not any(tmp_path.glob("*draft"))
     assert_ends_as(table.sort("series"), combiner.run(table.filter(TIME >= 19)))
+
+
+@pytest.mark.parametrize(("factor", "side"), [(1000, "larger"), (0.01, "smaller")])
+def test_a_day_in_another_unit_is_refused(rng, factor, side):
+    y = rng.normal(100, 5, 21)
+    table = pl.DataFrame({"time": range(21), "y": y, "a": y + rng.normal(size=21), "b": y + 3})
+    combiner, today = bg.Combiner(), table.tail(1).drop("y")
+    combiner.run(table.head(20))
+    with pytest.raises(bg.BregmanError, match=f"30 times {side}"):
+        combiner.run(today.with_columns(pl.col("a", "b") * factor))
+    assert combiner.run(today.with_columns(a=0.1, b=1.0)).predictions < 3
+    assert combiner.run(today).predictions == pytest.approx(y[-1], abs=5)
+    insisted = combiner.run(today.with_columns(pl.col("a", "b") * factor), accept_jump=True)
+    assert insisted.predictions == pytest.approx(y[-1] * factor, abs=5 * max(factor, 1))

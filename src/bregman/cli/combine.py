@@ -133,7 +133,7 @@ def command(
         int | None, _option("--keep", "N", "Keep the state's last N times open to corrections. 0 keeps none.")
     ] = None,
     accept_jump: Annotated[
-        bool, _option("--accept-jump", None, "Take a time that lies far beyond a series' step.")
+        bool, _option("--accept-jump", None, "Take times or forecasts that lie far beyond the recent ones.")
     ] = False,
     dry_run: Annotated[bool, _option("--dry-run", None, "Leave the state as it is.")] = False,
     report: Annotated[Path | None, _option("--report", "PAGE.html", "Write a page with charts.")] = None,

@@ -103,7 +103,7 @@ class Combiner:
         y : array or data frame, optional
             The outcomes, if they are not a column.
         accept_jump : bool
-            Take a time that lies far beyond its series' step, which is otherwise refused as a slip.
+            Take times or forecasts that lie far beyond the recent ones, which are otherwise refused as a slip.
 
         Returns
         -------

@@ -23,6 +23,7 @@ from bregman.forecasts.state import replay
 from bregman.forecasts.state.base import State, label_text
 from bregman.forecasts.state.history import History
 from bregman.forecasts.state.lateness import Lateness, ended
+from bregman.forecasts.state.units import refuse_other_unit
 from bregman.tables.text import counted
 
 # Without a history, the most outcomes of one series that wait for their forecasts.
@@ -51,7 +52,14 @@ def tell(
         run = run_stages(schedule, state.learnt, remember=remember, grid=whole.grid if whole else None)
         after = state_after(state, run) if remember else state
     else:
-        run, after = _tell_history(schedule, state, state.history, remember=remember, joined=joined)
+        run, after = _tell_history(
+            schedule,
+            state,
+            state.history,
+            remember=remember,
+            joined=joined,
+            wary=remember and not accept_jump,
+        )
     if panel.distributions is not None:
         given, restored = run.schedule.rows.source >= 0, run.predictions.copy()
         by_row = panel.distributions.restore(run.schedule.in_input_order(restored[0]))
@@ -93,7 +101,7 @@ def _having_met(state: State, schedule: Schedule) -> State:
 
 
 def _tell_history(
-    schedule: Schedule, state: State, history: History, *, remember: bool, joined: bool
+    schedule: Schedule, state: State, history: History, *, remember: bool, joined: bool, wary: bool
 ) -> tuple[Run, State]:
     options, stored = schedule.options, schedule.pending
     lateness = Lateness(history.rows, schedule, state.early)
@@ -116,6 +124,8 @@ def _tell_history(
     changed = new_cells | new_outcome
     history, at = _with_rows(history, rows.but(X=cells, model_bounds=bounds), stored, issue, changed)
     del cells
+    if wary:
+        refuse_other_unit(history.rows, len(issue))
     schedule.unload()
     after = replace(_having_met(state, schedule), history=history)
     start = state.learnt if onward else history.checkpoint
