@@ -131,7 +131,7 @@ class Calibrator(NamedTuple):
         return int(values[-1]) if len(values) else -1
 
     def reaches(self, note: Array, factor: float, band: int, level: int, scale: int) -> tuple[float, float]:
-        """The distances to both bounds by one scale, or NaN. The models' own intervals need no occasion's ``factor``."""
+        """The distances to both bounds by one scale, or NaN. The models' own intervals need no ``factor``."""
         quantiles, size = self.quantiles[band, level, scale], note[SPREAD]
         if quantiles[2] == 0.0:
             return NAN, NAN
