@@ -128,7 +128,11 @@ class Run:
         """For how many of the latest rounds each forecaster has given nothing, up to ``GONE``."""
         schedule, fresh = self.schedule, self.fresh
         counts, unseen = np.zeros(len(schedule.names), np.int64), np.ones(len(schedule.names), dtype=bool)
-        moments = schedule.made_at[fresh]
+        # Usually the last few rows show that everyone was there.
+        last, made = fresh[-_BLOCK:], schedule.made_at
+        if len(last) and self.seen(last[made[last] == made.max()]).all():
+            return counts
+        moments = made[fresh]
         while len(fresh) and unseen.any() and counts.max() < GONE:
             latest = moments == moments.max()
             unseen &= ~self.seen(fresh[latest])

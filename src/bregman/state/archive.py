@@ -8,6 +8,7 @@ import math
 import os
 import zipfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
@@ -37,6 +38,8 @@ _ZIP_MAGIC = b"PK\x03\x04"
 _NON_FINITE = "$float"
 # A lock file is empty and outlives its run. Whoever may write the state next must be able to open it.
 _LOCK_MODE = 0o666
+# Checksums take longer than the disk, so those of a large file are worked out side by side.
+_THREADS, _WORTH_THREADS = 4, 1 << 24
 
 log = logging.getLogger("bregman.state")
 
@@ -97,10 +100,13 @@ def write(path: PathLike, saved: Saved) -> None:
     # A state is read back by its name, so here "-" is a name like any other.
     path = real_path(path) if os.fspath(path) == "-" else path
     arrays = {name: np.asarray(array, order="C") for name, array in saved.arrays.items()}
+    with ThreadPoolExecutor(_THREADS) as pool:
+        spread = pool.map if sum(array.nbytes for array in arrays.values()) > _WORTH_THREADS else map
+        checksums = dict(zip(arrays, spread(_checksum, arrays.values()), strict=True))
     content = {
         "kind": saved.kind,
         "header": _encode(saved.header),
-        "arrays": {name: _checksum(array) for name, array in arrays.items()},
+        "arrays": checksums,
     }
     stamp = {"format": "bregman", "version": saved.version}
     manifest = json.dumps({**stamp, "checksum": _digest(content), **content}, allow_nan=False).encode()
@@ -158,7 +164,8 @@ def _foreign(path: PathLike) -> FileError:
 def _unpack(path: PathLike, file: BinaryIO) -> Saved:
     with zipfile.ZipFile(file) as archive:
         entry = archive.getinfo(_MANIFEST)
-        _check_size(path, entry.file_size, sum(member.file_size for member in archive.infolist()))
+        size = sum(member.file_size for member in archive.infolist())
+        _check_size(path, entry.file_size, size)
         with archive.open(entry) as stream:
             manifest = json.loads(stream.read(entry.file_size))
         if manifest["format"] != "bregman":
@@ -167,11 +174,16 @@ def _unpack(path: PathLike, file: BinaryIO) -> Saved:
             raise FileError(too_new(os.fspath(path), manifest["version"]))
         if _digest({key: manifest[key] for key in ("kind", "header", "arrays")}) != manifest["checksum"]:
             raise damaged(path)
-        arrays = {}
-        for name, checksum in manifest["arrays"].items():
-            arrays[name] = _read_array(archive, f"{name}.npy")
-            if _checksum(arrays[name]) != checksum:
+
+        def checked(name: str) -> NDArray[Any]:
+            array = _read_array(archive, f"{name}.npy")
+            if _checksum(array) != manifest["arrays"][name]:
                 raise damaged(path)
+            return array
+
+        with ThreadPoolExecutor(_THREADS) as pool:
+            spread = pool.map if size > _WORTH_THREADS else map
+            arrays = dict(zip(manifest["arrays"], spread(checked, manifest["arrays"]), strict=True))
     return Saved(manifest["kind"], _decode(manifest["header"]), arrays, manifest["version"])
 
 

@@ -107,6 +107,9 @@ class Passes:
                 silent.append(walker.panel.split(panels[-1])["zeros.silent"])
 
         model.play(
-            memory, Work(rows, X, rows.horizon, notes, timeline, rows.horizon), rows.horizon, drive=drive
+            memory,
+            Work(rows, X, rows.horizon, lambda _: notes, timeline, rows.horizon),
+            rows.horizon,
+            drive=drive,
         )
         return replace(self, panels=np.array(panels), silent=np.array(silent), starts=starts), memory

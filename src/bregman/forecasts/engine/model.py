@@ -18,7 +18,7 @@ from bregman.forecasts.engine.setup import Setup, forecaster_sizes
 from bregman.forecasts.members.base import BANDS
 from bregman.forecasts.memory import Memory, prefixed, under
 from bregman.forecasts.model import Model, Outputs
-from bregman.forecasts.rows import Indices, Rows, ranges, sort_order
+from bregman.forecasts.rows import Indices, Rows, in_blocks, ranges, sort_order
 from bregman.forecasts.schedule import Schedule
 from bregman.forecasts.schedule.timeline import Timeline, timeline_of
 from bregman.forecasts.walk import BadRowError, Walker
@@ -32,12 +32,12 @@ Driver = Callable[[list[Walker]], None]
 
 
 class Work(NamedTuple):
-    """Rows with their forecasts ``X``. Those that are ``held`` bring ``notes``."""
+    """Rows with their forecasts ``X``. Those that are ``held`` bring ``notes``, a block at a time."""
 
     rows: Rows
     X: Array
     held: Indices
-    notes: Array
+    notes: Callable[[slice], Array]
     timeline: Timeline
     steps: Indices
 
@@ -111,7 +111,11 @@ class EngineModel(Model):
         notes = np.empty((outputs, timeline.capacity, self.note_width))
         # Rows without forecasts are among those that are not asked for, and their notes say so.
         notes[:, : count - len(timeline.asked)] = np.nan
-        notes[:, timeline.places[work.held]] = work.notes
+
+        def bring(block: slice) -> None:
+            notes[:, timeline.places[work.held[block]]] = work.notes(block)
+
+        in_blocks(bring, len(work.held))
         places = np.full(count if len(wanted) else 0, -1, np.int32)
         places[wanted] = np.arange(len(wanted))
         given = (
@@ -246,15 +250,21 @@ class EngineOutputs(Outputs):
             values=np.full((count, schedule.options.contexts), -1, np.int32),
         )
         rows = schedule.rows.but(known=schedule.known_at).take(waiting, *vars(made_up)).join(made_up)
-        order = sort_order(rows.series)
-        rows, new = rows.take(order), order >= len(waiting)
-        X = np.zeros((outputs, len(rows), len(schedule.names)))
-        for output in range(outputs if len(waiting) else 0):
-            X[output, ~new] = schedule.read(output, waiting)
+        new = np.arange(len(rows)) >= len(waiting)
+        if self.model.apart:
+            order = sort_order(rows.series)
+            rows, new = rows.take(order), new[order]
+        X, held = np.zeros((outputs, len(rows), len(schedule.names))), np.flatnonzero(~new)
+
+        def read(block: slice) -> None:
+            for output in range(outputs):
+                X[output, held[block]] = schedule.read(output, waiting[block])
+
+        schedule.prepare_reading()
+        in_blocks(read, len(waiting))
         timeline = timeline_of(rows.series, rows.made, rows.known, new, ~new, self.model.apart, closed=False)
-        return Work(rows, X, np.flatnonzero(~new), self.notes(waiting), timeline, schedule.steps), np.cumsum(
-            heads
-        ) - 1
+        work = Work(rows, X, held, lambda block: self.notes(waiting[block]), timeline, schedule.steps)
+        return work, np.cumsum(heads) - 1
 
     @property
     def no_bound_reason(self) -> str:
@@ -266,12 +276,12 @@ class EngineOutputs(Outputs):
 
     def _work(self) -> Work:
         schedule, held = self.schedule, self.schedule.held
-        notes = schedule.issued("notes").swapaxes(0, 1) if len(held) else np.empty((0, self.model.note_width))
+        notes = schedule.issued("notes").swapaxes(0, 1) if len(held) else np.empty((0, 0))
         return Work(
             schedule.rows.but(time=schedule.times),
             schedule.X,
             held,
-            notes,
+            lambda block: notes[:, block],
             schedule.timeline,
             schedule.steps,
         )

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from bregman.checks import Array
 from bregman.compiled import jit_struct, jitable, vectors
+from bregman.compiled.lanes import prefetch
 from bregman.forecasts.engine.moments import NAN
 from bregman.forecasts.intervals import histogram
 from bregman.forecasts.intervals.occasions import Occasions
@@ -36,6 +37,7 @@ _HALF_STEP = 400.0
 # A round that misses twice as often as it should widens the intervals by this share, within these limits. The first
 # outcomes of a window are the easiest, so hits are trusted less than misses.
 _STRETCH, _LEAST_STRETCH, _MOST_STRETCH = 0.08, -0.05, 0.25
+_AHEAD = 12
 
 _CELLS = ("band", "level", SCALES)
 LAYOUTS = {
@@ -126,6 +128,17 @@ class Calibrator(NamedTuple):
         band = band_of(self.cases.horizon[row])
         return KINDS * band + int(self.cases.kinds[row]) if len(self.cases.kinds) else band
 
+    def fetch(self, row: int) -> None:
+        """Ask memory for a row that comes soon."""
+        cases = self.cases
+        prefetch(cases.X, row * cases.X.shape[1])
+        prefetch(cases.bounds, row * 2 * len(self.alphas))
+        for column in cases.y, cases.predictions, cases.mixes, cases.floors:
+            prefetch(column, row)
+        prefetch(cases.horizon, row)
+        prefetch(cases.series, row)
+        prefetch(cases.places, row)
+
     def occasion(self, row: int) -> int:
         values = self.cases.values[row]
         return int(values[-1]) if len(values) else -1
@@ -168,7 +181,8 @@ class Calibrator(NamedTuple):
     def predict(self, asked: Order) -> int:
         """Each interval is at least as wide as the one before."""
         cases = self.cases
-        for row in asked:
+        for at, row in enumerate(asked):
+            self.fetch(asked[min(at + _AHEAD, len(asked) - 1)])
             note, p, horizon = cases.notes[cases.places[row]], cases.predictions[row], cases.horizon[row]
             self.scales.measure(
                 cases.series[row],
@@ -190,7 +204,8 @@ class Calibrator(NamedTuple):
 
     def learn(self, told: Order) -> int:
         cases = self.cases
-        for row in told:
+        for at, row in enumerate(told):
+            self.fetch(told[min(at + _AHEAD, len(told) - 1)])
             note, series, band = cases.notes[cases.places[row]], cases.series[row], self.band(row)
             residual = cases.y[row] - cases.predictions[row]
             if not (note[SPREAD] == note[SPREAD] and abs(residual) < np.inf):

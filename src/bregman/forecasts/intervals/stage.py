@@ -78,7 +78,8 @@ def calibrate(
     memory = calibration.resized(
         series=len(schedule.labels), band=max(bands, calibration.sizes["band"]), value=values
     )
-    notes, shape = np.full((timeline.capacity, note_width(len(levels))), np.nan), (len(rows), len(levels), 2)
+    notes, shape = np.empty((timeline.capacity, note_width(len(levels)))), (len(rows), len(levels), 2)
+    notes[: len(rows) - len(timeline.asked)] = np.nan
     bounds = np.empty(shape) if len(timeline.asked) == len(rows) else np.full(shape, np.nan)
     if len(schedule.held):
         notes[timeline.places[schedule.held]] = schedule.issued("interval_notes")
