@@ -30,6 +30,8 @@ SPREAD, ERROR, OWN = range(3)
 _FADING = 0.9
 # An error, and a forecast's distance from the mix, are cut down to so many times the usual error.
 _OUTLIER, _FURTHEST = 10.0, 6.0
+# The errors of those who are left are a guess for which no histogram has been calibrated, so it gets a margin.
+_MARGIN = 1.15
 _ROUNDING = 1e-13
 
 
@@ -108,7 +110,7 @@ class Scales(NamedTuple):
             distances += weights * minimum(abs(values - center), _FURTHEST * error * ratios)
         mass = sum_of(present)
         share, spread = mass / sum_of(usual), sum_of(distances) / mass
-        worse = (1.0 - share) * sum_of(relative) / mass
+        worse = _MARGIN * (1.0 - share) * sum_of(relative) / mass
         spread = share * (spread if spread > _ROUNDING * abs(center) else 0.0)
         note[SPREAD] = spread + worse * growth * errors.spread / errors.rows if mass > 0.0 else 0.0
         note[ERROR] = error * (share + worse) if mass > 0.0 else error
