@@ -5,7 +5,6 @@ one row, and much of the compile. Here the words are written once, and compiled 
 """
 
 import hashlib
-from collections.abc import Iterator
 from typing import Any, TypeVar, cast
 
 import numba
@@ -36,7 +35,7 @@ class _Written:
 
     def __init__(self, struct: Any, kind: Any) -> None:
         self.struct, self._numba_type_ = struct, kind
-        self.words = np.fromiter(_words(struct, kind.struct), np.int64)
+        self.words = np.array(_words(struct, kind.struct), np.int64)
         self.address = self.words.ctypes.data
 
 
@@ -44,14 +43,16 @@ def _classes(struct: Any) -> Any:
     return type(struct), *(_classes(part) for part in struct if isinstance(part, tuple))
 
 
-def _words(struct: Any, kinds: Any) -> Iterator[Any]:
-    for part, kind in zip(struct, kinds, strict=True):
+def _words(struct: Any, kinds: Any) -> list[Any]:
+    words: list[Any] = []
+    for part, kind in zip(struct, kinds.types, strict=True):
         if isinstance(part, np.ndarray):
-            yield from (part.ctypes.data, part.size, *part.shape, *part.strides)
+            words += part.ctypes.data, part.size, *part.shape, *part.strides
         elif isinstance(part, tuple):
-            yield from _words(part, kind)
+            words += _words(part, kind)
         else:
-            yield np.float64(part).view(np.int64) if kind == types.float64 else part
+            words.append(np.float64(part).view(np.int64) if kind == types.float64 else part)
+    return words
 
 
 def _size(kind: Any) -> int:

@@ -172,7 +172,8 @@ def _is_copy(x: Array, y: Array, series: Array) -> bool:
     counts = np.unique(x, return_counts=True)[1]
     slack = np.minimum(2e-7 * np.abs(y), 1e-3 * np.ptp(y)) if len(y) else 0
     # A naive forecast is right for as long as its series stands still, so each value of a series counts once.
-    values = np.unique(np.stack([series, y]), axis=1, return_inverse=True)[1].ravel()
+    ranks = np.searchsorted(np.unique(y), y)
+    values = np.unique(series.astype(np.int64) * len(y) + ranks, return_inverse=True)[1]
     wrong = np.bincount(values, np.abs(x - y) > slack) > 0
     changes = len(wrong) - len(np.unique(series))
     if changes >= 8 and 5 * wrong.sum() <= changes:

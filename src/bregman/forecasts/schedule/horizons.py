@@ -126,7 +126,8 @@ class Horizons:
         found: list[tuple[int, list[float]]] = []
         for size in np.unique(sizes):
             leads = self._leads(rows, heads[sizes == size, None] + np.arange(size))
-            found += [(-times, list(each)) for each, times in Counter(map(tuple, leads.tolist())).items()]
+            keys = np.ascontiguousarray(leads).view(f"V{leads[0].nbytes}").ravel().tolist()
+            found += [(-n, np.frombuffer(key, leads.dtype).tolist()) for key, n in Counter(keys).items()]
         return [leads for _, leads in sorted(found)[:_PATTERNS]]
 
 
