@@ -101,6 +101,14 @@ def test_intervals_widen_on_the_occasions_that_are_noisy(rng):
     assert coverage.to_list() == pytest.approx([0.8, 0.8], abs=0.06)
 
 
+def test_solar_power_is_not_corrected_at_night(rng):
+    sun = np.sin(np.arange(1200) * np.pi / 12).clip(0).round(3)
+    X = 80 * sun[:, None] * rng.lognormal(0, 0.05, (1200, 3))
+    result = bg.combine(X, 100 * sun)
+    assert result.offsets[sun > 0][-100:].mean() > 5
+    assert not result.predictions[sun == 0].any()
+
+
 def test_zeros_get_the_weight_by_which_the_others_are_too_high(rng):
     y = 3 + 0.1 * rng.normal(size=200)
     result = bg.combine(np.tile([0.0, 10.0], (200, 1)), y, method="pooled")

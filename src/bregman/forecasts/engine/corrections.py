@@ -101,7 +101,8 @@ class Corrections(NamedTuple):
     def predict(self, series: int, band: int, p: float, highest: float, note: Array) -> float:
         """What to add to the mix ``p`` of forecasts up to ``highest``. A probability stays one."""
         trail = self.trails[series]
-        if not trail.squares > 0.0:
+        # Where all say 0, as for solar power at night, the errors of other rows do not apply.
+        if not trail.squares > 0.0 or p == highest == 0.0:
             store_whole(note, 0, with_lane(splat(0.0), MIXED, p))
             return 0.0
         per_row = 1.0 / trail.rows
