@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from bregman.checks import Array
+from bregman.compiled.alignment import aligned
 from bregman.compiled.lanes import WIDTH
 from bregman.errors import InputError
 from bregman.forecasts.rows import Indices
-from bregman.learners.state import Record, aligned
+from bregman.learners.state import Record
 
 # An axis of moments starts with these four rows. Then it has one for each forecaster, or none: see `engine.moments`.
 ROWS, SQUARES, LINEAR, PRESENT, EXTRA = range(5)

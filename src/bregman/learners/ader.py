@@ -19,6 +19,7 @@ import numpy as np
 from bregman import checks, rates
 from bregman.checks import Array
 from bregman.compiled import vectors
+from bregman.compiled.alignment import aligned
 from bregman.compiled.status import OK, OVERFLOW
 from bregman.domains import Domain
 from bregman.domains.base import checked_domain
@@ -29,7 +30,7 @@ from bregman.learners.base import Learner
 from bregman.learners.eg import EGScalars, FusedEGStruct
 from bregman.learners.omd import path_cost
 from bregman.learners.rule import Rule, Sums, Totals, rule_struct
-from bregman.learners.state import Ref, Shapes, StateBuffer, aligned, as_record
+from bregman.learners.state import Ref, Shapes, StateBuffer, as_record
 
 
 class AderScalars(EGScalars):

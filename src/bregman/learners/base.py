@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from bregman import checks, frozen, losses, migrations
 from bregman.checks import Array
 from bregman.compiled import bind, status
+from bregman.compiled.alignment import aligned
 from bregman.compiled.lanes import WIDTH
 from bregman.domains import Domain
 from bregman.domains.base import labels_of
@@ -18,7 +19,7 @@ from bregman.learners import loop
 from bregman.learners.data import LossFunction, RunData
 from bregman.learners.result import RegretCertificate, Run
 from bregman.learners.rule import ROUNDS, Rule, sums_of
-from bregman.learners.state import StateBuffer, aligned
+from bregman.learners.state import StateBuffer
 from bregman.losses import Loss
 from bregman.state.opening import StateKind
 from bregman.tables.alignment import aligned_rows

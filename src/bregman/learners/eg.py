@@ -13,6 +13,7 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import jitable, kernel, vectors
+from bregman.compiled.alignment import aligned
 from bregman.compiled.lanes import (
     WIDTH,
     Lanes,
@@ -33,7 +34,7 @@ from bregman.learners.loop import LoopBuffers
 from bregman.learners.mirror_rule import MirrorRule, MirrorScalars, close_round, open_round
 from bregman.learners.row_stats import RowStats, scan_row, start_scan
 from bregman.learners.rule import Sums, restrict, rule_struct
-from bregman.learners.state import Ref, Shapes, StateBuffer, aligned, as_record
+from bregman.learners.state import Ref, Shapes, StateBuffer, as_record
 from bregman.losses import LossStruct
 from bregman.rates import ADAHEDGE, AdaHedge, Schedule
 

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from bregman.checks import Array
 from bregman.compiled import jit_struct, jitable, vectors
+from bregman.compiled.alignment import aligned
 from bregman.compiled.lanes import WIDTH, load, store
 from bregman.compiled.status import OK
 from bregman.domains import Domain
@@ -43,7 +44,7 @@ from bregman.learners.mirror_rule import (
     stay,
 )
 from bregman.learners.rule import Rule, rule_struct
-from bregman.learners.state import Ref, StateBuffer, aligned, as_record
+from bregman.learners.state import Ref, StateBuffer, as_record
 from bregman.learners.strongly_convex import StronglyConvexRule
 from bregman.rates import AdaGrad, AdaHedge, Rate, Schedule, StronglyConvex
 

@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 from bregman import checks
 from bregman.checks import Array
 from bregman.compiled import jit_struct, vectors
+from bregman.compiled.alignment import aligned
 from bregman.compiled.lanes import WIDTH, load, store
 from bregman.compiled.status import OK
 from bregman.domains import Domain, Orthant
@@ -50,7 +51,7 @@ from bregman.learners.schemes.implicit import ImplicitRule
 from bregman.learners.schemes.multiplicative import MultiplicativeRule
 from bregman.learners.schemes.natural import NaturalRule
 from bregman.learners.schemes.reparameterized import ReparameterizedRule
-from bregman.learners.state import Ref, StateBuffer, aligned, as_record
+from bregman.learners.state import Ref, StateBuffer, as_record
 from bregman.learners.strongly_convex import StronglyConvexRule
 from bregman.rates import CONSTANT, AdaGrad, AdaHedge, InverseSqrt, Rate, Schedule, StronglyConvex
 

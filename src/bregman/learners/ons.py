@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike
 from bregman import checks, losses
 from bregman.checks import Array
 from bregman.compiled import vectors
+from bregman.compiled.alignment import aligned
 from bregman.compiled.status import OVERFLOW
 from bregman.domains import Domain
 from bregman.domains.base import checked_domain
@@ -31,7 +32,7 @@ from bregman.learners.base import Learner
 from bregman.learners.data import RunData
 from bregman.learners.result import RegretCertificate
 from bregman.learners.rule import Rule, rule_struct
-from bregman.learners.state import Record, Ref, Shapes, StateBuffer, aligned, as_record
+from bregman.learners.state import Record, Ref, Shapes, StateBuffer, as_record
 from bregman.losses import LOG_WEALTH, LOGISTIC, SQUARED
 from bregman.solve.steps import nearest
 

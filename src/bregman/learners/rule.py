@@ -12,11 +12,12 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import jit_struct_with, jitable, vectors
+from bregman.compiled.alignment import aligned
 from bregman.compiled.lanes import WIDTH, load, splat, store, sum_of
 from bregman.domains import Domain
 from bregman.learners.data import RunData
 from bregman.learners.row_stats import RowStats, scan_row
-from bregman.learners.state import Record, Ref, Shapes, StateBuffer, aligned, as_record
+from bregman.learners.state import Record, Ref, Shapes, StateBuffer, as_record
 from bregman.losses import LossStruct
 
 

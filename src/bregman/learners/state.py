@@ -9,6 +9,7 @@ from typing import Any, ClassVar, TypeVar, cast
 import numpy as np
 
 from bregman.checks import Array
+from bregman.compiled.alignment import aligned
 from bregman.compiled.lanes import WIDTH
 
 Shapes = Mapping[str, tuple[int, ...]]
@@ -40,13 +41,6 @@ Ref = Sequence
 def as_record(floats: Array, record: type[R]) -> Ref[R]:
     """View the start of ``floats`` as a record."""
     return cast(Ref[R], floats[: len(record.keys)].view(record.dtype))
-
-
-def aligned(size: int, *, zeroed: bool = True) -> Array:
-    """A vector that starts on a cache line, so that no vector load straddles two."""
-    spare = np.zeros(size + WIDTH) if zeroed else np.empty(size + WIDTH)
-    start = -spare.ctypes.data // spare.itemsize % WIDTH
-    return spare[start : start + size]
 
 
 class StateBuffer:

@@ -15,11 +15,12 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import vectors
+from bregman.compiled.alignment import aligned
 from bregman.domains import Domain
 from bregman.domains.maps import MirrorMap
 from bregman.geometries import Euclidean
 from bregman.learners.rule import Rule, rule_struct
-from bregman.learners.state import Record, Ref, Shapes, StateBuffer, aligned, as_record
+from bregman.learners.state import Record, Ref, Shapes, StateBuffer, as_record
 
 
 class StronglyConvexScalars(Record):

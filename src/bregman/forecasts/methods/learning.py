@@ -14,6 +14,7 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import jit_struct, jitable, vectors
+from bregman.compiled.alignment import aligned
 from bregman.compiled.lanes import WIDTH, load, store, where
 from bregman.domains import Simplex
 from bregman.forecasts.methods import joining
@@ -34,7 +35,7 @@ from bregman.learners.mirror_rule import MirrorRule, MirrorScalars
 from bregman.learners.mlpoly import TIE, MLPolyRule
 from bregman.learners.row_stats import RowStats, scan_row
 from bregman.learners.rule import ROUNDS, Rule, RuleStruct, Sums, rounded_up, sums_of
-from bregman.learners.state import Record, Ref, StateBuffer, aligned, as_record
+from bregman.learners.state import Record, Ref, StateBuffer, as_record
 from bregman.losses import LossStruct
 
 

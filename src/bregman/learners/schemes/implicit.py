@@ -16,6 +16,7 @@ import numpy as np
 from bregman import checks
 from bregman.checks import Array
 from bregman.compiled import jit_struct, vectors
+from bregman.compiled.alignment import aligned
 from bregman.compiled.lanes import WIDTH, load, store
 from bregman.compiled.roots import find_root, unless_close
 from bregman.compiled.status import OK
@@ -26,7 +27,7 @@ from bregman.learners.data import LossFunction
 from bregman.learners.mirror_rule import DescentRule, DescentScalars
 from bregman.learners.row_stats import RowStats
 from bregman.learners.rule import LINEAR_LOSS, Linearized, Rule, rule_struct, tangent
-from bregman.learners.state import Record, Ref, Shapes, StateBuffer, aligned, as_record
+from bregman.learners.state import Record, Ref, Shapes, StateBuffer, as_record
 from bregman.losses import LossStruct
 
 

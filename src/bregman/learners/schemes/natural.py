@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bregman.checks import Array
+from bregman.compiled.alignment import aligned
 from bregman.compiled.status import LEFT_GEOMETRY
 from bregman.domains.maps import MirrorMap
 from bregman.geometries.coordinatewise import CoordinatewiseStruct
 from bregman.learners.mirror_rule import MirrorScalars, stay
 from bregman.learners.rule import rule_struct
 from bregman.learners.schemes.base import Equalities, SchemeRule, count_round, equalities
-from bregman.learners.state import Ref, StateBuffer, aligned, as_record
+from bregman.learners.state import Ref, StateBuffer, as_record
 from bregman.rates import Schedule
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import vectors
+from bregman.compiled.alignment import aligned
 from bregman.compiled.status import NO_CONVERGENCE, OVERFLOW
 from bregman.domains.maps import MirrorMap
 from bregman.errors import IncompatibleError
@@ -19,7 +20,7 @@ from bregman.geometries.parameter_maps import CoordinateMap, coordinate_map
 from bregman.learners.mirror_rule import MirrorScalars, stay
 from bregman.learners.rule import rule_struct
 from bregman.learners.schemes.base import Equalities, SchemeRule, count_round, equalities
-from bregman.learners.state import Ref, StateBuffer, aligned, as_record
+from bregman.learners.state import Ref, StateBuffer, as_record
 from bregman.rates import Schedule
 
 _MOST_CORRECTIONS = 50

@@ -40,12 +40,6 @@ class Hyperparameters(NamedTuple):
         return z - maximum(minimum(z, self.l1), -self.l1) if self.penalized else z
 
 
-def on_a_line(memory: Array) -> Array:
-    """All but ``WIDTH`` floats of ``memory``, from the start of a cache line, so that no vector straddles two."""
-    start = -memory.ctypes.data // memory.itemsize % WIDTH
-    return memory[start : start - WIDTH]
-
-
 @jitable
 def fetch_ahead(table: Array, size: int, rows: SparseRows, entry: int, count: int) -> None:
     """Start loading ``count`` features that come soon after ``entry``, and their slots of ``size`` floats."""

@@ -8,10 +8,11 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import jitable, kernel
+from bregman.compiled.alignment import aligned
 from bregman.compiled.lanes import WIDTH, Lanes, load, splat, sqrt, sum_of, where
 from bregman.compiled.slots import load_pairs, load_slot, store_pairs, store_slot
 from bregman.linear.rows import Records, Slots, SparseRows, natural, record_type
-from bregman.linear.rules.base import Hyperparameters, fetch_ahead, fetch_row_ahead, last_group, on_a_line
+from bregman.linear.rules.base import Hyperparameters, fetch_ahead, fetch_row_ahead, last_group
 
 SLOT_SIZE = 2
 ROOT = 1
@@ -30,7 +31,7 @@ def name_totals(saved: Array) -> Records:
 
 def scratch(longest: int) -> tuple[Array, Slots]:
     """Working space for rows of at most ``longest`` values: what each group keeps, and the last one's slots."""
-    return on_a_line(np.empty((longest // WIDTH + 2) * _KEPT * WIDTH)), np.empty(WIDTH, np.int32)
+    return aligned((longest // WIDTH + 2) * _KEPT * WIDTH - WIDTH, zeroed=False), np.empty(WIDTH, np.int32)
 
 
 @jitable

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from bregman.checks import Array, readonly
-from bregman.compiled.lanes import WIDTH
+from bregman.compiled.alignment import aligned
 from bregman.linear.rows import Indices, SparseRows
 from bregman.linear.rules import centring, ftrl_proximal, mixture, steps
-from bregman.linear.rules.base import on_a_line
 from bregman.linear.settings import FIRST_COLUMNS, ModelSettings
 
 
@@ -39,7 +38,7 @@ class Scorer:
 
     def _allocate(self, room: int, first: int, columns: Array) -> None:
         size = (self.settings.mask + 2 + room) * self.loop.SLOT_SIZE
-        self.table = on_a_line(np.zeros(size + WIDTH)).reshape(-1, self.loop.SLOT_SIZE)
+        self.table = aligned(size).reshape(-1, self.loop.SLOT_SIZE)
         self.centres = centring.make_centres(room, first, columns)
 
     def widen(self, numbers: int, first: int, width: int) -> None:

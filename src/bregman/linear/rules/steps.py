@@ -6,6 +6,7 @@ import numpy as np
 
 from bregman.checks import Array
 from bregman.compiled import jitable
+from bregman.compiled.alignment import aligned
 from bregman.compiled.lanes import (
     WIDTH,
     Lanes,
@@ -21,7 +22,7 @@ from bregman.compiled.lanes import (
 )
 from bregman.compiled.slots import load_pairs, load_slot, store_slot
 from bregman.linear.rows import Slots, SparseRows, natural
-from bregman.linear.rules.base import Hyperparameters, last_group, on_a_line
+from bregman.linear.rules.base import Hyperparameters, last_group
 from bregman.linear.rules.centring import Centres
 
 RATES = 0.01 * 3.0 ** np.arange(6)
@@ -54,7 +55,7 @@ def scratch(longest: int, columns: int) -> RowScratch:
     """Working space for rows of at most ``longest`` values, and for so many centred ``columns``."""
     # An odd number of cache lines keeps the arrays from evicting one another.
     room = ((longest + columns) // WIDTH + 2 | 1) * WIDTH
-    memory = on_a_line(np.empty(6 * room + (columns + WIDTH + 2) * SLOT_SIZE))
+    memory = aligned(6 * room + (columns + WIDTH + 2) * SLOT_SIZE - WIDTH, zeroed=False)
     return RowScratch(memory[6 * room :], np.empty(room, np.int32), *memory[: 6 * room].reshape(6, room))
 
 
