@@ -13,7 +13,7 @@ from bregman.compiled import status
 from bregman.compiled.threads import in_threads
 from bregman.errors import InputError
 from bregman.forecasts.engine.guard import Track
-from bregman.forecasts.engine.rounds import RowArrays
+from bregman.forecasts.engine.row_arrays import RowArrays
 from bregman.forecasts.engine.setup import Setup, forecaster_sizes
 from bregman.forecasts.members.base import BANDS
 from bregman.forecasts.memory import Memory, prefixed, under

@@ -7,12 +7,8 @@ Every prediction is an offset plus a convex mix of the row's forecasts.
 
 from typing import Any, NamedTuple
 
-import numpy as np
-from numba import literal_unroll
-from numpy.typing import NDArray
-
-from bregman.checks import Array, readonly
-from bregman.compiled import jit_struct, jitable, outlined, vectors
+from bregman.checks import Array
+from bregman.compiled import jit_struct, outlined, vectors
 from bregman.compiled.lanes import (
     WIDTH,
     load_or,
@@ -40,6 +36,8 @@ from bregman.forecasts.engine.moments import (
     deviations,
     scaling_of,
 )
+from bregman.forecasts.engine.pool import Pool, share_news, teach_members, weigh_members
+from bregman.forecasts.engine.row_arrays import RowArrays
 from bregman.forecasts.engine.solver import Solver
 from bregman.forecasts.engine.stake import Stake
 from bregman.forecasts.engine.zeros import Zeros
@@ -64,86 +62,6 @@ _ROUNDS, _SERIES = range(2)
 BATCH = 32
 _LOWEST, _HIGHEST = range(2)
 _SCALING, _CURVATURE, _PULL, _LOSS, _TIMES, _WAKES, _ACTIVE, _SPREAD = range(8)
-
-
-class RowArrays(NamedTuple):
-    """Rows by series, cutoff and time, for one output. Those after ``places`` are written.
-
-    ``steps`` says how far ahead each horizon is, and ``values`` numbers each row's context, with -1 for none.
-    A row's note is ``notes[places[row]]``. ``weights`` is
-    empty unless they are wanted, and ``wanted`` then gives each row's place in it, or -1.
-    """
-
-    X: Array
-    y: Array
-    series: Order
-    made: Array
-    time: Array
-    horizon: NDArray[np.int64]
-    steps: NDArray[np.int64]
-    values: Order
-    wanted: Order
-    places: Order
-    notes: Array
-    predictions: Array
-    offsets: Array
-    flags: NDArray[np.uint8]
-    weights: Array
-
-    @classmethod
-    def one_step_ahead(
-        cls, X: Array, y: Array, series: Order, times: Array, notes: Array, predictions: Array
-    ) -> "RowArrays":
-        """Views of rows that have no horizon or context, and whose weights are not wanted."""
-        count = len(y)
-        zeros, order = np.zeros(count, np.int64), np.arange(count, dtype=np.uint32)
-        given: list[NDArray[Any]] = [X, y, series, times, times, zeros, zeros]
-        given += np.empty((count, 0), np.int32), order.view(np.int32), order
-        written = notes, predictions, np.zeros(count), np.zeros(count, np.uint8), np.empty((0, X.shape[1]))
-        return cls._make([*map(readonly, given), *written])
-
-
-class Pool(NamedTuple):
-    """The members' weights: a row for each in ``own``, and in ``columns`` the same transposed.
-
-    The weights that are present are divided by their sum, ``masses``, which is taken as at least ``least``.
-    """
-
-    own: Array
-    columns: Array
-    least: Array
-    masses: Array
-
-
-@jitable
-def _teach(members: Any, lesson: Lesson) -> None:
-    for member in literal_unroll(members):
-        member.learn(lesson)
-
-
-@jitable
-def _share(members: Any, news: News, solver: Solver) -> None:
-    for member in literal_unroll(members):
-        member.share(news, solver)
-
-
-@jitable
-def _weigh(members: Any, occasion: Occasion, solver: Solver, pool: Pool) -> None:
-    k = 0
-    for member in literal_unroll(members):
-        if member.weigh(occasion, solver, pool.own[k]):
-            _transpose(pool, k)
-        k += 1  # noqa: SIM113  (Numba unrolls no enumerate)
-
-
-@jitable
-def _transpose(pool: Pool, k: int) -> None:
-    """Whole vectors are written, since reading back a partly written one is slow."""
-    lane = k % WIDTH
-    for i in range(len(pool.columns)):
-        store_whole(
-            pool.columns[i], k - lane, with_lane(load_whole(pool.columns[i], k - lane), lane, pool.own[k, i])
-        )
 
 
 @jit_struct
@@ -246,7 +164,7 @@ class Engine(NamedTuple):
                 occasion = Occasion(
                     series, rows.horizon[row], band, rows.values[row], first, first or new_band
                 )
-                _weigh(self.members, occasion, self.solver, pool)
+                weigh_members(self.members, occasion, self.solver, pool)
             (x, aside), note = self.zeros.set_aside(rows.X[row]), rows.notes[rows.places[row]]
             center, fence, mixed, trusted = note[CENTER], note[FENCE], splat(0.0), splat(0.0)
             deviations(x, center, fence, self.z, self.present)
@@ -384,7 +302,7 @@ class Engine(NamedTuple):
             row, found = batch[min(at, len(batch) - 1)], self.batch[min(at, len(batch) - 1)]
             if last >= 0 and (at == len(batch) or weight < 1.0 or not self.alike(row, last)):
                 lesson = Lesson(rows.series[last], rows.values[last], opens, kept, weight, loss, self.lesson)
-                _teach(self.members, lesson)
+                teach_members(self.members, lesson)
                 blend(0.0, self.lesson, 0.0, self.lesson, self.lesson)
                 last, opens, loss = -1, False, 0.0
             if at < len(batch) and found[_SCALING] > 0.0:
@@ -410,7 +328,7 @@ class Engine(NamedTuple):
         for band in range(len(self.by_band)):
             blend(1.0 if band else 0.0, self.news, 1.0, self.by_band[band], self.news)
         news = News(self.news, self.by_band, self.new_counts[_ROUNDS], max(self.counts[0], 1.0))
-        _share(self.members, news, self.solver)
+        share_news(self.members, news, self.solver)
         self.mix.share(news)
         self.stake.share(news)
         self.zeros.share(news)

@@ -13,7 +13,9 @@ from bregman.compiled.lanes import WIDTH
 from bregman.forecasts.engine import corrections, mix, stake, zeros
 from bregman.forecasts.engine.guard import Guard, Track
 from bregman.forecasts.engine.moments import Parabolas
-from bregman.forecasts.engine.rounds import BATCH, MEMBERS, Engine, Pool, RowArrays
+from bregman.forecasts.engine.pool import Pool
+from bregman.forecasts.engine.rounds import BATCH, MEMBERS, Engine
+from bregman.forecasts.engine.row_arrays import RowArrays
 from bregman.forecasts.engine.solver import Solver
 from bregman.forecasts.members import members_for
 from bregman.forecasts.members.base import MOMENTS, Member, PanelMoments

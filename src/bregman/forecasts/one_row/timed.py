@@ -16,7 +16,7 @@ import numpy as np
 from bregman import losses
 from bregman.compiled.partial import with_arguments
 from bregman.forecasts.engine.model import EngineModel
-from bregman.forecasts.engine.rounds import RowArrays
+from bregman.forecasts.engine.row_arrays import RowArrays
 from bregman.forecasts.one_row.untimed import resumed, unfit
 from bregman.forecasts.options import Options
 from bregman.forecasts.panel import Panel, knowledge

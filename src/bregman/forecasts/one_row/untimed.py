@@ -16,7 +16,7 @@ from bregman.checks import readonly
 from bregman.compiled.partial import with_arguments
 from bregman.compiled.status import OK
 from bregman.forecasts.engine.model import EngineModel
-from bregman.forecasts.engine.rounds import RowArrays
+from bregman.forecasts.engine.row_arrays import RowArrays
 from bregman.forecasts.methods import loop
 from bregman.forecasts.methods.streams import StreamModel
 from bregman.forecasts.model import Model
